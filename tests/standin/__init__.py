@@ -1,0 +1,1 @@
+"""A stand-in for Socket Firewall: a real intercepting proxy that serves made-up packages."""

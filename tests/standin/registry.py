@@ -1,0 +1,150 @@
+"""Answer npm, PyPI and cargo registry requests from a catalogue, whatever the host."""
+
+import base64
+import hashlib
+import json
+import re
+import time
+
+from . import archives
+from .server import Response
+
+PRIVATE_HOST = "private.example"
+PRIVATE_USER = "standin"
+PRIVATE_TOKEN = "standin-private-token"
+
+INDEX_CACHING = "public, max-age=300"
+ARCHIVE_CACHING = "public, max-age=31536000, immutable"
+
+
+class Registry:
+    def __init__(self, packages, markers):
+        self.packages = packages
+        self.markers = markers
+
+    def download(self, request):
+        """The package whose archive the request asks for, if any."""
+        return next((each for each in self.packages if request.path.endswith(each.path)), None)
+
+    def answer(self, request):
+        if request.host == PRIVATE_HOST and not _authorised(request):
+            return Response(401, b"Unauthorized", {"WWW-Authenticate": 'Basic realm="stand-in"'})
+        if request.method == "POST" and "/security/" in request.path:
+            return _json({})
+        if request.method not in ("GET", "HEAD"):
+            return Response(403, b"Forbidden")
+        if package := self.download(request):
+            return _ok(self._archive(package), "application/octet-stream", ARCHIVE_CACHING)
+        return self._index(request) or Response(404, b'{"error": "Not found"}')
+
+    def _index(self, request):
+        path, origin = request.path, request.origin
+        if path.endswith("/config.json"):
+            private = request.host == PRIVATE_HOST
+            return _json({"dl": f"{origin}/crates", "auth-required": private})
+        if request.headers.get("user-agent", "").startswith("cargo"):
+            return self._crate(self._releases("cargo", path.rpartition("/")[2]))
+        if path.endswith(".whl.metadata"):
+            wheels = (each for each in self.packages if path.endswith(f"{each.path}.metadata"))
+            texts = (archives.python_metadata(wheel).encode() for wheel in wheels)
+            return next((_ok(text, "text/plain", ARCHIVE_CACHING) for text in texts), None)
+        if match := re.search(r"/simple/([^/]+)/?$", path):
+            return self._simple(self._releases("pypi", match[1]), origin)
+        match = re.search(r"(@[^/]+/)?[^/]+$", path)
+        return match and self._packument(self._releases("npm", match[0]), origin)
+
+    def _releases(self, ecosystem, name):
+        def key(text):
+            return re.sub(r"[-_.]+", "-", text).lower() if ecosystem == "pypi" else text
+
+        named = (each for each in self.packages if key(each.name) == key(name))
+        return [each for each in named if each.ecosystem == ecosystem]
+
+    def _archive(self, package):
+        return archives.build(package, self.markers)
+
+    def _packument(self, releases, origin):
+        if not releases:
+            return None
+        versions = {}
+        for each in releases:
+            data = self._archive(each)
+            dist = {
+                "tarball": origin + each.path,
+                "shasum": hashlib.sha1(data).hexdigest(),
+                "integrity": "sha512-" + base64.b64encode(hashlib.sha512(data).digest()).decode(),
+            }
+            extra = {"dist": dist, "hasInstallScript": each.script}
+            versions[each.version] = archives.npm_manifest(each) | extra
+        times = {each.version: _timestamp(each) for each in releases}
+        latest = releases[-1]
+        return _json(
+            {
+                "name": latest.name,
+                "dist-tags": {"latest": latest.version},
+                "versions": versions,
+                "time": {"created": min(times.values()), "modified": max(times.values()), **times},
+            }
+        )
+
+    def _simple(self, releases, origin):
+        if not releases:
+            return None
+        files = []
+        for each in releases:
+            data = self._archive(each)
+            files.append(
+                {
+                    "filename": each.path.rpartition("/")[2],
+                    "url": origin + each.path,
+                    "hashes": {"sha256": hashlib.sha256(data).hexdigest()},
+                    "size": len(data),
+                    "upload-time": _timestamp(each),
+                    "core-metadata": not each.script,
+                }
+            )
+        page = {
+            "meta": {"api-version": "1.1"},
+            "name": releases[0].name,
+            "versions": [each.version for each in releases],
+            "files": files,
+        }
+        return _json(page, "application/vnd.pypi.simple.v1+json")
+
+    def _crate(self, releases):
+        if not releases:
+            return None
+        edge = {"req": "*", "features": [], "optional": False, "default_features": True}
+        entries = (
+            {
+                "name": each.name,
+                "vers": each.version,
+                "deps": [{"name": name, "kind": "normal", **edge} for name in each.needs],
+                "cksum": hashlib.sha256(self._archive(each)).hexdigest(),
+                "features": {},
+                "yanked": False,
+                "pubtime": _timestamp(each),
+            }
+            for each in releases
+        )
+        return _ok("\n".join(map(json.dumps, entries)).encode(), "text/plain", INDEX_CACHING)
+
+
+def _authorised(request):
+    basic = base64.b64encode(f"{PRIVATE_USER}:{PRIVATE_TOKEN}".encode()).decode()
+    accepted = (f"Bearer {PRIVATE_TOKEN}", f"Basic {basic}", PRIVATE_TOKEN)
+    return request.headers.get("authorization") in accepted
+
+
+def _timestamp(package):
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(package.published))
+
+
+def _json(value, content_type="application/json"):
+    return _ok(json.dumps(value).encode(), content_type, INDEX_CACHING)
+
+
+def _ok(body, content_type, caching):
+    etag = f'"{hashlib.sha1(body).hexdigest()}"'
+    headers = {"Content-Type": content_type, "Cache-Control": caching, "ETag": etag}
+    return Response(200, body, headers)

@@ -1,0 +1,81 @@
+"""The stand-in behaves, and misbehaves, as the real sfw does."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.standin.report import BLOCK_FORMS, CRASH
+
+FETCH = "import sys, urllib.request as r; r.urlopen(sys.argv[1]); print('fetched')"
+
+
+def fetch(world, name, **options):
+    url = world.sfw.url("npm", name, host="public.invalid")
+    return world.run(["sfw", "python", "-c", FETCH, url], **options)
+
+
+def test_it_passes_input_and_exit_code_through_and_logs_the_call(world):
+    done = world.run(["sfw", "bash", "-c", "cat; exit 7"], input="hello")
+    assert (done.returncode, done.stdout, done.stderr) == (7, "hello", "")
+    assert world.sfw.commands == [["bash", "-c", "cat; exit 7"]]
+    assert world.sfw.calls[0]["cwd"] == str(world.project)
+
+
+def test_plain_http_is_refused(world):
+    done = world.run(["sfw", "python", "-c", FETCH, world.open_proxy().url])
+    assert "HTTP Error 405" in done.stderr
+
+
+@pytest.mark.parametrize("form", BLOCK_FORMS)
+def test_each_form_names_the_package(world, form):
+    world.sfw.configure(form=form, stream="stdout", colour=True, repeat=2)
+    lines = fetch(world, "standin-malicious").stdout.splitlines()
+    assert sum("blocked" in line.lower() and "standin-malicious" in line for line in lines) == 2
+
+
+def test_the_json_report_survives_silence(world):
+    done = fetch(world, "@standin/malicious", env={"SFW_JSON_REPORT_PATH": "r", "SFW_SILENT": "1"})
+    assert done.stdout == "sfw report written to: r\n"
+    assert "blocked" not in done.stderr
+    entry = {"purlString": "pkg:npm/%40standin/malicious@1.0.0", "registryFqdn": "public.invalid"}
+    assert json.loads((world.project / "r").read_text()) == {"blocked": [entry]}
+
+
+def test_a_suspect_is_named_and_let_through(world):
+    done = fetch(world, "standin-suspect", check=True)
+    assert "Not blocked by sfw-free:\n - standin-suspect@1.0.0" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("fault", "fetched", "message"),
+    [
+        ("api_error", True, "Error occurred: error while fetching package alerts"),
+        ("api_error_old", True, "Error in Socket Firewall: error while fetching"),
+        ("crash", False, CRASH),
+        ("no_binary", False, "Unable to fetch latest release"),
+        ("cache_denied", False, "EACCES"),
+        ("bare_403", False, "HTTP Error 403"),
+        ("parse_failure", False, "failed to parse URL"),
+        ("socket_error", False, "client socket error"),
+        ("untrusted_ca", False, "CERTIFICATE_VERIFY_FAILED"),
+    ],
+)
+def test_faults(world, fault, fetched, message):
+    world.sfw.configure(fault=fault)
+    done = fetch(world, "standin-malicious", env={"SFW_VERBOSE": "true"})
+    assert message in done.stderr
+    assert (done.stdout == "fetched\n") == fetched
+
+
+def test_a_hang_never_ends(world):
+    world.sfw.configure(fault="hang")
+    with pytest.raises(subprocess.TimeoutExpired):
+        fetch(world, "standin-good", timeout=1)
+
+
+def test_the_real_launcher_fails_offline_in_the_same_words(world, sfw_launcher):
+    world.sfw.configure(fault="no_binary")
+    real, standin = world.run([sfw_launcher, "--version"]), world.run("sfw --version")
+    assert real.returncode == standin.returncode == 1
+    assert standin.stderr in real.stderr

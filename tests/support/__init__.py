@@ -1,0 +1,1 @@
+"""Throwaway machines and a scripted Hermes. Nothing in here needs pytest."""

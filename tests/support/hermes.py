@@ -1,0 +1,139 @@
+"""Drive the real Hermes CLI inside a world, offline, with a scripted model."""
+
+import json
+import shutil
+import time
+from contextlib import closing
+from dataclasses import dataclass
+
+import yaml
+
+from . import ssh, tools, venvs
+from .model import ScriptedModel
+
+PLUGIN = "hermes-sfw"
+MODES = {"oneshot": ["-z", "go"], "chat": ["chat", "-Q", "-q", "go"]}
+OFFLINE_CONFIG = {
+    "model": {
+        "provider": "custom",
+        "default": "scripted",
+        "api_key": "unused",
+        "context_length": 200_000,
+    },
+    "approvals": {"mode": "manual"},
+    "compression": {"enabled": False},
+    "model_catalog": {"enabled": False},
+    "security": {"tirith_enabled": False, "allow_lazy_installs": False},
+    "terminal": {"backend": "local"},
+}
+OFFLINE_ENV = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "HERMES_DISABLE_LAZY_INSTALLS": "1",
+    "NO_PROXY": "127.0.0.1",  # or Hermes would ask the world's dead proxy for the model
+}
+
+
+def terminal(command, **arguments):
+    return "terminal", {"command": command, **arguments}
+
+
+def sfw(command, **arguments):
+    return "sfw", {"action": "run", "command": command, **arguments}
+
+
+@dataclass(frozen=True)
+class Conversation:
+    texts: list[str]  # each tool result as the model saw it
+    tools: dict[str, dict]  # the schemas on offer, by name
+    messages: list[dict]
+    output: str
+
+    @property
+    def results(self):
+        """The JSON that each tool result starts with."""
+        return [json.JSONDecoder().raw_decode(text)[0] for text in self.texts]
+
+
+class Hermes:
+    """`venv` is this world's own and borrows Hermes from .tools, so pip may install into it."""
+
+    def __init__(self, world, with_plugin=True):
+        shared = tools.HERMES / tools.SITE_PACKAGES
+        if not shared.is_dir():
+            raise tools.MissingTool("Hermes is not installed: see scripts/setup")
+        self.world, self.home = world, world.hermes_home
+        self.venv = world.venv(world.root / "agent-venv", borrow=[shared])
+        self.python = self.venv / "bin/python"
+        (self.venv / "locales").symlink_to(tools.HERMES / "locales")
+        world.link(venvs.add_script(self.venv, "hermes", "hermes_cli.main"))
+        world.env |= OFFLINE_ENV
+        self.configure(OFFLINE_CONFIG)
+        self._fill_caches(next(shared.glob("hermes_agent-*.dist-info")).stem.partition("-")[2])
+        if with_plugin:
+            source, junk = tools.REPO / "src/hermes_sfw", shutil.ignore_patterns("__pycache__")
+            shutil.copytree(source, self.home / "plugins" / PLUGIN, ignore=junk)
+            self.enable(PLUGIN)
+
+    @property
+    def config(self):
+        path = self.home / "config.yaml"
+        return yaml.safe_load(path.read_text()) if path.exists() else {}
+
+    def configure(self, changes):
+        """Merge into config.yaml."""
+        self.world.write(self.home / "config.yaml", yaml.safe_dump(_merge(self.config, changes)))
+
+    def settings(self, **settings):
+        self.configure({"plugins": {"entries": {PLUGIN: {"settings": settings}}}})
+
+    def enable(self, name):
+        enabled = self.config.get("plugins", {}).get("enabled", [])
+        self.configure({"plugins": {"enabled": [*enabled, name]}})
+
+    def add_plugin(self, name, source):
+        """Enable a directory plugin whose __init__.py is `source`."""
+        self.world.write(self.home / "plugins" / name / "plugin.yaml", f"name: {name}\n")
+        self.world.write(self.home / "plugins" / name / "__init__.py", source)
+        self.enable(name)
+
+    def use_ssh(self, remote):
+        """Switch to the ssh backend, with another world as the remote machine."""
+        ssh.connect(self.world, remote)
+        login = {"ssh_host": "remote.example", "ssh_user": "agent", "cwd": str(remote.project)}
+        self.configure({"terminal": {"backend": "ssh", **login}})
+
+    def cli(self, *arguments, **options):
+        """Run `hermes ARGUMENTS`; the options are those of World.run."""
+        self.world.keep_path_on_login((options.get("env") or {}).get("PATH"))
+        done = self.world.run([self.venv / "bin/hermes", *arguments], **options)
+        if self.world.escapes:
+            raise RuntimeError(f"traffic beyond loopback: {self.world.escapes}")
+        return done
+
+    def run(self, *steps, mode="oneshot", **options):
+        """One conversation; see ScriptedModel for steps. Approvals apply in mode "chat" only."""
+        with closing(ScriptedModel(steps)) as model:
+            self.configure({"model": {"base_url": model.url}})
+            done = self.cli(*MODES[mode], **options)
+        if model.failure:
+            raise model.failure
+        output = done.stdout + done.stderr
+        if done.returncode or model.steps or not model.messages:
+            raise RuntimeError(f"Hermes stopped early, exit code {done.returncode}:\n{output}")
+        return Conversation(model.results, model.tools, model.messages, output)
+
+    def _fill_caches(self, version):
+        """Hermes refreshes these from the internet unless they are recent."""
+        caches = {
+            ".update_check": {"ts": time.time(), "ver": version, "rev": None, "behind": 0},
+            "models_dev_cache.json": {"scripted": {"models": {}}},
+            "cache/openrouter_model_metadata.json": {"scripted": {"context_length": 200_000}},
+        }
+        for name, content in caches.items():
+            self.world.write(self.home / name, json.dumps(content))
+
+
+def _merge(base, changes):
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _merge(base.get(key), value) for key, value in changes.items()}

@@ -1,0 +1,29 @@
+"""Where scripts/setup puts things."""
+
+import sys
+from pathlib import Path
+
+REPO = Path(__file__).resolve().parents[2]
+TOOLS = REPO / ".tools"
+PYTHON_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
+DEV = TOOLS / f"py{PYTHON_VERSION}"
+HERMES = TOOLS / f"hermes-py{PYTHON_VERSION}"
+WHEELHOUSE = TOOLS / "wheelhouse"
+SFW_LAUNCHER = TOOLS / "managers/sfw-launcher/bin/sfw"
+SITE_PACKAGES = f"lib/python{PYTHON_VERSION}/site-packages"
+
+
+class MissingTool(Exception):
+    pass
+
+
+def programs(tool):
+    """The executables that make up a tool, such as "pnpm12"."""
+    from_dev = {"uv": ["uv", "uvx"], "pipx": ["pipx"]}
+    if tool in from_dev:
+        found = [DEV / "bin" / name for name in from_dev[tool]]
+    else:
+        found = list((TOOLS / "managers" / tool / "bin").glob("*"))
+    if not (found and all(path.exists() for path in found)):
+        raise MissingTool(f"{tool} is not installed: see scripts/setup")
+    return found
