@@ -17,6 +17,7 @@ NPMRC = "audit=false\nfund=false\nupdate-notifier=false\nfetch-retries=0\n"
 SWITCHES = {
     "LANG": "C.UTF-8",
     "CARGO_NET_RETRY": "0",
+    "FAKEROOTKEY": "1",  # or yarn 1, as root, ignores HOME and shares one cache among worlds
     "GIT_CONFIG_NOSYSTEM": "1",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "PIP_RETRIES": "0",
@@ -63,6 +64,7 @@ class World:
                 self.use(tool)
         self.write(self.home / ".gitconfig", "[user]\nname = Test\nemail = test@mail.example\n")
         self.write(root / "etc/uv/uv.toml", "")
+        self.write(self.home / ".config/uv/.python-version", f"{self.python.resolve()}\n")
         path = [self.bin, self.python.parent, self.npm_prefix / "bin", "/usr/bin", "/bin"]
         self.env = {
             **SWITCHES,
