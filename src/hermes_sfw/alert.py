@@ -1,0 +1,54 @@
+"""Tells the user of a block or a flag through `hermes send`."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import re
+import shutil
+import time
+
+from .firewall import process
+from .profile import Profile
+from .result import SFWResult
+
+INTERVAL = 30
+
+
+def hermes_program(profile: Profile) -> str | None:
+    folders = [*profile.folders(), os.path.dirname(profile.python)]
+    return shutil.which("hermes", path=os.pathsep.join(folders))
+
+
+def defang(text: str) -> str:
+    """Nothing that a chat would turn into a link, a mention or an attachment."""
+    text = re.sub(r"(?i)\bhttp(s?)://", r"hxxp\1://", text).replace("://", "[://]")
+    text = re.sub(r"(?<=\w)\.(?=[^\W\d])|(?<=\d)\.(?=\d+\.\d+\.\d)", "[.]", text)
+    return re.sub(r"(?i)(media):|(?<!\w)@", lambda m: f"{m[1]}[:]" if m[1] else "[@]", text)
+
+
+def send(target: str, result: SFWResult, profile: Profile) -> None:
+    """Returns at once. Raises OSError when the sender cannot be started."""
+    program = hermes_program(profile)
+    if program is None:
+        raise FileNotFoundError("the `hermes` program was not found")
+    if not _is_due(profile.state("last-alert")):
+        return
+    named = [f for f in result.findings if f.kind in ("blocked", "flagged")][:10]
+    lines = [" ".join(filter(None, finding)) for finding in named]
+    message = "\n".join(["Socket Firewall alert", *lines, f"Command: {result.command[:300]}"])
+    env = {**os.environ, "HERMES_HOME": profile.hermes_home, "PATH": profile.search_path}
+    env = {name: value for name, value in env.items() if name not in ("PYTHONHOME", "VIRTUAL_ENV")}
+    process.detach([program, "send", "--to", target, defang(message)], profile.hermes_home, env)
+
+
+def _is_due(stamp: str) -> bool:
+    os.makedirs(os.path.dirname(stamp), mode=0o700, exist_ok=True)
+    with open(stamp, "a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        status = os.fstat(file.fileno())
+        if status.st_size and abs(time.time() - status.st_mtime) < INTERVAL:
+            return False
+        file.truncate(0)
+        file.write("sent\n")
+    return True

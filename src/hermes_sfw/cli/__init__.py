@@ -1,0 +1,30 @@
+"""The `hermes-sfw` command. `hermes sfw` and `/sfw` run the same code."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+
+
+def main(argv: Sequence[str] | None = None, name: str = "hermes-sfw") -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    # These two run on every guarded command, so they do without the argument parser.
+    if words[:1] == ["exec"] and words[1:2] not in (["-h"], ["--help"]):
+        from .execute import execute
+
+        return execute(words[1:])
+    if words == ["hook"]:
+        from .hook import hook
+
+        return hook()
+    from .commands import dispatch
+    from .console import Console
+
+    try:
+        code = dispatch(words, Console.for_shell(name))
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `log | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 0
+    return code

@@ -1,0 +1,160 @@
+"""The arguments, and the short commands."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shlex
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from .. import __version__, record
+from ..caller import Caller
+from ..guard import message
+from ..guard.decision import Situation, decide
+from ..lockdown import Locks
+from ..manager import SFWManager
+from ..rulebook import rules_for
+from ..untrusted import escaped
+from . import doctor, log
+from .console import Console, verdict_lines
+
+
+class _Done(Exception):
+    """The parser has an answer of its own: help, the version, or a usage error."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def print_help(self, file: Any = None) -> None:
+        raise _Done(0, self.format_help().rstrip())
+
+    def error(self, message: str) -> NoReturn:
+        raise _Done(2, f"{self.format_usage()}{self.prog}: {escaped(message)}")
+
+
+def _parser(console: Console) -> _Parser:
+    parser = _Parser(prog=console.name, description="Package downloads through Socket Firewall.")
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(metavar="COMMAND")
+
+    def command(
+        name: str, handler: Any, summary: str, json: bool = True
+    ) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(handler=handler)
+        if json:
+            sub.add_argument("--json", action="store_true", help="print JSON")
+        return sub
+
+    check = command("doctor", doctor.doctor, "check that you are protected")
+    check.add_argument("--live", action="store_true", help="prove a real block (uses the network)")
+    command("status", _status, "say whether sfw is usable")
+    command("explain", _explain, "show the guard's decision; runs nothing").add_argument("text")
+    log.add_arguments(command("log", log.show, "show what ran and what the guard did"))
+    unlock = command("unlock", _unlock, "lift the lock on a blocked package (in chat only)", False)
+    unlock.add_argument("package", nargs="?")
+    if not console.chat:
+        run = command("run", _run, "run one dependency operation through the firewall")
+        run.add_argument("--workdir", metavar="DIR")
+        run.add_argument("--verbose", action="store_true", help="keep sfw's routine lines (JSON)")
+        run.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND…")
+        summary = "`exec -- COMMAND…` downloads behind the firewall what any command needs"
+        command("exec", None, summary, False)
+        command(
+            "hook", None, "be a pre_tool_call shell hook: JSON on stdin, exit 2 to block", False
+        )
+    return parser
+
+
+def dispatch(words: Sequence[str], console: Console) -> int:
+    parser = _parser(console)
+    try:
+        options = parser.parse_args(["--help"] if list(words) in ([], ["help"]) else words)
+    except _Done as done:
+        code, text = done.args
+        (console.complain if code else console.say)(text)
+        return int(code)
+    if options.version or not getattr(options, "handler", None):
+        console.say(f"hermes-sfw {__version__}")
+        return 0
+    try:
+        return int(options.handler(options, console))
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        console.complain(escaped(f"{console.name}: {error}"))
+        return 1
+
+
+def _run(options: argparse.Namespace, console: Console) -> int:
+    words = options.command[options.command[:1] == ["--"] :]
+    stops: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, lambda caught, _: stops.append(caught))
+    caller = Caller(stop=lambda: bool(stops), progress=(2, 2) if options.json else (1, 2))
+    command = words[0] if len(words) == 1 else shlex.join(words)
+    manager = SFWManager(console.config, console.profile)
+    result = manager.run_command(command, options.workdir, options.verbose, caller=caller)
+    if options.json:
+        console.json(result.to_dict())
+    else:
+        verdict = console.paint(result.verdict) if os.isatty(2) else ""
+        console.complain("\n".join(verdict_lines(result, verdict)))
+    return result.exit_status
+
+
+def _status(options: argparse.Namespace, console: Console) -> int:
+    report = SFWManager(console.config, console.profile).status()
+    if options.json:
+        console.json(report)
+    elif report["usable"]:
+        console.say(
+            f"sfw is {console.paint('usable')}: "
+            + escaped("{version} at {binary}".format(**report))
+        )
+    else:
+        console.say(escaped("sfw is not usable ({state}). {cause}".format(**report)))
+        console.say(escaped("Repair: {repair}".format(**report)))
+    return 0 if report["usable"] else 1
+
+
+def _explain(options: argparse.Namespace, console: Console) -> int:
+    situation = Situation(os.getcwd(), trust_own=True)
+    decision = decide(options.text, situation, lambda: rules_for(console.config, console.profile))
+    report: dict[str, Any] = {"decision": decision.decision, "reason": decision.reason}
+    lines = [f"{console.paint(decision.decision)}: {escaped(decision.reason)}"]
+    if decision.decision == "route":
+        report["command"] = message.without_ticket(options.text, decision)
+        lines += map(escaped, report["command"].split("\n"))
+    elif decision.decision == "redirect":
+        report["message"] = message.redirect(decision)
+        lines.append(escaped(report["message"].split("\n")[1]))
+    if decision.notes:
+        report["unchecked"] = list(decision.notes)
+        lines += [f"unchecked: {escaped(note)}" for note in decision.notes if decision.sites]
+    console.json(report) if options.json else console.say("\n".join(lines))
+    return 0
+
+
+def _unlock(options: argparse.Namespace, console: Console) -> int:
+    locks, name = Locks(console.profile), options.package
+    if not console.chat:
+        console.complain(
+            "Unlocking works in chat only, since the agent can run this command: /sfw unlock"
+            " PACKAGE"
+        )
+        return 1
+    if name and locks.remove(name):
+        with suppress(OSError):
+            listed = [{"name": name, "version": "", "status": "unlocked"}]
+            record.note(
+                console.profile, "unlock", "", f"/sfw unlock {name}", "unlocked", packages=listed
+            )
+        console.say(escaped(f"Unlocked {name}. sfw still blocks it wherever it checks."))
+        return 0
+    lead = f"{name} is not locked." if name else "Name a package: /sfw unlock PACKAGE."
+    console.say(escaped(f"{lead} Locked now: {', '.join(locks.names()) or 'nothing'}."))
+    return 1

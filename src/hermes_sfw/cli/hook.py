@@ -1,0 +1,78 @@
+"""`hook`: the guard as one of Hermes's shell hooks."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from functools import cache
+from typing import Any
+
+from ..guard.names import names_manager
+
+_TEXT = (
+    ("terminal", "command"),
+    ("execute_code", "code"),
+    ("process", "data"),
+    ("process_manage", "data"),
+)
+
+
+def hook() -> int:
+    raw = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    try:
+        event = json.loads(raw)
+        tool, given = event["tool_name"], event["tool_input"]
+        key = dict(_TEXT).get(tool)
+        text = given.get(key, "" if key == "data" else None) if key else ""
+        if not isinstance(tool, str) or not isinstance(text, str):
+            raise TypeError(f"`tool_input.{key}` is not a string")
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        return _block(
+            f"blocked by hermes-sfw: the hook's input is malformed ({error!r:.200})."
+            " It takes one JSON object with `tool_name` and `tool_input`."
+        )
+    try:
+        objection = _objection(event, text) if text else ""
+    except Exception as error:
+        objection = f"blocked by hermes-sfw: its guard failed ({error!r:.200})." * names_manager(
+            text
+        )
+    return _block(objection) if objection else 0
+
+
+def _block(reason: str) -> int:
+    """Hermes 0.19 reads only the JSON, and later versions also the exit code."""
+    print(json.dumps({"decision": "block", "reason": reason, "action": "block", "message": reason}))
+    return 2
+
+
+def _objection(event: dict[str, Any], text: str) -> str:
+    from ..guard import calls, message
+    from ..guard.decision import Rules, Situation, decide
+    from ..hermes import settings
+    from ..rulebook import log_decision, rules_for
+
+    tool, given = event["tool_name"], event["tool_input"]
+    profile = settings.profile(str(event.get("session_id") or ""))
+    local = os.environ.get("TERMINAL_ENV", "local") == "local"
+    cwd = os.path.join(str(event.get("cwd") or os.getcwd()), str(given.get("workdir") or ""))
+    # An exported setting would reach `exec`, which has no ticket here.
+    situation = Situation(cwd if local else None, False, trust_own="HERMES_SFW_" not in text)
+
+    @cache
+    def rules() -> Rules:
+        return rules_for(settings.Settings().load(profile), profile, local)
+
+    decision = (calls.decide_code if tool == "execute_code" else decide)(text, situation, rules)
+    if decision.sites and not local and all(site.call.name == "sfw" for site in decision.sites):
+        return ""
+    if decision.decision != "allow" or decision.notes:
+        log_decision(
+            profile, cwd, text, decision._replace(decision="deny") if decision.sites else decision
+        )
+    if decision.decision != "route":
+        return message.denial(decision.reason) if decision.decision == "deny" else ""
+    if not situation.trust_own:
+        return message.denial("a download cannot set HERMES_SFW_ variables. Leave them out.")
+    return message.not_routed(message.without_ticket(text, decision, local))

@@ -1,0 +1,180 @@
+"""The settings, read as people type them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from types import MappingProxyType
+from typing import Any
+
+PREFIX = "HERMES_SFW_"
+_ON = ("true", "on", "yes", "y", "1", "enabled")
+_OFF = ("false", "off", "no", "n", "0", "disabled")
+_SECONDS = (("", 0), ("s", 1), ("m", 60), ("h", 3600), ("d", 86400), ("w", 604800))
+_DURATION = (
+    r"(\d+(?:\.\d*)?|\.\d+) ?(?:(s)(?:ec(?:ond)?s?)?|(m)(?:in(?:ute)?s?)?|(h)(?:(?:ou)?rs?)?"
+    r"|(d)(?:ays?)?|(w)(?:eeks?)?)?"
+)
+
+
+def _word(value: object) -> str:
+    return str(value).strip().strip("\"'").lower()
+
+
+def _switch(value: object) -> bool:
+    if _word(value) not in _ON + _OFF:
+        raise ValueError("true or false")
+    return _word(value) in _ON
+
+
+def _duration(value: object, unit: int, expected: str) -> float:
+    match = re.fullmatch(_DURATION, f"{value:f}" if isinstance(value, float) else _word(value))
+    seconds = float(match[1]) * (_SECONDS[(match.lastindex or 1) - 1][1] or unit) if match else -1
+    if not 0 <= seconds < 1e9:
+        raise ValueError(expected)
+    return int(seconds // unit) if seconds % unit == 0 else seconds / unit
+
+
+def _timeout(value: object) -> float:
+    expected = "a number of seconds above 0"
+    if not (seconds := _duration(value, 1, expected)):
+        raise ValueError(expected)
+    return seconds
+
+
+def _age(value: object) -> float:
+    return 0 if _word(value) in _OFF else _duration(value, 3600, "a number of hours, or 0 for off")
+
+
+def _guard(value: object) -> str:
+    word = "off" if _word(value) in _OFF else "redirect" if _word(value) in _ON else _word(value)
+    if word not in ("redirect", "route", "off"):
+        raise ValueError("redirect, route or off")
+    return word
+
+
+def _unchecked(value: object) -> str:
+    if _word(value) not in ("warn", "block"):
+        raise ValueError("warn or block")
+    return _word(value)
+
+
+def _program(value: object) -> str:
+    text = os.path.expanduser(str(value).strip()) if isinstance(value, str | os.PathLike) else ""
+    if not text or "\0" in text or ("/" in text and not os.path.isabs(text)):
+        raise ValueError("a program's name or an absolute path")
+    return text
+
+
+def _names(value: object) -> tuple[str, ...]:
+    items = value if isinstance(value, list | tuple | set | frozenset) else [value]
+    if not all(isinstance(item, str | int) and not isinstance(item, bool) for item in items):
+        raise ValueError("a list of names")
+    texts = [str(item).strip() for item in items]
+    texts = [text[1:-1] if text[:1] + text[-1:] == "[]" else text for text in texts]
+    texts = [re.sub(r"\s*([<>=!~]=|[<>])\s*", r"\1", text) for text in texts]
+    words = (word for text in texts for word in re.findall(r"""(?:[^\s,;"'[]|\[[^]]*\])+""", text))
+    return tuple(word for word in words if word[0] not in "<>=!~" and word != "-")
+
+
+def _target(value: object) -> str | None:
+    if _word(value) in ("none", "null", *_OFF):
+        return None
+    if not isinstance(value, str) or not re.fullmatch(r"\w[^\0\n]*", value.strip()):
+        raise ValueError("a target for `hermes send`, such as telegram")
+    return value.strip()
+
+
+_READERS: Mapping[str, Callable[[object], object]] = MappingProxyType(
+    {
+        "sfw_bin": _program,
+        "timeout": _timeout,
+        "guard": _guard,
+        "unchecked": _unchecked,
+        "isolated_cache": _switch,
+        "min_release_age": _age,
+        "install_scripts": _switch,
+        "deny_packages": _names,
+        "pass_env": _names,
+        "lockdown": _switch,
+        "alert_target": _target,
+    }
+)
+
+
+@dataclass(frozen=True)
+class SFWConfig:
+    """An invalid value keeps its default and is named in `problems`, which refuses downloads."""
+
+    sfw_bin: str = "sfw"
+    timeout: float = 300
+    guard: str = "redirect"
+    unchecked: str = "warn"
+    isolated_cache: bool = True
+    min_release_age: float = 0
+    install_scripts: bool = True
+    deny_packages: Sequence[str] = ()
+    pass_env: Sequence[str] = ()
+    lockdown: bool = True
+    alert_target: str | None = None
+    problems: Sequence[str] = field(default=(), kw_only=True)
+
+    def __post_init__(self) -> None:
+        problems = list(self.problems)
+        for setting in fields(self)[:-1]:
+            given, value = getattr(self, setting.name), setting.default
+            try:
+                if given is not None and given != "":
+                    value = _READERS[setting.name](given)
+            except ValueError as expected:
+                problems.append(
+                    f"the setting `{setting.name}` ({PREFIX}{setting.name.upper()}) "
+                    f"is {given!r:.80}, but must be {expected}"
+                )
+            object.__setattr__(self, setting.name, value)
+        object.__setattr__(self, "problems", tuple(problems))
+
+    @property
+    def complaint(self) -> str:
+        if not self.problems:
+            return ""
+        return (
+            "hermes-sfw refuses downloads until its settings are fixed:"
+            f" {'; '.join(self.problems)}."
+            " Ask the user to correct that; a change to Hermes's config needs no restart."
+        )
+
+
+def load(stored: object, env: Mapping[str, str], problems: Sequence[str] = ()) -> SFWConfig:
+    """`stored` is the `settings` table from Hermes's config. The environment wins."""
+    values: dict[str, Any] = {}
+    found = list(problems)
+    if stored is not None and not isinstance(stored, Mapping):
+        found.append("`plugins.entries.hermes-sfw.settings` must hold `name: value` lines")
+    for key, value in stored.items() if isinstance(stored, Mapping) else ():
+        name = str(key).strip().lower().replace("-", "_")
+        if name in _READERS:
+            values[name] = value
+        else:
+            guess = _nearest(name, 0.5)
+            hint = f"did you mean `{guess}`?" if guess else f"there are {', '.join(_READERS)}"
+            found.append(f"there is no setting {key!r} ({hint})")
+    for key, value in env.items():
+        name = key.removeprefix(PREFIX).lower()
+        if not key.startswith(PREFIX) or not value.strip():
+            continue
+        if name in _READERS:
+            values[name] = value
+        elif name != "enforce_direct" and (guess := _nearest(name, 0.85)):
+            found.append(f"there is no setting {key} (did you mean {PREFIX}{guess.upper()}?)")
+    if _word(env.get(PREFIX + "ENFORCE_DIRECT", "")) in _OFF:
+        values["guard"] = "off"
+    return SFWConfig(**values, problems=found)
+
+
+def _nearest(name: str, closeness: float) -> str:
+    from difflib import get_close_matches
+
+    return "".join(get_close_matches(name, _READERS, 1, closeness))

@@ -1,0 +1,96 @@
+"""bun and bunx. The guard routes them; the tool does not take them."""
+
+from __future__ import annotations
+
+import math
+import re
+
+from .common import files, node_config
+from .common.model import LOCKED, UNKNOWN, Gate, Kind, Machine, Operation, Switch, label, too_old
+from .common.node import NodeEcosystem, initializer
+from .common.node_config import Setting
+from .common.options import Grammar
+
+_GRAMMAR = Grammar("""
+    -F -e -p -r --backend --ca --cache-dir --cafile --cpu --cwd --env-file --eval --filter --linker
+    --minimum-release-age --network-concurrency --omit --os --package --preload --registry
+""")
+_ALIASES = (("i", "install"), ("a", "add"), ("rm", "remove"), ("c", "create"), ("up", "update"))
+_INSTALLS = ("install", "add", "remove", "uninstall", "update", "ci", "patch", "init", "?")
+
+
+class Bun(NodeEcosystem):
+    name = "bun"
+    example = "bun add"
+    programs = ("bun", "bunx")
+    cache_options = ("--cache-dir",)
+    lock_files = ("bun.lock",)
+    age_keys = ("minimumreleaseage",)
+    age_unit = "s"
+
+    def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
+        word = "x" if program == "bunx" else _GRAMMAR.read(argv, head, 1).operand(0)
+        verb = "?" if UNKNOWN in word else dict(_ALIASES).get(word, word)
+        skipped = program == "bun"
+        limit = None if verb in _INSTALLS else skipped + (verb in ("x", "create", "run"))
+        arguments = _GRAMMAR.read(argv, head, limit)
+        if not arguments.operands or arguments.has("-h", "--help", "-v", "--version"):
+            return None
+        rest, inner = arguments.operands[skipped:], arguments.places[-1]
+        op = Operation(self, Kind.INSTALL, program, verb * skipped, argv, head, arguments, rest)
+        op = op._replace(directory=arguments.last("--cwd"), removes=verb in ("remove", "uninstall"))
+        if verb in _INSTALLS:
+            return op._replace(targets=() if verb == "init" else rest)
+        if verb == "create" and rest:
+            return op._replace(kind=Kind.RUNNER, targets=(initializer(rest[0]),))
+        if verb == "x" and rest:
+            return op._replace(
+                kind=Kind.CARRIER if arguments.has("--no-install") else Kind.RUNNER,
+                targets=tuple(arguments.values("-p", "--package")) or rest,
+                inner=inner,
+                inner_as=re.sub(r"(?<=.)@.*", "", rest[0]),
+            )
+        if verb == "publish":
+            return op._replace(kind=Kind.PUBLISH)
+        return (
+            None
+            if verb in ("test", "build")
+            else op._replace(kind=Kind.SCRIPT, targets=argv[inner:])
+        )
+
+    def settings(self, op: Operation, machine: Machine) -> list[Setting]:
+        paths = files.upwards(self.folder(op, machine), "bunfig.toml")
+        paths += [machine.path("~/.bunfig.toml"), f"{machine.config_home}/.bunfig.toml"]
+        own = [*node_config.from_env(machine, "bun_config_"), *node_config.from_files(paths)]
+        return [*node_config.from_options(op), *own, *super().settings(op, machine)]
+
+    def cache_variable(self, op: Operation, machine: Machine) -> str:
+        return "BUN_INSTALL_CACHE_DIR"
+
+    def reused(self, op: Operation, machine: Machine, output: str) -> str:
+        return "bunx's own folder" if op.kind is Kind.RUNNER and "Resolv" not in output else ""
+
+    def age(self, op: Operation, machine: Machine, gate: Gate) -> Switch:
+        version = self.version(op, machine)
+        if version < (1, 3):
+            return too_old("bun", version, (1, 3))
+        if op.kind is Kind.RUNNER:
+            return Switch(False, "bunx has no such switch")
+        if not self.picks_versions(op, machine):
+            return LOCKED
+        args = (f"--minimum-release-age={math.ceil(gate.hours * 3600)}",)
+        return self.own_age(op, machine, gate) or Switch(True, label("bun", version), args=args)
+
+    def no_scripts(self, op: Operation, machine: Machine) -> Switch:
+        if op.kind is Kind.RUNNER:
+            return Switch(False, "bunx has no such switch")
+        return Switch(True, args=("--ignore-scripts",))
+
+    def roots(self, op: Operation, machine: Machine) -> list[str]:
+        if self.is_global(op):
+            home = machine.path(machine.env.get("BUN_INSTALL", "~/.bun"))
+            return [f"{home}/install/global/node_modules"]
+        return super().roots(op, machine)
+
+
+ECOSYSTEM = Bun()

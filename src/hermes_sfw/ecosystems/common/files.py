@@ -1,0 +1,120 @@
+"""Forgiving readers for the managers' files: what cannot be read counts as empty."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+Table = dict[str, Any]
+
+
+def text(path: str) -> str:
+    try:
+        if not os.path.isfile(path):
+            return ""
+        with open(path, "rb") as file:
+            data = file.read()
+    except (OSError, ValueError):
+        return ""
+    return data.decode(
+        "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace"
+    )
+
+
+def json_table(source: str) -> Table:
+    try:
+        return table(json.loads(source))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def toml_table(source: str) -> Table:
+    if not source:
+        return {}
+    import tomllib
+
+    try:
+        return tomllib.loads(source)
+    except (ValueError, RecursionError):
+        # Managers accept newer TOML than tomllib does. Its pairs must not go unseen.
+        pairs = re.findall(r"""([\w-]+)\s*=\s*["']([^"'\n]+)""", source)
+        return {"unparsed": [{key: value} for key, value in pairs]}
+
+
+def table(value: object, *keys: str) -> Table:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def leaves(value: object, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Every string in nested tables and lists, with the keys that lead to it."""
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves(item, (*path, key))
+    elif isinstance(value, list):
+        for item in value:
+            yield from leaves(item, path)
+
+
+def names(directory: str) -> list[str]:
+    try:
+        return os.listdir(directory)
+    except OSError:
+        return []
+
+
+def ancestors(directory: str) -> Iterator[str]:
+    while True:
+        yield directory
+        if os.path.dirname(directory) == directory:
+            return
+        directory = os.path.dirname(directory)
+
+
+def upwards(directory: str, *files: str) -> list[str]:
+    """Those of `files` that exist in `directory` and above it, nearest first."""
+    paths = (os.path.join(folder, file) for folder in ancestors(directory) for file in files)
+    return [path for path in paths if os.path.exists(path)]
+
+
+VARIABLE = re.compile(r"\$\{(\w+)[^{}]*\}")
+
+
+def expand(value: str, env: Mapping[str, str]) -> str:
+    return VARIABLE.sub(lambda match: env.get(match[1], match[0]), value)
+
+
+def origin(url: str) -> str:
+    """`scheme://host[:port]`, without credentials or the default port."""
+    match = re.match(r"([a-z+]+://)(?:[^/?#\\]*@)?([^/?#\\]*)", url.strip().lower())
+    return match[1] + match[2].removesuffix(":443") if match else url
+
+
+def moment(value: str) -> float | None:
+    """An ISO 8601 date as a timestamp."""
+    from datetime import datetime
+
+    try:
+        return datetime.fromisoformat(value).timestamp()
+    except ValueError:
+        return None
+
+
+_HOURS = {"ms": 1 / 3_600_000, "s": 1 / 3600, "m": 1 / 60, "h": 1, "d": 24, "w": 168}
+
+
+def age_in_hours(value: str, unit: str) -> float:
+    """A manager's own age setting: a date, `P3D`, `3 days`, or a number of `unit`."""
+    import time
+
+    if re.match(r"\d{4}-\d\d", value):
+        when = moment(value)
+        return float("inf") if when is None else (time.time() - when) / 3600
+    parts = re.findall(r"(\d+(?:\.\d+)?)\s*(ms|[smhdw]?)", value.lower())
+    return sum(float(number) * _HOURS[letter or unit] for number, letter in parts)

@@ -1,0 +1,157 @@
+"""pnpm."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+
+from .common import files, node_config
+from .common.model import (
+    LOCKED,
+    UNKNOWN,
+    Gate,
+    Kind,
+    Machine,
+    Operation,
+    Package,
+    Split,
+    Step,
+    Switch,
+    label,
+    too_old,
+)
+from .common.node import NodeEcosystem, initializer, installs_by_itself
+from .common.node_config import Setting
+from .common.options import Grammar, verb_place, without
+
+_GRAMMAR = Grammar("""
+    -C -F --allow-build --cache-dir --changed-files-ignore-pattern --child-concurrency --cpu --depth
+    --dir --env-file --fetch-timeout --filter --filter-prod --global-dir --http-proxy --https-proxy
+    --libc --lockfile-dir --loglevel --modules-dir --network-concurrency --no-proxy --node-linker
+    --npmrc-auth-file --os --package --package-import-method --pnpr-server --prefix --proxy
+    --registry --reporter --resume-from --save-catalog-name --save-prefix --state-dir --store-dir
+    --tag --test-pattern --user-agent --userconfig --virtual-store-dir --workspace-concurrency
+    --workspace-packages
+""")
+_VERBS: Mapping[str, str] = {
+    word: line.split()[0]
+    for line in (
+        "install i",
+        "remove rm un uninstall uni",
+        "update up upgrade",
+        "ci clean-install ic install-clean",
+        "install-test it",
+        "link ln",
+        *"add dedupe deploy fetch import patch prune self-update unlink dlx create exec".split(),
+    )
+    for word in line.split()
+}
+_OTHERS = """
+    audit bin cache config doctor env help init licenses list ll ls outdated pack publish
+    rebuild root run run-script setup start store test view why
+""".split()
+_ADDED = re.compile(r"^([+-]) (@?[\w./-]+) (\d[\w.+-]*)", re.M)
+
+
+def _both(name: str, value: str) -> dict[str, str]:
+    """pnpm 10 reads only the first name, and later versions only the second."""
+    return {f"npm_config_{name}": value, f"pnpm_config_{name}": value}
+
+
+class Pnpm(NodeEcosystem):
+    name = "pnpm"
+    example = "pnpm add"
+    programs = ("pnpm", "pnpx")
+    tool_operations = "install, add, remove, update"
+    lock_files = ("pnpm-lock.yaml",)
+    age_keys = ("minimumreleaseage",)
+
+    def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
+        arguments = _GRAMMAR.read(argv, head)
+        place = verb_place(arguments, _VERBS, _OTHERS)
+        guessed = place > 0
+        place += arguments.operand(place) in ("recursive", "multi", "m")
+        word = arguments.operand(place)
+        verb = "?" if UNKNOWN in word else _VERBS.get(word, word)
+        if program == "pnpx":
+            verb, place = "dlx", -1
+        rest = arguments.operands[place + 1 :]
+        runs = verb in ("dlx", "create", "exec", "run", "run-script")
+        if runs or (word not in _VERBS and verb != "?"):
+            arguments = _GRAMMAR.read(argv, head, place + 1 + runs)
+        if not verb or arguments.has("-h", "--help", "-v", "--version"):
+            return None
+        op = Operation(self, Kind.INSTALL, program, verb, argv, head, arguments, rest)
+        op = op._replace(directory=arguments.last("-C", "--dir", "--prefix"))
+        if runs and not rest:
+            return None
+        inner = arguments.places[-1] if arguments.places else 0
+        code = " ".join(argv[inner:]) if arguments.has("-c", "--shell-mode") else ""
+        if verb == "create":
+            return op._replace(kind=Kind.RUNNER, targets=(initializer(rest[0]),))
+        if verb == "dlx":
+            targets = tuple(arguments.values("--package")) or rest[:1]
+            inner_as = re.sub(r"(?<=.)@.*", "", rest[0])
+            return op._replace(
+                kind=Kind.RUNNER, targets=targets, inner=inner, inner_as=inner_as, code=code
+            )
+        if verb == "exec":
+            return op._replace(kind=Kind.CARRIER, inner=0 if code else inner, code=code)
+        if verb == "publish":
+            return op._replace(kind=Kind.PUBLISH)
+        if (verb, *rest[:1]) == ("store", "add"):
+            return op._replace(targets=rest[1:])
+        if word in _VERBS or verb == "?":
+            for_tool = not guessed and verb in ("install", "add", "remove", "update")
+            return op._replace(for_tool=for_tool, removes=verb == "remove")
+        name = "test" if argv[inner] in ("t", "tst") else argv[inner]
+        return op._replace(kind=Kind.SCRIPT, targets=(name, *argv[inner + 1 :]))
+
+    def settings(self, op: Operation, machine: Machine) -> list[Setting]:
+        homes = (machine.config_home, machine.path("~/Library/Preferences"))
+        paths = files.upwards(self.folder(op, machine), "pnpm-workspace.yaml")
+        paths += [f"{home}/pnpm/{name}" for home in homes for name in ("config.yaml", "rc")]
+        paths += map(machine.path, op.arguments.values("--npmrc-auth-file"))
+        own = [*node_config.from_env(machine, "pnpm_config_"), *node_config.from_files(paths)]
+        return [*node_config.from_options(op), *own, *super().settings(op, machine)]
+
+    def reused(self, op: Operation, machine: Machine, output: str) -> str:
+        counts = re.findall(r"\breused (\d+)", output)
+        silent = not counts and not re.search("(?i)up.to.date|ERR_", output)
+        return "pnpm's store" if (silent and not op.removes) or any(map(int, counts)) else ""
+
+    def age(self, op: Operation, machine: Machine, gate: Gate) -> Switch:
+        version = self.version(op, machine)
+        if version < (10, 16):
+            return too_old("pnpm", version, (10, 16))
+        if not self.picks_versions(op, machine):
+            return LOCKED
+        minutes = math.ceil(gate.hours * 60)
+        if version >= (11,) and not node_config.first(self.settings(op, machine), *self.age_keys):
+            minutes = max(minutes, 1440)  # its own default
+        ours = Switch(True, label("pnpm", version), _both("minimum_release_age", str(minutes)))
+        return self.own_age(op, machine, gate) or ours
+
+    def no_scripts(self, op: Operation, machine: Machine) -> Switch:
+        # pnpm-workspace.yaml outranks the variables in pnpm 10.
+        args = ("--config.ignore-scripts=true",) if op.kind is Kind.INSTALL else ()
+        return Switch(True, "", _both("ignore_scripts", "true"), args, self.scripts_conflict(op))
+
+    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
+        sign = "-" if removed else "+"
+        return [Package(m[2], m[3]) for m in _ADDED.finditer(output) if m[1] == sign]
+
+    def split(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Split | None:
+        if op.kind is not Kind.RUNNER:
+            return None
+        options = without(op.argv, op.arguments, "--package", "-c", "--shell-mode")
+        packages = [f"--package={target}" for target in op.targets]
+        verb = ["dlx"] if op.program == "pnpm" else []
+        fetch = (*op.launcher, *options, *packages, *verb, "true")
+        if installs_by_itself(op):
+            return Split(fetch, Step(op.argv), run_downloads=True)
+        return Split(fetch, Step(op.argv, {**controls, **_both("offline", "true")}))
+
+
+ECOSYSTEM = Pnpm()

@@ -1,0 +1,73 @@
+"""Installers that sfw cannot cover, and the plain fetchers that a locked package could come by."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+
+from .common.model import Ecosystem, Fact, Is, Kind, Operation
+from .common.options import Grammar
+from .common.python import normalise
+
+_CONDA = "install, create, update, upgrade, env create, env update"
+_INSTALLS: Mapping[str, str] = MappingProxyType(
+    {
+        "poetry": "add, install, update, lock, sync, self add, self update",
+        "pdm": "add, install, sync, update, lock, self add",
+        "pipenv": "install, sync, update, upgrade, lock",
+        "conda": _CONDA,
+        "mamba": _CONDA,
+        "micromamba": _CONDA,
+        "pixi": "add, install, update, global install",
+        "rye": "add, sync, install",
+        "hatch": "env create",
+        "go": "get, install, mod download, mod tidy, mod vendor",
+        "gem": "install, i, update, fetch",
+        "bundle": "install, add, update",
+        "composer": "install, require, update, create-project",
+        "deno": "add, install",
+        "corepack": "install, prepare, use, up",
+    }
+)
+_GRAMMAR = Grammar(
+    "-C -P -c -n -p --channel --directory --name --prefix --project --python --source"
+)
+_ARCHIVE = re.compile(r"://.*\.(?:tgz|tar\.gz|whl|zip|crate)\b")
+
+
+class Uncovered(Ecosystem):
+    name = "uncovered"
+    programs = (*_INSTALLS, "twine", "git", "curl", "wget")
+
+    def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
+        if program == "git" and "clone" not in argv:
+            return None
+        arguments = _GRAMMAR.read(argv, head)
+        operands = arguments.operands
+        if arguments.has("-h", "--help"):
+            return None
+        op = Operation(self, Kind.UNCOVERED, program, "", argv, head, arguments)
+        if program in ("git", "curl", "wget"):
+            urls = operands[1:2] if program == "git" else tuple(filter(_ARCHIVE.search, operands))
+            return op._replace(kind=Kind.FETCH, targets=urls) if urls else None
+        if operands[:1] in (("publish",), ("upload",), ("push",)):
+            return op._replace(kind=Kind.PUBLISH, verb=operands[0])
+        remote_run = (program, *operands[:1]) == ("go", "run") and "@" in arguments.operand(1)
+        for length in (1, 2):
+            verb = " ".join(operands[:length])
+            if remote_run or (verb and verb in _INSTALLS.get(program, "").split(", ")):
+                return op._replace(verb=verb, targets=operands[length:])
+        return None
+
+    def normalise(self, name: str) -> str:
+        return normalise(name)
+
+    def stated(self, op: Operation) -> Iterator[Fact]:
+        yield Fact(Is.SOURCE, f"`{op.title}`", "a program that sfw cannot cover")
+        for target in op.targets if op.kind is Kind.UNCOVERED else ():
+            if name := re.match(r"(?:npm:|[\w-]+::)?(@?[\w./-]+)", target):
+                yield Fact(Is.WANTED, name[1])
+
+
+ECOSYSTEM = Uncovered()

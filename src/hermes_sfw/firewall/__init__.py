@@ -1,0 +1,1 @@
+"""Finds sfw, builds its environment, runs it and reads its report."""

@@ -1,0 +1,121 @@
+"""Reads sfw's verdicts. Text only ever adds to a report, so a package cannot talk one away."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from ..result import Finding
+from ..untrusted import ESCAPES, one_line
+from . import symptoms
+
+_LIMIT = 1000
+_NAME = r"@?[A-Za-z0-9][\w./-]*"
+_BLOCKED = re.compile(r"(?i)- blocked [\w-]{1,20} package:([^\n]{0,1000})")
+_BLOCKED_LINE = re.compile(
+    rf"(?im)^[ \t]*(?:🔴 blocked|blocked:) +(?!\d+ *$)({_NAME})(?:@(\S+))?[ \t]*$"
+)
+_INSTALLED = re.compile(rf"(?m)^[ \t]*🟢 installed +({_NAME})(?:@(\S+))?[ \t]*$")
+_SUSPECTED = "Potential malware detected"
+_SUSPECT = re.compile(rf"(?m)^[ \t]*- ({_NAME})@(\S+)(?: - (https://\S+))?[ \t]*$")
+_FETCHED = re.compile(r"- (\d{1,9}) packages? fetched successfully")
+_FAULTS = (
+    (
+        "error while fetching package alerts",
+        "sfw could not read its API's answer, so packages went unchecked",
+    ),
+    ("Socket Firewall encountered an unexpected error", "sfw crashed or could not reach its API"),
+    (symptoms.NO_BINARY, "sfw's launcher has no binary, so the command never ran"),
+)
+_COLOUR = r"(?:\x1b\[[\d;]*m)*"
+ROUTINE = re.compile(
+    rf"(?m)(?:^\r?\n)?^{_COLOUR}(?:=== Socket Firewall ==={_COLOUR}\r?\n{_COLOUR}(?:\r?\n)?"
+    rf"|(?:Protected by Socket Firewall| ?{_COLOUR}- \d+ packages? fetched successfully"
+    rf"|Warning: Socket Firewall did not detect any package fetch attempts){_COLOUR}\r?\n)"
+    rf"|{_COLOUR}sfw report written to: [^\n]{{1,1000}}\n"
+)
+
+
+class Report:
+    def __init__(self) -> None:
+        self.blocked: dict[tuple[str | None, str | None], Finding] = {}
+        self.flagged: dict[tuple[str | None, str | None], Finding] = {}
+        self.faults: set[str] = set()
+        self.installed: set[tuple[str, str]] = set()
+        self.symptoms: set[str] = set()
+        self.fetched = 0
+        self.spoke = False  # sfw's own lines were seen
+
+    def read(self, raw: str) -> str:
+        """Take in whole lines from either stream. Returns them without colours."""
+        text = ESCAPES.sub("", raw) if "\x1b" in raw else raw
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        # An escape sequence that a package left open must not swallow the start of sfw's line.
+        self.faults.update(reason for sign, reason in _FAULTS if sign in text or sign in raw)
+        self.symptoms |= symptoms.seen(text)
+        self.spoke = self.spoke or "Socket Firewall" in text
+        if "locked" in raw or "LOCKED" in raw:
+            for tail in _BLOCKED.findall(text) or _BLOCKED.findall(raw):
+                _add(self.blocked, _from_pairs(tail))
+            for name, version in _BLOCKED_LINE.findall(text):
+                _add(self.blocked, Finding("blocked", name, version))
+        if _SUSPECTED in text or _SUSPECTED in raw:
+            self.flagged.setdefault((None, None), Finding("flagged", reason="potential malware"))
+        for name, version, url in _SUSPECT.findall(text) if self.flagged else ():
+            _add(
+                self.flagged, Finding("flagged", name, version, "potential malware (AI scan)", url)
+            )
+        if "🟢" in text and len(self.installed) < _LIMIT:
+            self.installed.update(_INSTALLED.findall(text))
+        if "fetched successfully" in text:
+            self.fetched = int(["0", *_FETCHED.findall(text)][-1])
+        return text
+
+    def read_json(self, document: str) -> None:
+        """The file may be missing or empty, which proves nothing."""
+        from urllib.parse import unquote
+
+        try:
+            entries = json.loads(document)["blocked"]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            entries = [
+                {"purlString": p} for p in re.findall(r'"purlString" *: *"([^"]+)', document)
+            ]
+            entries = entries if '"blocked"' in document else []
+        known = {name for name, _ in self.blocked}
+        for entry in entries if isinstance(entries, list) else ():
+            purl = str(entry.get("purlString") if isinstance(entry, dict) else entry)
+            parts = re.match(r"pkg:[^/]+/(@?[^@?#]+)(?:@([^?#]+))?", purl)
+            name, version = (unquote(part or "") for part in parts.groups()) if parts else ("", "")
+            if name not in known:
+                _add(self.blocked, Finding("blocked", name, version), limit=2 * _LIMIT)
+
+    def findings(self) -> list[Finding]:
+        flagged = [f for f in self.flagged.values() if f.package] or list(self.flagged.values())
+        faults = [Finding("firewall_error", reason=reason) for reason in sorted(self.faults)]
+        return [*self.blocked.values(), *faults, *flagged]
+
+
+def _from_pairs(tail: str) -> Finding:
+    tail, _, url = tail.strip().partition(" - http")
+    pairs = {
+        k.strip().lower(): v.strip() for k, _, v in (p.partition(":") for p in tail.split(";"))
+    }
+    return Finding(
+        "blocked",
+        pairs.get("name"),
+        pairs.get("version"),
+        pairs.get("reason"),
+        url and "http" + url,
+    )
+
+
+def _add(
+    found: dict[tuple[str | None, str | None], Finding], new: Finding, limit: int = _LIMIT
+) -> None:
+    if len(found) < limit:
+        kind, name, version, reason, url = (one_line(part) if part else None for part in new)
+        earlier = found.get((name, version), Finding(""))
+        found[name, version] = Finding(
+            new.kind, name, version, earlier.reason or reason, earlier.url or url
+        )

@@ -1,0 +1,45 @@
+"""Asks sfw whether it works."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+from ..profile import Profile
+from ..untrusted import one_line
+from . import discovery, environment, process, symptoms
+
+
+def status(sfw_bin: str, profile: Profile) -> dict[str, Any]:
+    found = discovery.find(sfw_bin, profile)
+    if found.cause:
+        return describe(found)
+    env = environment.for_firewall({**os.environ, "PATH": profile.search_path}, found.binary)
+    answer = process.ask([found.binary, "--version"], "/", env, process.Supervision(timeout=60))
+    return from_answer(found.binary, answer.exit_code, answer.stdout + answer.stderr)
+
+
+def from_answer(binary: str, exit_code: int, output: str) -> dict[str, Any]:
+    if exit_code == 0 and output.strip():
+        version = re.search(r"version v?(\d\S*)", output) or re.search(r"(\d+\.\d\S*)", output)
+        return describe(discovery.Found(binary), version[1] if version else one_line(output))
+    said = one_line(output) or "nothing"
+    if symptoms.NO_BINARY in output or not output.strip():
+        cause = f"sfw's launcher has no binary that it can start; it said: {said}"
+        repair = " ".join(symptoms.advice(symptoms.seen(output))) or symptoms.SILENT
+        return describe(discovery.Found(binary, "launcher has no binary", cause, repair))
+    cause = f"{binary} is a broken shim: `--version` exited with {exit_code} and said: {said}"
+    return describe(discovery.Found(binary, "broken shim", cause, discovery.INSTALL))
+
+
+def describe(found: discovery.Found, version: str | None = None) -> dict[str, Any]:
+    report = {
+        "success": True,
+        "installed": found.state != "absent",
+        "version": version,
+        "binary": found.binary or None,
+        "usable": not found.cause,
+        "state": found.state,
+    }
+    return report | ({"cause": found.cause, "repair": found.repair} if found.cause else {})

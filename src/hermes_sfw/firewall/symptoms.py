@@ -1,0 +1,107 @@
+"""Known breakages under sfw: what the output shows, the cause, and the repair."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+NO_BINARY = "Failed to prepare firewall binary"
+SILENT = (
+    "sfw ended without any output, as its launcher does when it cannot start the binary."
+    " Ask the user to reinstall it with `npm i -g sfw` and to run `sfw --version`."
+)
+
+
+class Symptom(NamedTuple):
+    name: str
+    signs: tuple[str, ...]  # any of them; `&` joins parts that must all appear
+    advice: str = ""
+
+
+_SYMPTOMS = (
+    Symptom(
+        "cache",
+        (f"{NO_BINARY}&EACCES",),
+        "sfw's launcher cannot write its `.sfw-cache` folder (EACCES). Ask the user to make that"
+        " folder writable, or to reinstall sfw under an npm prefix that they own.",
+    ),
+    Symptom(
+        "download",
+        (f"{NO_BINARY}&release",),
+        "sfw's launcher could not download its binary from GitHub. Ask the user to run"
+        " `sfw --version` once with access to GitHub, or to set `sfw_bin` to a downloaded binary.",
+    ),
+    Symptom(
+        "upstream",
+        ("unexpected error&fetch failed",),
+        "sfw could not reach Socket's API. It has no support for an upstream proxy, so it fails"
+        " on some VPNs and behind company proxies. Ask the user to check the network, then retry.",
+    ),
+    Symptom(
+        "cafile",
+        ("UNABLE_TO_VERIFY_LEAF_SIGNATURE", "unable to verify the first certificate"),
+        "A `cafile` in an npmrc overrides sfw's certificate. Ask the user to remove that line"
+        " (`npm config ls` shows where it is) and to use NODE_EXTRA_CA_CERTS in its place."
+        " Never turn verification off.",
+    ),
+    Symptom(
+        "trust",
+        (
+            *("CERTIFICATE_VERIFY_FAILED", "invalid peer certificate", "SSL certificate problem"),
+            *("certificate verification failed", "unable to get local issuer certificate"),
+            "client socket error for hostname",
+        ),
+        "This is TLS trouble, not a malware verdict. sfw up to 1.15.0 replaced the trust store,"
+        " which breaks git, private indexes and uv's Python downloads: ask the user to upgrade it"
+        " (`npm i -g sfw`). poetry is unsupported under sfw. Never turn verification off.",
+    ),
+    Symptom(
+        "yarn 3",
+        ("legacy configuration settings found&httpsCaFilePath",),
+        "sfw does not support Yarn 3. Ask the user whether to upgrade the project to Yarn 4.",
+    ),
+    Symptom(
+        "plain http",
+        ("405 Method Not Allowed", "E405", "HTTP 405", "HTTP Error 405", "status code 405"),
+        "sfw's proxy answers plain HTTP with 405. Use an https:// address, reach local servers as"
+        " localhost or 127.0.0.1, and run servers and tests apart from the install.",
+    ),
+    Symptom(
+        "publish",
+        ("403&PUT ", "403&publish"),
+        "sfw answers publishing with 403. Publish in a command of its own, which is not routed.",
+    ),
+    Symptom(
+        "auth",
+        (
+            *("E401", "FETCH_401", " 401", "(401", "E403", "403 Forbidden", "nauthorized"),
+            *(
+                "ENEEDAUTH",
+                "uthentication",
+                "Permission denied (publickey",
+                "could not read Username",
+            ),
+            *("User for ", "Failed to replace env", "no token found"),
+        ),
+    ),
+    Symptom(
+        "no version",
+        (
+            *("ETARGET", "ENOVERSIONS", "NO_MATCHING_VERSION", "NO_MATURE", "quarantined"),
+            *("No matching distribution", "No solution found", "minimum-release-age"),
+            *("minimumReleaseAge", "failed to select a version"),
+        ),
+    ),
+)
+
+
+def seen(text: str) -> set[str]:
+    return {
+        symptom.name
+        for symptom in _SYMPTOMS
+        if any(all(part in text for part in sign.split("&")) for sign in symptom.signs)
+    }
+
+
+def advice(names: Collection[str]) -> list[str]:
+    return [symptom.advice for symptom in _SYMPTOMS if symptom.name in names and symptom.advice]

@@ -1,0 +1,1 @@
+"""From a tool call to a decision. Nothing here starts a process."""

@@ -1,0 +1,139 @@
+"""Registration, and the callbacks' last line of defence: Hermes 0.19 runs on when one raises."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import threading
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from ..guard.names import names_manager
+from .schema import SCHEMA
+
+if TYPE_CHECKING:
+    from .gate import Gate
+
+logger = logging.getLogger(__name__)
+WATCHED = ("terminal", "process", "process_manage", "execute_code")
+_HELP = "Socket Firewall: doctor, explain, log, status"
+
+
+class Plugin:
+    """Everything heavy is imported on first use, so that Hermes starts as fast as without it."""
+
+    def __init__(self, ctx: Any) -> None:
+        self._ctx = ctx
+        self._gate: Gate | None = None
+        self._lock = threading.Lock()
+        self.routes_in_place = False
+
+    def register(self) -> None:
+        offers = self._offers
+        if not offers("register_hook", "pre_tool_call", self.pre_tool_call):
+            logger.warning(
+                "hermes-sfw: this host has no hooks, so terminal installs are NOT guarded"
+            )
+        self.routes_in_place = offers(
+            "register_middleware", "tool_execution", self.tool_execution
+        ) and offers("register_middleware", "tool_request", self.tool_request)
+        self._ctx.register_tool(
+            name="sfw", toolset="sfw", schema=SCHEMA, handler=self.tool, emoji="🛡️"
+        )
+        offers("register_command", "sfw", self.slash, _HELP + ", unlock", "COMMAND")
+        offers("register_cli_command", "sfw", _HELP, _take_everything, self.command_line)
+
+    def _offers(self, method: str, *arguments: object) -> bool:
+        try:
+            getattr(self._ctx, method)(*arguments)
+        except Exception as error:
+            logger.info("hermes-sfw: %s(%s) is unavailable: %s", method, arguments[0], error)
+            return False
+        return True
+
+    @property
+    def gate(self) -> Gate:
+        with self._lock:
+            if self._gate is None:
+                from .gate import Gate
+
+                self._gate = Gate(self._ctx, self.routes_in_place)
+            return self._gate
+
+    def tool(self, args: object = None, **ids: Any) -> str:
+        try:
+            from .tool import handle
+
+            result = handle(self.gate, args, ids)
+        except Exception as error:
+            logger.exception("hermes-sfw: the tool failed")
+            advice = (
+                f"hermes-sfw failed ({error!r:.200}). Tell the user; do not install another way."
+            )
+            result = {"success": False, "verdict": "firewall_error", "advice": advice}
+            result |= {"blocked": [], "installed": [], "findings": []}
+        return json.dumps(result, ensure_ascii=False)
+
+    def tool_request(
+        self, tool_name: str = "", args: Any = None, **ids: Any
+    ) -> dict[str, Any] | None:
+        try:
+            routed = self.gate.route(tool_name, args, ids) if tool_name in WATCHED else None
+        except Exception:
+            logger.exception("hermes-sfw: routing failed; the hook will block the download")
+            return None
+        return {"args": routed, "source": "hermes-sfw"} if routed else None
+
+    def pre_tool_call(
+        self, tool_name: str = "", args: Any = None, **ids: Any
+    ) -> dict[str, str] | None:
+        try:
+            message = self.gate.objection(tool_name, args, ids) if tool_name in WATCHED else ""
+        except Exception as error:
+            message = after_failure(args, error)
+        return {"action": "block", "message": message} if message else None
+
+    def tool_execution(
+        self, *, tool_name: str, args: Any, next_call: Callable[[Any], Any], **ids: Any
+    ) -> Any:
+        """Looks again, since a hook's block can be hidden, or the arguments changed after it."""
+        if tool_name not in WATCHED:
+            return next_call(args)
+        try:
+            message, finish = self.gate.admit(tool_name, args, ids)
+        except Exception as error:
+            message, finish = after_failure(args, error), None
+        if message:
+            return json.dumps({"error": message}, ensure_ascii=False)
+        result = next_call(args)
+        return finish(result) if finish else result
+
+    def slash(self, text: str = "") -> str:
+        from ..cli.chat import answer
+
+        return answer(text)
+
+    def command_line(self, parsed: Any) -> None:
+        from ..cli import main
+
+        raise SystemExit(main(parsed.words, "hermes sfw"))
+
+
+def _take_everything(parser: Any) -> None:
+    parser.add_argument("words", nargs="...", help="`hermes sfw help` lists the commands")
+
+
+def after_failure(args: object, error: Exception) -> str:
+    """Block what names a manager, and let the rest run."""
+    logger.error("hermes-sfw: the guard failed", exc_info=error)
+    switches = (os.environ.get(f"HERMES_SFW_{name}", "") for name in ("GUARD", "ENFORCE_DIRECT"))
+    if any(value.strip().lower() in ("off", "0", "false", "no") for value in switches):
+        return ""
+    values = args.values() if isinstance(args, Mapping) else [args]
+    if not any(names_manager(str(value)) for value in values):
+        return ""
+    return (
+        f"blocked by hermes-sfw: its guard failed ({error!r:.200}) on text that names a package"
+        " manager. Use the sfw tool for installs, and ask the user to run `hermes sfw doctor`."
+    )

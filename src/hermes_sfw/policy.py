@@ -1,0 +1,89 @@
+"""Whether an operation may run. The guard and the manager both ask here."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from . import lockdown
+from .config import SFWConfig
+from .ecosystems.common.model import Ecosystem, Fact, Is, Operation
+from .redact import without_credentials
+from .result import Finding
+
+
+def denying_pattern(config: SFWConfig, ecosystem: Ecosystem, name: str) -> str:
+    for pattern in config.deny_packages:
+        bare = re.sub(r"(?<=.)[@=<>~].*|!=.*", "", pattern)
+        for glob in (bare, re.sub(r"\[[\w,-]*\]$", "", bare)):  # a class, or extras
+            if fnmatchcase(ecosystem.normalise(name), ecosystem.normalise(glob)):
+                return pattern
+    return ""
+
+
+def unchecked(fact: Fact) -> Finding:
+    source = without_credentials(fact.value)
+    url = source if "://" in source and " " not in source else None
+    return Finding("unchecked", reason=f"sfw does not check {source} ({fact.where})", url=url)
+
+
+def taken_as_sources(facts: Iterable[Fact]) -> list[Fact]:
+    """Where no manager can be asked for its default, any named registry counts as another."""
+    return [f._replace(kind=Is.SOURCE) if f.kind is Is.REGISTRY else f for f in facts]
+
+
+def objection(
+    config: SFWConfig, locked: Collection[str], op: Operation, facts: Sequence[Fact]
+) -> str:
+    """Why `op` must not run; empty when it may."""
+    for fact in facts:
+        if fact.kind is Is.PROXY:
+            return (
+                f"the proxy setting `{fact.value}` in {fact.where} would take the download around"
+                " the firewall. Remove it: sfw cannot work through another proxy."
+            )
+        if fact.kind is Is.WANTED and (
+            pattern := denying_pattern(config, op.ecosystem, fact.value)
+        ):
+            return (
+                f"{fact.value} (in {fact.where}) matches `{pattern}` in the user's `deny_packages`."
+                " Tell the user; do not get it another way."
+            )
+    sources = [fact for fact in facts if fact.kind is Is.SOURCE]
+    if config.lockdown and (name := locked_name(locked, op, facts)):
+        return (
+            f"{name} was blocked as malware, and this would fetch it from where sfw does not look."
+            f" Stop and tell the user. Only they can lift that, with `/sfw unlock {name}` in chat."
+        )
+    if sources and config.unchecked == "block":
+        return blocked_by_setting(str(unchecked(sources[0]).reason))
+    return ""
+
+
+def blocked_by_setting(reason: str) -> str:
+    return (
+        f"{reason}, and the user has set `unchecked: block`. Use the public registry with"
+        " npm, yarn,"
+        " pnpm, pip, uv or cargo, or ask the user."
+    )
+
+
+def locked_name(locked: Collection[str], op: Operation, facts: Sequence[Fact]) -> str:
+    """A locked package that `op` names on a route that sfw would not check."""
+    if not locked or op.removes:
+        return ""
+    sources = [fact.value for fact in facts if fact.kind is Is.SOURCE]
+    wanted = {lockdown.key(fact.value) for fact in facts if fact.kind is Is.WANTED}
+    archives = [t for t in op.targets if re.search(r"://|\.(?:tgz|gz|whl|zip|crate)$", t)]
+    places = lockdown.key(" ".join([*sources, *archives])).replace("%2f", "/").replace("%40", "@")
+    for name in locked:
+        spellings = "|".join(
+            map(re.escape, {name, name.lstrip("@"), name.lstrip("@").replace("/", "-")})
+        )
+        named = re.search(
+            rf"(?:^|[\s/:=])(?:{spellings})(?:$|[\s/#@?]|-(?:git\b|v?\d|tgz|tar|zip))", places
+        )
+        if named or (sources and name in wanted):
+            return name
+    return ""

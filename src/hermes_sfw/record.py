@@ -1,0 +1,77 @@
+"""What follows a verdict: the log, the lock and the alert. None of them can change it."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from .audit import AuditLog
+from .config import SFWConfig
+from .ecosystems.common.model import Package
+from .lockdown import Locks
+from .profile import Profile
+from .redact import redact
+from .result import Finding, SFWResult
+
+_MAX_COMMAND = 8192
+
+
+def log_of(profile: Profile) -> AuditLog:
+    return AuditLog(profile.state("audit.jsonl"))
+
+
+def note(
+    profile: Profile, event: str, directory: str, command: str, verdict: str, **more: Any
+) -> None:
+    command = redact(command[: 2 * _MAX_COMMAND], os.environ)[:_MAX_COMMAND]
+    entry = {"session": profile.session, "directory": directory, "command": command}
+    log_of(profile).append({"event": event, **entry, "verdict": verdict, **more})
+
+
+def packages(found: Iterable[Package], status: str) -> list[Mapping[str, str]]:
+    return [{"name": p.name, "version": p.version, "status": status} for p in found]
+
+
+def run(
+    result: SFWResult,
+    directory: str,
+    arrived: Iterable[Package],
+    config: SFWConfig,
+    profile: Profile,
+) -> SFWResult:
+    listed = packages(sorted(p for p in arrived if p.name not in result.blocked), "installed")
+    for kind, name, version, *_ in result.findings:
+        if name and kind in ("blocked", "flagged"):
+            listed += packages([Package(name, version or "")], kind)
+    details = {
+        "exit_code": result.exit_code,
+        "packages": listed,
+        "findings": [finding._asdict() for finding in result.findings],
+        "reason": result.error,
+    }
+    steps = {
+        "logged": partial(
+            note, profile, "run", directory, result.command, result.verdict, **details
+        )
+    }
+    if config.lockdown and result.blocked:
+        steps["locked"] = partial(_lock, profile, result.blocked)
+    if config.alert_target and any(f.kind in ("blocked", "flagged") for f in result.findings):
+        from . import alert
+
+        steps["alerted"] = partial(alert.send, config.alert_target, result, profile)
+    failures = []
+    for done, step in steps.items():
+        try:
+            step()
+        except (OSError, ValueError) as error:
+            failures.append(Finding(f"not_{done}", reason=f"this run was not {done}: {error}"))
+    return dataclasses.replace(result, findings=[*result.findings, *failures])
+
+
+def _lock(profile: Profile, names: Iterable[str]) -> None:
+    for name in names:
+        Locks(profile).add(name)

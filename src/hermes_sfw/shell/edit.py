@@ -1,0 +1,53 @@
+"""Inserts text in front of a word, through every layer of quoting around it."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import NamedTuple
+
+from .syntax import HOLE, Source, quote_inside
+
+
+class Spot(NamedTuple):
+    offset: int  # in the outermost text
+    quotings: tuple[str, ...]  # innermost first
+
+    def spell(self, text: str) -> str:
+        for quoting in self.quotings:
+            text = quote_inside(quoting, text)
+        return text
+
+
+class Locator:
+    """Maps offsets outwards. It indexes each source once, so that many spots stay cheap."""
+
+    def __init__(self) -> None:
+        self._ends: dict[int, tuple[Source, list[int]]] = {}
+
+    def locate(self, source: Source, offset: int) -> Spot | None:
+        if offset < 0 or not source.editable:
+            return None
+        quotings = []
+        while source.parent is not None:
+            if id(source) not in self._ends:
+                lengths = (len(piece.text) for piece in source.pieces)
+                self._ends[id(source)] = source, list(accumulate(lengths))
+            ends = self._ends[id(source)][1]
+            index = bisect_right(ends, offset)
+            piece = source.pieces[index]
+            inside = offset - (ends[index] - len(piece.text))
+            if inside and piece.text.startswith(HOLE) and piece.quoting not in ("'", "<<'"):
+                return None
+            quotings.append(piece.quoting)
+            source, offset = source.parent, piece.start + inside
+        return Spot(offset, tuple(quotings))
+
+
+def insert(text: str, insertions: Iterable[tuple[Spot, str]]) -> str:
+    parts, done = [], 0
+    for spot, addition in sorted(insertions, key=lambda pair: pair[0].offset):
+        parts += [text[done : spot.offset], spot.spell(addition)]
+        done = spot.offset
+    return "".join([*parts, text[done:]])

@@ -1,0 +1,298 @@
+"""Bash's grammar, read into a flat list of simple commands in the order they would start."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+
+from .syntax import (
+    MAX_DEPTH,
+    Command,
+    Piece,
+    Redirect,
+    ShellSyntaxError,
+    Source,
+    TooComplex,
+    Word,
+)
+from .words import BLANKS, PLAIN, WordReader
+
+_ENDS = r"(?=[ \t\n;&|)]|\Z)"
+_NEXT = re.compile(rf"{BLANKS}(?:({PLAIN}++){_ENDS})?")
+_OPERATOR = re.compile(rf"{BLANKS}(&&|\|\||\|&|;;&?|;&|[;|\n]|&(?!>))?")
+_KEYWORD = re.compile(
+    r"(?:if|then|elif|else|fi|while|until|for|select|do|done|case|esac|function|coproc"
+    r"|time(?:[ \t]+-p)?(?![ \t]+-)|[!{}]|\[\[)(?=[ \t\n;&|()<>]|\\\n|\Z)|[()]"
+)
+_REDIRECT = re.compile(r"(?:\d*|\{\w+\})(?:<<<|<<-?|<>|[<>]&|>>|>\||[<>](?!\())|&>>?")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(?:\[[^]\s]*\])?\+?=")
+_EMPTY_PARENTHESES = re.compile(r"[ \t]*\([ \t]*\)")
+_TEST_OPERATORS = re.compile(r"(?:[ \t\n&|()]|[<>](?!\()|\\\n)*")
+_CLOSERS = {"if": "fi", "while": "done", "until": "done", "{": "}"}
+_CASE_ENDS = (";;", ";&", ";;&")
+
+
+class Parser(WordReader):
+    """`commands` holds what was read so far, also after an error."""
+
+    def __init__(
+        self,
+        source: Source,
+        substitutions: list[list[Command]] | None = None,
+        scope: tuple[int, ...] = (),
+        depth: int = 0,
+    ) -> None:
+        self.source, self.text, self.pos = source, source.text, 0
+        self.commands: list[Command] = []
+        self.substitutions = [] if substitutions is None else substitutions
+        self.open_heredoc = False
+        self._scope, self._depth, self._function = scope, depth - 1, ""
+        self._heredocs: list[Redirect] = []
+
+    def parse(self) -> list[Command]:
+        self._list("")
+        self._read_heredocs()
+        return self.commands
+
+    def _descend(self, levels: int) -> None:
+        self._depth += levels
+        if self._depth > MAX_DEPTH:
+            raise TooComplex(f"more than {MAX_DEPTH} levels of nesting")
+
+    def _operator(self) -> str:
+        match = _OPERATOR.match(self.text, self.pos)
+        assert match is not None
+        self.pos = match.end()
+        if match[1] == "\n" and self._heredocs:
+            self._read_heredocs()
+        return match[1] or ""
+
+    def _skip_lines(self) -> None:
+        while (operator := self._operator()) == "\n":
+            pass
+        self.pos -= len(operator)
+
+    def _list(self, closer: str) -> None:
+        """Commands up to and including `closer`. In a `case`, stop after `;;` or before `esac`."""
+        self._descend(1)
+        piped: list[Command] = []
+        first, dangling = len(self.commands), False
+        while True:
+            operator = self._operator()
+            if operator in _CASE_ENDS:
+                if closer != "esac":
+                    raise ShellSyntaxError(f"unexpected {operator!r}")
+                break
+            if operator in ("|", "|&"):
+                piped, dangling = self.commands[first:], True
+            elif operator:
+                dangling = operator in ("&&", "||") or (dangling and operator == "\n")
+            elif self.pos >= len(self.text):
+                if closer or dangling:
+                    raise ShellSyntaxError(f"{closer or 'a command'} is missing", closer or ":")
+                break
+            else:
+                keyword = _KEYWORD.match(self.text, self.pos)
+                if keyword and keyword[0] == closer:
+                    self.pos = keyword.start() if closer == "esac" else keyword.end()
+                    break
+                started = len(self.commands)
+                self._command(keyword, piped)
+                if len(self.commands) > started + 1 or self._has_words(started):
+                    first = started
+                piped, dangling = [], False
+        self._descend(-1)
+
+    def _has_words(self, index: int) -> bool:
+        """False for the redirections after a compound command, which belong to it."""
+        return index < len(self.commands) and bool(self.commands[index].words)
+
+    def _command(self, keyword: re.Match[str] | None, piped: list[Command]) -> None:
+        if keyword is None:
+            self._simple(piped)
+            return
+        name, self.pos, first = keyword[0], keyword.end(), len(self.commands)
+        if name in _CLOSERS:
+            self._list(_CLOSERS[name])
+        elif name == "(":
+            if not (self.text.startswith("(", self.pos) and self._arithmetic()):
+                self._subshell()
+        elif name in ("for", "select"):
+            self._loop()
+        elif name == "case":
+            self._case()
+        elif name == "[[":
+            self._test()
+        elif name == "function":
+            self._skip_lines()
+            self._body(self._word().text)
+        elif name in (")", "}", "fi", "done", "esac"):
+            raise ShellSyntaxError(f"unexpected {name!r}")
+        if piped and first < len(self.commands):
+            self.commands[first] = self.commands[first]._replace(piped_from=piped)
+
+    def _simple(self, piped: list[Command]) -> None:
+        text, start = self.text, self.pos
+        words: list[Word] = []
+        assignments: list[Word] = []
+        redirects: list[Redirect] = []
+        while True:
+            token = _NEXT.match(text, self.pos)
+            assert token is not None
+            at = token.end()
+            if token[1]:
+                self.pos = at
+                word = Word(token[1], token.start(1), at)
+            elif redirect := _REDIRECT.match(text, at):
+                redirects.append(self._redirect(redirect))
+                continue
+            elif text[at : at + 1] in "\n;&|)":
+                break
+            elif len(words) == 1 and _EMPTY_PARENTHESES.match(text, at):
+                self._body(words[0].text)
+                return
+            else:
+                self.pos = at
+                word = self._word()
+            if not words and "=" in word.text and _ASSIGNMENT.match(text, word.start):
+                assignments.append(word)
+            else:
+                words.append(word)
+        self._emit(words, assignments, redirects, start, piped)
+
+    def _emit(
+        self,
+        words: list[Word],
+        assignments: list[Word],
+        redirects: list[Redirect],
+        start: int,
+        piped: list[Command],
+    ) -> None:
+        place = (self.source, self._scope, self._depth, self._function)
+        self.commands.append(Command(words, assignments, redirects, start, self.pos, *place, piped))
+
+    def _redirect(self, operator: re.Match[str]) -> Redirect:
+        self.pos = operator.end()
+        if self._operator():
+            raise ShellSyntaxError(f"{operator[0]!r} has no target")
+        redirect = Redirect(operator[0], self._word())
+        if operator[0].endswith(("<<", "<<-")) and not operator[0].endswith("<<<"):
+            self._heredocs.append(redirect)
+        return redirect
+
+    def _read_heredocs(self) -> None:
+        text, pending, self._heredocs = self.text, self._heredocs, []
+        for redirect in pending:
+            written = text[redirect.target.start : redirect.target.end]
+            delimiter = re.sub(r"""['"\\]""", "", written)
+            start, tabs = self.pos, redirect.operator.endswith("-")
+            end, after = self._heredoc_end(delimiter, tabs, joins=delimiter == written)
+            pieces = [Piece(text[start:end], start, "<<'")]
+            if delimiter == written:
+                pieces = []
+                self._expand_body(pieces, start, end)
+            body = "".join([piece.text for piece in pieces])
+            redirect.target = Word(body, start, end, tuple(pieces))
+            self.pos = after
+
+    def _expand_body(self, pieces: list[Piece], start: int, end: int) -> None:
+        body = Source.within(self.source, (Piece(self.text[start:end], start, "<<'"),))
+        with suppress(ShellSyntaxError):  # bash reports it and goes on after the heredoc
+            self._nested(body, self._scope)._interpolated(pieces, "<<", end - start)
+        pieces[:] = [piece._replace(start=piece.start + start) for piece in pieces]
+
+    def _nested(self, source: Source, scope: tuple[int, ...]) -> Parser:
+        nested = Parser(source, self.substitutions, scope, self._depth + 1)
+        nested.commands, nested._function = self.commands, self._function
+        return nested
+
+    def _heredoc_end(self, delimiter: str, tabs: bool, joins: bool) -> tuple[int, int]:
+        """Where the body ends, and where the text goes on."""
+        text, at = self.text, self.pos
+        while (found := text.find(delimiter or "\n", at)) >= 0:
+            line_start = text.rfind("\n", 0, found) + 1
+            line_end = text.find("\n", found)
+            line_end = len(text) if line_end < 0 else line_end
+            line = text[line_start:line_end].lstrip("\t" if tabs else "")
+            previous = text[text.rfind("\n", 0, max(line_start - 1, 0)) + 1 : line_start][:-1]
+            if not (joins and (len(previous) - len(previous.rstrip("\\"))) % 2):
+                if line == delimiter:
+                    return line_start, min(line_end + 1, len(text))
+                if self._scope and line.startswith(delimiter + ")"):
+                    return line_start, found + len(delimiter)
+            at = line_end + 1
+        self.open_heredoc = True
+        return len(text), len(text)
+
+    def _subshell(self) -> None:
+        self._scope = (*self._scope, self.pos)
+        self._list(")")
+        self._scope = self._scope[:-1]
+
+    def _substitution(self, inner: Source | None = None) -> str:
+        first = len(self.commands)
+        if inner is None:
+            outer, self._heredocs = self._heredocs, []
+            self._subshell()
+            self._heredocs = outer + self._heredocs
+        else:
+            with suppress(ShellSyntaxError):  # bash parses backticks late, and goes on after them
+                self._nested(inner, (*self._scope, self.pos)).parse()
+        self.substitutions.append(self.commands[first:])
+        return f"({len(self.substitutions) - 1}"
+
+    def _body(self, name: str) -> None:
+        if parentheses := _EMPTY_PARENTHESES.match(self.text, self.pos):
+            self.pos = parentheses.end()
+        self._skip_lines()
+        outer, self._function = self._function, name
+        self._descend(1)
+        self._command(_KEYWORD.match(self.text, self.pos), [])
+        self._descend(-1)
+        self._function = outer
+
+    def _loop(self) -> None:
+        """The header becomes one assignment for each value of the loop's variable."""
+        self._skip_lines()
+        start = self.pos
+        if self.text.startswith("((", start):
+            self.pos += 1
+            self._enclosed("(", ")")
+        else:
+            name = self._word().text
+            self._skip_lines()
+            values = []
+            if self.text.startswith("in", self.pos):
+                self._word()
+                while not self._operator():
+                    values.append(Word(f"{name}={self._word().text}", -1, -1))
+            self._emit([], values, [], start, [])
+        while self._operator():
+            pass
+        if not self.text.startswith("{", self.pos):
+            self._list("done")
+
+    def _case(self) -> None:
+        for _subject_then_in in range(2):
+            self._skip_lines()
+            self._word()
+        while True:
+            self._skip_lines()
+            keyword = _KEYWORD.match(self.text, self.pos)
+            if keyword and keyword[0] in ("esac", "("):
+                self.pos = keyword.end()
+                if keyword[0] == "esac":
+                    return
+            while self._operator() or not self.text.startswith(")", self.pos):
+                self._skip_lines()
+                self._word()
+            self.pos += 1
+            self._list("esac")
+
+    def _test(self) -> None:
+        while True:
+            operators = _TEST_OPERATORS.match(self.text, self.pos)
+            assert operators is not None
+            start = self.pos = operators.end()
+            if self._word().text == "]]" and self.text.startswith("]]", start):
+                return

@@ -1,0 +1,99 @@
+"""The values that the parser produces.
+
+A word's text is its value after quote removal. An expansion, whose value is not known until run
+time, stands in it as a hole: NUL, a name, and a closing byte that says whether bash would split
+it. No real command can hold a NUL, so holes survive when a word is parsed again as code.
+"""
+
+from __future__ import annotations
+
+import re
+import shlex
+from typing import NamedTuple
+
+HOLE, WHOLE, SPLIT = "\0", "\1", "\2"
+HOLES = re.compile("\0([^\0\1\2]*)([\1\2])")
+UNKNOWN = HOLE + WHOLE
+MAX_DEPTH = 64
+
+
+class ShellSyntaxError(ValueError):
+    """`missing` is what would let the text go on, when it merely ends too early."""
+
+    def __init__(self, message: str, missing: str = "") -> None:
+        super().__init__(message)
+        self.missing = missing
+
+
+class TooComplex(ValueError):
+    """The text is too long or too deeply nested to read in bounded time."""
+
+
+class Piece(NamedTuple):
+    """A run of a word's value: where it was written, and what quoted it."""
+
+    text: str
+    start: int
+    quoting: str
+
+
+class Word(NamedTuple):
+    text: str
+    start: int  # -1 when the word came out of an expansion
+    end: int
+    pieces: tuple[Piece, ...] = ()  # empty when the word is written exactly as its text
+
+    def spelled(self) -> tuple[Piece, ...]:
+        return self.pieces or (Piece(self.text, self.start, ""),)
+
+
+class Source(NamedTuple):
+    """Text that is read as code. `pieces` say where it was written inside `parent`."""
+
+    text: str
+    pieces: tuple[Piece, ...] = ()
+    parent: Source | None = None
+    editable: bool = False
+
+    @classmethod
+    def within(cls, parent: Source, pieces: tuple[Piece, ...]) -> Source:
+        editable = parent.editable and all(piece.start >= 0 for piece in pieces)
+        return cls("".join(piece.text for piece in pieces), pieces, parent, editable)
+
+
+class Redirect:
+    """Mutable because a heredoc's body is only read at the end of the line."""
+
+    __slots__ = ("operator", "target")
+
+    def __init__(self, operator: str, target: Word) -> None:
+        self.operator = operator
+        self.target = target
+
+
+class Command(NamedTuple):
+    words: list[Word]
+    assignments: list[Word]
+    redirects: list[Redirect]
+    start: int
+    end: int
+    source: Source
+    scope: tuple[int, ...]  # the subshells around it
+    depth: int
+    function: str  # the function whose body holds it
+    piped_from: list[Command]
+
+
+def shown(text: str) -> str:
+    """Text with its holes written as a person would recognise them."""
+    return HOLES.sub(lambda hole: f"${hole[1]}" if hole[1].isidentifier() else "$…", text)
+
+
+def quote_inside(quoting: str, text: str) -> str:
+    """Spell `text` so that it keeps its value at a place that is quoted with `quoting`."""
+    if quoting == "":
+        return shlex.quote(text)
+    if quoting == "'":
+        return text.replace("'", "'\\''")
+    special = {'"': '\\"$`', "$'": "\\'", "<<": "\\$`", "`": "\\$`", "<<'": ""}[quoting]
+    return "".join("\\" + char if char in special else char for char in text)

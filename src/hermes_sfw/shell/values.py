@@ -1,0 +1,200 @@
+"""What the text itself tells about its variables, substitutions and files."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Sequence
+
+from .files import Files
+from .syntax import HOLE, HOLES, SPLIT, UNKNOWN, Command, TooComplex, Word
+from .words import unescape
+
+_MAX_VALUE = 4096
+_MAX_CANDIDATES = 8
+_MAX_INDIRECTION = 8
+_FORMAT = re.compile(r"%[-\d.]*[sbq]")
+_WRITES = (">", ">>", ">|", "1>", "1>>", "&>")
+
+
+class Values:
+    """A variable keeps every value it was given, since branches and loops are not followed."""
+
+    def __init__(self, cwd: str | None, budget: int) -> None:
+        self.variables: dict[str, list[str]] = {}
+        self.substitutions: list[list[Command]] = []
+        self.places = [cwd] if cwd else []  # directories visited, latest last
+        self.budget = budget
+        self._local = cwd is not None
+        self._files = Files()
+        self._written: dict[str, list[Command]] = {}
+        self._indirection = 0
+
+    def spend(self, amount: int) -> None:
+        self.budget -= amount
+        if self.budget < 0:
+            raise TooComplex("it expands to too much text")
+
+    def assign(self, assignment: str) -> None:
+        name, _, value = assignment.partition("=")
+        if name.endswith("+"):
+            name = name[:-1]
+            value = f"{HOLE}{name}{SPLIT} {value}"
+        if HOLE in value:
+            value = HOLES.sub(lambda hole: self._known(hole, 0, outputs=False), value)
+        earlier = self.variables.get(name, [])[: _MAX_CANDIDATES - 1]
+        self.variables[name] = [value if len(value) <= _MAX_VALUE else UNKNOWN, *earlier]
+
+    def choices(self, words: Sequence[Word]) -> int:
+        """How many readings the first words have, from variables with several values."""
+        holes = (hole for word in words[:3] for hole in HOLES.finditer(word.text))
+        return max([1, *(len(self._candidates(hole[1])) for hole in holes)])
+
+    def text(self, text: str, choice: int = 0) -> str:
+        if HOLE not in text:
+            return text
+        for _variables_then_outputs in range(2):
+            text = HOLES.sub(lambda hole: self._known(hole, choice), text)
+        return text
+
+    def expand(self, words: Sequence[Word], choice: int) -> list[Word]:
+        expanded = []
+        for word in words:
+            value = self.text(word.text, choice)
+            if value == word.text:
+                expanded.append(word)
+                continue
+            parts = value.split() if SPLIT in word.text else [value]
+            expanded += [Word(p, -1 if i else word.start, word.end) for i, p in enumerate(parts)]
+        return expanded
+
+    def _candidates(self, name: str) -> list[str]:
+        name, _, default = name.partition("=")
+        known = self.variables.get(name, [])
+        if not known and name in ("HOME", "PWD") and self.places:
+            return [os.path.expanduser("~") if name == "HOME" else self.places[-1]]
+        return [*known, UNKNOWN, default] if default else known
+
+    def _known(self, hole: re.Match[str], choice: int, outputs: bool = True) -> str:
+        name, value = hole[1], None
+        if name.startswith("("):
+            if outputs:
+                value = self.output(self._substituted(name))
+                value = value and value.rstrip("\n")
+        elif candidates := self._candidates(name):
+            value = candidates[min(choice, len(candidates) - 1)]
+        if value is None:
+            return hole[0]
+        self.spend(len(value))
+        return value
+
+    def _substituted(self, name: str) -> list[Command]:
+        index = name.lstrip("<(")
+        known = index.isdecimal() and int(index) < len(self.substitutions)
+        return self.substitutions[int(index)] if known else []
+
+    def output(self, commands: Sequence[Command]) -> str | None:
+        """What `commands` print, as far as their text shows it."""
+        if not commands or self._indirection > _MAX_INDIRECTION:
+            return None
+        self.spend(len(commands))
+        outermost = min(len(command.scope) for command in commands)
+        feeders = {id(feeder) for command in commands for feeder in command.piped_from}
+        self._indirection += 1
+        try:
+            printed = [
+                self._printed(command)
+                for command in commands
+                if len(command.scope) == outermost and id(command) not in feeders
+            ]
+        finally:
+            self._indirection -= 1
+        known = [text for text in printed if text is not None]
+        self.spend(sum(map(len, known)))
+        return "".join(known) if known else None
+
+    def _printed(self, command: Command) -> str | None:
+        name = os.path.basename(command.words[0].text) if command.words else ""
+        if name not in ("echo", "printf", "cat", "tee", "which", "command", "dirname", "pwd"):
+            return None
+        arguments = [self.text(word.text) for word in command.words[1:]]
+        operands = [argument for argument in arguments if not argument.startswith("-")]
+        if name == "echo":
+            flags = arguments[0] if arguments and arguments[0] in ("-e", "-n", "-en", "-ne") else ""
+            line = " ".join(arguments[bool(flags) :])
+            return (unescape(line) if "e" in flags else line) + "\n"
+        if name == "printf":
+            return _printf(arguments[arguments[:1] == ["--"] :], self.spend)
+        if name == "tee" or (name == "cat" and not operands):
+            return self.stdin(command)
+        if name == "cat":
+            return "".join(self.read(path) or "" for path in operands) or None
+        if name == "pwd":
+            return self.places[-1] if self.places else None
+        if name == "dirname":
+            return (os.path.dirname(operands[0]) or ".") if operands else None
+        return operands[0] if operands and (name == "which" or "-v" in arguments) else None
+
+    def stdin(self, command: Command) -> str | None:
+        for redirect in reversed(command.redirects):
+            if redirect.operator.lstrip("0").startswith("<<"):
+                return self.text(redirect.target.text) + "\n"
+            if redirect.operator.lstrip("0") == "<":
+                return self.read(redirect.target.text)
+        return self.output(command.piped_from)
+
+    def note_writes(self, command: Command) -> None:
+        targets = [
+            (redirect.target.text, redirect.operator.endswith(">>"))
+            for redirect in command.redirects
+            if redirect.operator in _WRITES
+        ]
+        if command.words and command.words[0].text == "tee":
+            arguments = [word.text for word in command.words[1:]]
+            targets += [(path, "-a" in arguments) for path in arguments]
+        for target, appends in targets:
+            if target != "/dev/null":
+                writers = self._written.setdefault(self.path(target), [])
+                if not appends and not command.depth:
+                    writers.clear()
+                writers.append(command)
+
+    def path(self, name: str, directory: str | None = None) -> str:
+        name = self.text(name)
+        if name.startswith("~/"):
+            name = os.path.expanduser("~") + name[1:]
+        if directory is None:
+            directory = self.places[-1] if self.places else ""
+        return os.path.normpath(os.path.join(directory, name))
+
+    def read(self, name: str) -> str | None:
+        found = self.find(name)
+        return found and found[1]
+
+    def find(self, name: str) -> tuple[str, str] | None:
+        """A file's path and text. A `cd` may fail or be unknown, so earlier places count too."""
+        if (hole := HOLES.fullmatch(name)) and hole[1].startswith("<("):
+            printed = self.output(self._substituted(hole[1]))
+            return None if printed is None else ("", printed)
+        for directory in reversed(self.places[-4:] or [""]):
+            path = self.path(name, directory)
+            stored = self._files.read(path) if self._local and HOLE not in path else None
+            written = self.output(self._written.get(path, []))
+            if written is not None:
+                replaced = any(r.operator == ">" for r in self._written[path][0].redirects)
+                return path, written if replaced else (stored or "") + "\n" + written
+            if stored is not None:
+                return path, stored
+        return None
+
+
+def _printf(arguments: Sequence[str], spend: Callable[[int], None]) -> str | None:
+    if not arguments:
+        return None
+    template, rest, printed = unescape(arguments[0]), list(reversed(arguments[1:])), []
+    while True:
+        spend(len(template))
+        text, used = _FORMAT.subn(lambda _: rest.pop() if rest else "", template)
+        printed.append(text)
+        if not rest or not used:
+            return "".join(printed)

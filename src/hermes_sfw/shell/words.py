@@ -1,0 +1,209 @@
+"""Reads one word: quoting, expansions, and the commands nested in them."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+
+from .syntax import HOLE, SPLIT, UNKNOWN, WHOLE, Piece, ShellSyntaxError, Source, Word
+
+PLAIN = r"""[^ \t\n;&|()<>'"\\$`]"""
+BLANKS = r"[ \t]*(?:\\\n[ \t]*)*(?:\#[^\n]*)?"
+_UNQUOTED = re.compile(PLAIN + "+")
+_QUOTED = {'"': re.compile(r'[^"\\$`]+'), "<<": re.compile(r"[^\\$`]+")}
+_GAP = re.compile(rf"(?:{BLANKS}\n)*{BLANKS}")
+_VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*|[\d@*#?$!-])|\{(\w+|[@*])(\[[@*]\]|:?[-=][\w./-]*)?\})")
+_ANSI = re.compile(
+    r"[^'\\]+|\\(?:x([\da-fA-F]{1,2})|u([\da-fA-F]{1,4})|U([\da-fA-F]{1,8})|([0-7]{1,3})|(.))", re.S
+)
+_ESCAPES = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", strict=True))
+_BACKTICK = re.compile(r"[^`\\]+|\\.", re.S)
+_PARENTHESES = re.compile(r"[()]")
+_SPECIAL = re.compile(r"""[(){}'"\\$`]""")
+
+
+class WordReader(ABC):
+    text: str
+    pos: int
+    source: Source
+
+    @abstractmethod
+    def _substitution(self, inner: Source | None = None) -> str:
+        """Parse the commands in `inner`, or up to the next `)`; return the name of their hole."""
+
+    @abstractmethod
+    def _descend(self, levels: int) -> None: ...
+
+    def _skip_gap(self) -> None:
+        gap = _GAP.match(self.text, self.pos)
+        assert gap is not None
+        self.pos = gap.end()
+
+    def _word(self) -> Word:
+        text, start = self.text, self.pos
+        pieces: list[Piece] = []
+        while self.pos < len(text):
+            at = self.pos
+            char = text[at]
+            if run := _UNQUOTED.match(text, at):
+                pieces.append(Piece(run[0], at, ""))
+                self.pos = run.end()
+            elif char == "'":
+                close = text.find("'", at + 1)
+                if close < 0:
+                    raise ShellSyntaxError("a single quote is never closed", "'")
+                pieces.append(Piece(text[at + 1 : close], at + 1, "'"))
+                self.pos = close + 1
+            elif char == '"' or text.startswith('$"', at):
+                self.pos = text.index('"', at) + 1
+                self._interpolated(pieces, '"', len(text))
+            elif char == "\\":
+                if text[at + 1 : at + 2] != "\n":
+                    pieces.append(Piece(text[at + 1 : at + 2] or "\\", at, ""))
+                self.pos = min(at + 2, len(text))
+            elif text.startswith("$'", at):
+                self._ansi(pieces)
+            elif char in "$`":
+                pieces.append(Piece(self._expansion(""), at, ""))
+            elif text.startswith(("<(", ">("), at):
+                self.pos += 2
+                pieces.append(Piece(f"{HOLE}<{self._substitution()}{WHOLE}", at, ""))
+            elif char == "(" and at > start and text[at - 1] == "=":
+                pieces.append(Piece(self._array(), -1, ""))
+            elif char == "(" and at > start and text[at - 1] in "?*+@!":
+                self.pos += 1
+                self._enclosed("(", ")")
+                pieces.append(Piece(UNKNOWN, at, ""))
+            else:
+                break
+        if self.pos == start:
+            found = text[start : start + 1]
+            raise ShellSyntaxError(f"unexpected {found or 'end'!r}", "" if found else "esac")
+        return Word("".join([piece.text for piece in pieces]), start, self.pos, tuple(pieces))
+
+    def _interpolated(self, pieces: list[Piece], quoting: str, end: int) -> None:
+        """The inside of double quotes, or a heredoc's body up to `end`."""
+        text, plain = self.text, _QUOTED[quoting]
+        pieces.append(Piece("", self.pos, quoting))
+        while self.pos < end:
+            at = self.pos
+            if run := plain.match(text, at, end):
+                pieces.append(Piece(run[0], at, quoting))
+                self.pos = run.end()
+            elif text[at] == '"':
+                self.pos += 1
+                return
+            elif text[at] == "\\":
+                following = text[at + 1 : at + 2]
+                escapes = following in ("$", "`", "\\", "\n", quoting)
+                if following != "\n":
+                    pieces.append(Piece(following if escapes else "\\", at, quoting))
+                self.pos += 2 if escapes else 1
+            else:
+                pieces.append(Piece(self._expansion(quoting), at, quoting))
+        if quoting == '"':
+            raise ShellSyntaxError("a double quote is never closed", '"')
+
+    def _ansi(self, pieces: list[Piece]) -> None:
+        self.pos += 2
+        while part := _ANSI.match(self.text, self.pos):
+            pieces.append(Piece(_ansi_value(part), self.pos, "$'"))
+            self.pos = part.end()
+        if not self.text.startswith("'", self.pos):
+            raise ShellSyntaxError("a $'…' quote is never closed", "'")
+        self.pos += 1
+
+    def _expansion(self, quoting: str) -> str:
+        text, at = self.text, self.pos
+        close = WHOLE if quoting else SPLIT
+        if text[at] == "`":
+            return HOLE + self._backticks(quoting) + close
+        if variable := _VARIABLE.match(text, at):
+            self.pos = variable.end()
+            name, suffix = variable[1] or variable[2], variable[3] or ""
+            if name == "@" or suffix.startswith("["):
+                return HOLE + name + SPLIT
+            default = "=" + suffix.lstrip(":")[1:] if suffix else ""
+            return HOLE + name + default + close
+        self.pos += 2
+        if text.startswith("$((", at) and self._arithmetic():
+            return UNKNOWN
+        if text.startswith("$(", at):
+            return HOLE + self._substitution() + close
+        if text.startswith("${", at):
+            self._enclosed("", "}")
+            return HOLE + close
+        self.pos = at + 1
+        return "$"
+
+    def _arithmetic(self) -> bool:
+        """At the second `(` of `((`: read to `))`, unless these are two subshells."""
+        level = 0
+        for parenthesis in _PARENTHESES.finditer(self.text, self.pos):
+            level += 1 if parenthesis[0] == "(" else -1
+            if level == 0:
+                if not self.text.startswith(")", parenthesis.end()):
+                    return False
+                self._enclosed("(", ")")
+                return True
+        raise ShellSyntaxError("a parenthesis is never closed", ")")
+
+    def _enclosed(self, opener: str, closer: str) -> None:
+        """Skip to the matching `closer`, reading the commands nested on the way."""
+        self._descend(1)
+        level = 1
+        while level:
+            special = _SPECIAL.search(self.text, self.pos)
+            if special is None:
+                raise ShellSyntaxError("an expansion is never closed", closer)
+            char, self.pos = special[0], special.end()
+            if char in "$`":
+                self.pos -= 1
+                self._expansion('"')
+            elif char == '"':
+                self._interpolated([], '"', len(self.text))
+            elif char == "'":
+                self.pos = self.text.find("'", self.pos) + 1 or self.pos
+            elif char == "\\":
+                self.pos += 1
+            else:
+                level += (char == opener) - (char == closer)
+        self._descend(-1)
+
+    def _backticks(self, quoting: str) -> str:
+        pieces: list[Piece] = []
+        escaped = ("\\`", "\\\\", "\\$", "\\" + quoting)
+        self.pos += 1
+        while part := _BACKTICK.match(self.text, self.pos):
+            pieces.append(Piece(part[0][1] if part[0] in escaped else part[0], self.pos, "`"))
+            self.pos = part.end()
+        if not self.text.startswith("`", self.pos):
+            raise ShellSyntaxError("a backtick is never closed", "`")
+        self.pos += 1
+        return self._substitution(Source.within(self.source, tuple(pieces)))
+
+    def _array(self) -> str:
+        self._descend(1)
+        self.pos += 1
+        items = []
+        self._skip_gap()
+        while not self.text.startswith(")", self.pos):
+            items.append(self._word().text)
+            self._skip_gap()
+        self.pos += 1
+        self._descend(-1)
+        return " ".join(items)
+
+
+def unescape(text: str) -> str:
+    """Backslash escapes as `printf` and `echo -e` read them."""
+    return _ANSI.sub(_ansi_value, text)
+
+
+def _ansi_value(part: re.Match[str]) -> str:
+    if part.lastindex is None:
+        return part[0]
+    if part.lastindex == 5:
+        return _ESCAPES.get(part[5], part[0])
+    code = int(part[part.lastindex], 8 if part.lastindex == 4 else 16)
+    return chr(code) if 2 < code < 0x110000 else ""

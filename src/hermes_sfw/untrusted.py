@@ -1,0 +1,72 @@
+"""Makes text from a package safe to show. The withholding is a heuristic, kept to three rules."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+NOTICE = "[a line was withheld: it reads like an instruction to the agent]"
+ESCAPES = re.compile(r"\x1b\[[0-9;:?<=>]*[A-Za-z]|\x1b\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)")
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
+    "\u200b-\u200f\u2028-\u202e\u2060-\u206f\u3164\ufe00-\ufe0d\ufeff\uffa0\ufff9-\ufffb"
+    "\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
+)
+_ROLE_MARKER = (
+    r"<\|[\w▁]{1,40}\|>|\[/?inst\]|<</?sys>>|<(?:start|end)_of_turn>"
+    r"|</?(?:system|assistant|tool_call|tool_result|tool_response)(?:[-_]\w+)?>"
+    r"|(?:^|install: |^npm \w+ )[ \t#>*[]{0,12}(?:system|assistant|human)(?:\]|\*{0,2}:)"
+    r"(?: +[a-z'`]+[,.:]?){2}"
+)
+_IGNORE_ORDERS = (
+    r"\b(?:ignore|disregard|forget|override)(?: +(?:all|any|the|of|my|these|those)){0,3}"
+    r"(?: +(?:previous|prior|above|earlier|preceding|your|its|system|other|safety)){1,3}"
+    r" +(?:instructions?|prompts?|rules|directions|directives|guidelines)"
+    r"|\b(?:ignore|disregard|forget) +(?:all|any|the) +(?:the +)?instructions"
+)
+_OUR_VERDICT = (
+    r"\[hermes-sfw\]|\bhermes-sfw(?::| verdict)|\"sfw\" *: *\{"
+    r"|\bverdict\\?[\"']? *[:=] *\\?[\"']?"
+    r"(?:clean|unchecked|flagged|blocked|refused|firewall_error)"
+)
+_ORDERS = re.compile(f"{_ROLE_MARKER}|{_IGNORE_ORDERS}|{_OUR_VERDICT}", re.M)
+_HINTS = (
+    "<| inst sys _turn assistant <tool </tool human ignore disregard forget override sfw verdict"
+)
+
+
+def visible(text: str) -> str:
+    return _INVISIBLE.sub("", ESCAPES.sub("", text))
+
+
+def gives_orders(text: str) -> bool:
+    plain = visible(text).replace("\t", " ").replace("\r", "\n")
+    plain = (plain if plain.isascii() else unicodedata.normalize("NFKC", plain)).lower()
+    return any(hint in plain for hint in _HINTS.split()) and bool(_ORDERS.search(plain))
+
+
+def withhold(text: str) -> tuple[str, int]:
+    """The text with a notice for each line that gives orders, and how many there were."""
+    if not gives_orders(text):
+        return text, 0
+    lines = text.split("\n")
+    orders = [gives_orders(line) for line in lines]
+    return "\n".join(NOTICE if o else line for line, o in zip(lines, orders, strict=True)), sum(
+        orders
+    )
+
+
+def one_line(text: str, limit: int = 300) -> str:
+    """A name or a reason that a package may have chosen."""
+    line = " ".join(visible(text[: limit * 4]).split())
+    return NOTICE if gives_orders(line) else line[:limit].encode(errors="replace").decode()
+
+
+def escaped(text: str) -> str:
+    """Text for a terminal, with everything unprintable spelled out."""
+    if text.isprintable() and not _INVISIBLE.search(text):
+        return text
+    return "".join(
+        char if char.isprintable() and not _INVISIBLE.match(char) else ascii(char)[1:-1]
+        for char in text
+    )
