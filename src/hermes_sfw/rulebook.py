@@ -28,4 +28,4 @@ def log_decision(profile: Profile, directory: str, text: str, decision: Decision
     asked = [{"name": shown(n), "version": "", "status": "requested"} for n in decision.packages]
     details = {"packages": asked, "reason": redact(decision.reason, {})}
     with suppress(OSError):
-        record.note(profile, "guard", directory.rstrip("/") or directory, text, verdict, **details)
+        record.note(profile, "guard", directory, text, verdict, **details)

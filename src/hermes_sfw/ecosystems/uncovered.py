@@ -33,7 +33,7 @@ _INSTALLS: Mapping[str, str] = MappingProxyType(
 _GRAMMAR = Grammar(
     "-C -P -c -n -p --channel --directory --name --prefix --project --python --source"
 )
-_ARCHIVE = re.compile(r"://.*\.(?:tgz|tar\.gz|whl|zip|crate)\b")
+ARCHIVE = r"\.(?:tgz|tar\.gz|whl|zip|crate)\b"
 
 
 class Uncovered(Ecosystem):
@@ -49,7 +49,11 @@ class Uncovered(Ecosystem):
             return None
         op = Operation(self, Kind.UNCOVERED, program, "", argv, head, arguments)
         if program in ("git", "curl", "wget"):
-            urls = operands[1:2] if program == "git" else tuple(filter(_ARCHIVE.search, operands))
+            urls = (
+                operands[1:2]
+                if program == "git"
+                else tuple(o for o in operands if "://" in o and re.search(ARCHIVE, o))
+            )
             return op._replace(kind=Kind.FETCH, targets=urls) if urls else None
         if operands[:1] in (("publish",), ("upload",), ("push",)):
             return op._replace(kind=Kind.PUBLISH, verb=operands[0])

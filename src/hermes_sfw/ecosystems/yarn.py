@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from .common import files, node_config
 from .common.model import (
@@ -16,15 +16,13 @@ from .common.model import (
     Machine,
     Operation,
     Package,
-    Split,
-    Step,
     Switch,
     label,
     too_old,
 )
-from .common.node import NodeEcosystem, initializer, installs_by_itself
+from .common.node import NodeEcosystem, initializer
 from .common.node_config import Setting
-from .common.options import Grammar, verb_place, without
+from .common.options import Grammar, verb_place
 
 _GRAMMAR = Grammar(
     """
@@ -171,17 +169,6 @@ class Yarn(NodeEcosystem):
     def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
         lines = () if removed else re.findall(r"(?m)(?:^[├└]─|YN0085: │ \+) (.*)", output)
         return [Package(m[1], m[2]) for line in lines for m in _LISTED.finditer(line)]
-
-    def split(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Split | None:
-        if op.kind is not Kind.RUNNER or not self._is_berry(op, machine):
-            return None
-        options = without(op.argv, op.arguments, "-p", "--package", "--cwd")
-        packages = [word for target in op.targets for word in ("--package", target)]
-        fetch = (*op.launcher, "dlx", *options, *packages, "node", "--eval", "0")
-        if installs_by_itself(op):
-            return Split(fetch, Step(op.argv), run_downloads=True)
-        offline = {"YARN_ENABLE_OFFLINE_MODE": "1", "YARN_ENABLE_NETWORK": "0"}
-        return Split(fetch, Step(op.argv, {**controls, **offline, "YARN_ENABLE_SCRIPTS": "0"}))
 
 
 ECOSYSTEM = Yarn()

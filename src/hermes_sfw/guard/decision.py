@@ -12,6 +12,7 @@ from ..config import SFWConfig
 from ..ecosystems.common.model import Fact, Is, Kind, Operation
 from ..request import MAX_LENGTH as MAX_TOOL_LENGTH
 from ..request import is_for_tool
+from ..shell.parser import in_full
 from ..shell.syntax import HOLE, Command, TooComplex, shown
 from ..shell.walk import MAX_LENGTH
 from .names import names_manager
@@ -143,9 +144,11 @@ def _tool_call(text: str, commands: Sequence[Command], site: Site) -> tuple[str,
     op, command = site.tasks[0].op, site.call.command
     if site.whole or site.guessed or site.call.parent or len(site.tasks) > 1 or not is_for_tool(op):
         return None
-    if len(commands) > 4 or any(_is_dynamic(c) for c in commands) or command not in commands:
+    commands = [in_full(each) for each in commands[:5]]
+    starts = [each.start for each in commands]
+    if len(commands) > 4 or any(map(_is_dynamic, commands)) or command.start not in starts:
         return None
-    place = commands.index(command)
+    place = starts.index(command.start)
     workdir, position = "", 0
     for index, each in enumerate(commands):
         gap, name = text[position : each.start].replace("\\\n", "").strip(), each.words[0].text

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import re
 
+CAN_START = "subprocess|system|popen|spawn|exec[lv]|pexpect|runpy|import pip|from pip"
+_OTHER = re.compile(r"\.sh\b|\binstall\b|\badd['\" ]|go['\", ]+get")
 _NAME = re.compile(r"(?<![\w-])(?:p?np[mx]|yarn(?:pkg)?|bunx?|pipx?[\d.]*|uvx?|cargo)(?![\w-])")
 
 
+def python_may_install(code: str) -> bool:
+    return bool(re.search(CAN_START, code)) and (names_manager(code) or bool(_OTHER.search(code)))
+
+
 def unquoted(text: str) -> str:
-    return text.replace("\\\n", "").translate({ord(char): None for char in "\\'\""})
+    return text.replace("\\\n", "").replace("\\", "").replace("'", "").replace('"', "")
 
 
 def names_manager(text: str) -> bool:

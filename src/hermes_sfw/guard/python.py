@@ -10,9 +10,7 @@ import warnings
 from collections.abc import Iterator
 
 from ..shell.syntax import HOLES, UNKNOWN
-from .names import names_manager
 
-_CAN_START = re.compile(r"subprocess|system|popen|spawn|exec[lv]|pexpect|runpy|import pip|from pip")
 _STARTERS = re.compile(
     r"run|call|check_call|check_output|Popen|popen|system|get(?:status)?output"
     r"|create_subprocess_(?:exec|shell)|(?:posix_)?spawn[lvpe]*|exec[lv]p?e?"
@@ -21,8 +19,6 @@ _MAX_STEPS = 20
 
 
 def commands(code: str) -> list[str]:
-    if not _CAN_START.search(code) or not (names_manager(code) or ".sh" in code):
-        return []
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -8,19 +8,19 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..ecosystems import BY_PROGRAM, recognise
-from ..ecosystems.common import files
 from ..ecosystems.common.launch import plain_name, python_run
 from ..ecosystems.common.model import Kind, Operation, Task
-from ..shell.carriers import BUILTIN, ELSEWHERE, PRIVILEGED
+from ..shell.carriers import BUILTIN, CARRIERS, ELSEWHERE, LOOSE_CARRIERS, PRIVILEGED
 from ..shell.edit import Locator, Spot
 from ..shell.syntax import HOLE, UNKNOWN, ShellSyntaxError, Source, Word, shown
 from ..shell.walk import Call, Walker
 from . import wrappers
-from .names import manager_phrases
+from .names import manager_phrases, names_manager, python_may_install
 
 DOWNLOADS = (Kind.INSTALL, Kind.RUNNER, Kind.IMPLICIT)
 _ROUTED, _SFW, _OWN, _FUNCTION = "routed", "sfw", "own", "function"
-_WANTED = frozenset({*BY_PROGRAM, *wrappers.PROGRAMS, "python", "node"})
+WANTED = frozenset({*BY_PROGRAM, *wrappers.PROGRAMS, "python", "node"})
+_REMOTE = frozenset(n for n, c in {**CARRIERS, **LOOSE_CARRIERS}.items() if c.role == ELSEWHERE)
 _SETTING = re.compile(r"(?i)(?:p?npm_config|pip|uv|yarn|cargo|bun)_.*|.*_proxy")
 _INSTALL_VERBS = {"install", "i", "add", "ci", "sync", "dlx", "pip", "tool", "download", "fetch"}
 _OTHER_TOOL = re.compile(r"(?i)git|make|brew|apt|dnf|yum|helm|docker|ninja|meson")
@@ -69,13 +69,18 @@ class Scan(Walker):
                 ]
 
     def wants(self, name: str) -> bool:
-        return name in _WANTED or plain_name(name) in _WANTED
+        if name.isalpha() and not name.startswith(("p", "yarn")):  # no other spelling of a name
+            return name in WANTED
+        return plain_name(name) in WANTED
 
     def enter(self, call: Call) -> None:
         if self._routed and (length := self._routed(call.argv)):
             self.carry(call._replace(role=_ROUTED), length)
-        else:
+        elif call.name not in _REMOTE or names_manager(self._spoken(call)):
             super().enter(call)
+
+    def _spoken(self, call: Call) -> str:
+        return " ".join([*call.argv, self.values.stdin(call.command) or ""])
 
     def visit(self, call: Call) -> bool:
         argv = call.argv
@@ -209,29 +214,22 @@ class Scan(Walker):
         return {name: shown(value) for name, _, value in split if _SETTING.fullmatch(name)}
 
     def _package_script(self, op: Operation, call: Call) -> None:
-        if not self.values.places:
-            return
-        start = self.values.path(op.directory)
-        members = op.arguments.values("-w", "--workspace", "-F", "--filter")
-        for folder in [
-            *(os.path.join(start, member) for member in members),
-            *files.ancestors(start),
-        ]:
-            found = self.values.find(os.path.join(folder, "package.json"))
-            key = (folder, op.targets[0])
-            if found and key not in self._package_scripts:
-                self._package_scripts.add(key)
-                places, self.values.places = self.values.places, [os.path.normpath(folder)]
-                try:
-                    for text in op.ecosystem.scripts(op, found[1]):
-                        self.values.budget += 2 * len(text) * (call.depth < 8)
-                        self.child(Source(text), call)
-                finally:
-                    self.values.places = places
-                    self._package_scripts.discard(key)
-            if found:
-                return
-        self.missed_a_script = True
+        start, found = self.values.path(op.directory), None
+        for member in op.arguments.values("-w", "--workspace", "-F", "--filter"):
+            found = found or self.values.nearest(f"{start}/{member}", "package.json", levels=1)
+        found = found or self.values.nearest(start, "package.json")
+        if found is None:
+            self.missed_a_script = True
+        elif (key := (found[0], op.targets[0])) not in self._package_scripts:
+            self._package_scripts.add(key)
+            places, self.values.places = self.values.places, [os.path.dirname(found[0])]
+            try:
+                for text in op.ecosystem.scripts(op, found[1]):
+                    self.values.budget += 2 * len(text) * (call.depth < 8)
+                    self.child(Source(text), call)
+            finally:
+                self.values.places = places
+                self._package_scripts.discard(key)
 
     def _python(self, call: Call) -> None:
         run = python_run(call.argv)
@@ -241,7 +239,7 @@ class Scan(Walker):
             self.foreign("python", run.value or self.values.stdin(call.command) or "", call)
 
     def foreign(self, interpreter: str, text: str, call: Call) -> None:
-        if "python" in interpreter or "uv run" in interpreter:
+        if ("python" in interpreter or "uv run" in interpreter) and python_may_install(text):
             from . import python
 
             for command in python.commands(text):

@@ -8,11 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import ticket
 from ..guard import calls, message
-from ..guard.decision import Decision, Situation, decide
+from ..guard.decision import Decision, Rules, Situation, decide
+from ..guard.prefilter import is_idle
 from ..result import Refusal
 from ..rulebook import log_decision, rules_for
 from . import approval, settings, verdicts
@@ -37,8 +38,7 @@ class _Process:
     told: list[Summary] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _Call:
+class _Call(NamedTuple):
     tool: str
     args: Mapping[str, Any]
     session: Session
@@ -61,7 +61,9 @@ class Gate:
         session, process = Session(self.ctx, ids), None
         key = {"terminal": "command", "execute_code": "code"}.get(tool, "data")
         text = args.get(key)
-        cwd = os.path.join(session.cwd(), str(args.get("workdir") or "")) if session.local else None
+        cwd = session.cwd() if session.local else None
+        if cwd and args.get("workdir"):
+            cwd = os.path.join(cwd, os.path.expanduser(str(args["workdir"])))
         if key == "data":
             process = self._remember(
                 str(args.get("session_id")), _Process(cwd=cwd, task=session.task)
@@ -78,7 +80,7 @@ class Gate:
         return process
 
     def _decide(self, call: _Call) -> Decision:
-        def rules() -> Any:
+        def rules() -> Rules:
             profile = settings.profile(call.session.id)
             return rules_for(self.settings.load(profile), profile, call.session.local)
 
@@ -105,6 +107,8 @@ class Gate:
         log_decision(settings.profile(call.session.id), call.cwd or "", text, decision)
 
     def route(self, tool: str, args: Any, ids: Mapping[str, Any]) -> dict[str, Any] | None:
+        if _is_idle(tool, args):
+            return None
         call = self._read(tool, args, ids)
         decision = self._decide(call)
         if decision.decision != "route":
@@ -114,6 +118,8 @@ class Gate:
 
     def objection(self, tool: str, args: Any, ids: Mapping[str, Any]) -> str:
         """A raw download that gets this far is blocked, whatever the middleware meant to do."""
+        if _is_idle(tool, args):
+            return ""
         call = self._read(tool, args, ids)
         objection = self._objection(call, self._decide(call))
         if not objection and not self._routes_in_place:
@@ -254,6 +260,10 @@ class Gate:
             judged = manager.judge_remote(command, route.ops, run, "", visible=False)
             summaries.append(ticket.summary(judged))
         return summaries
+
+
+def _is_idle(tool: str, args: Any) -> bool:
+    return tool == "terminal" and isinstance(text := args.get("command"), str) and is_idle(text)
 
 
 def _ticketed(routes: Sequence[Route]) -> list[Summary]:

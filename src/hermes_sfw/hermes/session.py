@@ -45,8 +45,8 @@ class Session:
         if terminal and approval and hasattr(terminal, "get_session_cwd"):
             key = approval.get_current_session_key(default="") or self.task
             recorded = terminal.get_session_cwd(key)
-        chosen = os.path.expanduser(recorded or self.config.get("cwd") or "")
-        return chosen if os.path.isabs(chosen) else os.path.abspath(chosen)
+        chosen = recorded or self.config.get("cwd") or os.getcwd()
+        return chosen if chosen[0] == "/" else os.path.abspath(os.path.expanduser(chosen))
 
     def dispatch(self, command: str, timeout: float = 60) -> tuple[int, str]:
         """Run our own text in the terminal. No hook sees it; Hermes's approvals do."""

@@ -28,7 +28,7 @@ class Files:
         return self._texts[path]
 
     def _load(self, path: str) -> str | None:
-        if not stat.S_ISREG(os.stat(path).st_mode):
+        if not os.access(path, os.R_OK) or not stat.S_ISREG(os.stat(path).st_mode):
             return None
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             head = file.read(256)

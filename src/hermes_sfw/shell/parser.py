@@ -28,6 +28,17 @@ _REDIRECT = re.compile(r"(?:\d*|\{\w+\})(?:<<<|<<-?|<>|[<>]&|>>|>\||[<>](?!\())|
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(?:\[[^]\s]*\])?\+?=")
 _EMPTY_PARENTHESES = re.compile(r"[ \t]*\([ \t]*\)")
 _TEST_OPERATORS = re.compile(r"(?:[ \t\n&|()]|[<>](?!\()|\\\n)*")
+# A command with a plain name and no substitution, heredoc or output file, and what ends it.
+_SKIM = re.compile(
+    rf"""[ \t]*([a-zA-Z][\w-]*)((?>(?:[ \t]+(?>(?:2>&1|2>/dev/null)(?!{PLAIN})|(?!#)(?:{PLAIN}+"""
+    r"""|'[^']*'|"(?>(?:[^"\\$`]+|\\.|\$(?![({])|\$\{\w+\})*)"|\\.|\$\w)+))*))"""
+    r"[ \t]*(?:(&&|\|\||\|(?!&)|;(?![;&])|\n)|(?=\)|\Z))"
+)
+_ALL_PLAIN = re.compile(r"""([^<>'"\\$`]*?)(?: 2>&1)?""")
+_RUN = re.compile(r"[^ \t]+")
+_RESERVED = frozenset(
+    "if then elif else fi while until for select do done case esac function coproc time".split()
+)
 _CLOSERS = {"if": "fi", "while": "done", "until": "done", "{": "}"}
 _CASE_ENDS = (";;", ";&", ";;&")
 
@@ -41,7 +52,9 @@ class Parser(WordReader):
         substitutions: list[list[Command]] | None = None,
         scope: tuple[int, ...] = (),
         depth: int = 0,
+        skim: bool = False,
     ) -> None:
+        self._skim = skim
         self.source, self.text, self.pos = source, source.text, 0
         self.commands: list[Command] = []
         self.substitutions = [] if substitutions is None else substitutions
@@ -78,6 +91,11 @@ class Parser(WordReader):
         piped: list[Command] = []
         first, dangling = len(self.commands), False
         while True:
+            quick = _SKIM.match(self.text, self.pos) if self._skim and not self._heredocs else None
+            if quick and quick[1] not in _RESERVED:
+                first, piped = len(self.commands), self._skimmed(quick, piped)
+                dangling = quick[3] in ("&&", "||", "|")
+                continue
             operator = self._operator()
             if operator in _CASE_ENDS:
                 if closer != "esac":
@@ -102,6 +120,15 @@ class Parser(WordReader):
                     first = started
                 piped, dangling = [], False
         self._descend(-1)
+
+    def _skimmed(self, match: re.Match[str], piped: list[Command]) -> list[Command]:
+        """Most commands are of no interest, so their arguments are left unread."""
+        start, name_end = match.span(1)
+        words, end = [Word(match[1], start, name_end)], match.end(2)
+        place = (self.source, self._scope, self._depth, self._function)
+        self.commands.append(Command(words, [], [], start, end, *place, piped, end > name_end))
+        self.pos = match.end()
+        return self.commands[-1:] if match[3] == "|" else []
 
     def _has_words(self, index: int) -> bool:
         """False for the redirections after a compound command, which belong to it."""
@@ -202,7 +229,7 @@ class Parser(WordReader):
         pieces[:] = [piece._replace(start=piece.start + start) for piece in pieces]
 
     def _nested(self, source: Source, scope: tuple[int, ...]) -> Parser:
-        nested = Parser(source, self.substitutions, scope, self._depth + 1)
+        nested = Parser(source, self.substitutions, scope, self._depth + 1, self._skim)
         nested.commands, nested._function = self.commands, self._function
         return nested
 
@@ -296,3 +323,16 @@ class Parser(WordReader):
             start = self.pos = operators.end()
             if self._word().text == "]]" and self.text.startswith("]]", start):
                 return
+
+
+def in_full(command: Command) -> Command:
+    if not command.skimmed:
+        return command
+    text, start = command.source.text, command.start
+    if plain := _ALL_PLAIN.fullmatch(text, start, command.end):
+        words = [Word(m[0], m.start(), m.end()) for m in _RUN.finditer(text, start, plain.end(1))]
+        return Command(words, *command[1:-1])
+    parser = Parser(command.source, None, command.scope, command.depth + 1)
+    parser.pos, parser._function = command.start, command.function
+    parser._simple(command.piped_from)
+    return parser.commands[0]

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from .files import Files
+from .parser import in_full
 from .syntax import HOLE, HOLES, SPLIT, UNKNOWN, Command, TooComplex, Word
 from .words import unescape
 
@@ -117,7 +118,7 @@ class Values:
         name = os.path.basename(command.words[0].text) if command.words else ""
         if name not in ("echo", "printf", "cat", "tee", "which", "command", "dirname", "pwd"):
             return None
-        arguments = [self.text(word.text) for word in command.words[1:]]
+        arguments = [self.text(word.text) for word in in_full(command).words[1:]]
         operands = [argument for argument in arguments if not argument.startswith("-")]
         if name == "echo":
             flags = arguments[0] if arguments and arguments[0] in ("-e", "-n", "-en", "-ne") else ""
@@ -159,17 +160,38 @@ class Values:
                     writers.clear()
                 writers.append(command)
 
+    def move(self, builtin: str, target: str) -> None:
+        places = self.places
+        if builtin == "popd":
+            self.places = places[:-1] or places
+        elif places:
+            self.places = [*places[-8:], places[-2:][0] if target == "-" else self.path(target)]
+
     def path(self, name: str, directory: str | None = None) -> str:
         name = self.text(name)
         if name.startswith("~/"):
             name = os.path.expanduser("~") + name[1:]
         if directory is None:
             directory = self.places[-1] if self.places else ""
-        return os.path.normpath(os.path.join(directory, name))
+        path = name if name.startswith("/") or not directory else f"{directory}/{name}"
+        return path if HOLE in path else os.path.normpath(path)
 
     def read(self, name: str) -> str | None:
         found = self.find(name)
         return found and found[1]
+
+    def nearest(self, directory: str, name: str, levels: int = 64) -> tuple[str, str] | None:
+        """The file called `name` in `directory` or above it."""
+        if HOLE in directory:
+            directory = next((place for place in self.places[::-1] if HOLE not in place), "")
+        for _level in range(levels if self._local else 0):
+            path = f"{directory}/{name}"
+            if path in self._written or os.access(path, os.F_OK):
+                return self.find(path)
+            if not directory:
+                break
+            directory = directory.rpartition("/")[0]
+        return None
 
     def find(self, name: str) -> tuple[str, str] | None:
         """A file's path and text. A `cd` may fail or be unknown, so earlier places count too."""
@@ -179,7 +201,7 @@ class Values:
         for directory in reversed(self.places[-4:] or [""]):
             path = self.path(name, directory)
             stored = self._files.read(path) if self._local and HOLE not in path else None
-            written = self.output(self._written.get(path, []))
+            written = self.output(self._written[path]) if path in self._written else None
             if written is not None:
                 replaced = any(r.operator == ">" for r in self._written[path][0].redirects)
                 return path, written if replaced else (stored or "") + "\n" + written

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .carriers import BUILTIN, CARRIERS, LOOSE_CARRIERS, PLAIN, Carrier, carried
 from .files import Unread
-from .parser import Parser
+from .parser import Parser, in_full
 from .syntax import (
     HOLE,
     HOLES,
@@ -28,12 +28,12 @@ from .values import Values
 MAX_LENGTH = 1024 * 1024
 SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "ash", "fish"})
 _DECLARATIONS = frozenset({"export", "declare", "local", "readonly", "typeset"})
-_FOLLOWED = frozenset(
-    {*SHELLS, *_DECLARATIONS, *CARRIERS, *LOOSE_CARRIERS}
-    | {"cd", "pushd", "popd", "eval", "trap", "source", ".", "find", "unset", "set"}
-)
+STARTERS = frozenset({*SHELLS, *CARRIERS, *LOOSE_CARRIERS, "eval", "trap", "source", ".", "find"})
+_MOVES = frozenset({"cd", "pushd", "popd"})
+_FOLLOWED = STARTERS | _DECLARATIONS | _MOVES | {"unset", "set"}
 _STDIN = ("-", "/dev/stdin")
 _CODE = re.compile(r"""[;&|\n()<>'"\\$`]""")
+_UNUSUAL = re.compile("[\0/{?*]")
 _BRACES = re.compile(r"([^{}]*)\{([^{}]*,[^{}]*)\}([^{}]*)")
 
 
@@ -85,7 +85,8 @@ class Walker(ABC):
     def code(self, source: Source, parent: Call | None, library: bool = False) -> list[Command]:
         """Walk shell text. A library's functions count only when something calls them."""
         self.values.spend(len(source.text))
-        parser = Parser(source, self.values.substitutions, (), parent.depth + 1 if parent else 0)
+        depth = parent.depth + 1 if parent else 0
+        parser = Parser(source, self.values.substitutions, (), depth, skim=True)
         try:
             parser.parse()
         except ShellSyntaxError as error:
@@ -132,8 +133,13 @@ class Walker(ABC):
                 for assignment in command.assignments:
                     values.assign(assignment.text)
             elif self._matters(first):
-                if command.scope and first in ("cd", "pushd"):
-                    outside.append((command.scope, values.places[-4:]))
+                command = in_full(command)
+                words = command.words
+                if first in _MOVES and first not in self._functions:
+                    if command.scope:
+                        outside.append((command.scope, values.places[-4:]))
+                    values.move(first, words[-1].text if len(words) > 1 else "~/")
+                    continue
                 call = Call(
                     words, command, parent, max(command.depth, parent.depth if parent else 0)
                 )
@@ -145,12 +151,9 @@ class Walker(ABC):
             values.places = outside[0][1]
 
     def _matters(self, word: str) -> bool:
-        return (
-            word in _FOLLOWED
-            or self.wants(word)
-            or word in self._functions
-            or not word.isidentifier()
-        )
+        if word in _FOLLOWED or word in self._functions:
+            return True
+        return self.wants(word) or (not word.isalpha() and bool(_UNUSUAL.search(word)))
 
     def _expand(self, call: Call) -> None:
         words = call.words
@@ -159,12 +162,13 @@ class Walker(ABC):
                 if "=" in word.text:
                     self.values.assign(word.text)
             return
-        if not words[0].pieces and (braces := _BRACES.fullmatch(words[0].text)):
+        if "{" in words[0].text and (braces := _BRACES.fullmatch(words[0].text)):
             parts = [braces[1] + part + braces[3] for part in braces[2].split(",")[:MAX_DEPTH]]
             starts = [words[0].start] + [-1] * len(parts)
             words = [*(Word(p, s, s) for p, s in zip(parts, starts, strict=False)), *words[1:]]
-        if not any(HOLE in word.text for word in words):
-            self.enter(call._replace(words=words))
+            call = call._replace(words=words)
+        if HOLE not in "".join([word.text for word in words]):
+            self.enter(call)
             return
         for choice in range(self.values.choices(words)):
             if expanded := self.values.expand(words, choice):
@@ -198,19 +202,14 @@ class Walker(ABC):
             self._find(call)
         elif "/" in program:
             self.script(program, call, call.argv, by_shebang=True)
-        elif len(call.words) > 1 or name == "popd":
+        elif len(call.words) > 1:
             self._builtin(call._replace(role=BUILTIN))
 
     def _builtin(self, call: Call) -> None:
         name, values = call.name, self.values
         words = [word for word in call.words[1:] if word.text != "--"]
-        if name in ("cd", "pushd") and words and values.places:
-            back = words[-1].text == "-"
-            values.places = [*values.places[-8:], values.path(words[-1].text)]
-            if back:
-                values.places[-1] = values.places[max(-3, -len(values.places))]
-        elif name == "popd" and len(values.places) > 1:
-            values.places = values.places[:-1]
+        if name in _MOVES and words:
+            values.move(name, words[-1].text)
         elif name in ("eval", "trap"):
             self.code(self.joined(call, words[:1] if name == "trap" else words), call)
         elif name == "unset":
