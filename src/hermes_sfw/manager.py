@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any
 
+from . import arrivals, judge, policy, record, request
 from . import config as settings
-from . import judge, policy, record, request
 from .caller import Caller, Job, Place, RemoteRun
 from .config import SFWConfig
-from .ecosystems.common import files
-from .ecosystems.common.model import Ecosystem, Fact, Is, Operation, Package, Split, Step, Task
+from .ecosystems.common.model import Fact, Operation, Package, Split, Step, Task
 from .firewall import discovery, environment, process
-from .firewall.output import Relay
 from .firewall.status import status
 from .lockdown import Locks
 from .preparation import Preparation
 from .profile import Profile
 from .redact import redact
 from .result import Finding, Refusal, SFWResult
+from .run import Run
 from .untrusted import one_line
 
 __all__ = ["SFWConfig", "SFWManager", "SFWResult"]
@@ -147,70 +146,9 @@ class SFWManager:
         except Refusal:
             prepared.settle(spoiled=False)
             raise
-        env = environment.for_firewall(job.place.env, binary)
-        needed = {fact.value for fact in facts if fact.kind is Is.NEEDED}
-        withheld = [] if job.own_program else environment.secrets(env, needed, self.config.pass_env)
-        report_path = os.path.join(prepared.scratch, "report.json")
-        env = {name: value for name, value in env.items() if name not in withheld}
-        env = environment.override(env, {**prepared.changes, "SFW_JSON_REPORT_PATH": report_path})
-        env = environment.one_proxy(prepared.scratch, env) if job.whole else env
-        overtaken = any(lease.retired for lease in prepared.leases.values())
-        for lease in prepared.leases.values() if any(f.kind is Is.SOURCE for f in facts) else ():
-            lease.retire()  # now, so that no other run joins it
-            overtaken = True
-
-        before = prepared.inventory()
-        versions = _identified(before, before) if self.config.min_release_age else {}
-        progress = caller.progress[-1:] if fetching else caller.progress
-        relays = [Relay(destination, strict=not job.own_program) for destination in progress]
-        observation = judge.Observation(
-            (part.op for part in prepared.parts), relays or [None, None]
-        )
-        keyboard = job.attached and (not fetching or os.isatty(0))  # piped input is the program's
-        timeout = None if job.attached else self.config.timeout
-        how = process.Supervision(timeout, caller.stop, job.attached, keyboard)
-        argv = [binary, *prepared.with_args(job.argv)]
-        if caller.on_start:
-            caller.on_start()
-        try:
-            ending = process.run(argv, job.place.cwd, env, observation.streams, how)
-        except (OSError, ValueError) as error:
-            prepared.settle(spoiled=False)
-            raise Refusal(
-                f"sfw ({binary}) could not be started: {error}. {discovery.INSTALL}"
-            ) from None
-        for stream in observation.streams:
-            stream.close()
-        observation.report.read_json(files.text(report_path))
-
-        after = prepared.inventory()
-        complete = job.whole or not ending.exit_code
-        arrived = _arrived(_identified(after.keys() - before.keys(), after), observation, complete)
-        replaced = versions.keys() - _identified(after, after).keys() if versions else ()
-        findings = prepared.findings + self._reused(prepared, observation, arrived)
-        if self.config.min_release_age:
-            findings += judge.downgrades([*replaced, *observation.removed], arrived)
-        if not overtaken and any(lease.retired for lease in prepared.leases.values()):
-            reason = (
-                "another run spoiled the shared cache meanwhile, and packages may have come from it"
-            )
-            findings += (
-                [Finding("unchecked", reason=reason)]
-                if len(arrived) > observation.report.fetched
-                else []
-            )
-        facts += [fact for part in prepared.parts for fact in prepared.facts(part, list(arrived))]
-        cutoff = prepared.gate.cutoff if prepared.gate else ""
-        outcome = judge.Outcome(
-            job.command, *ending, observation, arrived, facts, findings, withheld, cutoff
-        )
-        result = judge.judge(outcome, self.config, job.verbose, _redactor(job.place, caller))
-        spoiling = ("interrupted", "firewall_error", "flagged", "unchecked")
-        with suppress(OSError):  # an unsettled lease retires its cache by itself
-            prepared.settle(spoiled=any(finding.kind in spoiling for finding in result.findings))
-        if relays and relays[-1].mid_line and result.verdict != "clean":
-            Relay(2, strict=False).write("\n")
-        return self._conclude(result, job.place.cwd, arrived, caller)
+        run = Run(job, prepared, facts, self.config, caller, fetching)
+        result = run.go(binary, _redactor(job.place, caller))
+        return self._conclude(result, job.place.cwd, run.arrived, caller)
 
     def _clear(self, job: Job, prepared: Preparation) -> tuple[list[Fact], str]:
         """The facts and sfw's path, once nothing stands in the way."""
@@ -231,23 +169,6 @@ class SFWManager:
             )
         return facts, found.binary
 
-    def _reused(
-        self,
-        prepared: Preparation,
-        observation: judge.Observation,
-        arrived: dict[Package, Ecosystem],
-    ) -> list[Finding]:
-        findings = []
-        for op, machine, _ in prepared.parts:
-            store = op.ecosystem.reused(op, machine, observation.text)
-            own = not self.config.isolated_cache and op.ecosystem.cache_variable(op, machine)
-            if own and len(arrived) > observation.report.fetched:
-                store = f"{op.ecosystem.name}'s own cache (`isolated_cache` is off)"
-            if store:
-                reason = f"packages already in {store} are not requested, so sfw did not check them"
-                findings.append(Finding("reused", reason=reason))
-        return findings
-
     def judge_remote(
         self,
         command: str,
@@ -265,11 +186,11 @@ class SFWManager:
         observation.report.read(run.evidence + "\n")
         observation.report.read_json(run.report)
         findings = [_REMOTE_LIMITS]
-        if not (visible or observation.report.spoke):
+        if not (visible or observation.report.spoke or observation.report.blocked):
             findings.append(
                 Finding("unchecked", reason="sfw's output was not seen, so it was not judged")
             )
-        arrived = _arrived({}, observation, not run.exit_code)
+        arrived = arrivals.arrived({}, {}, observation, not run.exit_code)
         facts = policy.taken_as_sources(fact for op in ops for fact in op.ecosystem.stated(op))
         outcome = judge.Outcome(
             command, run.exit_code, run.interruption, observation, arrived, facts, findings
@@ -301,20 +222,3 @@ class SFWManager:
 def _redactor(place: Place, caller: Caller) -> Callable[[str], str]:
     env = {**os.environ, **place.env}
     return lambda text: caller.redact(redact(text, env))
-
-
-def _identified(marks: Iterable[str], owners: dict[str, Operation]) -> dict[Package, Ecosystem]:
-    ecosystems = ((mark, owners[mark].ecosystem) for mark in marks)
-    return {package: e for mark, e in ecosystems for package in e.identify(mark)}
-
-
-def _arrived(
-    on_disk: dict[Package, Ecosystem], observation: judge.Observation, complete: bool
-) -> dict[Package, Ecosystem]:
-    """What the disk shows, and what the manager printed besides."""
-    arrived = {p: e for p, e in on_disk.items() if complete or not e.all_or_nothing}
-    printed = dict(observation.added)
-    for name, version in observation.report.installed:
-        printed.setdefault(Package(name, version), Ecosystem())
-    known = {package[:2] for package in arrived} | {(package.name, "") for package in arrived}
-    return arrived | {p: e for p, e in printed.items() if complete and p[:2] not in known}
