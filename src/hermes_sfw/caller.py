@@ -33,6 +33,7 @@ class Caller(NamedTuple):
     redact: Callable[[str], str] = str
     on_start: Callable[[], None] | None = None
     on_result: Callable[[SFWResult], None] | None = None
+    cwd: str = ""  # for the log, until `place` has answered
 
 
 class Job(NamedTuple):

@@ -64,6 +64,8 @@ class SFWManager:
         """Run one dependency operation. Every failure is a result; nothing is raised."""
         directory = str(workdir or "")
         try:
+            if not caller.remote:
+                directory = os.path.join(caller.cwd or os.getcwd(), directory).rstrip("/") or "/"
             op = request.operation(command)
             request.checked_workdir(workdir)
             self._admit(op, list(op.ecosystem.stated(op)))
