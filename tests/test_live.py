@@ -1,0 +1,27 @@
+"""The real sfw blocks Socket's harmless placeholder. Opt in with `scripts/check -m live`."""
+
+import os
+
+import pytest
+
+from hermes_sfw import SFWConfig, SFWManager
+from hermes_sfw.caller import Job, Place
+from hermes_sfw.ecosystems import recognise
+from hermes_sfw.ecosystems.common.model import Task
+
+SELF_CHECK = ("npm", "pack", "lodahs@0.0.1-security")  # use no other: many are live malware
+
+
+@pytest.mark.live
+def test_the_real_firewall_blocks_the_placeholder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HERMES_HOME", str(tmp_path / "home"))  # an empty cache, and no lock
+    manager = SFWManager(SFWConfig(sfw_bin=os.environ.get("HERMES_SFW_SFW_BIN", "sfw")))
+    status = manager.status()
+    if not status["usable"]:
+        pytest.skip(status["cause"])
+    tasks = [Task(recognise(SELF_CHECK))]
+    result = manager.run(
+        Job(" ".join(SELF_CHECK), SELF_CHECK, tasks, Place(str(tmp_path), os.environ))
+    )
+    assert (result.verdict, result.blocked) == ("blocked", ["lodahs"]), result
+    assert list(tmp_path.glob("*.tgz")) == []
