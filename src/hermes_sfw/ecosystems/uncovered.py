@@ -25,11 +25,16 @@ _INSTALLS: Mapping[str, str] = MappingProxyType(
         "go": "get, install, mod download, mod tidy, mod vendor",
         "gem": "install, i, update, fetch",
         "bundle": "install, add, update",
-        "composer": "install, require, update, create-project",
+        "cnpm": "install, i, add, update",
+        "lerna": "bootstrap, add",
+        "rush": "install, update, add",
+        "volta": "install, fetch",
+        "composer": "install, i, require, update, create-project",
         "deno": "add, install",
         "corepack": "install, prepare, use, up",
     }
 )
+_ALWAYS = ("pip-sync", "pip-compile", "easy_install")
 _GRAMMAR = Grammar(
     "-C -P -c -n -p --channel --directory --name --prefix --project --python --source"
 )
@@ -38,23 +43,23 @@ ARCHIVE = r"\.(?:tgz|tar\.gz|whl|zip|crate)\b"
 
 class Uncovered(Ecosystem):
     name = "uncovered"
-    programs = (*_INSTALLS, "twine", "git", "curl", "wget")
+    programs = (*_INSTALLS, *_ALWAYS, "twine", "git", "curl", "wget")
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         if program == "git" and "clone" not in argv:
             return None
         arguments = _GRAMMAR.read(argv, head)
         operands = arguments.operands
-        if arguments.has("-h", "--help"):
+        if arguments.has("-h", "--help", "--version"):
             return None
         op = Operation(self, Kind.UNCOVERED, program, "", argv, head, arguments)
         if program in ("git", "curl", "wget"):
-            urls = (
-                operands[1:2]
-                if program == "git"
-                else tuple(o for o in operands if "://" in o and re.search(ARCHIVE, o))
-            )
+            urls = tuple(word for word in operands if "://" in word and re.search(ARCHIVE, word))
+            if program == "git":
+                urls = operands[1:] if arguments.operand(0) == "clone" else ()
             return op._replace(kind=Kind.FETCH, targets=urls) if urls else None
+        if program in _ALWAYS or (program == "bundle" and len(argv) == head):
+            return op._replace(targets=operands)
         if operands[:1] in (("publish",), ("upload",), ("push",)):
             return op._replace(kind=Kind.PUBLISH, verb=operands[0])
         remote_run = (program, *operands[:1]) == ("go", "run") and "@" in arguments.operand(1)

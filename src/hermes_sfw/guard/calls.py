@@ -7,16 +7,20 @@ import shlex
 from collections.abc import Callable
 
 from ..ecosystems.common.launch import plain_name
-from ..shell.carriers import CARRIERS, PLAIN, carried
+from ..shell.call import BUILTIN, PLAIN
+from ..shell.carriers import CARRIERS, LOOSE_CARRIERS, SHELLS, carried, shell_options
 from ..shell.parser import Parser
 from ..shell.syntax import ShellSyntaxError, Source, TooComplex
-from ..shell.walk import MAX_LENGTH, SHELLS
+from ..shell.walk import MAX_LENGTH
 from .decision import Decision, Rules, Situation, decide
 
 SHELL, PYTHON, DATA, OTHER = "shell", "python", "data", "other"
+FAR_SHELL = "far shell"  # perhaps a shell, but not one that we can route in
 _READS_DATA = (
     "cat tee grep sed awk wc head tail sort uniq cut tr read less more nano jq git".split()
 )
+_MAX_STATEMENT = 10_000
+_MAGIC = re.compile(r"(?m)^[ \t]*(?:!|%(?=pip |uv |conda ))(.+)")  # IPython's
 _EDITING = re.compile("[\x00-\x09\x0b\x0c\x0e-\x1f\x7f]")
 
 
@@ -28,9 +32,8 @@ def decide_code(code: str, situation: Situation, rules: Callable[[], Rules]) -> 
     return decision._replace(
         decision="deny",
         sites=(),
-        reason=f"{decision.reason}, and Python would start it outside the firewall. Use the"
-        " sfw tool"
-        " or the terminal; inside execute_code, call terminal() from hermes_tools.",
+        reason=f"{decision.reason}, and Python would start it outside the firewall. Use the sfw"
+        " tool or the terminal; inside execute_code, call terminal() from hermes_tools.",
     )
 
 
@@ -42,19 +45,22 @@ def listener(command: str) -> str:
         return OTHER
     kinds = set()
     for argv in ([word.text for word in c.words] for c in commands):
-        while (carrier := CARRIERS.get(plain_name(argv[0]))) and carrier.role in (PLAIN, "builtin"):
+        while (carrier := CARRIERS.get(plain_name(argv[0]))) and carrier.role in (PLAIN, BUILTIN):
             inner = carried(carrier, argv)
             if inner is None or inner.is_code:
                 break
             argv = argv[inner.start :]
         name, flags_only = plain_name(argv[0]), all(word.startswith("-") for word in argv[1:])
-        if name in SHELLS and flags_only:
-            kinds.add(SHELL)
+        if name in SHELLS:
+            flags, index = shell_options(argv)
+            kinds.add(SHELL if index >= len(argv) or "s" in flags else FAR_SHELL)
+        elif name in CARRIERS or name in LOOSE_CARRIERS:
+            kinds.add(FAR_SHELL)
         elif name in ("python", "ipython") and (flags_only or "-i" in argv):
             kinds.add(PYTHON)
         else:
             kinds.add(DATA if name in _READS_DATA else OTHER)
-    return next((kind for kind in (SHELL, PYTHON, OTHER) if kind in kinds), DATA)
+    return next((kind for kind in (SHELL, PYTHON, FAR_SHELL, OTHER) if kind in kinds), DATA)
 
 
 def as_edited(keys: str) -> str:
@@ -86,6 +92,8 @@ def unfinished(text: str, kind: str) -> str:
         except (ShellSyntaxError, TooComplex) as error:
             waits = bool(getattr(error, "missing", ""))
         return text if waits else rest
+    if kind == PYTHON and sum(map(lines.count, "([")) > sum(map(lines.count, ")]")):
+        return text[-_MAX_STATEMENT:]
     return rest
 
 
@@ -97,9 +105,12 @@ def decide_typed(
     ready = text if "\x04" in keys else text[: text.rfind("\n") + 1]
     if kind == DATA or not re.search("[\n\r\x04]", keys):
         return Decision("allow", "no command is complete")
+    if kind == OTHER and len(ready.split()) == 1 and ready.strip().isalpha():
+        return Decision("allow", "it is an answer to a question")
     if kind == PYTHON:
-        decisions = [decide_code(code, situation, rules) for code in (ready, *ready.splitlines())]
-        return next((d for d in decisions if d.decision != "allow" or d.notes), decisions[0])
+        # An earlier line may have imported it, under any name.
+        code = _MAGIC.sub(lambda magic: f"system({magic[1]!r})", ready) + "\nimport subprocess"
+        return decide_code(code, situation, rules)
     decision = decide(_closed(ready), situation._replace(redirects=False), rules)
     if not decision.sites:
         return decision
@@ -123,5 +134,7 @@ def _closed(text: str) -> str:
             Parser(Source(text[:MAX_LENGTH])).parse()
             break
         except (ShellSyntaxError, TooComplex) as error:
-            text += getattr(error, "missing", "") + "\n"
+            if not (missing := getattr(error, "missing", "")):
+                break
+            text += missing + "\n"
     return text

@@ -16,9 +16,10 @@ from ..shell.parser import in_full
 from ..shell.syntax import HOLE, Command, TooComplex, shown
 from ..shell.walk import MAX_LENGTH
 from .names import names_manager
-from .scan import Note, Scan, Site
+from .scan import Scan
+from .sites import Note, Site
 
-_BLANK = re.compile(r"(?:[\s;]|#[^\n]*\n?)*")
+_BLANK = re.compile(r"(?:[\s;]|#[^\n]*+\n?)*+")
 _EXPANDS = re.compile(r"[*?{~]")
 
 

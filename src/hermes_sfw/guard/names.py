@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
-CAN_START = "subprocess|system|popen|spawn|exec[lv]|pexpect|runpy|import pip|from pip"
-_OTHER = re.compile(r"\.sh\b|\binstall\b|\badd['\" ]|go['\", ]+get")
-_NAME = re.compile(r"(?<![\w-])(?:p?np[mx]|yarn(?:pkg)?|bunx?|pipx?[\d.]*|uvx?|cargo)(?![\w-])")
+CAN_START = "subprocess|system|[pP]open|spawn|exec[lv]|pexpect|runpy|import pip|from pip"
+_OTHER = re.compile(r"\.sh\b|\b(?:install|add|sync|update|lock)\b|go['\", ]+(?:get|mod)")
+_NAME = re.compile(
+    r"(?:(?<![\w-])|(?<=-m)|(?<=-\wm))"
+    r"(?:p?np[mx](?:-cli)?|pnx?|yarn(?:pkg|-[\d.]+)?|bunx?|pipx?(?:-?[\d.]++)?|uvx?|cargo)(?![\w-])"
+)
+
+
+def may_install(text: str) -> bool:
+    return names_manager(text) or bool(_OTHER.search(text))
 
 
 def python_may_install(code: str) -> bool:
-    return bool(re.search(CAN_START, code)) and (names_manager(code) or bool(_OTHER.search(code)))
+    return bool(re.search(CAN_START, code)) and may_install(code)
 
 
 def unquoted(text: str) -> str:
@@ -21,8 +29,8 @@ def names_manager(text: str) -> bool:
     return bool(_NAME.search(text) or _NAME.search(unquoted(text)))
 
 
-def manager_phrases(text: str) -> list[list[str]]:
+def manager_phrases(text: str) -> Iterator[list[str]]:
     """The words from each mention of a manager to the end of its command."""
     text = unquoted(text)
     starts = (match.start() for match in _NAME.finditer(text))
-    return [re.split(r"[\n;&|)`]", text[start : start + 200])[0].split() for start in starts]
+    return (re.split(r"[\n;&|)`]", text[start : start + 200])[0].split() for start in starts)

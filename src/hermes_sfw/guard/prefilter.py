@@ -23,12 +23,12 @@ _GAP = r"(?:[ \t]|\\\n)"
 _VARIABLE = r"""\$(?:\{[\w#%/:*.,@=+-]*\}|(?![({['"\\]))"""
 # These start a download only with certain arguments.
 _HARMLESS = (
-    r"git(?: -C [\w./-]+)? (?!clone)[a-z-]+|go (?:build|test|vet|fmt|list|env|doc|version)"
+    r"git(?: -C [\w./-]+)? (?!clone)[a-z][a-z-]*|go (?:build|test|vet|fmt|list|doc|version|env)"
     r"""|find(?>(?: (?!-(?:exec|ok))[\w./~*{}+-]+| '(?!-)[^']*'| "(?!-)[^"$`\\]*"| \\[()]| !"""
     r"| 2>/dev/null)*)(?= *(?:[\n;|)]|&&|\Z))"
     r"|python3? (?:-c|-m json\.tool|-(?= <<))|python3?(?= <<)|node (?:-[ep]|--version)|curl|wget"
 )
-_DEFINES = re.compile(r"\$[({]|\$\w+[\"$]+[\w$]|\w\"?\$")
+_DEFINES = re.compile(r"\$[({]|\$\w+[\"$]+[\w$]|[\w.]\"?\$")
 _TELLING = re.compile(f"{CAN_START}|{ARCHIVE}")
 
 
@@ -48,7 +48,7 @@ def _commands(nesting: int, groups: count[int]) -> str:
     names = {*STARTERS, *WANTED, *_KEYWORDS.split()}
     program = rf"(?!(?:{'|'.join(map(re.escape, sorted(names)))})\b|pip|py|yarn)[a-z][\w-]*|\[|:"
     start = rf"(?:{_HARMLESS}|{program}|for \w+ in){_END}"
-    arguments = rf"(?:(?!#){word()}|{_GAP}+(?![ \t#])|[<>]&|&>|>\|?|<(?!<))*"
+    arguments = rf"(?:(?!#|\\\n){word()}|{_GAP}++(?!#)|[<>]&|&>|>\|?|<(?!<))*"
     assignment = rf"(?=[A-Za-z_]\w*=){word()}{_END}"
     between = r"[ \t\n;&|]+|\\\n|#[^\n]*|(?:if|then|elif|else|while|until|do|!)(?=[ \n])"
     between += r"|\((?![ \t]*[()])|\)(?: 2>&1| 2>/dev/null)?" if nesting else ""

@@ -7,7 +7,7 @@ import re
 import shlex
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ..shell.syntax import HOLES, UNKNOWN
 
@@ -15,35 +15,70 @@ _STARTERS = re.compile(
     r"run|call|check_call|check_output|Popen|popen|system|get(?:status)?output"
     r"|create_subprocess_(?:exec|shell)|(?:posix_)?spawn[lvpe]*|exec[lv]p?e?"
 )
-_MAX_STEPS = 20
+_CALL = re.compile(r"(?<![\w.])[\w.]++\((?:[^()]|\([^()]{0,200}+\)){0,1000}+\)")
+_MAX_STEPS = 200
 
 
-def commands(code: str) -> list[str]:
+def commands(code: str, spend: Callable[[int], None]) -> list[str]:
+    """`spend` is told of the work done, and raises when that is too much."""
+    code = HOLES.sub("_", code)
+    nodes = _nodes(textwrap.dedent(code))
+    if not nodes:  # a newer Python may accept it, and a prompt goes on after a bad line
+        lines = code.splitlines()
+        statements = [*lines, *(call[0] for call in _CALL.finditer(code))]
+        nodes = [node for text in statements if "(" in text for node in _nodes(text.strip())]
+    return list(dict.fromkeys(_Reader(nodes, spend).commands()))
+
+
+def _nodes(code: str) -> list[ast.AST]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            tree = ast.parse(textwrap.dedent(HOLES.sub("_", code)))
+            return list(ast.walk(ast.parse(code)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return []  # Python will not run it either
-    return list(_Reader(list(ast.walk(tree))).commands())
+        return []
 
 
 class _Reader:
-    def __init__(self, nodes: list[ast.AST]) -> None:
+    def __init__(self, nodes: list[ast.AST], spend: Callable[[int], None]) -> None:
         self._calls = [node for node in nodes if isinstance(node, ast.Call)]
         self._values: dict[str, list[ast.expr]] = {}
         self._imports: dict[str, str] = {}
-        self._steps = 0
+        self._steps, self._spend = 0, spend
+        functions = {node.name: node.args for node in nodes if isinstance(node, ast.FunctionDef)}
         for node in nodes:
-            match node:
-                case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
-                    ast.Name(name), _, ast.expr() as value
-                ):
-                    self._values.setdefault(name, []).append(value)
-                case ast.For(ast.Name(name), ast.List(items) | ast.Tuple(items)):
-                    self._values.setdefault(name, []).extend(items)
-                case ast.ImportFrom(module, aliases):
-                    self._imports |= {a.asname or a.name: f"{module}.{a.name}" for a in aliases}
+            self._learn(node)
+        for call in self._calls:
+            if parameters := functions.get(getattr(call.func, "id", "")):
+                for parameter, argument in zip(parameters.args, call.args, strict=False):
+                    self._add(parameter.arg, argument)
+                if parameters.vararg:
+                    self._add(parameters.vararg.arg, ast.List(call.args[len(parameters.args) :]))
+
+    def _add(self, name: str, *values: ast.expr) -> None:
+        self._spend(len(values))
+        self._values.setdefault(name, []).extend(values)
+
+    def _learn(self, node: ast.AST) -> None:
+        match node:
+            case ast.Assign([ast.Name(name)], value):
+                self._add(name, value)
+            case ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
+                self._add(name, value)
+            case ast.For(ast.Name(name), items) | ast.comprehension(ast.Name(name), items):
+                self._add(name, *getattr(self._choices(items)[0], "elts", ()))
+            case ast.AugAssign(ast.Name(name), ast.Add(), value):
+                self._extend(name, value)
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "extend" | "append"), [value])):
+                self._extend(name, value)
+            case ast.Import(aliases):
+                self._imports |= {alias.asname: alias.name for alias in aliases if alias.asname}
+            case ast.ImportFrom(module, aliases):
+                self._imports |= {a.asname or a.name: f"{module}.{a.name}" for a in aliases}
+
+    def _extend(self, name: str, value: ast.expr) -> None:
+        if values := self._values.get(name):
+            values[-1] = ast.BinOp(values[-1], ast.Add(), value)
 
     def commands(self) -> Iterator[str]:
         for call in self._calls:
@@ -55,23 +90,26 @@ class _Reader:
                 continue
             if re.match("exec[lv]|posix_spawn|spawn[lv]", name):
                 given = given[1 + name.startswith("spawn") :]
+            shell = any(keyword.arg == "shell" for keyword in call.keywords)
             spread = name == "create_subprocess_exec" or re.match("execl|spawnl", name)
             for first in self._choices(ast.List(given) if spread else given[0]) if given else ():
                 self._steps = 0
                 value = self._value(first)
                 if name == "run_module":
                     yield f"pip {UNKNOWN}" if value == "pip" else ""
-                elif isinstance(value, list):
+                elif isinstance(value, list) and not (shell and len(value) == 1):
                     yield self._moved(call) + shlex.join(["pip"] * is_pip + value)
-                else:
-                    yield self._moved(call) + value
+                elif shell or name not in ("run", "call") or path.startswith(("pexpect.", "run")):
+                    yield self._moved(call) + "".join(value)
 
     def _moved(self, call: ast.Call) -> str:
         places = (self._value(keyword.value) for keyword in call.keywords if keyword.arg == "cwd")
         return "".join(f"cd {shlex.quote(p)}; " for p in places if isinstance(p, str))
 
     def _choices(self, node: ast.expr) -> list[ast.expr]:
-        return self._values.get(getattr(node, "id", ""), [node])[:_MAX_STEPS]
+        choices = self._values.get(getattr(node, "id", "")) or [node]
+        self._spend(len(choices))
+        return choices
 
     def _path(self, node: ast.expr) -> str:
         names = []
@@ -87,10 +125,12 @@ class _Reader:
 
     def _value(self, node: ast.expr) -> str | list[str]:
         self._steps += isinstance(node, ast.Name | ast.BinOp | ast.Call)
-        match node if self._steps < 10 * _MAX_STEPS else None:
+        self._spend(1)
+        match node if self._steps < _MAX_STEPS else None:
             case ast.Constant(str(text)):
+                self._spend(len(text) // 8)
                 return text
-            case ast.Name(name) if name in self._values:
+            case ast.Name(name) if self._values.get(name):
                 return self._value(self._values[name][0])
             case ast.JoinedStr(parts):
                 return "".join(map(self._text, parts))

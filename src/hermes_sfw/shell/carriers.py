@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
-PLAIN, BUILTIN, PRIVILEGED, ELSEWHERE = "plain", "builtin", "privileged", "elsewhere"
+from .call import BUILTIN, ELSEWHERE, PLAIN, PRIVILEGED
+
+SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "ash", "fish"})
 
 
 class Carrier(NamedTuple):
@@ -18,6 +20,7 @@ class Carrier(NamedTuple):
     chdir: str = ""
     joins: bool = False  # it hands its words to a shell as one text
     role: str = PLAIN
+    logs_in: bool = False  # with no command, it starts a shell
 
 
 class Carried(NamedTuple):
@@ -26,8 +29,14 @@ class Carried(NamedTuple):
     directory: str = ""
 
 
-_ROOT = Carrier("-u -g -h -p -r -t -U -C -T --user --group --prompt", inert="-l", role=PRIVILEGED)
-_SWITCH_USER = Carrier("-s -g -G -u", 1, code="-c --command", role=PRIVILEGED)
+_ROOT = Carrier(
+    "-u -g -h -p -r -t -U -C -T -R --user --group --prompt --host",
+    inert="-l",
+    chdir="-D --chdir",
+    role=PRIVILEGED,
+    logs_in=True,
+)
+_SWITCH_USER = Carrier("-s -g -G -u --shell", 1, code="-c --command", role=PRIVILEGED, logs_in=True)
 _CONDA = Carrier("-n -p --name --prefix", verbs="run", chdir="--cwd")
 _RUN = Carrier(verbs="run")
 
@@ -41,7 +50,7 @@ CARRIERS: Mapping[str, Carrier] = MappingProxyType(
             "-a -d -E -I -J -L -n -P -R -S -s --arg-file --delimiter --max-args --max-procs"
             " --max-chars --process-slot-var"
         ),
-        "parallel": Carrier("-j -n -N -a -I --jobs"),
+        "parallel": Carrier("-j -n -N -a -I -P --jobs --halt --joblog", joins=True),
         "time": Carrier("-f -o --format --output"),
         "nice": Carrier("-n --adjustment"),
         "ionice": Carrier("-c -n --class --classdata", inert="-p"),
@@ -57,9 +66,12 @@ CARRIERS: Mapping[str, Carrier] = MappingProxyType(
         "rustup": Carrier(operands=1, verbs="run"),
         "fnm": Carrier("--using", verbs="exec"),
         "volta": Carrier("--node --npm --yarn --pnpm --env", verbs="run"),
-        "nvm": Carrier(operands=1, verbs="exec", role=BUILTIN),
         "ssh": Carrier(
-            "-b -c -D -E -e -F -i -J -L -l -m -O -o -p -R -S -W", 1, joins=True, role=ELSEWHERE
+            "-b -c -D -E -e -F -i -J -L -l -m -O -o -p -R -S -W",
+            1,
+            joins=True,
+            role=ELSEWHERE,
+            logs_in=True,
         ),
         **dict.fromkeys(("timeout", "gtimeout"), Carrier("-k -s --kill-after --signal", 1)),
         **dict.fromkeys(("chrt", "taskset"), Carrier(operands=1, inert="-p")),
@@ -71,17 +83,39 @@ CARRIERS: Mapping[str, Carrier] = MappingProxyType(
         **dict.fromkeys(("poetry", "pdm", "pipenv", "hatch", "rye", "pixi"), _RUN),
         **dict.fromkeys(("sudo", "doas", "pkexec"), _ROOT),
         **dict.fromkeys(("su", "runuser"), _SWITCH_USER),
+        **dict.fromkeys(("gosu", "su-exec", "chroot"), Carrier(operands=1, role=PRIVILEGED)),
     }
 )
 
-# Their options are too many to list, so the command is found by its name.
+# Their options are too many to list, so the command is found by its name. With `joins`, an
+# argument with blanks in it is shell text.
 LOOSE_CARRIERS: Mapping[str, Carrier] = MappingProxyType(
     {
         **dict.fromkeys(
             ("docker", "podman", "nerdctl", "docker-compose", "kubectl"),
             Carrier(verbs="run exec", role=ELSEWHERE),
         ),
-        **dict.fromkeys(("mise", "rtx", "op", "doppler"), Carrier(verbs="exec x run")),
+        **dict.fromkeys(
+            ("sshpass", "vagrant", "limactl", "multipass", "lxc", "distrobox", "devcontainer"),
+            Carrier(joins=True, role=ELSEWHERE),
+        ),
+        **dict.fromkeys(
+            "mise rtx op doppler infisical aws-vault dotenvx devbox flox".split(),
+            Carrier(verbs="exec x run activate", joins=True),
+        ),
+        **dict.fromkeys(
+            "retry rtk fakeroot unshare proxychains proxychains4 env-cmd firejail bwrap prlimit"
+            " numactl eatmydata faketime systemd-run sandbox-exec tini dumb-init entr".split(),
+            Carrier(),
+        ),
+        **dict.fromkeys(("screen", "hyperfine", "concurrently"), Carrier(joins=True)),
+        **dict.fromkeys(("fd", "fdfind"), Carrier(verbs="-x -X --exec --exec-batch")),
+        "nix": Carrier(verbs="-c --command"),
+        "nix-shell": Carrier(verbs="--run --command", joins=True),
+        "nvm": Carrier(verbs="exec", role=BUILTIN),
+        "tmux": Carrier(
+            verbs="new new-session neww new-window splitw split-window send send-keys", joins=True
+        ),
     }
 )
 
@@ -116,6 +150,23 @@ def carried(carrier: Carrier, argv: Sequence[str]) -> Carried | None:
         elif not word.partition("=")[0].isidentifier() or "=" not in word:
             return Carried(index - 1, carrier.joins, directory)
     return None
+
+
+def shell_options(argv: Sequence[str]) -> tuple[str, int]:
+    """A shell's one-letter flags, and the index of its first operand. With `n`, nothing runs."""
+    index, flags = 1, []
+    while index < len(argv) and argv[index].startswith(("-", "+")):
+        option = argv[index]
+        index += 1
+        if option in ("-", "--"):
+            break
+        if option.startswith("--"):
+            index += option in ("--rcfile", "--init-file")
+            flags.append("n" if option in ("--version", "--help") else "")
+        else:
+            index += option.lower().count("o")
+            flags.append(option[1:] if option[0] == "-" else "")
+    return "".join(flags), index
 
 
 def _last_option(word: str, valued: Sequence[str]) -> tuple[str, str]:

@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 
 from .syntax import (
+    HOLE,
     MAX_DEPTH,
     Command,
     Piece,
@@ -25,13 +26,17 @@ _KEYWORD = re.compile(
     r"|time(?:[ \t]+-p)?(?![ \t]+-)|[!{}]|\[\[)(?=[ \t\n;&|()<>]|\\\n|\Z)|[()]"
 )
 _REDIRECT = re.compile(r"(?:\d*|\{\w+\})(?:<<<|<<-?|<>|[<>]&|>>|>\||[<>](?!\())|&>>?")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(?:\[[^]\s]*\])?\+?=")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(\[[^]\n]{0,200}\])?\+?=")
+_COPROCESS_NAME = re.compile(r"[ \t]+\w+(?=[ \t]+[{(])")
+_LINE = re.compile(r"[^\n]*")
+_JOINED_LINE = re.compile(r"(?:[^\n\\]++|\\.?)*+", re.S)
+_UNINDENTED = re.compile(r"\t*+([^\n]*\n?)")
 _EMPTY_PARENTHESES = re.compile(r"[ \t]*\([ \t]*\)")
 _TEST_OPERATORS = re.compile(r"(?:[ \t\n&|()]|[<>](?!\()|\\\n)*")
 # A command with a plain name and no substitution, heredoc or output file, and what ends it.
 _SKIM = re.compile(
     rf"""[ \t]*([a-zA-Z][\w-]*)((?>(?:[ \t]+(?>(?:2>&1|2>/dev/null)(?!{PLAIN})|(?!#)(?:{PLAIN}+"""
-    r"""|'[^']*'|"(?>(?:[^"\\$`]+|\\.|\$(?![({])|\$\{\w+\})*)"|\\.|\$\w)+))*))"""
+    r"""|'[^']*'|"(?>(?:[^"\\$`]+|\\.|\$(?![({[])|\$\{\w+\})*)"|\\.|\$\w)+))*))"""
     r"[ \t]*(?:(&&|\|\||\|(?!&)|;(?![;&])|\n)|(?=\)|\Z))"
 )
 _ALL_PLAIN = re.compile(r"""([^<>'"\\$`]*?)(?: 2>&1)?""")
@@ -40,6 +45,7 @@ _RESERVED = frozenset(
     "if then elif else fi while until for select do done case esac function coproc time".split()
 )
 _CLOSERS = {"if": "fi", "while": "done", "until": "done", "{": "}"}
+_COMPOUND = (*_CLOSERS, "(", "for", "select", "case")
 _CASE_ENDS = (";;", ";&", ";;&")
 
 
@@ -59,6 +65,8 @@ class Parser(WordReader):
         self.commands: list[Command] = []
         self.substitutions = [] if substitutions is None else substitutions
         self.open_heredoc = False
+        self.functions: dict[str, bool] = {}  # whether each is defined unconditionally
+        self._top, self._conditional = depth, False
         self._scope, self._depth, self._function = scope, depth - 1, ""
         self._heredocs: list[Redirect] = []
 
@@ -89,14 +97,15 @@ class Parser(WordReader):
         """Commands up to and including `closer`. In a `case`, stop after `;;` or before `esac`."""
         self._descend(1)
         piped: list[Command] = []
-        first, dangling = len(self.commands), False
+        first, dangling, compound = len(self.commands), False, False
         while True:
             quick = _SKIM.match(self.text, self.pos) if self._skim and not self._heredocs else None
             if quick and quick[1] not in _RESERVED:
                 first, piped = len(self.commands), self._skimmed(quick, piped)
-                dangling = quick[3] in ("&&", "||", "|")
+                dangling, compound = quick[3] in ("&&", "||", "|"), False
                 continue
             operator = self._operator()
+            compound = compound and not operator
             if operator in _CASE_ENDS:
                 if closer != "esac":
                     raise ShellSyntaxError(f"unexpected {operator!r}")
@@ -114,10 +123,13 @@ class Parser(WordReader):
                 if keyword and keyword[0] == closer:
                     self.pos = keyword.start() if closer == "esac" else keyword.end()
                     break
-                started = len(self.commands)
-                self._command(keyword, piped)
-                if len(self.commands) > started + 1 or self._has_words(started):
-                    first = started
+                started, self._conditional = len(self.commands), dangling
+                if compound and not keyword:  # its redirections take what it prints
+                    self._simple(self.commands[first:])
+                else:
+                    self._command(keyword, piped)
+                    first = started if len(self.commands) > started else first
+                compound = keyword is not None and keyword[0] in _COMPOUND
                 piped, dangling = [], False
         self._descend(-1)
 
@@ -129,10 +141,6 @@ class Parser(WordReader):
         self.commands.append(Command(words, [], [], start, end, *place, piped, end > name_end))
         self.pos = match.end()
         return self.commands[-1:] if match[3] == "|" else []
-
-    def _has_words(self, index: int) -> bool:
-        """False for the redirections after a compound command, which belong to it."""
-        return index < len(self.commands) and bool(self.commands[index].words)
 
     def _command(self, keyword: re.Match[str] | None, piped: list[Command]) -> None:
         if keyword is None:
@@ -150,6 +158,8 @@ class Parser(WordReader):
             self._case()
         elif name == "[[":
             self._test()
+        elif name == "coproc" and (label := _COPROCESS_NAME.match(self.text, self.pos)):
+            self.pos = label.end()
         elif name == "function":
             self._skip_lines()
             self._body(self._word().text)
@@ -181,7 +191,11 @@ class Parser(WordReader):
             else:
                 self.pos = at
                 word = self._word()
-            if not words and "=" in word.text and _ASSIGNMENT.match(text, word.start):
+            if not words and (assignment := _ASSIGNMENT.match(text, word.start)):
+                if assignment.end() > word.end:  # a subscript may hold blanks and operators
+                    self.pos = assignment.start(1) + 1
+                    self._enclosed("[", "]")
+                    self._word()
                 assignments.append(word)
             else:
                 words.append(word)
@@ -211,43 +225,53 @@ class Parser(WordReader):
         text, pending, self._heredocs = self.text, self._heredocs, []
         for redirect in pending:
             written = text[redirect.target.start : redirect.target.end]
-            delimiter = re.sub(r"""['"\\]""", "", written)
+            delimiter, quoted = redirect.target.text, bool(re.search(r"""['"]|\\.""", written))
+            if HOLE in delimiter:
+                delimiter = re.sub(r"""['"\\]""", "", written)
             start, tabs = self.pos, redirect.operator.endswith("-")
-            end, after = self._heredoc_end(delimiter, tabs, joins=delimiter == written)
+            end, after = self._heredoc_end(delimiter, tabs, joins=not quoted)
             pieces = [Piece(text[start:end], start, "<<'")]
-            if delimiter == written:
-                pieces = []
-                self._expand_body(pieces, start, end)
+            if tabs:
+                lines = _UNINDENTED.finditer(text, start, end)
+                pieces = [Piece(line[1], line.start(1), "<<'") for line in lines]
+            if not quoted:
+                pieces = self._expanded(Source.within(self.source, tuple(pieces)))
             body = "".join([piece.text for piece in pieces])
             redirect.target = Word(body, start, end, tuple(pieces))
             self.pos = after
 
-    def _expand_body(self, pieces: list[Piece], start: int, end: int) -> None:
-        body = Source.within(self.source, (Piece(self.text[start:end], start, "<<'"),))
+    def _expanded(self, body: Source) -> list[Piece]:
+        """The pieces of an unquoted heredoc, each within one piece of `body`."""
+        pieces: list[Piece] = []
         with suppress(ShellSyntaxError):  # bash reports it and goes on after the heredoc
-            self._nested(body, self._scope)._interpolated(pieces, "<<", end - start)
-        pieces[:] = [piece._replace(start=piece.start + start) for piece in pieces]
+            self._nested(body, self._scope)._interpolated(pieces, "<<", len(body.text))
+        lines, placed, offset = list(reversed(body.pieces)), [], 0
+        for piece in pieces:
+            by_line = len(body.pieces) > 1 and HOLE not in piece.text
+            start = piece.start
+            for text in piece.text.splitlines(keepends=True) if by_line else [piece.text]:
+                while len(lines) > 1 and start >= offset + len(lines[-1].text):
+                    offset += len(lines.pop().text)
+                placed.append(Piece(text, lines[-1].start + start - offset, piece.quoting))
+                start += len(text)
+        return placed
 
     def _nested(self, source: Source, scope: tuple[int, ...]) -> Parser:
         nested = Parser(source, self.substitutions, scope, self._depth + 1, self._skim)
         nested.commands, nested._function = self.commands, self._function
+        nested.functions, nested._top = self.functions, self._top
         return nested
 
     def _heredoc_end(self, delimiter: str, tabs: bool, joins: bool) -> tuple[int, int]:
         """Where the body ends, and where the text goes on."""
-        text, at = self.text, self.pos
-        while (found := text.find(delimiter or "\n", at)) >= 0:
-            line_start = text.rfind("\n", 0, found) + 1
-            line_end = text.find("\n", found)
-            line_end = len(text) if line_end < 0 else line_end
-            line = text[line_start:line_end].lstrip("\t" if tabs else "")
-            previous = text[text.rfind("\n", 0, max(line_start - 1, 0)) + 1 : line_start][:-1]
-            if not (joins and (len(previous) - len(previous.rstrip("\\"))) % 2):
-                if line == delimiter:
-                    return line_start, min(line_end + 1, len(text))
-                if self._scope and line.startswith(delimiter + ")"):
-                    return line_start, found + len(delimiter)
-            at = line_end + 1
+        text, at, pattern = self.text, self.pos, _JOINED_LINE if joins else _LINE
+        while at < len(text) and (found := pattern.match(text, at)):
+            line = found[0].lstrip("\t") if tabs else found[0]
+            if line == delimiter or (joins and line.replace("\\\n", "") == delimiter):
+                return at, min(found.end() + 1, len(text))
+            if self._scope and line.startswith(delimiter + ")"):
+                return at, found.end() - len(line) + len(delimiter)
+            at = found.end() + 1
         self.open_heredoc = True
         return len(text), len(text)
 
@@ -272,6 +296,7 @@ class Parser(WordReader):
         if parentheses := _EMPTY_PARENTHESES.match(self.text, self.pos):
             self.pos = parentheses.end()
         self._skip_lines()
+        self.functions.setdefault(name, self._depth == self._top and not self._conditional)
         outer, self._function = self._function, name
         self._descend(1)
         self._command(_KEYWORD.match(self.text, self.pos), [])

@@ -14,6 +14,7 @@ from typing import NamedTuple
 HOLE, WHOLE, SPLIT = "\0", "\1", "\2"
 HOLES = re.compile("\0([^\0\1\2]*)([\1\2])")
 UNKNOWN = HOLE + WHOLE
+ITEM = "\3"  # comes before each item of an array, or of "$@"
 MAX_DEPTH = 64
 
 

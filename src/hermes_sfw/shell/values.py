@@ -4,43 +4,65 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
 
 from .files import Files
 from .parser import in_full
-from .syntax import HOLE, HOLES, SPLIT, UNKNOWN, Command, TooComplex, Word
+from .syntax import HOLE, HOLES, ITEM, SPLIT, UNKNOWN, Command, TooComplex, Word
 from .words import unescape
 
 _MAX_VALUE = 4096
 _MAX_CANDIDATES = 8
 _MAX_INDIRECTION = 8
 _FORMAT = re.compile(r"%[-\d.]*[sbq]")
+_GIVEN: Mapping[str, str] = MappingProxyType({"IFS": " ", "SHELL": "bash", "BASH": "bash"})
 _WRITES = (">", ">>", ">|", "1>", "1>>", "&>")
 
 
 class Values:
     """A variable keeps every value it was given, since branches and loops are not followed."""
 
-    def __init__(self, cwd: str | None, budget: int) -> None:
+    def __init__(self, cwd: str | None, length: int) -> None:
         self.variables: dict[str, list[str]] = {}
         self.substitutions: list[list[Command]] = []
         self.places = [cwd] if cwd else []  # directories visited, latest last
-        self.budget = budget
+        self._budget = 8 * length + 100_000  # keeps the work linear in the length
+        self._allowed: set[str] = set()
         self._local = cwd is not None
         self._files = Files()
         self._written: dict[str, list[Command]] = {}
         self._indirection = 0
 
     def spend(self, amount: int) -> None:
-        self.budget -= amount
-        if self.budget < 0:
+        self._budget -= amount
+        if self._budget < 0:
             raise TooComplex("it expands to too much text")
+
+    def allow(self, text: str) -> None:
+        """A file adds to the budget once, however often it runs."""
+        if text not in self._allowed:
+            self._allowed.add(text)
+            self._budget += 8 * len(text)
+
+    def set_arguments(self, arguments: Sequence[str], earlier: Sequence[str] = ()) -> None:
+        for index in range(9):
+            self.variables[str(index + 1)] = list(arguments[index : index + 1])
+        listed = "".join(ITEM + argument for argument in arguments)
+        self.spend(len(listed))
+        self.variables["@"] = [listed, *earlier] if arguments else list(earlier)
+        self.variables["*"] = [value[1:].replace(ITEM, " ") for value in self.variables["@"]]
+
+    def shift(self, count: str) -> None:
+        if (earlier := self.variables.get("@")) and len(count) == 1 and count in "123456789":
+            rest = earlier[0].split(ITEM)[1 + int(count) :]
+            self.set_arguments(rest, earlier[: _MAX_CANDIDATES - 1])
 
     def assign(self, assignment: str) -> None:
         name, _, value = assignment.partition("=")
         if name.endswith("+"):
             name = name[:-1]
-            value = f"{HOLE}{name}{SPLIT} {value}"
+            value = f"{HOLE}{name}{SPLIT}{value}"
         if HOLE in value:
             value = HOLES.sub(lambda hole: self._known(hole, 0, outputs=False), value)
         earlier = self.variables.get(name, [])[: _MAX_CANDIDATES - 1]
@@ -51,9 +73,10 @@ class Values:
         holes = (hole for word in words[:3] for hole in HOLES.finditer(word.text))
         return max([1, *(len(self._candidates(hole[1])) for hole in holes)])
 
-    def text(self, text: str, choice: int = 0) -> str:
-        if HOLE not in text:
-            return text
+    def text(self, text: str) -> str:
+        return self._filled(text, 0).replace(ITEM, " ") if HOLE in text else text
+
+    def _filled(self, text: str, choice: int) -> str:
         for _variables_then_outputs in range(2):
             text = HOLES.sub(lambda hole: self._known(hole, choice), text)
         return text
@@ -61,17 +84,22 @@ class Values:
     def expand(self, words: Sequence[Word], choice: int) -> list[Word]:
         expanded = []
         for word in words:
-            value = self.text(word.text, choice)
+            value = self._filled(word.text, choice) if HOLE in word.text else word.text
             if value == word.text:
                 expanded.append(word)
                 continue
-            parts = value.split() if SPLIT in word.text else [value]
+            parts = value.removeprefix(ITEM).split(ITEM)
+            if SPLIT in word.text:
+                parts = " ".join(parts).split()
             expanded += [Word(p, -1 if i else word.start, word.end) for i, p in enumerate(parts)]
         return expanded
 
     def _candidates(self, name: str) -> list[str]:
         name, _, default = name.partition("=")
-        known = self.variables.get(name, [])
+        if name[1:2] == ":" and name[2:].isdecimal():  # ${@:2}
+            lists = (value.split(ITEM)[int(name[2]) :] for value in self.variables.get("@", []))
+            return [ITEM.join(items) for items in lists]
+        known = self.variables.get(name) or ([_GIVEN[name]] if name in _GIVEN else [])
         if not known and name in ("HOME", "PWD") and self.places:
             return [os.path.expanduser("~") if name == "HOME" else self.places[-1]]
         return [*known, UNKNOWN, default] if default else known
@@ -91,7 +119,7 @@ class Values:
 
     def _substituted(self, name: str) -> list[Command]:
         index = name.lstrip("<(")
-        known = index.isdecimal() and int(index) < len(self.substitutions)
+        known = index.isdecimal() and len(index) < 9 and int(index) < len(self.substitutions)
         return self.substitutions[int(index)] if known else []
 
     def output(self, commands: Sequence[Command]) -> str | None:
@@ -115,9 +143,12 @@ class Values:
         return "".join(known) if known else None
 
     def _printed(self, command: Command) -> str | None:
-        name = os.path.basename(command.words[0].text) if command.words else ""
+        if not command.words:  # the redirections of a compound command
+            return self.output(command.piped_from)
+        name = os.path.basename(command.words[0].text)
         if name not in ("echo", "printf", "cat", "tee", "which", "command", "dirname", "pwd"):
             return None
+        self.spend((command.end - command.start) // 8)
         arguments = [self.text(word.text) for word in in_full(command).words[1:]]
         operands = [argument for argument in arguments if not argument.startswith("-")]
         if name == "echo":
@@ -174,6 +205,8 @@ class Values:
         if directory is None:
             directory = self.places[-1] if self.places else ""
         path = name if name.startswith("/") or not directory else f"{directory}/{name}"
+        if len(path) > _MAX_VALUE:
+            return UNKNOWN
         return path if HOLE in path else os.path.normpath(path)
 
     def read(self, name: str) -> str | None:

@@ -5,21 +5,24 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 
-from .syntax import HOLE, SPLIT, UNKNOWN, WHOLE, Piece, ShellSyntaxError, Source, Word
+from .syntax import HOLE, ITEM, SPLIT, UNKNOWN, WHOLE, Piece, ShellSyntaxError, Source, Word
 
 PLAIN = r"""[^ \t\n;&|()<>'"\\$`]"""
 BLANKS = r"[ \t]*(?:\\\n[ \t]*)*(?:\#[^\n]*)?"
 _UNQUOTED = re.compile(PLAIN + "+")
 _QUOTED = {'"': re.compile(r'[^"\\$`]+'), "<<": re.compile(r"[^\\$`]+")}
 _GAP = re.compile(rf"(?:{BLANKS}\n)*{BLANKS}")
-_VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*|[\d@*#?$!-])|\{(\w+|[@*])(\[[@*]\]|:?[-=][\w./-]*)?\})")
+_VARIABLE = re.compile(
+    r"\$(?:([A-Za-z_]\w*|[\d@*#?$!-])"
+    r"""|\{(\w+|[@*]:\d|[@*])(?:\[[@*]\]|:?[-=](?:([\w ./-]*)|"([\w ./-]*)"))?\})"""
+)
 _ANSI = re.compile(
     r"[^'\\]+|\\(?:x([\da-fA-F]{1,2})|u([\da-fA-F]{1,4})|U([\da-fA-F]{1,8})|([0-7]{1,3})|(.))", re.S
 )
 _ESCAPES = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", strict=True))
 _BACKTICK = re.compile(r"[^`\\]+|\\.", re.S)
-_PARENTHESES = re.compile(r"[()]")
-_SPECIAL = re.compile(r"""[(){}'"\\$`]""")
+_PARENTHESES = re.compile(r"""[()]|\\.|'[^']*+'|"(?:[^"\\]|\\.)*+["]""", re.S)
+_SPECIAL = re.compile(r"""[][(){}'"\\$`]""")
 
 
 class WordReader(ABC):
@@ -120,17 +123,19 @@ class WordReader(ABC):
             return HOLE + self._backticks(quoting) + close
         if variable := _VARIABLE.match(text, at):
             self.pos = variable.end()
-            name, suffix = variable[1] or variable[2], variable[3] or ""
-            if name == "@" or suffix.startswith("["):
-                return HOLE + name + SPLIT
-            default = "=" + suffix.lstrip(":")[1:] if suffix else ""
-            return HOLE + name + default + close
-        self.pos += 2
-        if text.startswith("$((", at) and self._arithmetic():
+            default = variable[3] or variable[4]
+            return HOLE + (variable[1] or variable[2]) + (f"={default}" if default else "") + close
+        while text.startswith("\\\n", at + 1):  # bash joins lines before it looks further
+            at += 2
+        opener, self.pos = text[at + 1 : at + 3], at + 2
+        if opener == "((" and self._arithmetic():
             return UNKNOWN
-        if text.startswith("$(", at):
+        if opener.startswith("("):
             return HOLE + self._substitution() + close
-        if text.startswith("${", at):
+        if opener.startswith("["):
+            self._enclosed("[", "]")
+            return UNKNOWN
+        if opener.startswith("{"):
             self._enclosed("", "}")
             return HOLE + close
         self.pos = at + 1
@@ -140,7 +145,7 @@ class WordReader(ABC):
         """At the second `(` of `((`: read to `))`, unless these are two subshells."""
         level = 0
         for parenthesis in _PARENTHESES.finditer(self.text, self.pos):
-            level += 1 if parenthesis[0] == "(" else -1
+            level += (parenthesis[0] == "(") - (parenthesis[0] == ")")
             if level == 0:
                 if not self.text.startswith(")", parenthesis.end()):
                     return False
@@ -157,7 +162,10 @@ class WordReader(ABC):
             if special is None:
                 raise ShellSyntaxError("an expansion is never closed", closer)
             char, self.pos = special[0], special.end()
-            if char in "$`":
+            if self.text.startswith("$'", special.start()):
+                self.pos -= 1
+                self._ansi([])
+            elif char in "$`":
                 self.pos -= 1
                 self._expansion('"')
             elif char == '"':
@@ -192,7 +200,7 @@ class WordReader(ABC):
             self._skip_gap()
         self.pos += 1
         self._descend(-1)
-        return " ".join(items)
+        return "".join(ITEM + item for item in items)
 
 
 def unescape(text: str) -> str:
@@ -206,4 +214,4 @@ def _ansi_value(part: re.Match[str]) -> str:
     if part.lastindex == 5:
         return _ESCAPES.get(part[5], part[0])
     code = int(part[part.lastindex], 8 if part.lastindex == 4 else 16)
-    return chr(code) if 2 < code < 0x110000 else ""
+    return chr(code) if 3 < code < 0x110000 else ""

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 _DECORATED = re.compile(
-    r"(?:(pip|python|pypy)-?[\d.]*[tmw]?|(yarn)(?:pkg|-[\d.]+)|(np[mx])-cli|([a-z]+))"
+    r"(?:(pip|python|pypy)-?[\d.]*+[tmw]?|(yarn)(?:pkg|-[\d.]+)|(np[mx])-cli|([a-z]+))"
     r"(?:@.*|\.(?:exe|cmd|[cm]?js|pyz|__main__))?"
 )
+_NODE_OPTION = re.compile(r"-r|--(?!eval|print|version|help|check|run|test).+")
 _PYTHON_OPTION = re.compile(r"-[A-Za-z]*?([cmWX])(.*)", re.S)
 
 
@@ -48,8 +49,11 @@ def launched(argv: Sequence[str]) -> tuple[str, int]:
         run = python_run(argv)
         if run.mode in ("m", "file"):
             return plain_name(run.value), run.head
-    elif name in ("corepack", "node") and len(argv) > 1:
-        inner = plain_name(argv[1])
+    elif name in ("corepack", "node"):
+        index = 1
+        while index < len(argv) and _NODE_OPTION.fullmatch(argv[index]):
+            index += 2 if argv[index] in ("-r", "--require", "--import") else 1
+        inner = plain_name(argv[index]) if index < len(argv) else ""
         if inner in ("npm", "npx", "pnpm", "pnpx", "yarn"):
-            return inner, 2
+            return inner, index + 1
     return name, 1

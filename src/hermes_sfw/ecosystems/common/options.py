@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+_COMMON_FLAGS = frozenset(
+    "--silent --quiet --verbose --recursive --parallel --stream --if-present --json".split()
+)
+
 
 class Option(NamedTuple):
     name: str
@@ -63,7 +67,8 @@ class Grammar:
     def _takes(self, name: str, following: str) -> bool:
         if name in self.valued:
             return True
-        return self._booleans and following in ("true", "false")
+        words = ("true", "false", "always") if name == "--color" else ("true", "false")
+        return self._booleans and following in words
 
     def _split(self, word: str) -> list[tuple[str, str | None]]:
         name, equals, value = word.partition("=")
@@ -87,7 +92,8 @@ class Grammar:
 
 def verb_place(arguments: Arguments, verbs: Collection[str], others: Collection[str]) -> int:
     """Which operand is the verb. An unknown option's value must not hide it."""
-    after_an_option = {o.end for o in arguments.options if o.value is None and o.name[:2] == "--"}
+    bare = (o for o in arguments.options if o.value is None and o.name not in _COMMON_FLAGS)
+    after_an_option = {option.end for option in bare if option.name.startswith("--")}
     for index, (operand, place) in enumerate(
         zip(arguments.operands, arguments.places, strict=True)
     ):

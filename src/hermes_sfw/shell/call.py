@@ -1,0 +1,38 @@
+"""One program with its arguments, and the programs that start it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from .syntax import Command, Word
+
+# What a call is to the command that it starts.
+PLAIN = "plain"
+BUILTIN = "builtin"  # part of the shell, so no other program can start it
+FUNCTION = "function"
+PRIVILEGED = "privileged"
+ELSEWHERE = "elsewhere"  # another machine or a container
+
+
+class Call(NamedTuple):
+    words: Sequence[Word]
+    command: Command
+    parent: Call | None
+    depth: int
+    role: str = PLAIN
+
+    @property
+    def argv(self) -> list[str]:
+        return [word.text for word in self.words]
+
+    @property
+    def name(self) -> str:
+        return self.words[0].text.rpartition("/")[2]
+
+    def chain(self) -> Iterator[Call]:
+        """This call, then each one around it."""
+        call: Call | None = self
+        while call:
+            yield call
+            call = call.parent

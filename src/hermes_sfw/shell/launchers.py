@@ -1,0 +1,201 @@
+"""Follows a call into what it starts: a nested shell, a script, a carried command."""
+
+from __future__ import annotations
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from .call import ELSEWHERE, Call
+from .carriers import CARRIERS, LOOSE_CARRIERS, SHELLS, Carrier, carried, shell_options
+from .files import Unread
+from .syntax import HOLE, HOLES, MAX_DEPTH, SPLIT, UNKNOWN, WHOLE, Piece, Source, TooComplex, Word
+from .values import Values
+
+STDIN = ("-", "/dev/stdin")
+_CODE = re.compile(r"""[;&|\n()<>'"\\$`]""")
+_QUOTE = re.compile("['\"]")
+_GENERATED = "a script that another command hands to a shell cannot be read beforehand"
+
+
+class Launchers(ABC):
+    def __init__(self, values: Values) -> None:
+        self.values = values
+        self.missed_a_script = False
+        self._running: set[str] = set()
+
+    @abstractmethod
+    def wants(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def enter(self, call: Call) -> None: ...
+
+    @abstractmethod
+    def child(self, source: Source, call: Call, arguments: Sequence[str] = ()) -> None: ...
+
+    @abstractmethod
+    def unread(self, reason: str, call: Call) -> None: ...
+
+    @abstractmethod
+    def foreign(self, interpreter: str, text: str, call: Call) -> None:
+        """A script that is not for a shell."""
+
+    def launch(self, call: Call) -> bool:
+        """False when the call starts nothing that can be followed."""
+        program, name = call.words[0].text, call.name
+        if name in SHELLS:
+            self._shell(call)
+        elif name in CARRIERS:
+            self._carrier(call, CARRIERS[name])
+        elif name in LOOSE_CARRIERS:
+            self._loose_carrier(call, LOOSE_CARRIERS[name])
+        elif name == "find":
+            self._find(call)
+        elif "/" in program:
+            self._script(program, call, call.argv, by_shebang=True)
+        else:
+            return False
+        return True
+
+    def carry(self, call: Call, index: int, directory: str = "", end: int | None = None) -> None:
+        """Follow the command that starts at word `index` of `call`."""
+        if words := call.words[index:end]:
+            places = self.values.places
+            if directory:
+                self.values.places = [*places[-3:], self.values.path(directory)]
+            self.values.spend(len(words))
+            self.enter(Call(words, call.command, call, call.depth + 1))
+            self.values.places = places
+
+    def joined(self, call: Call, words: Sequence[Word]) -> Source:
+        """Words as the code that a shell would make of them."""
+        written = {word.start: word for word in call.command.words}
+        self.values.spend(len(written))
+        pieces: list[Piece] = []
+        for word in words:
+            # As it was before its variables were filled in, so that it can be edited in place.
+            original = written.get(word.start, word)
+            word = original if self.values.text(original.text) == word.text else word
+            changed = word.start in written and word is not original
+            spelled = (Piece(word.text, -1, ""),) if changed else word.spelled()
+            pieces += [*spelled, Piece(" ", word.end, "")]
+        source = Source.within(call.command.source, tuple(pieces))
+        if HOLE not in source.text:
+            return source
+        filled = "".join(self.values.text(hole[0]) for hole in HOLES.finditer(source.text))
+        if _CODE.search(filled) or (" " in filled and _QUOTE.search(source.text)):
+            return Source(self.values.text(source.text))
+        if " " in filled:  # the new shell splits what the quotes kept whole
+            return source._replace(text=source.text.replace(WHOLE, SPLIT))
+        return source
+
+    def _shell(self, call: Call) -> None:
+        argv = call.argv
+        flags, index = shell_options(argv)
+        if "n" in flags:
+            return
+        if "c" in flags:
+            if index < len(argv):
+                if _is_output(argv[index]):
+                    self.unread(_GENERATED, call)
+                self.child(self.joined(call, [call.words[index]]), call, argv[index + 1 :])
+        elif index < len(argv) and "s" not in flags and argv[index] not in STDIN:
+            self._script(argv[index], call, argv[index:])
+        else:
+            self._piped_script(call, [argv[0], *argv[index:]])
+
+    def _piped_script(self, call: Call, arguments: Sequence[str]) -> None:
+        fed = call
+        if call.parent and call.parent.name in CARRIERS and not call.command.redirects:
+            fed = call if call.command.piped_from else call.parent  # as in `ssh host bash <<EOF`
+        inputs = [r for r in fed.command.redirects if r.operator.lstrip("0").startswith("<")]
+        if inputs and inputs[-1].operator.lstrip("0").startswith("<<"):
+            self.child(self.joined(fed, [inputs[-1].target]), call, arguments)
+        elif (text := self.values.stdin(fed.command)) is not None:
+            self.child(Source(text), call, arguments)
+        elif fed.command.piped_from or (inputs and _is_output(inputs[-1].target.text)):
+            self.unread(_GENERATED, call)
+        elif inputs:
+            self.missed_a_script = True
+
+    def _script(
+        self, name: str, call: Call, arguments: Sequence[str], by_shebang: bool = False
+    ) -> None:
+        found = self.values.find(name)
+        if found is None:
+            self.missed_a_script = True
+            if _is_output(name):
+                self.unread(_GENERATED, call)
+            return
+        path, text = found
+        if not text or path in self._running:
+            return
+        self.values.allow(text)
+        self._running.add(path)
+        shebang = text[2:200].partition("\n")[0].split() if text.startswith("#!") else ["sh"]
+        interpreters = [os.path.basename(word) for word in shebang]
+        try:
+            if not by_shebang or SHELLS.intersection(interpreters):
+                self.child(Source(text), call, [path, *arguments[1:]])
+            else:
+                self.foreign(" ".join(interpreters), text, call)
+        except TooComplex as limit:
+            raise Unread(f"{path} could not be read: {limit}") from None
+        finally:
+            self._running.discard(path)
+
+    def _carrier(self, call: Call, carrier: Carrier) -> None:
+        inner = carried(carrier, call.argv)
+        call = call._replace(role=carrier.role)
+        if inner is None:
+            if carrier.logs_in:
+                self._piped_script(call, ())
+        elif inner.is_code:
+            joins = carrier.joins or call.name == "env"
+            words = list(call.words[inner.start : None if joins else inner.start + 1])
+            if words[0].text.startswith("-"):  # the code is attached to its option
+                words[0] = Word(re.sub(r"^(--[\w-]+=|-\w)", "", words[0].text), -1, -1)
+            source = self.joined(call, words)
+            self.child(source._replace(editable=source.editable and call.name != "env"), call)
+        elif call.name == "xargs":
+            fed = self.values.stdin(call.command)
+            extra = [Word(text, -1, -1) for text in (fed.split() if fed else [UNKNOWN])]
+            self.carry(call._replace(words=[*call.words, *extra]), inner.start)
+        else:
+            self.carry(call, inner.start, inner.directory)
+
+    def _loose_carrier(self, call: Call, carrier: Carrier) -> None:
+        argv, verbs = call.argv[:MAX_DEPTH], carrier.verbs.split()
+        verb = next((i for i, word in enumerate(argv) if word in verbs), None) if verbs else 0
+        if verb is None:
+            return
+        call, starts = call._replace(role=carrier.role), []
+        for index, word in enumerate(argv[verb + 1 :], verb + 1):
+            name, before = word.rpartition("/")[2], argv[index - 1]
+            if " " in word:
+                if carrier.joins and not starts:
+                    self.child(self.joined(call, [call.words[index]]), call)
+            elif name in SHELLS or self.wants(name) or word.startswith("./"):
+                is_a_value = before.startswith("-") and before not in ("--", *verbs)
+                if index + 1 < len(call.words) or not (is_a_value or before == "which"):
+                    starts.append(index)
+        if carrier.role != ELSEWHERE:  # there, the first may be an image: `docker run node npm ci`
+            starts = ([i for i in starts if argv[i - 1] == "--"] or starts)[:1]
+        for index in starts:
+            self.carry(call, index)
+
+    def _find(self, call: Call) -> None:
+        start = None
+        for index, word in enumerate([*call.argv, ";"]):
+            if start is None and word in ("-exec", "-execdir", "-ok", "-okdir"):
+                start = index + 1
+            elif start is not None and word in (";", "+"):
+                self.carry(call, start, end=index)
+                start = None
+
+
+def _is_output(word: str) -> bool:
+    """Whether the word is nothing but a substitution whose output is not known."""
+    hole = HOLES.fullmatch(word)
+    return hole is not None and hole[1].startswith(("(", "<("))
