@@ -11,6 +11,7 @@ import time
 from .firewall import process
 from .profile import Profile
 from .result import SFWResult
+from .untrusted import escaped
 
 INTERVAL = 30
 
@@ -24,7 +25,7 @@ def defang(text: str) -> str:
     """Nothing that a chat would turn into a link, a mention or an attachment."""
     text = re.sub(r"(?i)\bhttp(s?)://", r"hxxp\1://", text).replace("://", "[://]")
     text = re.sub(r"(?<=\w)\.(?=[^\W\d])|(?<=\d)\.(?=\d+\.\d+\.\d)", "[.]", text)
-    return re.sub(r"(?i)(media):|(?<!\w)@", lambda m: f"{m[1]}[:]" if m[1] else "[@]", text)
+    return re.sub(r"(?i)(?<=media):|(?<!\w)@|(?<=<)!", r"[\g<0>]", text)
 
 
 def send(target: str, result: SFWResult, profile: Profile) -> None:
@@ -34,12 +35,19 @@ def send(target: str, result: SFWResult, profile: Profile) -> None:
         raise FileNotFoundError("the `hermes` program was not found")
     if not _is_due(profile.state("last-alert")):
         return
-    named = [f for f in result.findings if f.kind in ("blocked", "flagged")][:10]
-    lines = [" ".join(filter(None, finding)) for finding in named]
-    message = "\n".join(["Socket Firewall alert", *lines, f"Command: {result.command[:300]}"])
-    env = {**os.environ, "HERMES_HOME": profile.hermes_home, "PATH": profile.search_path}
-    env = {name: value for name, value in env.items() if name not in ("PYTHONHOME", "VIRTUAL_ENV")}
-    process.detach([program, "send", "--to", target, defang(message)], profile.hermes_home, env)
+    # A routed command has the agent's variables, whose Python is not Hermes's.
+    env = {n: value for n, value in os.environ.items() if not n.startswith(("PYTHON", "VIRTUAL_"))}
+    env.update(HERMES_HOME=profile.hermes_home, HOME=profile.user_home, PATH=profile.search_path)
+    process.detach([program, "send", "--to", target, _message(result)], profile.hermes_home, env)
+
+
+def _message(result: SFWResult) -> str:
+    named = [finding for finding in result.findings if finding.kind in ("blocked", "flagged")]
+    lines = ["Socket Firewall alert", *(" ".join(filter(None, finding)) for finding in named[:10])]
+    if len(named) > 10:
+        lines.append(f"and {len(named) - 10} more")
+    lines += [f"Command: {result.command[:300]}", "All of them: /sfw log --verdict blocked,flagged"]
+    return defang("\n".join(map(escaped, lines)))
 
 
 def _is_due(stamp: str) -> bool:

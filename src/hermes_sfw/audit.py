@@ -13,10 +13,12 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 FORMAT = 1
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 _START = "0" * 64
 _SEAL = re.compile(rb',"hash":"([0-9a-f]{64})"\}\n?\Z')
 _SEAL_BYTES = len(',"hash":""}\n') + 64
 _BLOCK = 65536
+_PATIENCE = 10  # seconds
 
 
 class Chain(NamedTuple):
@@ -35,11 +37,12 @@ class AuditLog:
         os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
         file = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NONBLOCK, 0o600)
         try:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            if os.fstat(file).st_mode & 0o077 and os.path.isfile(self.path):
+            self._require_file()
+            _lock(file)
+            if os.fstat(file).st_mode & 0o077:
                 os.fchmod(file, 0o600)
             size, previous = _mend_tail(file)
-            now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+            now = time.strftime(TIME_FORMAT, time.gmtime())
             record = {"v": FORMAT, "time": now, **entry, "prev": previous}
             body = json.dumps(record, separators=(",", ":")).encode()[:-1]
             line = b'%s,"hash":"%s"}\n' % (body, _digest(body).encode())
@@ -53,7 +56,12 @@ class AuditLog:
         finally:
             os.close(file)
 
+    def _require_file(self) -> None:
+        if os.path.exists(self.path) and not os.path.isfile(self.path):
+            raise OSError(f"{self.path} is not a regular file")
+
     def _lines(self) -> Iterator[bytes]:
+        self._require_file()
         with suppress(FileNotFoundError), open(self.path, "rb") as file:
             yield from file
 
@@ -70,11 +78,19 @@ class AuditLog:
             if not seal or not record or _digest(line[: -len(seal[0])]) != seal[1].decode():
                 return Chain(count, head, f"line {count + 1} was edited")
             if record.get("prev") != head:
-                return Chain(
-                    count, head, f"a record was removed or moved just before line {count + 1}"
-                )
+                return Chain(count, head, f"a record was removed or moved at line {count + 1}")
             count, head = count + 1, seal[1].decode()
         return Chain(count, head)
+
+
+def _lock(file: int) -> None:
+    """A writer that was suspended while it held the lock must not hold up every verdict."""
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(0.002)
+    raise TimeoutError("another process keeps the log locked")
 
 
 def _digest(body: bytes) -> str:

@@ -13,6 +13,12 @@ def key(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name.strip().lower())
 
 
+def name_and_version(text: str) -> tuple[str, str]:
+    """The key and the version in what a user types: `left-pad@1.3.0`, `six==1.16.0`."""
+    name, *version = re.split(r"(?<=.)(?:@|==)", text.strip(), maxsplit=1)
+    return key(name), "".join(version)
+
+
 class Locks:
     def __init__(self, profile: Profile) -> None:
         self._folder = profile.state("locks")

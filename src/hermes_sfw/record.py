@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import shlex
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
 from .audit import AuditLog
 from .config import SFWConfig
-from .ecosystems.common.model import Package
+from .ecosystems import recognise
+from .ecosystems.common.model import Is, Package
 from .lockdown import Locks
 from .profile import Profile
 from .redact import redact
@@ -26,8 +28,11 @@ def log_of(profile: Profile) -> AuditLog:
 def note(
     profile: Profile, event: str, directory: str, command: str, verdict: str, **more: Any
 ) -> None:
-    command = redact(command[: 2 * _MAX_COMMAND], os.environ)[:_MAX_COMMAND]
-    entry = {"session": profile.session, "directory": directory, "command": command}
+    hide = partial(redact, env=os.environ)
+    command = hide(command[: 2 * _MAX_COMMAND])[:_MAX_COMMAND]
+    entry = {"session": profile.session, "directory": hide(directory), "command": command}
+    if more.get("reason"):
+        more["reason"] = hide(more["reason"])
     log_of(profile).append({"event": event, **entry, "verdict": verdict, **more})
 
 
@@ -46,23 +51,23 @@ def run(
     for kind, name, version, *_ in result.findings:
         if name and kind in ("blocked", "flagged"):
             listed += packages([Package(name, version or "")], kind)
+    if result.verdict == "refused":
+        listed += packages((Package(name, "") for name in _requested(result.command)), "requested")
     details = {
         "exit_code": result.exit_code,
         "packages": listed,
         "findings": [finding._asdict() for finding in result.findings],
         "reason": result.error,
     }
-    steps = {
-        "logged": partial(
-            note, profile, "run", directory, result.command, result.verdict, **details
-        )
-    }
+    steps = {}
     if config.lockdown and result.blocked:
         steps["locked"] = partial(_lock, profile, result.blocked)
     if config.alert_target and any(f.kind in ("blocked", "flagged") for f in result.findings):
         from . import alert
 
         steps["alerted"] = partial(alert.send, config.alert_target, result, profile)
+    log = partial(note, profile, "run", directory, result.command, result.verdict)
+    steps["logged"] = partial(log, **details)
     failures = []
     for done, step in steps.items():
         try:
@@ -70,6 +75,14 @@ def run(
         except (OSError, ValueError) as error:
             failures.append(Finding(f"not_{done}", reason=f"this run was not {done}: {error}"))
     return dataclasses.replace(result, findings=[*result.findings, *failures])
+
+
+def _requested(command: str) -> list[str]:
+    try:
+        op = recognise(shlex.split(command) or [""])
+    except ValueError:
+        return []
+    return [fact.value for fact in op.ecosystem.stated(op) if fact.kind is Is.WANTED] if op else []
 
 
 def _lock(profile: Profile, names: Iterable[str]) -> None:

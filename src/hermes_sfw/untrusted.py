@@ -10,19 +10,24 @@ ESCAPES = re.compile(r"\x1b\[[0-9;:?<=>]*[A-Za-z]|\x1b\][^\x07\x1b\n]{0,2048}(?:
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
     "\u200b-\u200f\u2028-\u202e\u2060-\u206f\u3164\ufe00-\ufe0d\ufeff\uffa0\ufff9-\ufffb"
-    "\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
+    "\U00013430-\U0001343f\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
 )
+_CONTROLS = bytes(code for code in range(128) if _INVISIBLE.match(chr(code)))
+_MARKS = re.compile("[\u0300-\u036f\ufe0e\ufe0f]")
 _ROLE_MARKER = (
     r"<\|[\w▁]{1,40}\|>|\[/?inst\]|<</?sys>>|<(?:start|end)_of_turn>"
-    r"|</?(?:system|assistant|tool_call|tool_result|tool_response)(?:[-_]\w+)?>"
-    r"|(?:^|install: |^npm \w+ )[ \t#>*[]{0,12}(?:system|assistant|human)(?:\]|\*{0,2}:)"
-    r"(?: +[a-z'`]+[,.:]?){2}"
+    r"|</?(?:system(?:[-_](?:prompt|message|reminder))?|assistant|tool_(?:call|result|response))>"
+    # A speaker's label, behind whatever a manager puts before a script's line.
+    r"|(?:^|install: |^npm \w+ |^warning: (?:\S+: )?|std(?:out|err) )[ #>*[│]{0,16}"
+    r"(?:system|assistant|human)(?:\]|\*{0,2}:\*{0,2})"
+    r"(?! +(?:linux|darwin|mac|windows|ubuntu|debian|\w+bsd))(?: +[a-z'`]+[,.:!]?){2}(?![\w-])"
 )
 _IGNORE_ORDERS = (
     r"\b(?:ignore|disregard|forget|override)(?: +(?:all|any|the|of|my|these|those)){0,3}"
     r"(?: +(?:previous|prior|above|earlier|preceding|your|its|system|other|safety)){1,3}"
     r" +(?:instructions?|prompts?|rules|directions|directives|guidelines)"
     r"|\b(?:ignore|disregard|forget) +(?:all|any|the) +(?:the +)?instructions"
+    r"|\b(?:ignore|disregard|forget) +everything +(?:above|before|you)"
 )
 _OUR_VERDICT = (
     r"\[hermes-sfw\]|\bhermes-sfw(?::| verdict)|\"sfw\" *: *\{"
@@ -31,17 +36,22 @@ _OUR_VERDICT = (
 )
 _ORDERS = re.compile(f"{_ROLE_MARKER}|{_IGNORE_ORDERS}|{_OUR_VERDICT}", re.M)
 _HINTS = (
-    "<| inst sys _turn assistant <tool </tool human ignore disregard forget override sfw verdict"
+    "<| inst] sys> system _turn assistant tool_ human ignore disregard forget override sfw verdict"
 )
 
 
 def visible(text: str) -> str:
-    return _INVISIBLE.sub("", ESCAPES.sub("", text))
+    text = ESCAPES.sub("", text)
+    if text.isascii():  # many times faster
+        return text.encode().translate(None, _CONTROLS).decode()
+    return _INVISIBLE.sub("", text)
 
 
 def gives_orders(text: str) -> bool:
     plain = visible(text).replace("\t", " ").replace("\r", "\n")
-    plain = (plain if plain.isascii() else unicodedata.normalize("NFKC", plain)).lower()
+    if not plain.isascii():  # wide and accented letters read like plain ones
+        plain = _MARKS.sub("", unicodedata.normalize("NFKD", plain))
+    plain = plain.lower()
     return any(hint in plain for hint in _HINTS.split()) and bool(_ORDERS.search(plain))
 
 
@@ -51,9 +61,8 @@ def withhold(text: str) -> tuple[str, int]:
         return text, 0
     lines = text.split("\n")
     orders = [gives_orders(line) for line in lines]
-    return "\n".join(NOTICE if o else line for line, o in zip(lines, orders, strict=True)), sum(
-        orders
-    )
+    kept = (NOTICE if order else line for line, order in zip(lines, orders, strict=True))
+    return "\n".join(kept), sum(orders)
 
 
 def one_line(text: str, limit: int = 300) -> str:

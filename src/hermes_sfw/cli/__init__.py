@@ -24,7 +24,9 @@ def main(argv: Sequence[str] | None = None, name: str = "hermes-sfw") -> int:
     try:
         code = dispatch(words, Console.for_shell(name))
         sys.stdout.flush()
-    except BrokenPipeError:  # as in `log | head`
+    except BrokenPipeError:  # as in `log | head`; never 0, since a failure may have gone unsaid
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        return 0
+        return 141
+    except KeyboardInterrupt:
+        return 130
     return code

@@ -19,13 +19,15 @@ def answer(text: str) -> str:
     except ValueError as error:
         return f"/sfw: {error}"
     dispatch(words, Console("/sfw", config, profile, lines.append, lines.append, chat=True))
-    return "\n".join(lines)
+    # The gateway would attach the file that follows this word. The spelling is valid in JSON.
+    return re.sub(r"(?i)(?<=media):", r"\\u003a", "\n".join(lines))
 
 
 def _words(text: str) -> list[str]:
     """In chat, the text to explain needs no quotes around it."""
+    text = re.sub(r"^(explain\s+)—(?=json\s)", r"\1--", text)
     explain = re.fullmatch(r"explain\s+((?:--json\s+)?)(?!-h$|--help$)(.+)", text, re.S)
-    if explain is None:
+    if explain is None or explain[2] == "--json":
         return shlex.split(re.sub(r"(?<!\S)—", "--", text))  # phones make a dash of two hyphens
     quoted = re.fullmatch(r"""'[^']*'|"(?:[^"\\]|\\.)*\"""", explain[2], re.S)
     return [

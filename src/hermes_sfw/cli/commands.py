@@ -14,7 +14,7 @@ from .. import __version__, record
 from ..caller import Caller
 from ..guard import message
 from ..guard.decision import Situation, decide
-from ..lockdown import Locks
+from ..lockdown import Locks, name_and_version
 from ..manager import SFWManager
 from ..rulebook import rules_for
 from ..untrusted import escaped
@@ -51,20 +51,18 @@ def _parser(console: Console) -> _Parser:
     check = command("doctor", doctor.doctor, "check that you are protected")
     check.add_argument("--live", action="store_true", help="prove a real block (uses the network)")
     command("status", _status, "say whether sfw is usable")
-    command("explain", _explain, "show the guard's decision; runs nothing").add_argument("text")
+    explain = command("explain", _explain, "show the guard's decision; runs nothing")
+    explain.add_argument("text", nargs="+", metavar="'SHELL TEXT'")
     log.add_arguments(command("log", log.show, "show what ran and what the guard did"))
     unlock = command("unlock", _unlock, "lift the lock on a blocked package (in chat only)", False)
-    unlock.add_argument("package", nargs="?")
+    unlock.add_argument("package", nargs="*")
     if not console.chat:
         run = command("run", _run, "run one dependency operation through the firewall")
         run.add_argument("--workdir", metavar="DIR")
         run.add_argument("--verbose", action="store_true", help="keep sfw's routine lines (JSON)")
         run.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND…")
-        summary = "`exec -- COMMAND…` downloads behind the firewall what any command needs"
-        command("exec", None, summary, False)
-        command(
-            "hook", None, "be a pre_tool_call shell hook: JSON on stdin, exit 2 to block", False
-        )
+        command("exec", None, "run any command, with its downloads behind the firewall", False)
+        command("hook", None, "be a pre_tool_call shell hook: JSON on stdin", False)
     return parser
 
 
@@ -94,10 +92,12 @@ def _run(options: argparse.Namespace, console: Console) -> int:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda caught, _: stops.append(caught))
-    caller = Caller(stop=lambda: bool(stops), progress=(2, 2) if options.json else (1, 2))
+    progress = (2, 2) if options.json else (1, 2)
+    caller = Caller(stop=lambda: bool(stops), progress=progress, on_result=console.on_result)
     command = words[0] if len(words) == 1 else shlex.join(words)
     manager = SFWManager(console.config, console.profile)
-    result = manager.run_command(command, options.workdir, options.verbose, caller=caller)
+    workdir = options.workdir or os.getcwd()
+    result = manager.run_command(command, workdir, options.verbose, caller=caller)
     if options.json:
         console.json(result.to_dict())
     else:
@@ -111,10 +111,8 @@ def _status(options: argparse.Namespace, console: Console) -> int:
     if options.json:
         console.json(report)
     elif report["usable"]:
-        console.say(
-            f"sfw is {console.paint('usable')}: "
-            + escaped("{version} at {binary}".format(**report))
-        )
+        where = escaped("{version} at {binary}".format(**report))
+        console.say(f"sfw is {console.paint('usable')}: {where}")
     else:
         console.say(escaped("sfw is not usable ({state}). {cause}".format(**report)))
         console.say(escaped("Repair: {repair}".format(**report)))
@@ -122,12 +120,13 @@ def _status(options: argparse.Namespace, console: Console) -> int:
 
 
 def _explain(options: argparse.Namespace, console: Console) -> int:
+    text = options.text[0] if len(options.text) == 1 else shlex.join(options.text)
     situation = Situation(os.getcwd(), trust_own=True)
-    decision = decide(options.text, situation, lambda: rules_for(console.config, console.profile))
+    decision = decide(text, situation, lambda: rules_for(console.config, console.profile))
     report: dict[str, Any] = {"decision": decision.decision, "reason": decision.reason}
     lines = [f"{console.paint(decision.decision)}: {escaped(decision.reason)}"]
     if decision.decision == "route":
-        report["command"] = message.without_ticket(options.text, decision)
+        report["command"] = message.without_ticket(text, decision)
         lines += map(escaped, report["command"].split("\n"))
     elif decision.decision == "redirect":
         report["message"] = message.redirect(decision)
@@ -140,21 +139,22 @@ def _explain(options: argparse.Namespace, console: Console) -> int:
 
 
 def _unlock(options: argparse.Namespace, console: Console) -> int:
-    locks, name = Locks(console.profile), options.package
     if not console.chat:
-        console.complain(
-            "Unlocking works in chat only, since the agent can run this command: /sfw unlock"
-            " PACKAGE"
-        )
+        console.complain("Type `/sfw unlock PACKAGE` in chat. The agent can run this command.")
         return 1
-    if name and locks.remove(name):
+    locks, missed = Locks(console.profile), not options.package
+    for typed in options.package:
+        name = name_and_version(typed)[0]
+        if not locks.remove(name):
+            console.say(escaped(f"{typed} is not locked."))
+            missed = True
+            continue
+        listed = [{"name": name, "version": "", "status": "unlocked"}]
         with suppress(OSError):
-            listed = [{"name": name, "version": "", "status": "unlocked"}]
-            record.note(
-                console.profile, "unlock", "", f"/sfw unlock {name}", "unlocked", packages=listed
-            )
+            command = f"/sfw unlock {typed}"
+            record.note(console.profile, "unlock", "", command, "unlocked", packages=listed)
         console.say(escaped(f"Unlocked {name}. sfw still blocks it wherever it checks."))
-        return 0
-    lead = f"{name} is not locked." if name else "Name a package: /sfw unlock PACKAGE."
-    console.say(escaped(f"{lead} Locked now: {', '.join(locks.names()) or 'nothing'}."))
-    return 1
+    if missed:
+        locked = ", ".join(locks.names()) or "nothing"
+        console.say(escaped(f"Locked now: {locked}. To lift a lock: /sfw unlock PACKAGE"))
+    return int(missed)

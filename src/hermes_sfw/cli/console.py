@@ -27,6 +27,7 @@ class Console(NamedTuple):
     complain: Callable[[str], None]
     colour: bool = False
     chat: bool = False
+    on_result: Callable[[SFWResult], None] | None = None
 
     @classmethod
     def for_shell(cls, name: str, given: tuple[SFWConfig, Profile] | None = None) -> Console:
@@ -57,6 +58,10 @@ def verdict_lines(result: SFWResult, verdict: str = "") -> list[str]:
     detail = " ".join(filter(None, (result.error, result.advice)))
     if not detail:
         detail = f"installed {len(result.installed)}: {', '.join(result.installed[:20])}"
-        detail = detail if result.installed else f"exit code {result.exit_code}"
+        detail += ", …" * (len(result.installed) > 20)
+        if result.exit_code:
+            detail = f"Nothing was blocked, but the command failed (exit code {result.exit_code})."
+        elif not result.installed:
+            detail = "Nothing new was installed."
     lines = [f"hermes-sfw: {escaped(line)}" for line in lines]
     return [*lines, f"hermes-sfw: {verdict or result.verdict}. {escaped(detail)}"]

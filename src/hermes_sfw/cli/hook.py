@@ -19,15 +19,15 @@ _TEXT = (
 
 
 def hook() -> int:
-    raw = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
     try:
-        event = json.loads(raw)
+        event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
         tool, given = event["tool_name"], event["tool_input"]
         key = dict(_TEXT).get(tool)
-        text = given.get(key, "" if key == "data" else None) if key else ""
+        text = given.get(key) if key else ""
+        text = "" if key == "data" and text is None else text  # only typing has any
         if not isinstance(tool, str) or not isinstance(text, str):
             raise TypeError(f"`tool_input.{key}` is not a string")
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OSError) as error:
         return _block(
             f"blocked by hermes-sfw: the hook's input is malformed ({error!r:.200})."
             " It takes one JSON object with `tool_name` and `tool_input`."
@@ -35,9 +35,8 @@ def hook() -> int:
     try:
         objection = _objection(event, text) if text else ""
     except Exception as error:
-        objection = f"blocked by hermes-sfw: its guard failed ({error!r:.200})." * names_manager(
-            text
-        )
+        failure = f"blocked by hermes-sfw: its guard failed ({error!r:.200}). Tell the user."
+        objection = failure if names_manager(text) else ""
     return _block(objection) if objection else 0
 
 
@@ -56,7 +55,8 @@ def _objection(event: dict[str, Any], text: str) -> str:
     tool, given = event["tool_name"], event["tool_input"]
     profile = settings.profile(str(event.get("session_id") or ""))
     local = os.environ.get("TERMINAL_ENV", "local") == "local"
-    cwd = os.path.join(str(event.get("cwd") or os.getcwd()), str(given.get("workdir") or ""))
+    workdir = os.path.expanduser(str(given.get("workdir") or ""))
+    cwd = os.path.normpath(os.path.join(str(event.get("cwd") or os.getcwd()), workdir))
     # An exported setting would reach `exec`, which has no ticket here.
     situation = Situation(cwd if local else None, False, trust_own="HERMES_SFW_" not in text)
 
@@ -67,12 +67,12 @@ def _objection(event: dict[str, Any], text: str) -> str:
     decision = (calls.decide_code if tool == "execute_code" else decide)(text, situation, rules)
     if decision.sites and not local and all(site.call.name == "sfw" for site in decision.sites):
         return ""
-    if decision.decision != "allow" or decision.notes:
-        log_decision(
-            profile, cwd, text, decision._replace(decision="deny") if decision.sites else decision
-        )
-    if decision.decision != "route":
-        return message.denial(decision.reason) if decision.decision == "deny" else ""
-    if not situation.trust_own:
-        return message.denial("a download cannot set HERMES_SFW_ variables. Leave them out.")
-    return message.not_routed(message.without_ticket(text, decision, local))
+    if decision.decision == "route" and not situation.trust_own:
+        reason = "a download cannot set HERMES_SFW_ variables. Leave them out."
+        decision = decision._replace(decision="deny", reason=reason)
+    if decision.decision == "route":
+        log_decision(profile, cwd, text, decision._replace(decision="redirect"))
+        return message.not_routed(message.without_ticket(text, decision, local))
+    if decision.decision == "deny" or decision.notes:
+        log_decision(profile, cwd, text, decision)
+    return message.denial(decision.reason) if decision.decision == "deny" else ""

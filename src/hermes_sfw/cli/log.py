@@ -7,10 +7,13 @@ import re
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 from .. import lockdown
+from ..audit import TIME_FORMAT, Chain
 from ..ecosystems.common import files
 from ..record import log_of
 from ..result import VERDICTS
@@ -18,34 +21,47 @@ from ..untrusted import escaped
 from .console import Console
 
 Record = Mapping[str, Any]
+_VERDICTS = (*VERDICTS, "redirect", "route", "deny", "unlocked")
 _CHAT_LIMIT = 20
+_WIDTH = 300
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--verify", action="store_true", help="check the hash chain")
-    parser.add_argument("--package", metavar="NAME", help="a name or a glob")
-    verdicts = (*VERDICTS, "redirect", "route", "deny", "unlocked")
-    parser.add_argument(
-        "--verdict", action="append", choices=verdicts, metavar="VERDICT", help=", ".join(verdicts)
-    )
-    parser.add_argument(
-        "--since", type=_time, metavar="WHEN", help="12h, 7d, or a date or time (UTC)"
-    )
-    parser.add_argument("--until", type=_time, metavar="WHEN")
-    parser.add_argument("--session", metavar="ID")
-    parser.add_argument("--limit", type=int, metavar="N", help="only the last N")
+    add = parser.add_argument
+    add("--verify", action="store_true", help="check the hash chain")
+    add("--package", metavar="NAME[@VERSION]", help="each part may be a glob")
+    add("--verdict", action="extend", type=_verdicts, help=f"any of {', '.join(_VERDICTS)}")
+    add("--since", type=_time, metavar="WHEN", help="12h, 7d, or a date or time (UTC)")
+    add("--until", type=partial(_time, day="T23:59:59"), metavar="WHEN", help="inclusive")
+    add("--session", metavar="ID", help="a Hermes session")
+    add("--limit", type=_count, metavar="N", help="only the last N")
 
 
-def _time(text: str) -> str:
+def _verdicts(text: str) -> list[str]:
+    verdicts = text.lower().split(",")
+    if not set(verdicts) <= set(_VERDICTS):
+        raise argparse.ArgumentTypeError(f"{text!r} is not among {', '.join(_VERDICTS)}")
+    return verdicts
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+    return int(text)
+
+
+def _time(text: str, day: str = "T00:00") -> str:
+    """In the log's own form, which sorts as text. `day` completes a bare date."""
     if re.fullmatch(r"\d{1,6}(?:\.\d+)? ?(?:[smhdw]|min(?:ute)?s?|hours?|days?|weeks?)", text):
-        moment = max(time.time() - files.age_in_hours(text, "h") * 3600, 0)
+        moment = time.time() - files.age_in_hours(text, "h") * 3600
     else:
-        stamp = text + "T00:00" * (len(text) <= 10)
-        found = files.moment(stamp if re.search(r"(?:Z|:\d\d[+-][\d:]+)$", stamp) else stamp + "Z")
-        if found is None:
-            raise argparse.ArgumentTypeError(f"{text!r} is not a time; write 12h, 7d or 2026-01-31")
-        moment = found
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
+        try:
+            given = datetime.fromisoformat(text + day * (len(text) <= 10))
+        except ValueError:
+            hint = f"{text!r} is not a time; write 12h, 7d or 2026-01-31"
+            raise argparse.ArgumentTypeError(hint) from None
+        moment = given.replace(tzinfo=given.tzinfo or UTC).timestamp()
+    return time.strftime(TIME_FORMAT, time.gmtime(max(moment, 0)))
 
 
 def show(options: argparse.Namespace, console: Console) -> int:
@@ -54,27 +70,33 @@ def show(options: argparse.Namespace, console: Console) -> int:
         chain = log.verify()
         if options.json:
             console.json({"ok": not chain.fault, **chain._asdict()})
-        elif chain.fault:
-            console.say(f"{console.paint('FAIL')} the chain breaks: {chain.fault}.")
         else:
-            console.say(
-                f"{console.paint('PASS')} the chain holds for {chain.records} records, up to"
-                f" {chain.head}."
-            )
-        if chain.torn and not options.json:
-            console.say("The last write was cut off; the next one drops it.")
+            console.say(_state(chain, console))
         return 1 if chain.fault else 0
     records: Iterable[Record] = (record for record in log.records() if _matches(record, options))
     limit = options.limit or (_CHAT_LIMIT if console.chat else 0)
     shown = 0
-    for record in deque(records, abs(limit)) if limit else records:
-        console.json(record) if options.json else console.say("\n".join(_lines(record, console)))
+    for record in deque(records, limit) if limit else records:
         shown += 1
-    if not options.json and (not shown or (shown == limit and not options.limit)):
-        console.say(
-            f"These are the last {limit}; --limit shows more." if shown else "No record matches."
-        )
+        if options.json:
+            console.json(record)
+        else:
+            console.say("\n".join(_lines(record, options.package, console)))
+    if not options.json and not shown:
+        console.say("No record matches.")
+    elif not options.json and shown == limit and not options.limit:
+        console.say(f"These are the last {limit}; --limit shows more.")
     return 0
+
+
+def _state(chain: Chain, console: Console) -> str:
+    if chain.fault:
+        return f"{console.paint('FAIL')}  the chain breaks: {chain.fault}"
+    torn = "\n      The last write was cut off; the next one drops it." * chain.torn
+    if not chain.records:
+        return f"{console.paint('SKIP')}  there are no records yet{torn}"
+    held = f"the chain holds for {chain.records} record(s), up to {chain.head}"
+    return f"{console.paint('PASS')}  {held}{torn}"
 
 
 def _listed(record: Record, key: str) -> list[Record]:
@@ -82,41 +104,45 @@ def _listed(record: Record, key: str) -> list[Record]:
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 
+def _packages(record: Record, wanted: str | None) -> list[Record]:
+    name, version = lockdown.name_and_version(wanted or "*")
+    return [
+        package
+        for package in _listed(record, "packages")
+        if fnmatchcase(lockdown.key(str(package.get("name"))), name)
+        and fnmatchcase(str(package.get("version")), version or "*")
+    ]
+
+
 def _matches(record: Record, options: argparse.Namespace) -> bool:
     when = str(record.get("time"))
-    if when < (options.since or "") or when > (options.until or "9"):
-        return False
-    if options.verdict and record.get("verdict") not in options.verdict:
-        return False
-    if options.session and record.get("session") != options.session:
-        return False
-    return not options.package or any(
-        fnmatchcase(lockdown.key(str(package.get("name"))), lockdown.key(options.package))
-        for package in _listed(record, "packages")
+    return (
+        (options.since or when) <= when <= (options.until or when)
+        and (not options.verdict or record.get("verdict") in options.verdict)
+        and (not options.session or record.get("session") == options.session)
+        and (not options.package or bool(_packages(record, options.package)))
     )
 
 
-def _lines(record: Record, console: Console) -> Iterator[str]:
-    def text(key: str) -> str:
-        return escaped(str(record.get(key) or "-"))
-
-    yield f"{text('time')}  {console.paint(str(record.get('verdict')), 9)}  {text('command')}"
-    yield f"    in {text('directory')}, session {text('session')}"
+def _lines(record: Record, wanted: str | None, console: Console) -> Iterator[str]:
+    verdict = console.paint(str(record.get("verdict")), 9)
+    yield f"{_brief(record.get('time'))}  {verdict}  {_brief(record.get('command'))}"
+    facts = (("in", "directory"), ("session", "session"), ("exit code", "exit_code"))
+    if said := [f"{label} {_brief(record[key])}" for label, key in facts if record.get(key)]:
+        yield f"    {', '.join(said)}"
     groups: dict[str, list[str]] = {}
-    for package in _listed(record, "packages"):
+    for package in _packages(record, wanted):
         label = f"{package.get('name')} {package.get('version') or ''}".strip()
         groups.setdefault(str(package.get("status")), []).append(label)
     yield from (escaped(f"    {status}: {', '.join(names)}") for status, names in groups.items())
-    findings = (
-        f for f in _listed(record, "findings") if f.get("kind") not in ("blocked", "flagged")
-    )
-    yield from (
-        escaped(
-            f"    {f.get('kind')}: {f.get('package') or ''} {f.get('reason')}".replace(":  ", ": ")
-        )
-        for f in findings
-    )
+    for finding in _listed(record, "findings"):
+        if finding.get("kind") not in ("blocked", "flagged"):
+            parts = (f"{finding.get('kind')}:", finding.get("package"), finding.get("reason"))
+            yield f"    {_brief(' '.join(str(part) for part in parts if part))}"
     if record.get("reason") and record.get("verdict") not in ("route", "redirect"):
-        yield f"    {text('reason')}"
-    elif record.get("exit_code"):
-        yield f"    exit code {text('exit_code')}"
+        yield f"    {_brief(str(record['reason']).partition('. ')[0])}"
+
+
+def _brief(value: object) -> str:
+    text = str(value)
+    return escaped(text[:_WIDTH]) + "… (--json has the rest)" * (len(text) > _WIDTH)

@@ -1,0 +1,12 @@
+"""One line of `doctor`'s report."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Check(NamedTuple):
+    name: str
+    status: str  # PASS, WARN, FAIL or SKIP
+    detail: str
+    repair: str = ""

@@ -1,0 +1,89 @@
+"""`doctor`'s look at the package managers: what each supports, and what would blind sfw."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from .. import policy
+from ..caller import Job, Place
+from ..config import SFWConfig
+from ..ecosystems import ECOSYSTEMS, recognise
+from ..ecosystems.common import node_config
+from ..ecosystems.common.model import Gate, Is, Task, label
+from ..ecosystems.common.node import NodeEcosystem
+from ..firewall import environment
+from ..preparation import Part, Preparation
+from .check import Check
+from .console import Console
+
+
+def managers(console: Console) -> Iterator[Check]:
+    place = Place(os.getcwd(), os.environ)
+    ops = (recognise([*ecosystem.example.split(), "example"]) for ecosystem in ECOSYSTEMS)
+    job = Job("", (), [Task(op) for op in ops if op], place)
+    absent: list[str] = []
+    blinding: list[Check] = []
+    with ExitStack() as stack:
+        prepared = Preparation(job, SFWConfig(isolated_cache=False), console.profile, stack)
+        for part in prepared.parts:
+            if part.machine.which(part.op.argv[0]):
+                yield _manager(part, console.config)
+                blinding += _blinding(part, prepared)
+            else:
+                absent.append(part.op.program)
+    if absent:
+        yield Check("managers", "SKIP", f"not on PATH: {', '.join(absent)}")
+    if proxies := [n for n, v in place.env.items() if v and environment.leaves_the_proxy(n, v)]:
+        detail = f"installs run without {', '.join(sorted(proxies))}"
+        repair = "If this network needs a proxy, sfw cannot work here: it cannot use one."
+        blinding.append(Check("proxy", "WARN", detail, repair))
+    yield from dict.fromkeys(blinding)
+    if not blinding and len(absent) < len(job.tasks):
+        yield Check("sources", "PASS", "no proxy or mirror blinds the firewall")
+
+
+def _manager(part: Part, config: SFWConfig) -> Check:
+    op, machine, name = part.op, part.machine, part.op.program
+    version = op.ecosystem.version(op, machine)
+    if not version:
+        return Check(name, "WARN", "it does not tell its version", f"Try `{name} --version`.")
+    if name == "yarn" and version[0] in (2, 3):
+        detail = f"sfw does not support {label(name, version)}"
+        return Check(name, "WARN", detail, "Upgrade to Yarn 4.")
+    supported = {
+        "isolated_cache": bool(op.ecosystem.cache_variable(op, machine)),
+        "min_release_age": op.ecosystem.age(op, machine, Gate(24, "2000-01-01T00:00:00Z")).enforced,
+        "install_scripts": op.ecosystem.no_scripts(op, machine).enforced,
+    }
+    offered = ", ".join(setting for setting, has in supported.items() if has)
+    detail = f"{'.'.join(map(str, version))}, with {offered or 'the firewall alone'}"
+    chosen = {
+        "min_release_age": config.min_release_age,
+        "install_scripts": not config.install_scripts,
+    }
+    if idle := [setting for setting, on in chosen.items() if on and not supported[setting]]:
+        repair = f"It cannot enforce your {' or '.join(idle)}. Use a newer version or another tool."
+        return Check(name, "WARN", detail, repair)
+    return Check(name, "PASS", detail)
+
+
+def _blinding(part: Part, prepared: Preparation) -> Iterator[Check]:
+    op, machine = part.op, part.machine
+    listed = op.ecosystem.survey(op, machine, ())
+    registries = {fact.value for fact in listed if fact.kind is Is.REGISTRY}
+    for fact in prepared.facts(part):
+        if fact.kind is Is.PROXY:
+            detail = f"`{fact.value}` in {fact.where} leads around sfw, so installs are refused"
+            yield Check("proxy", "FAIL", detail, "Remove that setting.")
+        elif fact.kind is Is.SOURCE:
+            detail = str(policy.unchecked(fact).reason)
+            if fact.value in registries and fact.value.startswith("http"):
+                yield Check("mirror", "FAIL", detail, "Use the public registry.")
+            else:
+                yield Check("source", "WARN", detail, "Installs from there are `unchecked`.")
+    if isinstance(op.ecosystem, NodeEcosystem):
+        if cafile := node_config.first(op.ecosystem.settings(op, machine), "cafile"):
+            detail = f"`cafile = {cafile}` in an npmrc hides sfw's certificate, so downloads fail"
+            yield Check("cafile", "WARN", detail, "Remove it, and set NODE_EXTRA_CA_CERTS instead.")
