@@ -96,7 +96,10 @@ class SFWManager:
             prepared = Preparation(job, self.config, self.profile, stack)
             splits = [op.ecosystem.split(op, m, prepared.controls) for op, m, _ in prepared.parts]
             known = [split for split in splits if split and not split.run_downloads]
-            if 0 < len(known) == len(splits) and self._have_everything(job, prepared, known):
+            # A script may make its own directory, where no probe can look beforehand.
+            placed = not job.whole or all(os.path.isdir(task.cwd) for task in job.tasks)
+            separable = placed and 0 < len(known) == len(splits)
+            if separable and self._have_everything(job, prepared, known):
                 prepared.settle(spoiled=False)
             elif job.whole or splits[0] is None:
                 return self._firewalled(job, prepared, caller)
