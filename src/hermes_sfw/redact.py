@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping
 
@@ -12,11 +13,22 @@ _SECRET_NAME = re.compile(
     r"|^(?:KUBECONFIG|SSH_AGENT_PID|GPG_AGENT_INFO|PGPASSFILE)$"
 )
 _URL_USER = re.compile(r"(?<=://)(?!git@)[^\s/?#]{1,2048}@")
+_VALUE = r"""(?:"[^"\n]{1,2048}"|'[^'\n]{1,2048}'|["']?[^\s&"']+)"""
+_ANY_VALUE = re.compile(_VALUE)
+# `tiktoken==0.7` is a requirement, and `"js-token": "^1.0"` a dependency.
+_NAME_IS = re.compile(r"""(?<![\w-])([\w-]++)["']?=(?!=)""")
+_SECRET_WORD = re.compile(
+    r"(?i)(?:token|secret|passw(?:or)?d|[_-]auth|[_-]key|apikey|signature|\bsig)$"
+)
 _SHAPES = re.compile(
-    r"(?i:((?:token|secret|passw(?:or)?d|[_-]auth|[_-]key|apikey|signature|sig)[\"']?=[\"']?"
-    r"|--(?:token|password|otp|api-key) +|authorization: *\w+ +|\bbearer +))[^\s&\"']+"
-    r"|\b(?:npm_(?!config_|package_|lifecycle_)|gh[opsur]_|github_pat_|glpat-|pypi-Ag|sk-|xox.-)[\w-]{20,}"
-    r"|\bAKIA[A-Z0-9]{16}\b"
+    r"(?i:(--(?:token|password|otp|api-key) +|authorization: *\w+ +|\bbearer +"
+    r"|(?:\bx-[\w-]{0,30}(?:key|token)|\bapi-key|\bprivate-token): *"
+    r"|:_(?:authtoken|auth|password) +"
+    r"""|"\w{0,30}(?:token|secret|password|_key|apikey)" *: *(?="[^\d^~*]|"\d+[^\d.])"""
+    rf"| (?:-u|--user) +[\w.@-]{{1,100}}:(?!//))){_VALUE}"
+    r"|\b(?:npm_(?!config_|package_|lifecycle_)|gh[opsur]_|github_pat_|glpat-|pypi-Ag|xox.-)[\w-]{20,}"
+    r"|\bsk-(?=[a-z-]{0,40}[A-Z\d])[\w-]{20,}|\bAKIA[A-Z0-9]{16}\b"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|\Z)"
 )
 
 
@@ -35,8 +47,26 @@ def without_credentials(url: str) -> str:
 
 def redact(text: str, env: Mapping[str, str]) -> str:
     """Hide what is shaped like a secret, and the values of the secrets in `env`."""
-    for name, value in env.items():
-        if len(value) >= 8 and value in text and not value.startswith("/"):
-            if _SECRET_NAME.search(name.upper()):
-                text = text.replace(value, "***")
-    return _SHAPES.sub(lambda match: (match[1] or "") + "***", _URL_USER.sub("***@", text))
+    values = [value for name, value in env.items() if value in text and _is_worth(name, value)]
+    for value in sorted(values, key=len, reverse=True):
+        text = text.replace(value, "***")
+    text = _SHAPES.sub(lambda match: (match[1] or "") + "***", _URL_USER.sub("***@", text))
+    return _without_assigned(text)
+
+
+def _is_worth(name: str, value: str) -> bool:
+    """A short value would match ordinary text, and a path only says where a secret is."""
+    if len(value) < 8 or not _SECRET_NAME.search(name.upper()):
+        return False
+    return not (value.startswith("/") and os.path.exists("/" + value.split("/")[1]))
+
+
+def _without_assigned(text: str) -> str:
+    parts, done = [], 0
+    for match in _NAME_IS.finditer(text):
+        name = match[1]
+        secret = _SECRET_WORD.search(name) or (name.isupper() and _SECRET_NAME.search(name))
+        if secret and match.start() >= done and (value := _ANY_VALUE.match(text, match.end())):
+            parts += [text[done : match.end()], "***"]
+            done = value.end()
+    return "".join([*parts, text[done:]])

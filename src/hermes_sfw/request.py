@@ -79,7 +79,7 @@ def directory(workdir: object, cwd: str, home: str) -> str:
 def checked_workdir(workdir: object) -> str:
     if workdir is not None and not isinstance(workdir, str | os.PathLike):
         raise Refusal(f"`workdir` must be a path, not {_type(workdir)}.")
-    name = str(workdir or "")
+    name = os.fsdecode(workdir or "")
     if re.search("[\x00-\x1f\x7f\ud800-\udfff]", name):
         raise Refusal("`workdir` holds a control character. Give a plain path.")
     return name

@@ -43,7 +43,8 @@ class SFWResult:
     def to_dict(self) -> dict[str, Any]:
         data: dict[str, Any] = {"success": self.success, "verdict": self.verdict}
         data |= {key: text for key in ("error", "advice") if (text := getattr(self, key))}
-        data |= {"command": self.command, "exit_code": self.exit_code}
+        command = self.command.encode(errors="replace").decode()  # a refused one may not be text
+        data |= {"command": command, "exit_code": self.exit_code}
         findings = [finding._asdict() for finding in self.findings]
         lists: dict[str, list[Any]] = {
             "blocked": self.blocked,

@@ -1,6 +1,7 @@
 """./deploy.sh, run from outside the checkout with real Hermes."""
 
 import os
+import shutil
 
 import pytest
 
@@ -18,12 +19,11 @@ def link(world):
 
 def publish_sfw(world):
     """Take sfw off PATH, and serve an npm package named sfw that starts the stand-in."""
+    if shutil.which("sfw", path="/usr/local/bin:/usr/bin"):
+        pytest.skip("this machine's own sfw would be found")
     world.remove("sfw")
-    files = {
-        "package.json": '{"name": "sfw", "version": "1.0.0", "bin": {"sfw": "start"}}',
-        "start": f'#!/bin/sh\nexec {world.sfw.path} "$@"\n',
-    }
-    world.sfw.add("npm", "sfw", files=files)
+    files = {"program.js": f'#!/bin/sh\nexec {world.sfw.path} "$@"\n'}
+    world.sfw.add("npm", "sfw", program=True, files=files)
     proxy = world.open_proxy()
     return proxy, {"HTTPS_PROXY": proxy.url, "NODE_EXTRA_CA_CERTS": proxy.env["PIP_CERT"]}
 
@@ -33,7 +33,7 @@ def test_it_sets_everything_up_and_can_be_repeated_and_undone(world, bare_hermes
     proxy, network = publish_sfw(world)
 
     first = world.run([DEPLOY], env=network)
-    assert first.stdout.endswith("Protection works.\n"), first
+    assert "You are protected" in first.stdout.splitlines()[-1], first
     assert first.returncode == 0
     assert link.readlink() == SOURCE
     assert (world.npm_prefix / "bin/sfw").exists()

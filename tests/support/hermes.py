@@ -31,6 +31,22 @@ OFFLINE_ENV = {
     "HERMES_DISABLE_LAZY_INSTALLS": "1",
     "NO_PROXY": "127.0.0.1",  # or Hermes would ask the world's dead proxy for the model
 }
+STOP_BUTTON = """
+import os, threading, time
+from tools.interrupt import set_interrupt
+
+def press(thread):
+    while not os.path.exists({path!r}):
+        time.sleep(0.02)
+    set_interrupt(True, thread)
+
+def before(**_):
+    threading.Thread(target=press, args=[threading.get_ident()], daemon=True).start()
+
+def register(ctx):
+    ctx.register_hook("pre_tool_call", before)
+    ctx.register_hook("post_tool_call", lambda **_: set_interrupt(False))
+"""
 
 
 def terminal(command, **arguments):
@@ -95,6 +111,10 @@ class Hermes:
         self.world.write(self.home / "plugins" / name / "plugin.yaml", f"name: {name}\n")
         self.world.write(self.home / "plugins" / name / "__init__.py", source)
         self.enable(name)
+
+    def stop_when(self, path):
+        """Set Hermes's own flag for the user's stop once a file exists."""
+        self.add_plugin("stop-button", STOP_BUTTON.format(path=str(path)))
 
     def use_ssh(self, remote):
         """Switch to the ssh backend, with another world as the remote machine."""

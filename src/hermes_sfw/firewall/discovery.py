@@ -19,13 +19,15 @@ _USUAL = (
     "~/.hermes/node/bin",
 )
 _SHIM_TARGET = re.compile(
-    rb"""\$basedir/([^"\s]+)"\s+"\$@"|^exec +(?:node +)?["']?(/[^"'$\n]+?)["']? +.*"\$@\"""", re.M
+    rb"""\$basedir(?:_abs)?"?/'?([^"'$\n]+)["']\s+"\$@"|"""  # pnpm's
+    rb"""^exec +(?:node +)?["']?(/[^"'$\n]+?)["']? +.*"\$@\"""",
+    re.M,
 )
 
 
 class Found(NamedTuple):
     binary: str
-    state: str = "usable"  # or "absent", "broken shim", "launcher has no binary"
+    state: str = "usable"  # or "absent", "broken shim", "launcher has no binary", "no answer"
     cause: str = ""
     repair: str = ""
 
@@ -54,7 +56,7 @@ def _fault(path: str) -> str:
         return "it is not executable"
     try:
         with open(path, "rb") as file:
-            head = file.read(8192)
+            head = file.read(32_768)
     except OSError:
         return ""
     if not head:
@@ -64,6 +66,8 @@ def _fault(path: str) -> str:
         return ""
     if not os.path.exists(shebang[1]):
         return f"its interpreter {os.fsdecode(shebang[1])} is missing"
+    if re.search(rb"(?m)^from sfw\b[\w.]* import ", head):
+        return "it is PyPI's sfw, an unrelated program"
     folders = {os.path.dirname(path), os.path.dirname(os.path.realpath(path))}
     targets = [os.fsdecode(beside or absolute) for beside, absolute in _SHIM_TARGET.findall(head)]
     if targets and not any(os.path.exists(os.path.join(f, t)) for f in folders for t in targets):

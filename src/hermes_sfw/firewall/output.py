@@ -6,6 +6,7 @@ import codecs
 import os
 import re
 import select
+import stat
 from collections.abc import Callable
 
 from .. import untrusted
@@ -29,6 +30,7 @@ class Relay:
     def __init__(self, destination: int, strict: bool) -> None:
         self.destination, self._strict = destination, strict
         self._terminal = os.isatty(destination)
+        self._data = not strict and _is_file(destination)  # the user's own, bound for a file
         self._pending = ""
         self.withheld = 0
         self.mid_line = False
@@ -48,7 +50,7 @@ class Relay:
     def _pass_on(self, text: str) -> None:
         if "Socket Firewall" in text or "sfw report" in text or "fetched successfully" in text:
             text = ROUTINE.sub("", text)
-        text, count = untrusted.withhold(text)
+        text, count = (text, 0) if self._data else untrusted.withhold(text)
         self.withheld += count
         if self._strict:
             parts = _SAFE_ESCAPE.split(text) if self._terminal else [text]
@@ -59,6 +61,13 @@ class Relay:
         if text:
             self.mid_line = not text.endswith("\n")
             _write(self.destination, text)
+
+
+def _is_file(descriptor: int) -> bool:
+    try:
+        return stat.S_ISREG(os.fstat(descriptor).st_mode)
+    except OSError:
+        return False
 
 
 def _write(destination: int, text: str) -> None:

@@ -11,12 +11,18 @@ from ..untrusted import one_line
 from . import discovery, environment, process, symptoms
 
 
-def status(sfw_bin: str, profile: Profile) -> dict[str, Any]:
+def status(sfw_bin: str, profile: Profile, timeout: float = 60) -> dict[str, Any]:
     found = discovery.find(sfw_bin, profile)
     if found.cause:
         return describe(found)
     env = environment.for_firewall({**os.environ, "PATH": profile.search_path}, found.binary)
-    answer = process.ask([found.binary, "--version"], "/", env, process.Supervision(timeout=60))
+    for name in environment.secrets(env, (), ()):
+        del env[name]
+    answer = process.ask([found.binary, "--version"], "/", env, process.Supervision(timeout))
+    if "timed out" in answer.stderr:
+        cause = "sfw did not answer: its launcher waits for GitHub without a time limit."
+        repair = "Restore access to GitHub, or start Hermes with SFW_SKIP_UPDATE_CHECK=1."
+        return describe(discovery.Found(found.binary, "no answer", cause, repair))
     return from_answer(found.binary, answer.exit_code, answer.stdout + answer.stderr)
 
 
@@ -30,7 +36,8 @@ def from_answer(binary: str, exit_code: int, output: str) -> dict[str, Any]:
         repair = " ".join(symptoms.advice(symptoms.seen(output))) or symptoms.SILENT
         return describe(discovery.Found(binary, "launcher has no binary", cause, repair))
     cause = f"{binary} is a broken shim: `--version` exited with {exit_code} and said: {said}"
-    return describe(discovery.Found(binary, "broken shim", cause, discovery.INSTALL))
+    repair = " ".join(symptoms.advice(symptoms.seen(output))) or discovery.INSTALL
+    return describe(discovery.Found(binary, "broken shim", cause, repair))
 
 
 def describe(found: discovery.Found, version: str | None = None) -> dict[str, Any]:

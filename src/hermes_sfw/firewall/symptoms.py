@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 NO_BINARY = "Failed to prepare firewall binary"
+NO_START = "no start"
 SILENT = (
     "sfw ended without any output, as its launcher does when it cannot start the binary."
     " Ask the user to reinstall it with `npm i -g sfw` and to run `sfw --version`."
@@ -14,7 +15,7 @@ SILENT = (
 
 class Symptom(NamedTuple):
     name: str
-    signs: tuple[str, ...]  # any of them; `&` joins parts that must all appear
+    signs: tuple[str, ...]  # any of them; `&` joins parts that must share a line
     advice: str = ""
 
 
@@ -27,9 +28,18 @@ _SYMPTOMS = (
     ),
     Symptom(
         "download",
-        (f"{NO_BINARY}&release",),
+        (NO_BINARY,),
         "sfw's launcher could not download its binary from GitHub. Ask the user to run"
         " `sfw --version` once with access to GitHub, or to set `sfw_bin` to a downloaded binary.",
+    ),
+    Symptom(
+        NO_START,
+        (
+            *("env: &node&: No such file", "exec: node: not found"),
+            *("Cannot find module&/sfw/dist/", "file://&/sfw/dist/sfw.mjs:"),
+        ),
+        "sfw's launcher could not start: it needs Node 20 or later on PATH. Ask the user to see"
+        " to that, and to reinstall it with `npm i -g sfw`.",
     ),
     Symptom(
         "upstream",
@@ -68,7 +78,7 @@ _SYMPTOMS = (
     ),
     Symptom(
         "publish",
-        ("403&PUT ", "403&publish"),
+        ("Forbidden - PUT ", "failed to publish&403", "Failed to publish&403"),
         "sfw answers publishing with 403. Publish in a command of its own, which is not routed.",
     ),
     Symptom(
@@ -99,9 +109,16 @@ def seen(text: str) -> set[str]:
     return {
         symptom.name
         for symptom in _SYMPTOMS
-        if any(all(part in text for part in sign.split("&")) for sign in symptom.signs)
+        if any(_on_one_line(text, *sign.split("&")) for sign in symptom.signs)
     }
 
 
+def _on_one_line(text: str, first: str, *others: str) -> bool:
+    if not all(part in text for part in (first, *others)):
+        return False
+    return any(first in line and all(part in line for part in others) for line in text.split("\n"))
+
+
 def advice(names: Collection[str]) -> list[str]:
+    names = set(names) - ({"download"} if "cache" in names else set())
     return [symptom.advice for symptom in _SYMPTOMS if symptom.name in names and symptom.advice]

@@ -73,7 +73,7 @@ class Session:
                 pairs = [os.fsdecode(pair).partition("=") for pair in file.read().split(b"\0")]
         # bash passes on names that it cannot list, such as npm_config_@scope:registry.
         env = {name: value for name, value in os.environ.items() if not name.isidentifier()}
-        env |= {name: value for name, _, value in pairs}
+        env.update((name, value) for name, _, value in pairs)
         return Place(env["PWD"], env)
 
 

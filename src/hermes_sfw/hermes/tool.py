@@ -19,9 +19,8 @@ def handle(gate: Gate, args: Any, ids: Mapping[str, Any]) -> dict[str, Any]:
     profile = settings.profile(terminal.id)
     manager = SFWManager(gate.settings.load(profile), profile)
     given: Mapping[str, Any] = args if isinstance(args, Mapping) else {}
-    action, verbose = given.get("action", "run" if "command" in given else None), given.get(
-        "verbose"
-    )
+    action = given.get("action") or ("run" if "command" in given else None)
+    verbose = given.get("verbose")
     if action == "status":
         return manager.status() if terminal.local else remote.sfw_status(terminal)
     problem = ""
@@ -35,6 +34,7 @@ def handle(gate: Gate, args: Any, ids: Mapping[str, Any]) -> dict[str, Any]:
         remote=None if terminal.local else partial(remote.run, terminal),
         stop=session.stop_signal(),
         redact=session.redact,
+        cwd=terminal.cwd() if terminal.local else "",
     )
     command: Any = given.get("command")
     if problem:

@@ -1,0 +1,33 @@
+"""The simplest stand-in for sfw: a shell script that prints canned text."""
+
+import shlex
+import subprocess
+import time
+
+
+def script(world, body):
+    """Make `sfw` a shell script."""
+    return world.write(world.bin / "sfw", f"#!/bin/bash\n{body}\n", executable=True)
+
+
+def prints(world, stdout="", stderr="", exit_code=0, report=None):
+    lines = []
+    targets = {"stdout": "&1", "stderr": "&2", "report": '"$SFW_JSON_REPORT_PATH"'}
+    for name, text in {"stdout": stdout, "stderr": stderr, "report": report}.items():
+        if text is not None:
+            path = world.root / f"canned-{name}"
+            path.write_bytes(text if isinstance(text, bytes) else text.encode())
+            lines.append(f"cat {shlex.quote(str(path))} >{targets[name]}")
+    return script(world, "\n".join([*lines, f"exit {exit_code}"]))
+
+
+def survivors(pid_file, patience=30):
+    """The processes listed in a file that will not end."""
+    pids, deadline = ",".join(pid_file.read_text().split()), time.monotonic() + patience
+    assert pids
+    while True:
+        table = subprocess.run(["ps", "-o", "pid=,stat=", "-p", pids], capture_output=True)
+        alive = [row for row in table.stdout.decode().splitlines() if "Z" not in row]
+        if not alive or time.monotonic() > deadline:
+            return alive
+        time.sleep(0.05)
