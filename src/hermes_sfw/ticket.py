@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -41,9 +41,9 @@ def read(path: str) -> Ticket:
         ) from None
 
 
-def add(path: str, result: SFWResult | None = None) -> None:
+def add(path: str, result: SFWResult | None = None, pid: int = 0) -> None:
     """Without a result: this process has started a download. The verdict is printed too."""
-    entry = json.dumps([os.getpid(), result and summary(result)])
+    entry = json.dumps([pid or os.getpid(), result and summary(result)])
     with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_APPEND), "wb", 0) as file:
         file.write(entry.encode() + b"\n")
 
@@ -52,26 +52,44 @@ def summary(result: SFWResult) -> dict[str, Any]:
     return {key: v for key, v in result.to_dict().items() if key not in ("stdout", "stderr")}
 
 
+def unchecked(reasons: Sequence[str]) -> SFWResult:
+    findings = [Finding("unchecked", reason=reason) for reason in reasons]
+    advice = "This was not checked by Socket Firewall (see findings). Say so when you report."
+    return SFWResult(True, "unchecked", "", findings=findings, advice=advice)
+
+
 def results(path: str, command: str) -> list[Mapping[str, Any]]:
-    found, running = [], set()
-    with suppress(FileNotFoundError), open(path) as file:
-        for pid, result in _entries(file.readlines()[1:]):
-            running.add(pid)
-            if result:
-                found.append(result)
-                running.remove(pid)
-    if not all(map(_alive, running)):
+    """In the order of their arrival: a later call gives the same list, or a longer one."""
+    found, running = _history(path)
+    dead = [pid for pid in running if not _alive(pid)]
+    if not dead:
+        return found
+    found, running = _history(path)  # it may have reported just before it ended
+    for pid in running.intersection(dead):
         reason = "it was killed before sfw could report, so what arrived is unchecked"
         findings, advice = [Finding("interrupted", reason=reason)], "Run the install again."
         killed = SFWResult(False, "interrupted", command, findings=findings, advice=advice)
+        add(path, killed, pid)
         found.append(summary(killed))
     return found
 
 
-def _entries(lines: Iterable[str]) -> Iterable[Any]:
-    for line in lines:
-        with suppress(ValueError):
-            yield json.loads(line)
+def is_running(path: str) -> bool:
+    return any(map(_alive, _history(path)[1]))
+
+
+def _history(path: str) -> tuple[list[Mapping[str, Any]], set[int]]:
+    """The results, and the processes that still owe one."""
+    found, running = [], set()
+    with suppress(FileNotFoundError), open(path) as file:
+        for line in file.readlines()[1:]:
+            with suppress(ValueError):
+                pid, result = json.loads(line)
+                running.add(pid)
+                if result:
+                    found.append(result)
+                    running.remove(pid)
+    return found, running
 
 
 def _alive(pid: int) -> bool:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import shlex
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -16,10 +17,12 @@ from ..firewall import environment, process
 from ..guard import wrappers
 from ..guard.scan import Scan
 from ..result import Refusal, SFWResult
-from ..shell.syntax import TooComplex
+from ..shell.syntax import TooComplex, shown
 from ..ticket import Ticket
 
 _WORTH_SAYING = ("denied", "downgrade", "suspicious_output", "install_scripts", "not_logged")
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_WITHIN = "FIREWALLED_SCRIPT"  # set for a script that runs behind the firewall as a whole
 
 
 def execute(words: Sequence[str]) -> int:
@@ -30,36 +33,79 @@ def execute(words: Sequence[str]) -> int:
         _say(["usage: hermes-sfw exec [--ticket ID] -- COMMAND…"])
         return 2
     try:
+        return _stand_in_for(argv, path if _was_issued(path) else "")
+    except KeyboardInterrupt:
+        return _end_by(signal.SIGINT)
+
+
+def _was_issued(path: str) -> bool:
+    """The plugin keeps its tickets beside the link that it starts us by. Any other is ignored."""
+    return sys.argv[0] == f"{os.path.dirname(path)}/bin/route"
+
+
+def _stand_in_for(argv: list[str], path: str) -> int:
+    try:
         given = ticket.read(path) if path else None
     except Refusal as refusal:
         _say([f"hermes-sfw: refused. {refusal}"])
         return 1
-    while index := wrappers.behind_sfw(argv) or wrappers.own_arguments(argv):
-        if argv[index] == "run" and not wrappers.behind_sfw(argv):
-            from .commands import dispatch
-            from .console import Console
-
-            return dispatch(argv[index:], Console.for_shell("hermes-sfw", given and given[:2]))
-        argv = argv[index if wrappers.behind_sfw(argv) else wrappers.behind_own(argv, index) :] or [
-            ":"
-        ]
+    while True:  # typed wrappers give way, so that there is one proxy and one set of settings
+        if index := wrappers.behind_sfw(argv):
+            argv = argv[index:]
+        elif not (verb := wrappers.own_arguments(argv)):
+            break
+        elif argv[verb] == "run":
+            return _run(argv[verb:], given, path)
+        else:
+            argv = argv[wrappers.behind_own(argv, verb) :] or ["true"]
     env = _as_inherited()
-    step = _download(argv, env, given, path)
+    covered = not given and _WITHIN in env and _is_firewalled(env)
+    step = Step(tuple(argv)) if covered else _download(argv, env, given, path)
     if isinstance(step, SFWResult):
-        return step.exit_status
+        stopped = -(step.exit_code or 0)
+        return _end_by(stopped) if stopped in _STOPS else step.exit_status
     try:
-        process.become(step.argv, environment.override(env, step.env))
+        process.become(_startable(step.argv), environment.override(env, step.env))
     except OSError as error:
         missing = isinstance(error, FileNotFoundError)
         _say([f"{step.argv[0]}: {'command not found' if missing else error.strerror}"])
         return 127 if missing else 126
 
 
+def _run(words: Sequence[str], given: Ticket | None, path: str) -> int:
+    from .commands import dispatch
+    from .console import Console
+
+    console = Console.for_shell("hermes-sfw", given and given[:2])
+    return dispatch(words, console._replace(on_result=partial(ticket.add, path)))
+
+
+def _end_by(number: int) -> int:
+    """After Ctrl-C, a shell goes on with its list unless the command died of the signal."""
+    signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)
+    return 128 + number
+
+
+def _is_firewalled(env: Mapping[str, str]) -> bool:
+    return env.get("SSL_CERT_FILE", "").endswith("/socketFirewallCa.crt")
+
+
 def _as_inherited() -> dict[str, str]:
     env = dict(os.environ)
-    if sys.flags.utf8_mode and env.get("LC_CTYPE") in ("C.UTF-8", "C.utf8", "UTF-8"):
-        env.pop("LC_CTYPE" if not env.get("LC_ALL") else "", None)  # Python set it at start-up
+    coerced = sys.flags.utf8_mode and not env.get("LC_ALL")
+    if coerced and env.get("LC_CTYPE") in ("C.UTF-8", "C.utf8", "UTF-8"):
+        del env["LC_CTYPE"]  # Python set it at start-up
     return env
+
+
+def _startable(argv: Sequence[str]) -> tuple[str, ...]:
+    """bash itself runs a script that has no `#!` line; nothing else can start one."""
+    if "/" in argv[0] and os.path.isfile(argv[0]) and os.access(argv[0], os.X_OK):
+        with suppress(OSError), open(argv[0], "rb") as file:
+            if not (start := file.read(80)).startswith(b"#!") and b"\0" not in start:
+                return ("bash", *argv)
+    return tuple(argv)
 
 
 def _download(
@@ -69,7 +115,7 @@ def _download(
     command, cwd, job = shlex.join(argv), "", None
     try:
         cwd = os.getcwd()
-        job = _job(command, argv, Place(cwd, env), given)
+        job = _job(command, argv, Place(cwd, env), given, path)
         if job is None:
             return Step(tuple(argv))
     except (Refusal, OSError, TooComplex) as error:
@@ -92,9 +138,13 @@ def _download(
     return manager.refuse(command, cwd, failure, caller)
 
 
-def _job(command: str, argv: list[str], place: Place, given: Ticket | None) -> Job | None:
-    """Read the command again, now that the shell has expanded it. None: it downloads nothing."""
-    scan = Scan(command, place.cwd, _routed_further_in)
+def _job(
+    command: str, argv: list[str], place: Place, given: Ticket | None, path: str
+) -> Job | None:
+    """Read the command again, now that the shell has expanded it. None: it runs as it is."""
+    if "/" in argv[0] and not os.access(argv[0], os.X_OK):
+        return None  # and fails as it would have; sfw would fail without a word
+    scan = Scan(shlex.join(argv), place.cwd, _routed_further_in)
     if scan.denials:
         raise Refusal(scan.denials[0])
     sites = list(scan.sites.values())
@@ -103,17 +153,49 @@ def _job(command: str, argv: list[str], place: Place, given: Ticket | None) -> J
     if given and given.tasks and not script:
         tasks, script = [*tasks, *given.tasks], True
     whole = script or any(site.whole or site.spot.offset for site in sites)
-    if not tasks:
-        return (
-            None
-            if given or not _is_opaque(argv)
-            else Job(command, tuple(argv), (), place, True, True, True)
-        )
-    op = tasks[0].op
-    if not whole and op.ecosystem.is_local(op, place.cwd):
+    if not tasks and given:
+        _own_up(command, [note.reason for note in scan.notes], given, path)
         return None
-    own_program = script or all(task.op.kind is not Kind.INSTALL for task in tasks)
-    return Job(command, tuple(argv), tasks, place, whole, own_program, attached=True)
+    if not tasks and not _is_opaque(argv):
+        return None
+    if whole or not tasks:
+        place = place._replace(env={**place.env, _WITHIN: "1"})
+        own_program = script or all(task.op.kind is not Kind.INSTALL for task in tasks)
+        return Job(command, _startable(argv), tasks, place, True, own_program, attached=True)
+    op = tasks[0].op
+    if op.ecosystem.is_local(op, place.cwd):
+        return None
+    own_program = all(task.op.kind is not Kind.INSTALL for task in tasks)
+    if path and not own_program and (saved := [_saved(word, path) for word in argv]) != argv:
+        return _job(command, saved, place, given, path)
+    return Job(command, tuple(argv), tasks, place, False, own_program, attached=True)
+
+
+def _saved(word: str, path: str) -> str:
+    """sfw hands on no descriptor past the third, so `-r <(…)` becomes a file beside the ticket."""
+    start, _, number = word.rpartition("/dev/fd/")
+    if "/dev/fd/" not in word or not number.isdigit() or int(number) < 3:
+        return word
+    with suppress(OSError), open(int(number), "rb", closefd=False) as source:
+        content = source.read()
+        with open(f"{path}.{os.getpid()}.{number}", "wb") as copy:
+            copy.write(content)
+            return start + copy.name
+    return word
+
+
+def _own_up(command: str, reasons: Sequence[str], given: Ticket, path: str) -> None:
+    """As when `$TOOL install` turns out to be a manager that sfw cannot cover."""
+    if not reasons:
+        return
+    from .. import policy, record
+
+    if given.config.unchecked == "block":
+        raise Refusal(policy.blocked_by_setting(reasons[0]))
+    result = ticket.unchecked([shown(reason) for reason in reasons])
+    ticket.add(path, result)
+    with suppress(OSError):
+        record.note(given.profile, "guard", os.getcwd(), command, result.verdict)
 
 
 def _is_opaque(argv: Sequence[str]) -> bool:

@@ -25,7 +25,7 @@ from ..shell.edit import insert
 
 _MAX_OPEN = 4096
 _KEPT_SECONDS = 7 * 24 * 3600
-_TOKEN = re.compile(r"(?:/t-|sfw-report-)([0-9a-f]{16})")
+_TOKEN = re.compile(r"(?:/t-|sfw-report-)([0-9]{20})")
 
 
 class Route(NamedTuple):
@@ -34,6 +34,11 @@ class Route(NamedTuple):
     inserted: str
     ops: tuple[Operation, ...]
     path: str  # of its ticket; empty on a non-local backend
+
+
+def _digits() -> str:
+    """Random letters would now and then spell something that a deny rule looks for."""
+    return f"{int.from_bytes(os.urandom(8)):020}"
 
 
 class Routes:
@@ -52,11 +57,10 @@ class Routes:
             if not all(os.path.exists(f"{self._folder}/bin/{name}") for name in ("py", "route")):
                 base = tempfile.gettempdir()
                 neutral = re.fullmatch(r"[\w/.-]+", base) and not re.search(
-                    "(?i)hermes|gateway", base
+                    "(?i)hermes|gateway|^/private/", base
                 )
-                self._folder = tempfile.mkdtemp(
-                    prefix="sfw-route-", dir=base if neutral else "/tmp"
-                )
+                self._folder = f"{base if neutral else '/tmp'}/sfw-route-{_digits()[-10:]}"
+                os.mkdir(self._folder, 0o700)
                 weakref.finalize(self, shutil.rmtree, self._folder, True)
                 os.mkdir(f"{self._folder}/bin")
                 python = getattr(sys, "_base_executable", "") or sys.executable
@@ -70,7 +74,7 @@ class Routes:
         """`text` with a prefix at each site."""
         insertions = []
         for site in sites:
-            token, path = os.urandom(8).hex(), ""
+            token, path = _digits(), ""
             ops = tuple(task.op for task in site.tasks)
             if local:
                 folder = self._private_folder()
@@ -111,8 +115,8 @@ class Routes:
         """A ticket outlives its call, since the command may have left a job that starts later."""
         for route in routes:
             self._open.pop(route.token, None)
-        if any(route.token.startswith("00") and route.path for route in routes):  # now and then
-            for entry in os.scandir(self._folder):
-                with suppress(OSError):
+        if any(route.token.endswith("00") and route.path for route in routes):  # now and then
+            with suppress(OSError), os.scandir(self._folder) as entries:
+                for entry in entries:
                     if entry.is_file() and time.time() - entry.stat().st_mtime > _KEPT_SECONDS:
                         os.remove(entry.path)

@@ -7,19 +7,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import ticket
-from ..result import LIST_LIMIT, VERDICTS, Finding, SFWResult
+from ..result import LIST_LIMIT, VERDICTS
 
 Summary = Mapping[str, Any]
 
 
 def unchecked(notes: Sequence[str]) -> list[Summary]:
-    findings = [Finding("unchecked", reason=note) for note in notes]
-    advice = "This was not checked by Socket Firewall (see findings). Say so when you report."
-    result = SFWResult(True, "unchecked", "", findings=findings, advice=advice)
-    summary = ticket.summary(result)
-    return (
-        [{k: v for k, v in summary.items() if k not in ("command", "exit_code")}] if notes else []
-    )
+    if not notes:
+        return []
+    summary = ticket.summary(ticket.unchecked(notes))
+    return [{key: v for key, v in summary.items() if key not in ("command", "exit_code")}]
 
 
 def combined(summaries: Sequence[Summary]) -> Summary:
@@ -51,4 +48,13 @@ def attach(result: object, summaries: Sequence[Summary]) -> object:
         return result
     return json.dumps(
         {"sfw": combined(summaries), **parsed(result)}, ensure_ascii=False, default=str
+    )
+
+
+def notice(summaries: Sequence[Summary]) -> str:
+    """It joins the user's message, so it holds nothing that a package could have written."""
+    return (
+        "[hermes-sfw] A download in the background ended with the verdict"
+        f" `{combined(summaries)['verdict']}`, whatever its exit code. Poll that process, or run"
+        " `hermes sfw log`, for the details, and tell the user."
     )

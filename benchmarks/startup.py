@@ -1,0 +1,96 @@
+#!/usr/bin/env python3
+"""The plugin must load in under 50 ms, and add under 200 ms to a command with nothing to download.
+
+Loading is timed inside real Hermes. Each command runs in turn as it is and as routed, in a world
+without sfw. The figures are medians. Run it with the Python in .tools that has the test tools.
+"""
+
+import json
+import os
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+REPO = Path(__file__).resolve().parent.parent
+sys.path[:0] = [str(REPO), str(REPO / "src")]
+
+import pytest  # noqa: E402
+
+from tests.hermes.host import Host  # noqa: E402
+from tests.support import network  # noqa: E402
+from tests.support.hermes import Hermes  # noqa: E402
+from tests.support.world import World  # noqa: E402
+
+LOAD_TARGET, EXEC_TARGET = 50, 200
+LOADS, ROUNDS = 7, 15
+COMMANDS = ("npx standin-tool", "cargo build -q", "uv run standin-tool")
+# Hermes's own command line, with a clock around the loading of each plugin.
+TIMED_HERMES = """
+import os, sys, time
+from hermes_cli.plugins import PluginManager, get_plugin_manager
+
+load = PluginManager._load_plugin
+
+def timed(self, manifest):
+    start = time.perf_counter()
+    load(self, manifest)
+    if manifest.name == "hermes-sfw":
+        assert self._hooks["pre_tool_call"]
+        print((time.perf_counter() - start) * 1000, flush=True)
+        os._exit(0)
+
+PluginManager._load_plugin = timed
+import hermes_cli.main
+get_plugin_manager().discover_and_load()
+sys.exit("the plugin was not loaded")
+"""
+
+
+def load_times(world):
+    """The first load compiles the source."""
+    hermes = Hermes(world)
+    runs = [world.run([hermes.python, "-c", TIMED_HERMES], check=True) for _ in range(LOADS + 1)]
+    first, *later = (float(run.stdout.split()[-1]) for run in runs)
+    return first, statistics.median(later)
+
+
+def exec_times(world, host):
+    for ecosystem in ("npm", "pypi", "cargo"):
+        world.init(ecosystem)
+    for command in ("npm install standin-tool", "uv add standin-tool", "cargo add standin-good"):
+        host.terminal(command, check=True)
+    host.terminal(" && ".join(COMMANDS), check=True)
+    world.remove("sfw")
+    for command in COMMANDS:
+        routed = host.call("terminal", {"command": command}, dict)["command"]
+        if routed == command:
+            sys.exit(f"{json.dumps(command)} was not routed")
+        rounds = [(timed(world, command), timed(world, routed)) for _ in range(ROUNDS)]
+        own = statistics.median(raw for raw, _ in rounds)
+        yield command, own, statistics.median(ours - raw for raw, ours in rounds)
+
+
+def timed(world, command):
+    start = time.perf_counter()
+    world.run(command, check=True)
+    return (time.perf_counter() - start) * 1000
+
+
+def main():
+    network.isolate()
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        with World(os.path.join(folder, "load")) as world:
+            first, load = load_times(world)
+        print(f"{'plugin load':22}{load:6.1f} ms (first time {first:.1f}); target {LOAD_TARGET}")
+        missed = load >= LOAD_TARGET
+        with World(os.path.join(folder, "exec")) as world:
+            for command, own, added in exec_times(world, Host(world, patch)):
+                print(f"{command:22}{added:+6.0f} ms (alone {own:.0f}); target {EXEC_TARGET}")
+                missed |= added >= EXEC_TARGET
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
