@@ -1,6 +1,7 @@
 """The tests' handle on the stand-in: install it, tell it how to behave, read what it saw."""
 
 import json
+import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -14,13 +15,20 @@ from .report import BLOCK_FORMS
 from .server import Server
 from .settings import FAULTS, Settings
 
-LAUNCHER = """#!{python} -I
+LAUNCHER = """{shebang}
 # A stand-in for Socket Firewall, for tests and demonstrations. It protects nothing.
 import sys
 sys.path.insert(0, {repo!r})
 from tests.standin.firewall import main
 sys.exit(main(__file__))
 """
+
+
+def _shebang(python):
+    """The kernel takes neither a space nor a long path, so sh starts those."""
+    if " " not in python and len(python) < 120:
+        return f"#!{python} -I"
+    return f"#!/bin/sh\n'''exec' {shlex.quote(python)} -I \"$0\" \"$@\" #'''"
 
 
 class StandIn:
@@ -34,7 +42,7 @@ class StandIn:
         self.authority = Authority(directory / "authority")
         self.authority.create()
         repo = str(Path(__file__).resolve().parents[2])
-        self.path.write_text(LAUNCHER.format(python=sys.executable, repo=repo))
+        self.path.write_text(LAUNCHER.format(shebang=_shebang(sys.executable), repo=repo))
         self.path.chmod(0o755)
         self.settings = Settings(str(directory), default_packages())
         self.configure()
