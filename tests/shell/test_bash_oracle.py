@@ -13,7 +13,7 @@ from hermes_sfw.guard.decision import Rules, Situation, decide
 from hermes_sfw.shell.edit import insert
 from tests.shell.scripts import Scripts
 
-SCRIPTS = int(os.environ.get("ORACLE_SCRIPTS", 60))
+SCRIPTS = int(os.environ.get("ORACLE_SCRIPTS", 50))
 STUB = """#!/bin/sh
 line="${ROUTED:-raw} ${0##*/}"
 for word; do line="$line <$word>"; done

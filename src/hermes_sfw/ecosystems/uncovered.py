@@ -56,7 +56,8 @@ class Uncovered(Ecosystem):
         if program in ("git", "curl", "wget"):
             urls = tuple(word for word in operands if "://" in word and re.search(ARCHIVE, word))
             if program == "git":
-                urls = operands[1:] if arguments.operand(0) == "clone" else ()
+                cloned = operands[1:] if arguments.operand(0) == "clone" else ()
+                urls = tuple(re.sub(r"^([\w.@-]++):(?!//)", r"ssh://\1/", word) for word in cloned)
             return op._replace(kind=Kind.FETCH, targets=urls) if urls else None
         if program in _ALWAYS or (program == "bundle" and len(argv) == head):
             return op._replace(targets=operands)

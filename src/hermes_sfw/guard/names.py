@@ -8,7 +8,7 @@ from collections.abc import Iterator
 CAN_START = "subprocess|system|[pP]open|spawn|exec[lv]|pexpect|runpy|import pip|from pip"
 _OTHER = re.compile(r"\.sh\b|\b(?:install|add|sync|update|lock)\b|go['\", ]+(?:get|mod)")
 _NAME = re.compile(
-    r"(?:(?<![\w-])|(?<=-m)|(?<=-\wm))"
+    r"(?:(?<![\w-])|(?<=-m|:-)|(?<=-\wm))"
     r"(?:p?np[mx](?:-cli)?|pnx?|yarn(?:pkg|-[\d.]+)?|bunx?|pipx?(?:-?[\d.]++)?|uvx?|cargo)(?![\w-])"
 )
 

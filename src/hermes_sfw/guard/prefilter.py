@@ -23,11 +23,14 @@ _GAP = r"(?:[ \t]|\\\n)"
 _VARIABLE = r"""\$(?:\{[\w#%/:*.,@=+-]*\}|(?![({['"\\]))"""
 # These start a download only with certain arguments.
 _HARMLESS = (
-    r"git(?: -C [\w./-]+)? (?!clone)[a-z][a-z-]*|go (?:build|test|vet|fmt|list|doc|version|env)"
-    r"""|find(?>(?: (?!-(?:exec|ok))[\w./~*{}+-]+| '(?!-)[^']*'| "(?!-)[^"$`\\]*"| \\[()]| !"""
-    r"| 2>/dev/null)*)(?= *(?:[\n;|)]|&&|\Z))"
-    r"|python3? (?:-c|-m json\.tool|-(?= <<))|python3?(?= <<)|node (?:-[ep]|--version)|curl|wget"
+    r"git(?: -C [\w./-]+| -c [\w.=]+)* (?!clone)[a-z][a-z-]*|command -v|curl|wget"
+    r"|go (?:build|test|vet|fmt|list|doc|version|env)"
+    r"|find(?>(?: 2>/dev/null| -exec (?:grep|rm|wc|cat|ls)(?= )| (?!-exec|-ok)[\w./~*{}+@-]+| !"
+    r"""| '(?!-)[^']*'| "(?:\$\w+/|(?!-))[^"$`\\]*"| \\[();])*)(?= *(?:[\n;|)]|&&|\Z))"""
+    r"|python3? (?:-c|-m json\.tool)|python3?(?: -)?(?= <<(?!<))"
+    r"|node (?:-[ep]|--version|(?!-|\S*(?:np[mx]|yarn))[\w./-]+)"
 )
+_CARRIER = r"(?:xargs(?: -0| -r| -I ?\{\}| -n ?\d+)*|timeout \d+|nohup) (?!-)"
 _DEFINES = re.compile(r"\$[({]|\$\w+[\"$]+[\w$]|[\w.]\"?\$")
 _TELLING = re.compile(f"{CAN_START}|{ARCHIVE}")
 
@@ -47,8 +50,8 @@ def _commands(nesting: int, groups: count[int]) -> str:
     )
     names = {*STARTERS, *WANTED, *_KEYWORDS.split()}
     program = rf"(?!(?:{'|'.join(map(re.escape, sorted(names)))})\b|pip|py|yarn)[a-z][\w-]*|\[|:"
-    start = rf"(?:{_HARMLESS}|{program}|for \w+ in){_END}"
-    arguments = rf"(?:(?!#|\\\n){word()}|{_GAP}++(?!#)|[<>]&|&>|>\|?|<(?!<))*"
+    start = rf"(?:{_HARMLESS}|(?:{_CARRIER})?(?:{program})|for \w+ in){_END}"
+    arguments = rf"(?:(?!#|\\\n){word()}|{_GAP}++(?!#)|[<>]&|&>|>\|?|<<<|<(?!<))*"
     assignment = rf"(?=[A-Za-z_]\w*=){word()}{_END}"
     between = r"[ \t\n;&|]+|\\\n|#[^\n]*|(?:if|then|elif|else|while|until|do|!)(?=[ \n])"
     between += r"|\((?![ \t]*[()])|\)(?: 2>&1| 2>/dev/null)?" if nesting else ""
@@ -64,7 +67,10 @@ def _grammar() -> re.Pattern[str]:
 def is_idle(text: str) -> bool:
     if len(text) > _MAX_LENGTH or "\0" in text or not _grammar().fullmatch(text):
         return False
-    if "python" in text or "curl" in text or "wget" in text:
-        # Their arguments decide, and an expansion could spell those.
-        return not _TELLING.search(unquoted(text)) and not _DEFINES.search(text)
-    return True
+    if not ("python" in text or "curl" in text or "wget" in text):
+        return True
+    # Their arguments decide, and an expansion could spell those.
+    first = min(at for name in ("python", "curl", "wget") if (at := text.find(name)) >= 0)
+    if "$" in text[first:] and _DEFINES.search(text):
+        return False
+    return not _TELLING.search(unquoted(text))

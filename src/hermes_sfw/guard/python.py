@@ -16,7 +16,9 @@ _STARTERS = re.compile(
     r"|create_subprocess_(?:exec|shell)|(?:posix_)?spawn[lvpe]*|exec[lv]p?e?"
 )
 _CALL = re.compile(r"(?<![\w.])[\w.]++\((?:[^()]|\([^()]{0,200}+\)){0,1000}+\)")
+_RUNNERS = ("", "subprocess", "pexpect")  # other objects have a `run` too
 _MAX_STEPS = 200
+_NODE_COST = 8
 
 
 def commands(code: str, spend: Callable[[int], None]) -> list[str]:
@@ -44,7 +46,8 @@ class _Reader:
         self._calls = [node for node in nodes if isinstance(node, ast.Call)]
         self._values: dict[str, list[ast.expr]] = {}
         self._imports: dict[str, str] = {}
-        self._steps, self._spend = 0, spend
+        self._steps = self._choice = self._choices = 0
+        self._spend = spend
         functions = {node.name: node.args for node in nodes if isinstance(node, ast.FunctionDef)}
         for node in nodes:
             self._learn(node)
@@ -66,7 +69,8 @@ class _Reader:
             case ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
                 self._add(name, value)
             case ast.For(ast.Name(name), items) | ast.comprehension(ast.Name(name), items):
-                self._add(name, *getattr(self._choices(items)[0], "elts", ()))
+                listed = self._values.get(getattr(items, "id", "")) or [items]
+                self._add(name, *getattr(listed[0], "elts", ()))
             case ast.AugAssign(ast.Name(name), ast.Add(), value):
                 self._extend(name, value)
             case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "extend" | "append"), [value])):
@@ -90,26 +94,32 @@ class _Reader:
                 continue
             if re.match("exec[lv]|posix_spawn|spawn[lv]", name):
                 given = given[1 + name.startswith("spawn") :]
-            shell = any(keyword.arg == "shell" for keyword in call.keywords)
+            shell = any(keyword.arg in ("shell", None) for keyword in call.keywords)
+            ours = name not in ("run", "call") or path.rpartition(".")[0] in _RUNNERS
             spread = name == "create_subprocess_exec" or re.match("execl|spawnl", name)
-            for first in self._choices(ast.List(given) if spread else given[0]) if given else ():
-                self._steps = 0
-                value = self._value(first)
+            for value in self._readings(ast.List(given) if spread else given[0]) if given else ():
                 if name == "run_module":
                     yield f"pip {UNKNOWN}" if value == "pip" else ""
                 elif isinstance(value, list) and not (shell and len(value) == 1):
                     yield self._moved(call) + shlex.join(["pip"] * is_pip + value)
-                elif shell or name not in ("run", "call") or path.startswith(("pexpect.", "run")):
+                elif shell or ours:
                     yield self._moved(call) + "".join(value)
+
+    def _readings(self, node: ast.expr) -> Iterator[str | list[str]]:
+        """One for each value that a name in `node` is given, since branches are not followed."""
+        self._choice, self._choices = 0, 1
+        while self._choice < self._choices:
+            self._steps = 0
+            yield self._value(node)
+            self._choice += 1
+
+    def _chosen(self, nodes: list[ast.expr]) -> str | list[str]:
+        self._choices = max(self._choices, len(nodes))
+        return self._value(nodes[min(self._choice, len(nodes) - 1)])
 
     def _moved(self, call: ast.Call) -> str:
         places = (self._value(keyword.value) for keyword in call.keywords if keyword.arg == "cwd")
         return "".join(f"cd {shlex.quote(p)}; " for p in places if isinstance(p, str))
-
-    def _choices(self, node: ast.expr) -> list[ast.expr]:
-        choices = self._values.get(getattr(node, "id", "")) or [node]
-        self._spend(len(choices))
-        return choices
 
     def _path(self, node: ast.expr) -> str:
         names = []
@@ -125,13 +135,15 @@ class _Reader:
 
     def _value(self, node: ast.expr) -> str | list[str]:
         self._steps += isinstance(node, ast.Name | ast.BinOp | ast.Call)
-        self._spend(1)
+        self._spend(_NODE_COST)
         match node if self._steps < _MAX_STEPS else None:
             case ast.Constant(str(text)):
                 self._spend(len(text) // 8)
                 return text
             case ast.Name(name) if self._values.get(name):
-                return self._value(self._values[name][0])
+                return self._chosen(self._values[name])
+            case ast.IfExp(_, first, second):
+                return self._chosen([first, second])
             case ast.JoinedStr(parts):
                 return "".join(map(self._text, parts))
             case ast.FormattedValue(inner) | ast.Starred(inner):

@@ -50,9 +50,11 @@ class Scan(Walker):
         found.finish()
 
     def wants(self, name: str) -> bool:
-        if name.isalpha() and not name.startswith(("p", "yarn")):  # no other spelling of a name
-            return name in WANTED
-        return plain_name(name) in WANTED
+        return name in WANTED or plain_name(name) in WANTED
+
+    def is_wrapper(self, argv: Sequence[str]) -> bool:
+        routed = self._routed and self._routed(argv)
+        return bool(routed or wrappers.own_arguments(argv))
 
     def enter(self, call: Call) -> None:
         if self._routed and (length := self._routed(call.argv)):
@@ -136,7 +138,6 @@ class Scan(Walker):
             self.missed_a_script = True
         elif (key := (found[0], op.targets[0])) not in self._package_scripts:
             self._package_scripts.add(key)
-            self.values.allow(found[1])
             self.values.spend(len(found[1]) // 16)
             places, self.values.places = self.values.places, [os.path.dirname(found[0])]
             try:
@@ -153,7 +154,8 @@ class Scan(Walker):
             self.missed_a_script |= text is None
             self.foreign("python", text or "", call)
         elif run.mode != "m":
-            self.foreign("python", run.value or self.values.stdin(call.command) or "", call)
+            text = run.value if run.mode == "c" else self.values.stdin(call.command)
+            self.foreign("python", text or "", call)
 
     def foreign(self, interpreter: str, text: str, call: Call) -> None:
         if "python" not in interpreter and "uv run" not in interpreter:
@@ -163,14 +165,13 @@ class Scan(Walker):
             if python_may_install(text):
                 from . import python
 
-                self.values.allow(text)
                 self._python_commands[text] = python.commands(text, self.values.spend)
         for command in self._python_commands[text]:
             self.child(Source(command), call)
 
     def unreadable(self, text: str, error: ShellSyntaxError, parent: Call | None) -> None:
         ops = []
-        for words in manager_phrases(text):
+        for words in dict.fromkeys(tuple(words[:8]) for words in manager_phrases(text)):
             self.values.spend(_PHRASE_COST)
             op = recognise(words)
             if op and op.kind in DOWNLOADS and (op.verb != "install" or op.argv[1:]):

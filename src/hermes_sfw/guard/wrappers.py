@@ -29,11 +29,7 @@ def own_arguments(argv: Sequence[str]) -> int:
         path = run.value.replace("-", "_")
         if path == "hermes_sfw" or path.endswith(("hermes_sfw/__main__.py", "/bin/route")):
             index = run.head
-    return (
-        index
-        if index and argv[index : index + 1] in (["run"], ["exec"], ("run",), ("exec",))
-        else 0
-    )
+    return index if index and "".join(argv[index : index + 1]) in ("run", "exec") else 0
 
 
 def behind_own(argv: Sequence[str], verb: int) -> int:

@@ -10,10 +10,12 @@ from collections.abc import Sequence
 from .call import ELSEWHERE, Call
 from .carriers import CARRIERS, LOOSE_CARRIERS, SHELLS, Carrier, carried, shell_options
 from .files import Unread
-from .syntax import HOLE, HOLES, MAX_DEPTH, SPLIT, UNKNOWN, WHOLE, Piece, Source, TooComplex, Word
+from .syntax import HOLE, HOLES, SPLIT, UNKNOWN, WHOLE, Piece, Source, TooComplex, Word
 from .values import Values
 
 STDIN = ("-", "/dev/stdin")
+_MAX_STARTS = 8
+_MAX_WRAPPER = 32  # words
 _CODE = re.compile(r"""[;&|\n()<>'"\\$`]""")
 _QUOTE = re.compile("['\"]")
 _GENERATED = "a script that another command hands to a shell cannot be read beforehand"
@@ -27,6 +29,10 @@ class Launchers(ABC):
 
     @abstractmethod
     def wants(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def is_wrapper(self, argv: Sequence[str]) -> bool:
+        """Whether `argv` starts with a prefix that stands for the rest of it."""
 
     @abstractmethod
     def enter(self, call: Call) -> None: ...
@@ -131,7 +137,6 @@ class Launchers(ABC):
         path, text = found
         if not text or path in self._running:
             return
-        self.values.allow(text)
         self._running.add(path)
         shebang = text[2:200].partition("\n")[0].split() if text.startswith("#!") else ["sh"]
         interpreters = [os.path.basename(word) for word in shebang]
@@ -166,23 +171,30 @@ class Launchers(ABC):
             self.carry(call, inner.start, inner.directory)
 
     def _loose_carrier(self, call: Call, carrier: Carrier) -> None:
-        argv, verbs = call.argv[:MAX_DEPTH], carrier.verbs.split()
+        argv, verbs = call.argv, carrier.verbs.split()
         verb = next((i for i, word in enumerate(argv) if word in verbs), None) if verbs else 0
         if verb is None:
             return
-        call, starts = call._replace(role=carrier.role), []
+        call = call._replace(role=carrier.role)
+        starts: list[int] = []
         for index, word in enumerate(argv[verb + 1 :], verb + 1):
             name, before = word.rpartition("/")[2], argv[index - 1]
+            after = argv[index + 1] if index + 1 < len(argv) else None
+            if self.is_wrapper(argv[index : index + _MAX_WRAPPER]):
+                self.carry(call, index)
+                return
             if " " in word:
                 if carrier.joins and not starts:
                     self.child(self.joined(call, [call.words[index]]), call)
             elif name in SHELLS or self.wants(name) or word.startswith("./"):
-                is_a_value = before.startswith("-") and before not in ("--", *verbs)
-                if index + 1 < len(call.words) or not (is_a_value or before == "which"):
+                may_be_a_value = before.startswith("-") and before not in ("--", *verbs)
+                if after is None:
+                    starts += [] if may_be_a_value or before == "which" else [index]
+                elif not (may_be_a_value and name != "uv" and self.wants(after)):
                     starts.append(index)
         if carrier.role != ELSEWHERE:  # there, the first may be an image: `docker run node npm ci`
             starts = ([i for i in starts if argv[i - 1] == "--"] or starts)[:1]
-        for index in starts:
+        for index in starts[:_MAX_STARTS]:
             self.carry(call, index)
 
     def _find(self, call: Call) -> None:

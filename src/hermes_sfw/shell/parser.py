@@ -19,7 +19,8 @@ from .syntax import (
 from .words import BLANKS, PLAIN, WordReader
 
 _ENDS = r"(?=[ \t\n;&|)]|\Z)"
-_NEXT = re.compile(rf"{BLANKS}(?:({PLAIN}++){_ENDS})?")
+_QUOTED = r"""'[^']*+'|"[^"\\$`]*+["]"""
+_NEXT = re.compile(rf"{BLANKS}(?:(?:({PLAIN}++)|({_QUOTED})){_ENDS})?")
 _OPERATOR = re.compile(rf"{BLANKS}(&&|\|\||\|&|;;&?|;&|[;|\n]|&(?!>))?")
 _KEYWORD = re.compile(
     r"(?:if|then|elif|else|fi|while|until|for|select|do|done|case|esac|function|coproc"
@@ -35,8 +36,9 @@ _EMPTY_PARENTHESES = re.compile(r"[ \t]*\([ \t]*\)")
 _TEST_OPERATORS = re.compile(r"(?:[ \t\n&|()]|[<>](?!\()|\\\n)*")
 # A command with a plain name and no substitution, heredoc or output file, and what ends it.
 _SKIM = re.compile(
-    rf"""[ \t]*([a-zA-Z][\w-]*)((?>(?:[ \t]+(?>(?:2>&1|2>/dev/null)(?!{PLAIN})|(?!#)(?:{PLAIN}+"""
-    r"""|'[^']*'|"(?>(?:[^"\\$`]+|\\.|\$(?![({[])|\$\{\w+\})*)"|\\.|\$\w)+))*))"""
+    rf"""[ \t]*([a-zA-Z./][\w./-]*)"""
+    rf"""((?>(?:[ \t]+(?>(?:2>&1|2?>/dev/null)(?!{PLAIN})|(?!#)(?:{PLAIN}+"""
+    r"""|'[^']*'|"(?>(?:[^"\\$`]+|\\.|\$(?![({[])|\$\{\w+\})*)"|\\.|\$\w|\$\{\w+\})+))*))"""
     r"[ \t]*(?:(&&|\|\||\|(?!&)|;(?![;&])|\n)|(?=\)|\Z))"
 )
 _ALL_PLAIN = re.compile(r"""([^<>'"\\$`]*?)(?: 2>&1)?""")
@@ -180,6 +182,10 @@ class Parser(WordReader):
             if token[1]:
                 self.pos = at
                 word = Word(token[1], token.start(1), at)
+            elif token[2]:
+                self.pos, begin = at, token.start(2)
+                piece = Piece(token[2][1:-1], begin + 1, token[2][0])
+                word = Word(piece.text, begin, at, (piece,))
             elif redirect := _REDIRECT.match(text, at):
                 redirects.append(self._redirect(redirect))
                 continue

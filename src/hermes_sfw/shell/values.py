@@ -28,7 +28,7 @@ class Values:
         self.substitutions: list[list[Command]] = []
         self.places = [cwd] if cwd else []  # directories visited, latest last
         self._budget = 8 * length + 100_000  # keeps the work linear in the length
-        self._allowed: set[str] = set()
+        self._paid: set[str] = set()
         self._local = cwd is not None
         self._files = Files()
         self._written: dict[str, list[Command]] = {}
@@ -38,12 +38,6 @@ class Values:
         self._budget -= amount
         if self._budget < 0:
             raise TooComplex("it expands to too much text")
-
-    def allow(self, text: str) -> None:
-        """A file adds to the budget once, however often it runs."""
-        if text not in self._allowed:
-            self._allowed.add(text)
-            self._budget += 8 * len(text)
 
     def set_arguments(self, arguments: Sequence[str], earlier: Sequence[str] = ()) -> None:
         for index in range(9):
@@ -149,7 +143,8 @@ class Values:
         if name not in ("echo", "printf", "cat", "tee", "which", "command", "dirname", "pwd"):
             return None
         self.spend((command.end - command.start) // 8)
-        arguments = [self.text(word.text) for word in in_full(command).words[1:]]
+        command = in_full(command)
+        arguments = [self.text(word.text) for word in command.words[1:]]
         operands = [argument for argument in arguments if not argument.startswith("-")]
         if name == "echo":
             flags = arguments[0] if arguments and arguments[0] in ("-e", "-n", "-en", "-ne") else ""
@@ -234,8 +229,12 @@ class Values:
         for directory in reversed(self.places[-4:] or [""]):
             path = self.path(name, directory)
             stored = self._files.read(path) if self._local and HOLE not in path else None
+            if stored and path not in self._paid:  # once, however often it runs
+                self._paid.add(path)
+                self._budget += 8 * len(stored)
             written = self.output(self._written[path]) if path in self._written else None
             if written is not None:
+                self.spend(len(stored or ""))
                 replaced = any(r.operator == ">" for r in self._written[path][0].redirects)
                 return path, written if replaced else (stored or "") + "\n" + written
             if stored is not None:

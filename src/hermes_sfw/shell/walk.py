@@ -60,7 +60,7 @@ class Walker(Launchers):
         return parser.commands
 
     def _define(self, parser: Parser, library: bool) -> None:
-        used = set()
+        used: set[str] = set()
         for command in parser.commands:
             name = command.function
             if not name:
@@ -185,7 +185,6 @@ class Walker(Launchers):
             self.missed_a_script = True
         elif path not in self._running:
             self._running.add(path)
-            self.values.allow(text)
             try:
                 self.code(Source(text), call, library=True)
             finally:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 _DECORATED = re.compile(
@@ -20,6 +21,7 @@ class PythonRun(NamedTuple):
     head: int  # where its own arguments start
 
 
+@lru_cache(maxsize=256)
 def plain_name(word: str) -> str:
     name = word.rpartition("/")[2]
     match = _DECORATED.fullmatch(name)

@@ -1,0 +1,97 @@
+"""Python code, and lines that are typed into a running process."""
+
+import pytest
+
+from hermes_sfw.config import SFWConfig
+from hermes_sfw.guard import calls
+from hermes_sfw.guard.decision import Rules, Situation
+
+
+def rules():
+    return Rules(SFWConfig())
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import subprocess\nsubprocess.run(['npm', 'install', 'x'], check=True)",
+        "import subprocess, sys\nsubprocess.Popen(args=[sys.executable, '-m', 'pip', 'install'])",
+        "import subprocess\nsubprocess.getoutput('cd a && pip install %s' % name)",
+        "import subprocess, shlex\nsubprocess.call(shlex.split('uv add {}'.format(name)))",
+        "import subprocess\nsubprocess.run([str(venv / 'bin' / 'pip'), 'install', *names])",
+        "import subprocess\ndef sh(c):\n  subprocess.run(c, shell=True)\nsh('ls')\nsh('npm ci')",
+        "import subprocess\ndef sh(c, **k):\n  subprocess.run(c, **k)\nsh('npm ci', shell=True)",
+        "import subprocess\ndef sh(c):\n  subprocess.run(c.split())\nsh('ls')\nsh('npm ci')",
+        "import subprocess\nfor v in ('ls', 'ci'):\n  subprocess.run(['npm', v])",
+        "import subprocess\nsubprocess.run(['yarn'] if a else ['ls'])",
+        "import subprocess\nsubprocess.run(['bash', '-c', 'npm ci'])",
+        "import os\nos.execvp('npm', ['npm', 'ci'])",
+        "import os\nos.spawnlp(os.P_WAIT, 'npm', 'npm', 'ci')",
+        "import asyncio\nawait asyncio.create_subprocess_exec('pnpm', 'add', 'x')",
+        "from pip._internal.cli.main import main\nmain(['install', 'x'])",
+        "import runpy\nrunpy.run_module('pip', run_name='__main__')",
+        "import pexpect\npexpect.run('npx cowsay')",
+    ],
+)
+def test_code_that_starts_a_download_is_denied(tmp_path, code):
+    decision = calls.decide_code(code, Situation(str(tmp_path)), rules)
+
+    assert decision.decision == "deny"
+    assert "call terminal()" in decision.reason
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from hermes_tools import terminal\nterminal('npm install x')",
+        "import subprocess\nsubprocess.run(['npm', 'test'])",
+        "import subprocess\nsubprocess.run(['git', 'add', '.'])",
+        "import subprocess\nsubprocess.run(['grep', 'pip install', name])",
+        "import subprocess\nprint('subprocess.run(\"npm ci\", shell=True)')",
+        "import subprocess\nsubprocess.run(command)  # npm install",
+        "import subprocess\nmodel.run('pip install is slow')",
+        "import subprocess\na = b\nb = a + a\nsubprocess.run(a)  # npm",
+        "import subprocess npm (((",
+    ],
+)
+def test_other_code_is_left_alone(tmp_path, code):
+    decision = calls.decide_code(code, Situation(str(tmp_path)), rules)
+
+    assert (decision.decision, list(decision.notes)) == ("allow", [])
+
+
+@pytest.mark.parametrize(
+    ("process", "writes", "wanted"),
+    [
+        ("bash", ["ls\n", "npm ci\n"], "route"),
+        ("cd a && env A=1 bash -o vi", ["npm ci\r"], "route"),
+        ("bash", ["if true; then\n", "npm ci\n"], "route"),
+        ("bash", ["npm ci"], "allow"),
+        ("bash", ["np", "m ci\n"], "deny"),
+        ("bash", ["npm \\\n", "ci\n"], "deny"),
+        ("bash", ["npm ci", "\x04"], "deny"),
+        ("bash", ["npx\x7fm ci\n"], "deny"),
+        ("bash", ["echo \x15npm ci\n"], "deny"),
+        ("bash", ["npm ci\x15ls\n"], "allow"),
+        ("bash", ["cat > a <<E\n", "npm ci\n", "E\n"], "allow"),
+        ("bash", ["echo 'a\n", "npm ci\n", "'\n"], "allow"),
+        ("cat > notes", ["npm ci\n"], "allow"),
+        ("npm create vite", ["yarn\n"], "allow"),
+        ("./menu", ["npm install x\n"], "deny"),
+        ("ssh host", ["yarn\n"], "deny"),
+        ("python3", ["import subprocess as s\n", "s.run(['npm', 'ci'])\n"], "deny"),
+        ("python3 -i", ["subprocess.run([\n", "  'npm', 'ci',\n", "])\n"], "deny"),
+        ("python3", ["if a:\n", "  os.system('npm ci')\n"], "deny"),
+        ("python3", ["print('npm ci')\n"], "allow"),
+        ("ipython", ["%pip install x\n"], "deny"),
+        ("ipython", ["!npm ci\n"], "deny"),
+    ],
+)
+def test_typed_lines(tmp_path, process, writes, wanted):
+    kind, waiting, decisions = calls.listener(process), "", []
+    for keys in writes:
+        decision = calls.decide_typed(waiting, keys, kind, Situation(str(tmp_path)), rules)
+        decisions.append(decision.decision)
+        waiting = calls.unfinished(calls.as_edited(waiting + keys), kind)
+
+    assert decisions == ["allow"] * (len(writes) - 1) + [wanted]

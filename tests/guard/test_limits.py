@@ -1,0 +1,73 @@
+"""Text that is too long or too deep, and the last resort of looking for a manager's name."""
+
+import json
+
+import pytest
+
+from hermes_sfw.ecosystems import ECOSYSTEMS, recognise
+from hermes_sfw.guard.names import names_manager
+from tests.guard.labelled import judge, label
+from tests.guard.shapes import SHAPES
+
+MEGABYTE = 1024 * 1024
+NESTINGS = [("( ", " )"), ("{ ", "; }"), ('echo "$(', ')"'), ("if :; then ", "; fi"), ("env ", "")]
+
+
+@pytest.mark.parametrize(("opener", "closer"), NESTINGS)
+def test_nesting(tmp_path, opener, closer):
+    def nested(command, levels):
+        return judge(opener * levels + command + closer * levels, tmp_path)
+
+    assert nested("npm ci", 64).decision == "route"
+    assert "more than 64 levels" in nested("npm ci", 65).reason
+    assert nested("npm ci", 5000).decision == "deny"
+    assert label(nested("ls", 5000)) == "allow"
+
+
+def test_length(tmp_path):
+    assert judge("npm ci; :".ljust(MEGABYTE), tmp_path).decision == "route"
+    assert "longer than 1 MB" in judge('"n"pm ci'.ljust(MEGABYTE + 1), tmp_path).reason
+    assert label(judge("ls".ljust(MEGABYTE + 1), tmp_path)) == "allow"
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_no_hostile_shape_hides_its_install(tmp_path, name):
+    harmless = name in ("package scripts", "unclosed quote, no install", "broken python")
+    harmless |= name == "loose carriers"  # its shell is given a file to run
+
+    assert (label(judge(SHAPES[name](6000), tmp_path)) == "allow") == harmless
+
+
+def test_package_scripts_that_multiply_are_cut_short(tmp_path):
+    scripts = {f"s{level}": f"npm run s{level + 1}; " * 20 for level in range(7)}
+    (tmp_path / "package.json").write_text(json.dumps({"scripts": scripts}))
+
+    assert "too much text" in judge("npm run s0", tmp_path).reason
+
+
+def test_a_nul_cannot_move_a_prefix(tmp_path):
+    assert judge("ls \0\0; n\0pm ci", tmp_path).decision == "deny"
+
+
+def test_the_last_resort_knows_every_manager_in_the_table():
+    programs = [p for e in ECOSYSTEMS if e.name != "uncovered" for p in e.programs]
+
+    assert len(programs) >= 11
+    assert [p for p in programs if not names_manager(f"x;{p} y")] == []
+
+
+@pytest.mark.parametrize(
+    "launcher",
+    [
+        *("pip3.12", "pip-3.6", "v/bin/pip.exe", "python -mpip", "python -Impip", "yarnpkg"),
+        *("node npm-cli.js", "node yarn-4.1.0.cjs", "corepack pnpm@9"),
+    ],
+)
+def test_the_last_resort_knows_each_spelling(launcher):
+    assert recognise([*launcher.split(), "install"])
+    assert names_manager(launcher)
+
+
+@pytest.mark.parametrize("text", ["pipeline", "bundle", "uvicorn", "cargo-cult", "my-npm"])
+def test_the_last_resort_wants_whole_words(text):
+    assert not names_manager(text)

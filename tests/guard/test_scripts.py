@@ -1,0 +1,117 @@
+"""Local scripts are read before they run."""
+
+import json
+import os
+
+import pytest
+
+from tests.guard.labelled import judge, label
+
+PYTHON = "#!/usr/bin/env python3\nimport subprocess\nsubprocess.run(['pip', 'install', 'x'])\n"
+FILES = {
+    "setup.sh": "#!/bin/bash\nset -e\nnpm ci\n",
+    "plain": "pip install x\n",
+    "crlf.sh": "\ufeff#!/bin/sh\r\nnpm install x\r\n",
+    "quiet.sh": "#!/bin/sh\necho npm install\nnpm ls\n",
+    "release.sh": "npm ci\nnpm publish\n",
+    "root.sh": "sudo npm i -g x\n",
+    "conda.sh": "conda install x\n",
+    "loop.sh": "./loop.sh\n",
+    "wrap.sh": 'shift\nexec "$@"\n',
+    "broken.sh": "npm ci\nif\n",
+    "tool.py": PYTHON,
+    "tool.rb": "#!/usr/bin/ruby\nnpm ci\n",
+    "bin/outer.sh": 'cd "$(dirname "$0")"\n. ./lib.sh\nprepare\n',
+    "bin/lib.sh": "prepare() { npm ci; }\n",
+    "manager.sh": 'nvm() { case $1 in up) npm i -g npm;; esac; }\nnpm() { command npm "$@"; }\n',
+    "web/package.json": json.dumps({"scripts": {"setup": "yarn"}}),
+    "node_modules/.bin/tsc": "",
+    "package.json": json.dumps(
+        {
+            "scripts": {
+                **{"setup": "npm ci", "build": "npx tsc", "chain": "npm run setup"},
+                **{"pretest": "./setup.sh", "test": "jest", "lint": "x", "postlint": "npx other"},
+                **{"self": "npm run self", "pm": "npm", "ship": "npm ci && npm publish"},
+            }
+        }
+    ),
+}
+CASES = {
+    "route": [
+        *("./setup.sh", "bash setup.sh", "sh -ex setup.sh a", "bash < setup.sh", "./plain"),
+        *("cat setup.sh | bash", "./crlf.sh", "./broken.sh", "$PWD/setup.sh", "env ./setup.sh"),
+        *("cd bin && ./outer.sh", "bin/outer.sh", "(cd web); ./setup.sh", "./wrap.sh a npm ci"),
+        *("./tool.py", "python3 tool.py", "python3 < tool.py", 'bash -c "$(cat setup.sh)"'),
+        *("npm run setup", "yarn setup", "pnpm setup", "bun run setup", "npm run chain"),
+        *("npm test", "npm run lint", "npm run pm -- ci", "cd bin; npm run setup"),
+        *("npm --prefix web run setup", "echo 'npm ci' >> quiet.sh; ./quiet.sh"),
+        *(". ./manager.sh; npm ci", ". ./manager.sh; nvm exec 20 npm ci"),
+    ],
+    "allow": [
+        *("./quiet.sh", "./loop.sh", "./tool.rb", "cat setup.sh", "bash -n setup.sh"),
+        *("./wrap.sh a npm ls", "npm run build", "npm run self", "npm run absent"),
+        *("npm test --ignore-scripts", "cd web && npm test", ". bin/lib.sh", "./absent.sh"),
+        *("echo ls > setup.sh; ./setup.sh", ". ./manager.sh; nvm use 20; npm ls"),
+    ],
+    "unchecked": ["./release.sh", "npm run ship", "./conda.sh", ". bin/lib.sh; prepare"],
+    "deny": ["./root.sh", "sudo ./setup.sh", "source setup.sh", 'eval "$(cat setup.sh)"'],
+}
+
+
+@pytest.fixture
+def project(tmp_path):
+    for name, text in FILES.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(text.encode())
+    return tmp_path
+
+
+@pytest.mark.parametrize("wanted", CASES)
+def test_scripts(project, wanted):
+    found = {text: label(judge(text, project)) for text in CASES[wanted]}
+
+    assert {text: got for text, got in found.items() if got != wanted} == {}
+
+
+def test_a_script_is_routed_as_a_whole(project):
+    (site,) = judge("ls; bin/outer.sh", project).sites
+
+    assert (site.spot.offset, site.whole, site.script) == (4, True, True)
+
+
+def test_no_file_is_read_for_another_backend(project):
+    assert label(judge(f"{project}/setup.sh", None)) == "allow"
+
+
+def test_the_ninth_file_goes_unread_and_the_result_says_so(tmp_path):
+    for number in range(1, 10):
+        (tmp_path / f"{number}.sh").write_text(f"./{number + 1}.sh" if number < 9 else "npm ci")
+
+    assert judge("./2.sh", tmp_path).decision == "route"
+    assert "limit of 8 files" in judge("./1.sh", tmp_path).notes[0]
+
+
+def test_a_large_script_goes_unread_and_the_result_says_so(tmp_path):
+    (tmp_path / "fits.sh").write_text("npm ci\n".rjust(512 * 1024))
+    (tmp_path / "large.sh").write_text("npm ci\n".rjust(512 * 1024 + 1))
+
+    assert judge("./fits.sh", tmp_path).decision == "route"
+    assert "larger than 512 KB" in judge("./large.sh", tmp_path).notes[0]
+
+
+def test_a_harmless_script_can_run_many_times(tmp_path):
+    (tmp_path / "check.sh").write_text("echo one line of a long script\n" * 1000)
+
+    assert label(judge("./check.sh a; " * 8 + "npm ls", tmp_path)) == "allow"
+
+
+def test_only_regular_text_files_are_read(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "program").write_bytes(b"\x7fELF\0\nnpm ci\n" * 100_000)
+
+    assert label(judge("sh pipe; sh /dev/zero; sh .; ./program", tmp_path)) == "allow"
+
+
+@pytest.mark.parametrize("text", ["./later.sh", "sh < later", ". ./later", "python later.py"])
+def test_a_script_that_does_not_exist_yet_is_marked_for_a_second_look(tmp_path, text):
+    assert judge(f"tar xf a.tar && {text}", tmp_path).unseen_script
