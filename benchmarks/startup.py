@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
 """The plugin must load in under 50 ms, and add under 200 ms to a command with nothing to download.
 
-Loading is timed inside real Hermes. Each command runs in turn as it is and as routed, in a world
-without sfw. The figures are medians. Run it with the Python in .tools that has the test tools.
+Loading is timed inside real Hermes. Registering any slash command makes Hermes import its command
+table, which is timed apart: a chat imports it anyway, but `hermes -z` pays for it because of us.
+
+Each command runs in turn as it is and as routed, in a world without sfw. The figures are medians.
+Run this with the Python in .tools that has the test tools.
 """
 
-import json
 import os
 import statistics
 import sys
@@ -34,12 +36,16 @@ from hermes_cli.plugins import PluginManager, get_plugin_manager
 load = PluginManager._load_plugin
 
 def timed(self, manifest):
+    if manifest.name != "hermes-sfw":
+        return load(self, manifest)
     start = time.perf_counter()
+    import hermes_cli.commands
+    middle = time.perf_counter()
     load(self, manifest)
-    if manifest.name == "hermes-sfw":
-        assert self._hooks["pre_tool_call"]
-        print((time.perf_counter() - start) * 1000, flush=True)
-        os._exit(0)
+    end = time.perf_counter()
+    assert "sfw" in self._plugin_commands
+    print((middle - start) * 1000, (end - middle) * 1000, flush=True)
+    os._exit(0)
 
 PluginManager._load_plugin = timed
 import hermes_cli.main
@@ -52,8 +58,8 @@ def load_times(world):
     """The first load compiles the source."""
     hermes = Hermes(world)
     runs = [world.run([hermes.python, "-c", TIMED_HERMES], check=True) for _ in range(LOADS + 1)]
-    first, *later = (float(run.stdout.split()[-1]) for run in runs)
-    return first, statistics.median(later)
+    tables, (first, *later) = zip(*(map(float, run.stdout.split()) for run in runs), strict=True)
+    return first, statistics.median(later), statistics.median(tables)
 
 
 def exec_times(world, host):
@@ -66,7 +72,7 @@ def exec_times(world, host):
     for command in COMMANDS:
         routed = host.call("terminal", {"command": command}, dict)["command"]
         if routed == command:
-            sys.exit(f"{json.dumps(command)} was not routed")
+            sys.exit(f"`{command}` was not routed")
         rounds = [(timed(world, command), timed(world, routed)) for _ in range(ROUNDS)]
         own = statistics.median(raw for raw, _ in rounds)
         yield command, own, statistics.median(ours - raw for raw, ours in rounds)
@@ -82,8 +88,9 @@ def main():
     network.isolate()
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         with World(os.path.join(folder, "load")) as world:
-            first, load = load_times(world)
+            first, load, table = load_times(world)
         print(f"{'plugin load':22}{load:6.1f} ms (first time {first:.1f}); target {LOAD_TARGET}")
+        print(f"{'Hermes command table':22}{table:6.1f} ms, on top of that where there is no chat")
         missed = load >= LOAD_TARGET
         with World(os.path.join(folder, "exec")) as world:
             for command, own, added in exec_times(world, Host(world, patch)):

@@ -34,11 +34,11 @@ def fake_npm(world, body):
 
 
 def test_the_directory_and_the_venv_are_the_shells_own(world, host):
-    venv = world.venv("sub dir/.venv")
+    venv = world.venv("api/.venv")
     install = "pip install -r <(echo standin-good)"
-    result = host.terminal(f"cd 'sub dir' && . .venv/bin/activate && {install} && pwd")
+    result = host.terminal(f"cd api && . .venv/bin/activate && {install} && pwd")
     assert (verdict(result), result["sfw"]["installed"]) == ("clean", ["standin-good"]), result
-    assert result["output"].endswith("/sub dir\n")
+    assert result["output"].endswith("/api\n")
     assert world.find("standin-good") == world.find("standin-good", venv) != []
 
 

@@ -82,13 +82,14 @@ def test_lines_typed_into_a_shell(world, hermes):
     world.write("web/setup.sh", f"{HIDDEN}\n")
     poll = ("process", {"action": "poll", "session_id": "$PROC"})
     steps = {
-        "shell": terminal("bash --norc", background=True, pty=True),
+        "shell": terminal("PROMPT_COMMAND='echo >>~/n' bash --norc", background=True, pty=True),
         "cd": typed("cd web"),
+        "second prompt": until("[ $(wc -l <~/n) -ge 2 ]"),
         "first half": typed("npm ins", "write"),
         "second half": typed("tall standin-malicious\n", "write"),
         "enter": typed(""),
         "clear": typed("\x15\x03", "write"),
-        "prompt": terminal("sleep 0.5"),
+        "third prompt": until("[ $(wc -l <~/n) -ge 3 ]"),
         "before": typed("true && ", "write"),
         "line": typed(f"{HIDDEN}; touch 1"),
         "1": until("[ -e web/1 ]"),
