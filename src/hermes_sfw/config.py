@@ -69,6 +69,8 @@ def _program(value: object) -> str:
 
 
 def _names(value: object) -> tuple[str, ...]:
+    if _word(value) in ("none", "null", "false", "off"):
+        return ()
     items = value if isinstance(value, list | tuple | set | frozenset) else [value]
     if not all(isinstance(item, str | int) and not isinstance(item, bool) for item in items):
         raise ValueError("a list of names")
@@ -147,6 +149,19 @@ class SFWConfig:
         )
 
 
+def misplaced(entry: Mapping[Any, object], where: str) -> list[str]:
+    """Settings that stand beside `settings`, or under a misspelt name, would be ignored."""
+    return [
+        f"`{where}.{key}` belongs under `plugins.entries.hermes-sfw.settings`"
+        for key in entry
+        if _name(key) in (*_READERS, "config", "setting") or (_name(key) == "settings" != key)
+    ]
+
+
+def _name(key: object) -> str:
+    return str(key).strip().lower().replace("-", "_")
+
+
 def load(stored: object, env: Mapping[str, str], problems: Sequence[str] = ()) -> SFWConfig:
     """`stored` is the `settings` table from Hermes's config. The environment wins."""
     values: dict[str, Any] = {}
@@ -154,7 +169,7 @@ def load(stored: object, env: Mapping[str, str], problems: Sequence[str] = ()) -
     if stored is not None and not isinstance(stored, Mapping):
         found.append("`plugins.entries.hermes-sfw.settings` must hold `name: value` lines")
     for key, value in stored.items() if isinstance(stored, Mapping) else ():
-        name = str(key).strip().lower().replace("-", "_")
+        name = _name(key)
         if name in _READERS:
             values[name] = value
         else:

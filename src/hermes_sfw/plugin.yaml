@@ -8,6 +8,7 @@ provides_tools:
   - sfw
 provides_hooks:
   - pre_tool_call
+  - pre_llm_call
 provides_middleware:
   - tool_request
   - tool_execution

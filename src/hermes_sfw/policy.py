@@ -16,6 +16,7 @@ from .result import Finding
 def denying_pattern(config: SFWConfig, ecosystem: Ecosystem, name: str) -> str:
     for pattern in config.deny_packages:
         bare = re.sub(r"(?<=.)[@=<>~].*|!=.*", "", pattern)
+        bare += "/*" if re.fullmatch(r"@[^/]+", bare) else ""  # a whole scope
         for glob in (bare, re.sub(r"\[[\w,-]*\]$", "", bare)):  # a class, or extras
             if fnmatchcase(ecosystem.normalise(name), ecosystem.normalise(glob)):
                 return pattern
@@ -64,8 +65,7 @@ def objection(
 def blocked_by_setting(reason: str) -> str:
     return (
         f"{reason}, and the user has set `unchecked: block`. Use the public registry with"
-        " npm, yarn,"
-        " pnpm, pip, uv or cargo, or ask the user."
+        " npm, yarn, pnpm, pip, uv or cargo, or ask the user."
     )
 
 
@@ -76,6 +76,7 @@ def locked_name(locked: Collection[str], op: Operation, facts: Sequence[Fact]) -
     sources = [fact.value for fact in facts if fact.kind is Is.SOURCE]
     wanted = {lockdown.key(fact.value) for fact in facts if fact.kind is Is.WANTED}
     archives = [t for t in op.targets if re.search(r"://|\.(?:tgz|gz|whl|zip|crate)$", t)]
+    archives += [t for t in op.targets if sources and "/" in t and not t.startswith("@")]
     places = lockdown.key(" ".join([*sources, *archives])).replace("%2f", "/").replace("%40", "@")
     for name in locked:
         spellings = "|".join(

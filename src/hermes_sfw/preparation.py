@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -38,19 +37,25 @@ class Preparation:
         self.leases: dict[str, Lease] = {}
         self.gate: Gate | None = None
         self.parts = self._parts(profile)
-        for op, machine, _ in self.parts if config.isolated_cache else ():
-            if variable := op.ecosystem.cache_variable(op, machine):
-                if variable not in self.leases:
-                    self.leases[variable] = Lease(profile.state(".cache", _folder(variable)))
-                    stack.callback(self.leases[variable].release)
-                self.controls[variable] = self.leases[variable].path
         if config.min_release_age:
-            self._wait_out(config.min_release_age)
-        self.changes |= self.controls
+            self._wait_out(Gate.of(config.min_release_age))
         if not config.install_scripts:
             self._stop_scripts()
+        for op, machine, _ in self.parts if config.isolated_cache else ():
+            variable = op.ecosystem.cache_variable(op, machine)
+            if variable and variable not in self.controls:
+                self.controls[variable] = self._cache(variable, profile, stack)
+        self.changes |= self.controls
         for op, machine, _ in self.parts:
             self.changes |= op.ecosystem.environment(op, self.as_run(machine), job.attached)
+
+    def _cache(self, variable: str, profile: Profile, stack: ExitStack) -> str:
+        try:
+            lease = self.leases[variable] = Lease(profile.state(".cache", _folder(variable)))
+        except OSError:  # a throwaway cache is isolated too
+            return os.path.join(self.scratch, _folder(variable))
+        stack.callback(lease.release)
+        return lease.path
 
     def _parts(self, profile: Profile) -> list[Part]:
         place, parts = self._job.place, []
@@ -106,22 +111,19 @@ class Preparation:
             for part, switch in switches
         ]
 
-    def _wait_out(self, hours: float) -> None:
-        moment = time.gmtime(max(time.time() - hours * 3600, 0))
-        gate = Gate(hours, time.strftime("%Y-%m-%dT%H:%M:%SZ", moment))
-
+    def _wait_out(self, gate: Gate) -> None:
         def choose(part: Part) -> Switch:
             op = part.op
             listed = [*op.ecosystem.stated(op), *op.ecosystem.survey(op, part.machine, ())]
             for fact in listed:
-                replaces = fact.kind is Is.REGISTRY and "lock" not in os.path.basename(fact.where)
+                replaces = fact.kind is Is.REGISTRY and not fact.partial
                 if replaces and not op.ecosystem.is_public(fact.value, op, part.machine):
                     return Switch(False, "it applies to the public registry only")
             return op.ecosystem.age(op, part.machine, gate)
 
         switches = self._switches("min_release_age", choose)
         # One environment serves a whole script, so a lock-file install in it must not be gated.
-        exempt = {part.op.ecosystem for part, switch in switches if not switch.env}
+        exempt = {part.op.ecosystem for part, s in switches if not (s.env or part.op.removes)}
         for part, switch in switches:
             if switch.env and part.op.ecosystem in exempt:
                 switch = Switch(False, "the script also has a command that it would break")

@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 
 from .common import files, node_config
-from .common.model import LOCKED, UNKNOWN, Gate, Kind, Machine, Operation, Switch, label, too_old
-from .common.node import NodeEcosystem, initializer
+from .common.model import UNKNOWN, Gate, Kind, Machine, Operation, Switch, too_old
+from .common.node import NodeEcosystem
 from .common.node_config import Setting
+from .common.node_spec import initializer
 from .common.options import Grammar
 
 _GRAMMAR = Grammar("""
     -F -e -p -r --backend --ca --cache-dir --cafile --cpu --cwd --env-file --eval --filter --linker
     --minimum-release-age --network-concurrency --omit --os --package --preload --registry
 """)
+_MODES = ("", ".development", ".production", ".test")
 _ALIASES = (("i", "install"), ("a", "add"), ("rm", "remove"), ("c", "create"), ("up", "update"))
-_INSTALLS = ("install", "add", "remove", "uninstall", "update", "ci", "patch", "init", "?")
+_INSTALLS = ("install", "add", "remove", "uninstall", "update", "ci", "patch", "link", "init", "?")
+# bun loads .env files, where these names get past the variables that sfw sets.
+_DOTENV = re.compile(
+    r"""(?m)^\s*(?:export\s+)?(https?_proxy|(?i:(?:npm|bun)_config_registry))"""
+    r"""\s*[=:] *["']?([^\s"']+)"""
+)
 
 
 class Bun(NodeEcosystem):
@@ -32,13 +40,17 @@ class Bun(NodeEcosystem):
         word = "x" if program == "bunx" else _GRAMMAR.read(argv, head, 1).operand(0)
         verb = "?" if UNKNOWN in word else dict(_ALIASES).get(word, word)
         skipped = program == "bun"
-        limit = None if verb in _INSTALLS else skipped + (verb in ("x", "create", "run"))
+        limit = None if verb in _INSTALLS else skipped + (verb in ("x", "create", "run", "exec"))
         arguments = _GRAMMAR.read(argv, head, limit)
         if not arguments.operands or arguments.has("-h", "--help", "-v", "--version"):
             return None
         rest, inner = arguments.operands[skipped:], arguments.places[-1]
         op = Operation(self, Kind.INSTALL, program, verb * skipped, argv, head, arguments, rest)
         op = op._replace(directory=arguments.last("--cwd"), removes=verb in ("remove", "uninstall"))
+        if verb == "exec" and rest:
+            return op._replace(kind=Kind.CARRIER, code=" ".join(argv[inner:]))
+        if verb == "link" and not rest:
+            return None
         if verb in _INSTALLS:
             return op._replace(targets=() if verb == "init" else rest)
         if verb == "create" and rest:
@@ -61,7 +73,16 @@ class Bun(NodeEcosystem):
     def settings(self, op: Operation, machine: Machine) -> list[Setting]:
         paths = files.upwards(self.folder(op, machine), "bunfig.toml")
         paths += [machine.path("~/.bunfig.toml"), f"{machine.config_home}/.bunfig.toml"]
+        paths += map(machine.path, op.arguments.values("-c", "--config"))
         own = [*node_config.from_env(machine, "bun_config_"), *node_config.from_files(paths)]
+        folder = self.folder(op, machine)
+        loaded = list(map(machine.path, op.arguments.values("--env-file")))
+        for root in {folder, *map(os.path.dirname, files.upwards(folder, "package.json"))}:
+            loaded += [f"{root}/.env{mode}{end}" for mode in _MODES for end in ("", ".local")]
+        for path in loaded:
+            for name, value in _DOTENV.findall(files.text(path)):
+                key = node_config.key_of(name) if name.endswith("proxy") else "registry"
+                own.append(Setting(key, value, path))
         return [*node_config.from_options(op), *own, *super().settings(op, machine)]
 
     def cache_variable(self, op: Operation, machine: Machine) -> str:
@@ -76,10 +97,13 @@ class Bun(NodeEcosystem):
             return too_old("bun", version, (1, 3))
         if op.kind is Kind.RUNNER:
             return Switch(False, "bunx has no such switch")
-        if not self.picks_versions(op, machine):
-            return LOCKED
-        args = (f"--minimum-release-age={math.ceil(gate.hours * 3600)}",)
-        return self.own_age(op, machine, gate) or Switch(True, label("bun", version), args=args)
+
+        def switch(hours: float) -> Switch:
+            return Switch(
+                True, args=(f"--minimum-release-age={math.ceil(round(hours * 3600, 6))}",)
+            )
+
+        return self.gated(op, machine, gate, switch)
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         if op.kind is Kind.RUNNER:

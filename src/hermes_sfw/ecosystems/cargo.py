@@ -22,6 +22,7 @@ from .common.model import (
     Split,
     Step,
     Switch,
+    git_needs,
     label,
     too_old,
 )
@@ -209,13 +210,12 @@ class Cargo(Ecosystem):
 
 def _source(value: str, where: str) -> Iterator[Fact]:
     yield Fact(Is.SOURCE, value, where)
-    if "ssh://" in value:
-        yield Fact(Is.NEEDED, "SSH_AUTH_SOCK", where)
+    yield from git_needs(where, ssh="ssh://" in value)
 
 
 def _config_facts(configuration: files.Table, where: str) -> Iterator[Fact]:
     for keys, value in files.leaves(configuration):
-        if keys[-1] == "proxy":
+        if keys in (("http", "proxy"), ("unparsed", "proxy")):
             yield Fact(Is.PROXY, "http.proxy", where)
         elif keys == ("registry", "default") and value != "crates-io":
             yield Fact(Is.SOURCE, value, where)

@@ -9,7 +9,6 @@ from types import MappingProxyType
 
 from .common import files, node_config, node_tree
 from .common.model import (
-    LOCKED,
     UNKNOWN,
     Gate,
     Kind,
@@ -19,11 +18,11 @@ from .common.model import (
     Split,
     Step,
     Switch,
-    label,
     version_in,
 )
-from .common.node import NodeEcosystem, initializer, installs_by_itself, read_spec
+from .common.node import NodeEcosystem, installs_by_itself
 from .common.node_config import Setting
+from .common.node_spec import initializer, read_spec
 from .common.options import Arguments, Grammar, without
 
 _VALUED = """
@@ -38,14 +37,18 @@ _VALUED = """
     --node-options --noproxy --omit --only --os --otp --package --pack-destination --password
     --prefix --preid --proxy --registry --replace-registry-host --save-prefix --scope
     --script-shell --shell --tag --tag-version-prefix --umask --user-agent --userconfig --viewer
-    --which --workspace
+    --which --workspace --_auth --browser --diff-dst-prefix --diff-src-prefix --diff-unified
+    --expect-result-count --expires --init.author.email --init.author.name --init.author.url
+    --init.license --init.module --init.version --orgs --orgs-permission --packages
+    --packages-and-scopes-permission --provenance-file --sbom-format --sbom-type --scopes
+    --searchexclude --searchlimit --searchopts --searchstaleness --token-description
 """
 _FLAGS = """
     --all --audit --description --dev --dry-run --force --fund --global --help --if-present
     --ignore-scripts --include-workspace-root --install-links --json --link --local --long --no
     --offline --optional --package-lock --package-lock-only --parseable --prefer-offline
     --prefer-online --production --progress --provenance --save --save-dev --save-exact --save-peer
-    --save-prod --silent --usage --version --workspaces --ws --yes
+    --save-prod --silent --usage --version --workspaces --ws --yes --quiet --verbose
 """
 _NPM = Grammar(_VALUED, _FLAGS, booleans=True)
 _NPX = Grammar(_VALUED + " -p", _FLAGS, booleans=True)
@@ -53,7 +56,7 @@ _NPX = Grammar(_VALUED + " -p", _FLAGS, booleans=True)
 # Every command is listed, because an abbreviation counts only while it is unique.
 _OTHERS = """
     access add-user adduser approve-scripts author bugs c completion config deny-scripts deprecate
-    diff dist-tag dist-tags docs doctor edit explain explore find find-dupes fund get help
+    dist-tag dist-tags docs doctor edit explain find find-dupes fund get help
     help-search hlep home info install-scripts issues la list ll login logout ls ogr org outdated
     owner ping pkg prefix profile query rb rebuild repo root s sbom se search set show shrinkwrap
     stage star stars team token trust undeprecate unpublish unstar v verison version view whoami why
@@ -71,7 +74,7 @@ _SPELLINGS = (
     "link ln",
     "run run-script rum urn",
     "test tst t",
-    *"audit cache pack prune publish restart start stop".split(),
+    *"audit cache diff explore pack prune publish restart start stop".split(),
     "other" + _OTHERS,
 )
 _VERBS = tuple((word, line.split()[0]) for line in _SPELLINGS for word in line.split())
@@ -120,8 +123,12 @@ class Npm(NodeEcosystem):
             return op._replace(kind=Kind.PUBLISH)
         if (verb, *rest[:1]) in (("audit", "fix"), ("cache", "add")):
             return op._replace(targets=rest[1:])
-        if verb == "pack":
-            return op if any(any(read_spec(spec)) or UNKNOWN in spec for spec in rest) else None
+        if verb == "explore":
+            return op._replace(kind=Kind.CARRIER, code=" ".join(rest[1:])) if rest[1:] else None
+        if verb in ("pack", "diff"):
+            specs = rest if verb == "pack" else tuple(arguments.values("--diff"))
+            remote = any(any(read_spec(spec)) or UNKNOWN in spec for spec in specs)
+            return op._replace(targets=specs) if remote else None
         if verb in ("other", "audit", "cache", "create"):
             return None
         return op._replace(for_tool=verb in _FOR_TOOL, removes=verb == "uninstall")
@@ -155,12 +162,14 @@ class Npm(NodeEcosystem):
         return "npm_config_cache"
 
     def age(self, op: Operation, machine: Machine, gate: Gate) -> Switch:
-        if not self.picks_versions(op, machine):
-            return LOCKED
-        version, env = self.version(op, machine), {"npm_config_before": gate.cutoff}
-        if version >= (11, 10) and node_config.first(self.settings(op, machine), "minreleaseage"):
-            env = {"npm_config_min_release_age": f"{gate.hours / 24:f}"}  # some refuse a mixture
-        return self.own_age(op, machine, gate) or Switch(True, label("npm", version), env)
+        def switch(hours: float) -> Switch:
+            if node_config.first(self.settings(op, machine), "minreleaseage"):
+                if self.version(op, machine) >= (11, 10):  # some versions refuse a mixture
+                    return Switch(True, env={"npm_config_min_release_age": f"{hours / 24:f}"})
+            before = gate.cutoff if hours == gate.hours else Gate.of(hours).cutoff
+            return Switch(True, env={"npm_config_before": before})
+
+        return self.gated(op, machine, gate, switch)
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         env = {"npm_config_ignore_scripts": "true"}

@@ -40,6 +40,7 @@ GRAMMAR = Grammar(
 _FOR_TOOL = ("install", "uninstall", "download", "wheel")
 _OTHERS = "cache check config debug freeze hash help index inspect list search show".split()
 _DONE = re.compile(r"^ *Successfully (installed|downloaded|uninstalled) (.+)", re.M)
+_ARCHIVE = re.compile(r"([\w.-]+?)-(\d[^-]*)(?:(?:-[^-]+){3,4}\.whl|\.tar\.gz)")
 _SAVED = re.compile(r"^Saved .*?([\w.]+)-(\d[^-/\s]*)(?:-\S+\.whl|\.tar\.gz)\s*$", re.M)
 
 
@@ -163,33 +164,40 @@ class Pip(python.PythonEcosystem):
         if op.arguments.has(f"--{key}"):
             value, where = op.arguments.last(f"--{key}"), f"--{key}"
         if files.age_in_hours(value, "d") >= gate.hours:
-            return Switch(True, f"the stricter setting in {where}")
+            return Switch(True, f"{label('pip', version)} with the stricter setting in {where}")
         conflict = where if where.startswith("--") else _isolated(op)
         env = {"PIP_UPLOADED_PRIOR_TO": gate.cutoff}
         return Switch(True, label("pip", version), env, conflict=conflict)
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         env = {"PIP_ONLY_BINARY": ":all:"}
-        lines = [
-            line
-            for name in self.requirement_files(op)
-            for line in python.requirement_lines(machine.path(name))
-        ]
+        lines = list(self.all_lines(op, machine))
         undone = op.arguments.has("--no-binary") or ":none:" in op.arguments.last("--only-binary")
         if undone or any("--no-binary" in line or ":none:" in line for line in lines):
             return Switch(False, conflict="--no-binary")
-        specs = [*op.targets, *(line.removeprefix("-e ") for line in lines if line[:2] != "--")]
+        if setting := self.settings(op, machine).get("no-binary"):
+            return Switch(False, conflict=f"no-binary in {setting[1]}")
+        specs = [*op.targets, *(line.removeprefix("-e ") for line in lines)]
+        specs = [spec.partition(" --")[0] for spec in specs if not spec.startswith("-")]
         built = [s for s in specs if (python.is_path(s) or "://" in s) and not s.endswith(".whl")]
         if built:
             return Switch(False, f"pip has no switch against building {built[0]}", env)
         return Switch(True, env=env, conflict=_isolated(op))
 
     def inventory(self, op: Operation, machine: Machine) -> set[str]:
+        if op.verb in ("download", "wheel"):
+            folder = machine.path(op.arguments.last("-d", "--dest", "-w", "--wheel-dir"))
+            saved = filter(None, map(_ARCHIVE.fullmatch, files.names(folder)))
+            return {f"saved {archive[0]}" for archive in saved}
         report = f"{machine.scratch}/pip-report.json"
         return {f"report {report}"} if os.path.exists(report) else set()
 
     def identify(self, mark: str) -> Iterable[Package]:
-        for item in files.json_table(files.text(mark.partition(" ")[2])).get("install", ()):
+        kind, _, path = mark.partition(" ")
+        if kind == "saved" and (archive := _ARCHIVE.fullmatch(path)):
+            yield Package(python.normalise(archive[1]), archive[2])
+            return
+        for item in files.json_table(files.text(path)).get("install", ()):
             origin, metadata = files.table(item, "download_info"), files.table(item, "metadata")
             url, direct = str(origin.get("url", "")), files.table(item).get("is_direct")
             foreign = "vcs_info" in origin or bool(direct) != url.startswith("file:")

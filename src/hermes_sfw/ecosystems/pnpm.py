@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from collections.abc import Iterable, Mapping
 
-from .common import files, node_config
+from .common import files, node_config, node_project
 from .common.model import (
-    LOCKED,
     UNKNOWN,
     Gate,
     Kind,
@@ -18,11 +18,12 @@ from .common.model import (
     Split,
     Step,
     Switch,
-    label,
     too_old,
+    version_in,
 )
-from .common.node import NodeEcosystem, initializer, installs_by_itself
+from .common.node import NodeEcosystem, installs_by_itself
 from .common.node_config import Setting
+from .common.node_spec import initializer
 from .common.options import Grammar, verb_place, without
 
 _GRAMMAR = Grammar("""
@@ -43,7 +44,8 @@ _VERBS: Mapping[str, str] = {
         "ci clean-install ic install-clean",
         "install-test it",
         "link ln",
-        *"add dedupe deploy fetch import patch prune self-update unlink dlx create exec".split(),
+        *"add dedupe deploy fetch import patch prune self-update unlink".split(),
+        *"with dlx create exec".split(),
     )
     for word in line.split()
 }
@@ -62,7 +64,7 @@ def _both(name: str, value: str) -> dict[str, str]:
 class Pnpm(NodeEcosystem):
     name = "pnpm"
     example = "pnpm add"
-    programs = ("pnpm", "pnpx")
+    programs = ("pnpm", "pnpx", "pn", "pnx")
     tool_operations = "install, add, remove, update"
     lock_files = ("pnpm-lock.yaml",)
     age_keys = ("minimumreleaseage",)
@@ -74,7 +76,7 @@ class Pnpm(NodeEcosystem):
         place += arguments.operand(place) in ("recursive", "multi", "m")
         word = arguments.operand(place)
         verb = "?" if UNKNOWN in word else _VERBS.get(word, word)
-        if program == "pnpx":
+        if program in ("pnpx", "pnx"):
             verb, place = "dlx", -1
         rest = arguments.operands[place + 1 :]
         runs = verb in ("dlx", "create", "exec", "run", "run-script")
@@ -100,6 +102,10 @@ class Pnpm(NodeEcosystem):
             return op._replace(kind=Kind.CARRIER, inner=0 if code else inner, code=code)
         if verb == "publish":
             return op._replace(kind=Kind.PUBLISH)
+        if (verb, *rest[:1]) in (("env", "use"), ("env", "add"), ("runtime", "set")):
+            return op._replace(kind=Kind.UNCOVERED, verb=f"{verb} {rest[0]}", targets=())
+        if verb == "with":
+            return op._replace(targets=())
         if (verb, *rest[:1]) == ("store", "add"):
             return op._replace(targets=rest[1:])
         if word in _VERBS or verb == "?":
@@ -116,6 +122,18 @@ class Pnpm(NodeEcosystem):
         own = [*node_config.from_env(machine, "pnpm_config_"), *node_config.from_files(paths)]
         return [*node_config.from_options(op), *own, *super().settings(op, machine)]
 
+    def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
+        """Asked for its version, pnpm would first download the one that the project pins."""
+        pinned = node_project.pinned_version(self.folder(op, machine), self.name)
+        return version_in(pinned) or super().version(op, machine)
+
+    def roots(self, op: Operation, machine: Machine) -> list[str]:
+        roots = super().roots(op, machine)
+        for root in list(roots) if self.is_global(op) else ():
+            roots.append(os.path.join(os.path.dirname(root), ".pnpm/node_modules"))
+            roots += [f"{root}/{name}/node_modules" for name in files.names(root)]
+        return roots + [f"{root}/.pnpm/node_modules" for root in roots]
+
     def reused(self, op: Operation, machine: Machine, output: str) -> str:
         counts = re.findall(r"\breused (\d+)", output)
         silent = not counts and not re.search("(?i)up.to.date|ERR_", output)
@@ -125,13 +143,18 @@ class Pnpm(NodeEcosystem):
         version = self.version(op, machine)
         if version < (10, 16):
             return too_old("pnpm", version, (10, 16))
-        if not self.picks_versions(op, machine):
-            return LOCKED
-        minutes = math.ceil(gate.hours * 60)
-        if version >= (11,) and not node_config.first(self.settings(op, machine), *self.age_keys):
-            minutes = max(minutes, 1440)  # its own default
-        ours = Switch(True, label("pnpm", version), _both("minimum_release_age", str(minutes)))
-        return self.own_age(op, machine, gate) or ours
+        in_workspace = files.upwards(self.folder(op, machine), "pnpm-workspace.yaml")
+        outranked = version < (11,) and any(
+            "minimumReleaseAge:" in files.text(p) for p in in_workspace
+        )
+
+        def switch(hours: float) -> Switch:
+            minutes = str(math.ceil(round(hours * 60, 6)))
+            args = (f"--config.minimum-release-age={minutes}",)
+            needed = outranked and op.kind is Kind.INSTALL
+            return Switch(True, "", _both("minimum_release_age", minutes), args if needed else ())
+
+        return self.gated(op, machine, gate, switch, built_in=24 if version >= (11,) else 0)
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         # pnpm-workspace.yaml outranks the variables in pnpm 10.
@@ -147,7 +170,7 @@ class Pnpm(NodeEcosystem):
             return None
         options = without(op.argv, op.arguments, "--package", "-c", "--shell-mode")
         packages = [f"--package={target}" for target in op.targets]
-        verb = ["dlx"] if op.program == "pnpm" else []
+        verb = ["dlx"] if op.program in ("pnpm", "pn") else []
         fetch = (*op.launcher, *options, *packages, *verb, "true")
         if installs_by_itself(op):
             return Split(fetch, Step(op.argv), run_downloads=True)

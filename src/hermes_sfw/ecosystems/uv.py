@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 
-from .common import files, python
+from .common import files, python, uv_files
 from .common.model import (
     LOCKED,
     UNKNOWN,
@@ -94,7 +95,10 @@ class Uv(python.PythonEcosystem):
             )
         if verb == "publish":
             return op._replace(kind=Kind.PUBLISH)
-        if verb in ("build", "tree") or (verb == "venv" and arguments.has("--seed")):
+        bumps = verb == "version" and (rest or arguments.has("--bump"))
+        if bumps and not arguments.has("--frozen", "--dry-run"):
+            return op._replace(kind=Kind.IMPLICIT, targets=())
+        if verb in ("build", "tree", "format") or (verb == "venv" and arguments.has("--seed")):
             return op._replace(kind=Kind.IMPLICIT, targets=())
         return None
 
@@ -150,23 +154,29 @@ class Uv(python.PythonEcosystem):
         for value in op.arguments.values("--torch-backend"):
             yield Fact(Is.SOURCE, f"PyTorch's {value} index", "--torch-backend")
         for path, configuration in self._configuration(op, machine):
-            for keys, value in files.leaves(configuration):
-                if "proxy" in keys[-1]:
-                    yield Fact(Is.PROXY, keys[-1], path)
-                elif keys[-1] in ("index-url", "extra-index-url") or keys[-2:] == ("index", "url"):
-                    yield Fact(Is.REGISTRY, value, path)
-                elif keys[-1] in ("find-links", "git", "url", "torch-backend"):
-                    if not (op.removes and set(keys) & set(op.targets)):
-                        yield from python.source_facts(value, path)
+            yield from uv_files.configuration_facts(
+                configuration, path, self._sources(op, configuration)
+            )
         if script := self._script(op, machine):
             yield from python.project_facts(script)
-            yield from _lock_facts(script + ".lock")
+            yield from uv_files.lock_facts(script + ".lock")
         elif self._in_project(op):
             folder = self._folder(op, machine)
             for path in files.upwards(folder, "pyproject.toml")[:1] if not op.removes else ():
                 yield from python.project_facts(path)
             for path in files.upwards(folder, "uv.lock")[:1]:
-                yield from _lock_facts(path)
+                yield from uv_files.lock_facts(path)
+
+    def _sources(self, op: Operation, configuration: files.Table) -> files.Table:
+        """The entries of `[tool.uv.sources]` that this operation can use."""
+        paths = [*filter(python.is_path, op.targets), *self.requirement_files(op)]
+        reads_project = (
+            self._in_project(op) or paths or op.arguments.has("-e", "--editable", "--group")
+        )
+        if not reads_project or op.arguments.has("--no-sources"):
+            return {}
+        sources = files.table(configuration, "sources").items()
+        return {name: source for name, source in sources if not (op.removes and name in op.targets)}
 
     def _uv(self, op: Operation) -> list[str]:
         return [*op.launcher[:-1], re.sub("uvx$", "uv", op.launcher[-1])]
@@ -179,21 +189,30 @@ class Uv(python.PythonEcosystem):
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "UV_CACHE_DIR"
 
+    def cache_users(self, op: Operation, machine: Machine) -> list[str]:
+        """With `link-mode = "symlink"`, installed files are links into the cache."""
+        paths = (mark.partition(" ")[2] + "/METADATA" for mark in self.inventory(op, machine))
+        return [path for path in paths if os.path.islink(path)]
+
     def age(self, op: Operation, machine: Machine, gate: Gate) -> Switch:
-        name = label("uv", self.version(op, machine))
+        version = self.version(op, machine)
+        name = label("uv", version)
         if op.verb == "pip sync" or (op.verb == "pip install" and self.is_pinned(op, machine)):
             return LOCKED
         own = [(value, "--exclude-newer") for value in op.arguments.values("--exclude-newer")]
-        own += [(machine.env[key], key) for key in ("UV_EXCLUDE_NEWER",) if key in machine.env]
+        own += [(machine.env[n], n) for n in ("UV_EXCLUDE_NEWER",) if machine.env.get(n)]
         for path, configuration in self._configuration(op, machine):
             own += [(v, path) for k, v in files.leaves(configuration) if k[-1] == "exclude-newer"]
         if own and files.age_in_hours(own[0][0], "d") >= gate.hours:
-            return Switch(True, f"the stricter setting in {own[0][1]}")
+            return Switch(True, f"{name} with the stricter setting in {own[0][1]}")
         has_project = files.upwards(self._folder(op, machine), "pyproject.toml")
         if (self._in_project(op) and has_project) or self._script(op, machine):
             return Switch(False, f"{name} would write the cutoff into uv.lock")
         conflict = "--exclude-newer" if op.arguments.has("--exclude-newer") else ""
-        return Switch(True, name, {"UV_EXCLUDE_NEWER": gate.cutoff}, conflict=conflict)
+        # A tool remembers the value for its upgrades, so a date would freeze it for good.
+        remembers = op.verb.startswith("tool") and op.kind is Kind.INSTALL and version >= (0, 9, 17)
+        value = f"{math.ceil(gate.hours * 60)} minutes" if remembers else gate.cutoff
+        return Switch(True, name, {"UV_EXCLUDE_NEWER": value}, conflict=conflict)
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         undoing = ("--no-binary", "--no-binary-package", "--build", "--only-binary")
@@ -283,19 +302,6 @@ def _run(op: Operation, arguments: Arguments, extras: tuple[str, ...]) -> Operat
         inner_as = f"python {command}"
     kind = Kind.RUNNER if extras else Kind.IMPLICIT
     return op._replace(kind=kind, targets=extras, inner=inner, inner_as=inner_as)
-
-
-def _lock_facts(path: str) -> Iterator[Fact]:
-    text = files.text(path)
-    for kind, value in dict.fromkeys(
-        re.findall(r'source = \{ (registry|git|url) = "([^"]+)', text)
-    ):
-        if kind == "registry":
-            yield Fact(Is.REGISTRY, value, path)
-        else:
-            yield from python.source_facts(value, path)
-    for origin in dict.fromkeys(re.findall(r'\{ url = "(\w+://[^/"]+)[^"]*", hash', text)):
-        yield Fact(Is.REGISTRY, origin, path)
 
 
 ECOSYSTEM = Uv()

@@ -5,23 +5,24 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from .common import files, node_config
 from .common.model import (
-    LOCKED,
     UNKNOWN,
+    Fact,
     Gate,
+    Is,
     Kind,
     Machine,
     Operation,
     Package,
     Switch,
-    label,
     too_old,
 )
-from .common.node import NodeEcosystem, initializer
+from .common.node import NodeEcosystem
 from .common.node_config import Setting
+from .common.node_spec import initializer
 from .common.options import Grammar, verb_place
 
 _GRAMMAR = Grammar(
@@ -36,7 +37,9 @@ _FOREACH = Grammar("-j --jobs --exclude --from --include")
 _FOR_TOOL = ("install", "add", "remove", "upgrade", "up")
 _INSTALLS = (*_FOR_TOOL, "upgrade-interactive", "dedupe", "import", "unplug", "patch", "focus")
 _RUNS = ("dlx", "create", "exec", "run")
+_FETCH_YARN = (("set", "version"), ("policies", "set-version"), ("plugin", "import"))
 _VERBS = (*_INSTALLS, *_RUNS, "global", "workspace", "workspaces")
+_CACHE_ARGUMENT = re.compile(r'(?m)^\s*"?--(?:[\w*]+\.)?cache-folder"?\s+"?([^"\r\n]+)')
 _LISTED = re.compile(r"(?<!\S)(@?[\w./-]+)@(?:npm:)?(\d[\w.+-]*)")
 _PNP_ENTRY = re.compile(r'\["(@?[^"\s]+)", "(?:virtual:\w+#)?npm:([^"\s]+)"\]')
 
@@ -58,6 +61,8 @@ class Yarn(NodeEcosystem):
             for_tool = False
             if arguments.operand(place + 1) == "foreach":
                 inner = _FOREACH.read(argv, arguments.places[place + 1] + 1, 1).places
+                if inner and argv[inner[0]] == "workspaces":  # nested without end, perhaps
+                    return Operation(self, Kind.INSTALL, program, "?", argv, head, arguments)
                 nested = self.parse(program, argv, inner[0]) if inner else None
                 return nested and nested._replace(head=head, for_tool=False)
             place += 2 if word == "workspace" else 1
@@ -86,8 +91,8 @@ class Yarn(NodeEcosystem):
             return op._replace(kind=Kind.CARRIER, inner=inner_at, inner_as=rest[0])
         if verb == "publish" or (verb, *rest[:1]) == ("npm", "publish"):
             return op._replace(kind=Kind.PUBLISH)
-        if (verb, *rest[:1]) in (("set", "version"), ("policies", "set-version")):
-            return op._replace(kind=Kind.UNCOVERED, verb="set version", targets=())
+        if (verb, *rest[:1]) in _FETCH_YARN or (verb == "init" and "-2" in argv):
+            return op._replace(kind=Kind.UNCOVERED, verb=" ".join((verb, *rest[:1])), targets=())
         return op._replace(kind=Kind.SCRIPT, targets=argv[inner_at:])
 
     def is_global(self, op: Operation) -> bool:
@@ -103,12 +108,21 @@ class Yarn(NodeEcosystem):
             name = machine.env.get("YARN_RC_FILENAME", ".yarnrc.yml")
             paths = [*files.upwards(folder, name), machine.path("~/" + name)]
             return own + list(node_config.from_files(paths))
-        paths = [*files.upwards(folder, ".yarnrc"), machine.path("~/.yarnrc")]
-        paths += [
-            "/usr/local/share/.yarnrc",
-            *map(machine.path, op.arguments.values("--use-yarnrc")),
-        ]
-        return [*own, *node_config.from_files(paths), *super().settings(op, machine)]
+        older = node_config.from_files(self._yarnrc_files(op, machine))
+        return [*own, *older, *super().settings(op, machine)]
+
+    def _yarnrc_files(self, op: Operation, machine: Machine) -> list[str]:
+        chosen = [*op.arguments.values("--use-yarnrc"), machine.env.get("YARN_CONFIG", "")]
+        shared = ("~/.yarnrc", f"{machine.config_home}/yarn/config", "~/.yarn/config")
+        system = ("/usr/local/share/.yarnrc", "/etc/yarnrc", "/etc/yarn/config")
+        nearby = files.upwards(self.folder(op, machine), ".yarnrc")
+        return list(map(machine.path, (*chosen, *nearby, *shared, *system)))
+
+    def survey(self, op: Operation, machine: Machine, arrived: Sequence[Package]) -> Iterable[Fact]:
+        yield from super().survey(op, machine, arrived)
+        for path in () if self._is_berry(op, machine) else self._yarnrc_files(op, machine):
+            for folder in _CACHE_ARGUMENT.findall(files.text(path)):  # it outranks the variable
+                yield Fact(Is.SOURCE, f"the cache in {folder}", path)
 
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "YARN_GLOBAL_FOLDER" if self._is_berry(op, machine) else "YARN_CACHE_FOLDER"
@@ -128,13 +142,12 @@ class Yarn(NodeEcosystem):
         version = self.version(op, machine)
         if version < (4, 10):
             return too_old("yarn", version, (4, 10))
-        if not self.picks_versions(op, machine):
-            return LOCKED
-        minutes = math.ceil(gate.hours * 60)
-        if version >= (4, 15) and not node_config.first(self.settings(op, machine), *self.age_keys):
-            minutes = max(minutes, 1440)  # its own default
-        ours = Switch(True, label("yarn", version), {"YARN_NPM_MINIMAL_AGE_GATE": str(minutes)})
-        return self.own_age(op, machine, gate) or ours
+
+        def switch(hours: float) -> Switch:
+            minutes = math.ceil(round(hours * 60, 6))
+            return Switch(True, env={"YARN_NPM_MINIMAL_AGE_GATE": str(minutes)})
+
+        return self.gated(op, machine, gate, switch, built_in=24 if version >= (4, 15) else 0)
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         if not self._is_berry(op, machine):

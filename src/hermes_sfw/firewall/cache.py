@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,7 @@ from contextlib import contextmanager, suppress
 from ..ecosystems.common import files
 
 LIFETIME = 7 * 24 * 3600
+_NAME = re.compile(r"\d+-\w+")
 
 
 class Lease:
@@ -32,7 +34,7 @@ class Lease:
             fcntl.flock(self._lock, fcntl.LOCK_EX)
 
     def _generations(self) -> list[str]:
-        return [f"{self._root}/{n}" for n in sorted(os.listdir(self._root)) if n[:1].isdigit()]
+        return [f"{self._root}/{n}" for n in sorted(os.listdir(self._root)) if _NAME.fullmatch(n)]
 
     @contextmanager
     def _exclusive(self) -> Iterator[list[str]]:
@@ -93,6 +95,10 @@ def _pins(folder: str) -> list[str]:
     return files.text(f"{folder}/pins").splitlines()
 
 
+def _points(pin: str, generation: str) -> bool:
+    return generation in (os.readlink(pin) if os.path.islink(pin) else files.text(pin))
+
+
 def _sweep(folder: str, garbage: list[str]) -> bool:
     """True when the generation is retired. It becomes garbage once nothing uses it."""
     in_use, generation = False, os.path.basename(folder)
@@ -110,6 +116,6 @@ def _sweep(folder: str, garbage: list[str]) -> bool:
                 _retire(folder)
             os.remove(f"{folder}/{name}")
     retired = os.path.exists(f"{folder}/retired")
-    if retired and not in_use and not any(generation in files.text(pin) for pin in _pins(folder)):
+    if retired and not in_use and not any(_points(pin, generation) for pin in _pins(folder)):
         garbage.append(folder)
     return retired

@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 
+from ..ecosystems.common.files import only_loopback
 from ..redact import is_secret
 
 LOOPBACK = "localhost,127.0.0.1,::1"
@@ -37,8 +38,7 @@ def leaves_the_proxy(name: str, value: str) -> bool:
     """Whether setting this variable behind the firewall could take a download around it."""
     if not PROXY_VARIABLE.fullmatch(name):
         return False
-    hosts = {host.strip() for host in value.split(",")}
-    return name.lower() != "no_proxy" or not hosts <= {*LOOPBACK.split(","), "0.0.0.0", ""}
+    return name.lower() != "no_proxy" or not only_loopback(value)
 
 
 def secrets(
@@ -49,8 +49,7 @@ def secrets(
         name
         for name, value in env.items()
         if is_secret(name, value)
-        and name not in needed
-        and not any(fnmatchcase(name, pattern) for pattern in pass_env)
+        and not any(fnmatchcase(name, pattern) for pattern in (*needed, *pass_env))
     )
 
 

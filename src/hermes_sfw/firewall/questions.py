@@ -7,20 +7,28 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from types import MappingProxyType
 
 from ..ecosystems.common import files
 from . import process
 
 # Version managers need these to find the real program.
 _LOCATING = ("PATH", "PYENV_", "ASDF_", "MISE_", "VOLTA_", "NVM_", "FNM_", "COREPACK_HOME", "HOME")
+# A question runs outside the firewall, so nothing may be downloaded to answer it.
+_NO_DOWNLOAD = MappingProxyType(
+    {
+        "COREPACK_ENABLE_NETWORK": "0",
+        "COREPACK_DEFAULT_TO_LATEST": "0",
+        "RUSTUP_AUTO_INSTALL": "0",
+    }
+)
 _LIMIT = process.Supervision(timeout=30)
 
 
 class Questions:
     def __init__(self, cwd: str, env: Mapping[str, str], scratch: str, memory: str) -> None:
         self._cwd, self._scratch, self._memory = cwd, scratch, memory
-        # A question runs outside the firewall, so corepack must not download to answer it.
-        self._env = {**env, "COREPACK_ENABLE_NETWORK": "0"}
+        self._env = {**env, **_NO_DOWNLOAD}
         self._answers: dict[tuple[str, ...], str] = {}
 
     def __call__(self, argv: Sequence[str], *, pristine: bool = False) -> str:
@@ -42,9 +50,8 @@ class Questions:
         key = json.dumps([os.path.realpath(program), os.stat(program).st_mtime_ns, *argv[1:]])
         known = files.json_table(files.text(self._memory))
         if not isinstance(known.get(key), str):
-            answer = process.ask(
-                [program, *argv[1:]], self._scratch, self._pristine(program), _LIMIT
-            )
+            # Managers look for a project upwards, and anyone may leave one in the temporary folder.
+            answer = process.ask([program, *argv[1:]], "/", self._pristine(program), _LIMIT)
             if answer.exit_code:
                 return ""
             lines = answer.stdout.splitlines()
@@ -62,10 +69,12 @@ class Questions:
     def _pristine(self, program: str) -> dict[str, str]:
         env = {name: value for name, value in self._env.items() if name.startswith(_LOCATING)}
         if "/node_modules/" in os.path.realpath(program) or "yarn" in os.path.basename(program):
-            env["HOME"] = self._scratch
-        return env | {
+            cache = self._env.get("XDG_CACHE_HOME") or f"{env.get('HOME')}/.cache"
+            env = {"COREPACK_HOME": f"{cache}/node/corepack", **env, "HOME": self._scratch}
+        return {
+            **env,
+            **_NO_DOWNLOAD,
             "COLUMNS": "1000",
-            "COREPACK_ENABLE_NETWORK": "0",
             "FAKEROOTKEY": "1",  # or yarn 1, as root, looks outside HOME
             "PIP_CONFIG_FILE": os.devnull,
             "XDG_CONFIG_HOME": self._scratch,

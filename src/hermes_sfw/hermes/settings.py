@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module, util
 from typing import Any
@@ -14,6 +16,8 @@ from ..ecosystems.common import files
 from ..profile import Profile
 
 NAME = "hermes-sfw"
+_ENTRY = ("plugins", "entries", NAME)
+_MENTION = re.compile(r"""(?i)hermes.sfw["']?\s*:|entries[\s\S]*hermes-sfw""")
 
 
 def profile(session: str = "") -> Profile:
@@ -42,16 +46,37 @@ class Settings:
     def load(self, profile: Profile) -> SFWConfig:
         path = os.path.join(profile.hermes_home, "config.yaml")
         text = files.text(path)
-        if NAME not in text or "entries" not in text or not has_hermes():
+        if not (_MENTION.search(text) and has_hermes()):
             text = ""
         if text != self._last[0]:
             self._last = (text, *_parse(text, path))
         _, document, problems = self._last
+        stored = _expanded(files.table(document, *_ENTRY).get("settings"))
         if (loaded := sys.modules.get("hermes_cli.config")) and not problems:
             with suppress(Exception):  # Hermes's own view adds what an administrator has set
-                document = getattr(loaded, "load_config_readonly", loaded.load_config)()
-        stored = files.table(document, "plugins", "entries", NAME).get("settings")
-        return config.load(stored, os.environ, problems)
+                managed = getattr(loaded, "load_config_readonly", loaded.load_config)()
+                if settings := files.table(managed, *_ENTRY, "settings"):
+                    stored = {**files.table(stored), **settings}
+        return config.load(stored, os.environ, [*problems, *_misplaced(document)])
+
+
+def _expanded(value: object) -> object:
+    """`${NAME}` stands for a variable, as elsewhere in Hermes's config."""
+    if isinstance(value, dict):
+        return {name: _expanded(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_expanded, value))
+    return files.expand(value, os.environ) if isinstance(value, str) else value
+
+
+def _misplaced(document: object) -> Iterator[str]:
+    for parents in ((), _ENTRY[:1], _ENTRY[:2]):
+        for name, entry in files.table(document, *parents).items():
+            if re.fullmatch(r"(?i)hermes.sfw", str(name)) and isinstance(entry, dict):
+                where = (*parents, name)
+                yield from config.misplaced(entry, ".".join(where))
+                if where != _ENTRY and "settings" in entry:
+                    yield f"`{'.'.join(where)}` must be `{'.'.join(_ENTRY)}`"
 
 
 def _parse(text: str, path: str) -> tuple[Any, list[str]]:
@@ -63,7 +88,7 @@ def _parse(text: str, path: str) -> tuple[Any, list[str]]:
         return None, []
     yaml = import_module("yaml")
     try:
-        expanded = files.expand(text, os.environ)
-        return yaml.load(expanded, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), []
-    except yaml.YAMLError as error:
-        return None, [f"{path} is not valid YAML ({' '.join(str(error).split())[:200]})"]
+        return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), []
+    except (yaml.YAMLError, ValueError) as error:  # its own text may quote a secret
+        mark = getattr(error, "problem_mark", None)
+        return None, [f"{path} is not valid YAML" + (f" (line {mark.line + 1})" if mark else "")]

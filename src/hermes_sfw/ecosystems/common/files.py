@@ -96,6 +96,11 @@ def origin(url: str) -> str:
     return match[1] + match[2].removesuffix(":443") if match else url
 
 
+def only_loopback(hosts: str) -> bool:
+    """Whether a `no_proxy` list names this machine alone."""
+    return set(re.findall(r"[^\s,]+", hosts)) <= {"localhost", "127.0.0.1", "::1", "0.0.0.0"}
+
+
 def moment(value: str) -> float | None:
     """An ISO 8601 date as a timestamp."""
     from datetime import datetime

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from types import MappingProxyType
@@ -71,6 +72,7 @@ class Fact(NamedTuple):
     kind: Is
     value: str
     where: str = "the command"
+    partial: bool = False  # a registry that serves one scope, or what is already locked
 
 
 class Package(NamedTuple):
@@ -82,6 +84,11 @@ class Package(NamedTuple):
 class Gate(NamedTuple):
     hours: float
     cutoff: str  # ISO 8601, UTC
+
+    @classmethod
+    def of(cls, hours: float) -> Gate:
+        moment = time.gmtime(max(time.time() - hours * 3600, 0))
+        return cls(hours, time.strftime("%Y-%m-%dT%H:%M:%SZ", moment))
 
 
 class Switch(NamedTuple):
@@ -216,6 +223,13 @@ class Ecosystem:
     def split(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Split | None:
         """`controls` holds the variables that choose the cache and the versions."""
         return None
+
+
+def git_needs(where: str, ssh: bool) -> Iterator[Fact]:
+    """git stops when a variable of its own configuration is missing."""
+    yield Fact(Is.NEEDED, "GIT_CONFIG_VALUE_*", where)
+    if ssh:
+        yield Fact(Is.NEEDED, "SSH_AUTH_SOCK", where)
 
 
 def version_in(text: str) -> tuple[int, ...]:

@@ -1,75 +1,37 @@
-"""What npm, yarn, pnpm and bun have in common: specifiers, package.json, lock files."""
+"""What npm, yarn, pnpm and bun have in common: their settings, switches and node_modules."""
 
 from __future__ import annotations
 
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from . import files, node_config, node_tree
-from .model import Ecosystem, Fact, Gate, Is, Kind, Machine, Operation, Package, Switch, version_in
+from . import files, node_config, node_project, node_tree
+from .model import (
+    LOCKED,
+    Ecosystem,
+    Fact,
+    Gate,
+    Is,
+    Kind,
+    Machine,
+    Operation,
+    Package,
+    Switch,
+    label,
+    version_in,
+)
 from .node_config import Setting
+from .node_spec import NAMED, read_spec, spec_facts
 
-DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies")
-_NAMED = re.compile(r"((?:@[\w.~-]+/)?[\w~-][\w.~-]*)(?:@(.*))?", re.S)
-_LOCAL = re.compile(r"[./~](?![\d ])|(?:file|link|portal|workspace|catalog|patch):")
-_REMOTE = re.compile(
-    r"[a-z+]+://|(?:github|gitlab|bitbucket|gist|jsr):|[\w.-]+@[\w.-]+:|[\w.-]+/[\w.-]+(?:#|$)"
-)
-_ARCHIVE = (".tgz", ".tar.gz", ".tar")
-_SSH = re.compile(r"ssh://|^git@|^(?:github|gitlab|bitbucket|gist):|^[\w.-]+/[\w.-]+(?:#|$)")
+_PROXY_KEYS = ("proxy", "httpproxy", "httpsproxy", "noproxy")
 _CREDENTIAL = re.compile(r"(?i)(?:p?npm_config|yarn|bun_config)_.*(?:auth|token|password|registry)")
-_LOCKED_AS = r"""["']?(?:: "|@(?:npm:)?|:\s+specifier: ["']?)"""
-_LOCKED_URL = re.compile(
-    r"""(?:"resolved": *"|\bresolved "?|\b(?:tarball|repo): '?|resolution: "@?[^@\n"]+@"""
-    r"|__archiveUrl="
-    r"""|^ +"[^"\n]+": \["[^"\n]+(?:", "|@))((?:[a-z+]+(?:://|%3A%2F%2F)|git@|github:)[^\s"',}]+)""",
-    re.M,
-)
-
-
-def read_spec(spec: str) -> tuple[list[str], str]:
-    """The names that a specifier asks for, and its source when that is not the registry."""
-    if re.match(r"git@[\w.-]+:", spec):
-        return [], spec
-    named = None if spec.endswith(_ARCHIVE) and "@" not in spec else _NAMED.fullmatch(spec)
-    names, wanted = ([named[1]], named[2] or "") if named else ([], spec)
-    if wanted.startswith("npm:"):
-        real = _NAMED.fullmatch(wanted[4:])
-        return [real[1], *names] if real and not real[1][0].isdigit() else names, ""
-    local = _LOCAL.match(wanted) or (wanted.endswith(_ARCHIVE) and ":" not in wanted)
-    return names, wanted if not local and _REMOTE.match(wanted) else ""
-
-
-def spec_facts(spec: str, where: str) -> Iterator[Fact]:
-    names, source = read_spec(spec)
-    yield from (Fact(Is.WANTED, name, where) for name in names)
-    if source:
-        yield from source_facts(source, where)
-
-
-def source_facts(source: str, where: str) -> Iterator[Fact]:
-    yield Fact(Is.SOURCE, source, where)
-    if _SSH.search(source):
-        yield Fact(Is.NEEDED, "SSH_AUTH_SOCK", where)
-
-
-def initializer(name: str) -> str:
-    """The package behind `npm create NAME`."""
-    if scope := re.fullmatch(r"(@[\w.-]+)(@.*)?", name):
-        return f"{scope[1]}/create{scope[2] or ''}"
-    return re.sub(r"^(@[\w.-]+/|[\w.-]+/|)", r"\1create-", name) if ":" not in name else name
 
 
 def installs_by_itself(op: Operation) -> bool:
     """Project generators go on to install what they have written."""
     return any(re.search(r"(?:^|/)create(?:-|@|$)", target) for target in op.targets)
-
-
-def declared(manifest: files.Table, groups: Sequence[str] = DEPENDENCIES) -> dict[str, str]:
-    pairs = (pair for group in groups for pair in files.table(manifest, group).items())
-    return {name: wanted for name, wanted in pairs if isinstance(wanted, str)}
 
 
 class NodeEcosystem(Ecosystem):
@@ -84,7 +46,9 @@ class NodeEcosystem(Ecosystem):
         return op.arguments.has("-g", "--global") or op.arguments.last("--location") == "global"
 
     def in_project(self, op: Operation) -> bool:
-        return op.kind is Kind.INSTALL and not self.is_global(op) and op.verb != "pack"
+        return (
+            op.kind is Kind.INSTALL and not self.is_global(op) and op.verb not in ("pack", "diff")
+        )
 
     def settings(self, op: Operation, machine: Machine) -> list[Setting]:
         """In order of rank, with files that the manager may or may not read."""
@@ -96,23 +60,27 @@ class NodeEcosystem(Ecosystem):
         yield from super().stated(op)
         for setting in node_config.from_options(op):
             if setting.key == "registry" or setting.key.endswith(":registry"):
-                yield Fact(Is.REGISTRY, setting.value, setting.where)
+                yield Fact(Is.REGISTRY, setting.value, setting.where, setting.key != "registry")
         for target in () if op.removes else op.targets:
             yield from spec_facts(target, "the command")
 
     def survey(self, op: Operation, machine: Machine, arrived: Sequence[Package]) -> Iterable[Fact]:
-        facts = list(self._project_facts(op, machine)) if self.in_project(op) else []
+        facts: list[Fact] = []
+        if self.in_project(op):
+            removed = op.targets if op.removes else ()
+            facts += node_project.facts(self.folder(op, machine), self.lock_files, removed)
         names = [fact.value for fact in (*facts, *self.stated(op)) if fact.kind is Is.WANTED]
         names += [package.name for package in arrived]
         settled = set()
         for key, value, where, decisive in self.settings(op, machine):
-            facts += [Fact(Is.NEEDED, name, where) for name in files.VARIABLE.findall(value)]
-            if "proxy" in key and os.path.isabs(where) and value not in ("", "null"):
-                facts.append(Fact(Is.PROXY, key, where))
+            facts += [Fact(Is.NEEDED, name, where) for name in re.findall(r"\$\{?(\w+)", value)]
+            if key in _PROXY_KEYS and os.path.isabs(where) and value not in ("", "null"):
+                if key != "noproxy" or not files.only_loopback(value):
+                    facts.append(Fact(Is.PROXY, node_config.as_typed(key, where), where))
             elif self._names_registry(key, value) and key not in settled:
-                scope = key.partition(":")[0] + "/"
-                if key[0] != "@" or any(name.lower().startswith(scope) for name in names):
-                    facts.append(Fact(Is.REGISTRY, files.expand(value, machine.env), where))
+                scoped, scope = key[0] == "@", key.partition(":")[0] + "/"
+                if not scoped or any(name.lower().startswith(scope) for name in names):
+                    facts.append(Fact(Is.REGISTRY, files.expand(value, machine.env), where, scoped))
             if decisive:
                 settled.add(key)
         return facts + [Fact(Is.NEEDED, name) for name in machine.env if _CREDENTIAL.match(name)]
@@ -120,40 +88,27 @@ class NodeEcosystem(Ecosystem):
     def _names_registry(self, key: str, value: str) -> bool:
         if key in ("registry", "npmregistryserver") or key.endswith(":registry"):
             return not value.startswith("{")
-        return (key in ("default", "url") or key.startswith("@")) and "://" in value
-
-    def _project_facts(self, op: Operation, machine: Machine) -> Iterator[Fact]:
-        folder = self.folder(op, machine)
-        for path in files.upwards(folder, "package.json")[:1]:
-            manifest = node_tree.manifest(os.path.dirname(path))
-            for name, wanted in declared(manifest).items():
-                if not (op.removes and name in op.targets):
-                    yield from spec_facts(f"{name}@{wanted}", path)
-            overrides = [manifest.get(key) for key in ("overrides", "resolutions", "pnpm")]
-            for keys, wanted in files.leaves(overrides):
-                if "patchedDependencies" not in keys and (source := read_spec(f"x@{wanted}")[1]):
-                    yield from source_facts(source, path)
-        locks = files.upwards(folder, *self.lock_files)
-        for path in (p for p in locks if os.path.dirname(p) == os.path.dirname(locks[0])):
-            for url in dict.fromkeys(_LOCKED_URL.findall(files.text(path))):
-                url = url.replace("%3A", ":").replace("%2F", "/")
-                if url.startswith("http") and "/-/" in url:
-                    yield Fact(Is.REGISTRY, files.origin(url), path)
-                elif not url.startswith("file:"):
-                    yield from source_facts(url, path)
+        return (key in ("default", "url", "pnprserver") or key.startswith("@")) and "://" in value
 
     def is_public(self, url: str, op: Operation, machine: Machine) -> bool:
-        for program in ("npm", "yarn", "pnpm"):
-            key = "npmRegistryServer" if program == "yarn" else "registry"
-            for name in dict.fromkeys(("registry", key)):
-                default = machine.ask([program, "config", "get", name], pristine=True).strip()
-                if default.startswith("https://") and files.origin(default) == files.origin(url):
-                    return True
-        return False
+        def default(program: str, key: str) -> str:
+            return machine.ask([program, "config", "get", key], pristine=True).strip()
+
+        def defaults() -> Iterator[str]:
+            yield default("npm", "registry") or default("pnpm", "registry")
+            yield default("yarn", "registry") or default("yarn", "npmRegistryServer")
+
+        wanted = files.origin(url)
+        return wanted.startswith("https://") and wanted in map(files.origin, defaults())
 
     def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
-        program = op.argv[op.head - 1].replace("npx", "npm").replace("bunx", "bun")
-        return version_in(machine.ask([*op.launcher[:-1], program, "--version"]))
+        """When corepack has yet to download the manager, the project says which it will be."""
+        program = re.sub(r"(?:p?npx|pnx|bunx)$", self.name, op.launcher[-1])
+        where = ["--cwd", op.directory] if op.directory and self.name == "yarn" else []
+        answer = machine.ask([*op.launcher[:-1], program, *where, "--version"])
+        return version_in(
+            answer or node_project.pinned_version(self.folder(op, machine), self.name)
+        )
 
     def picks_versions(self, op: Operation, machine: Machine) -> bool:
         """False when a lock file already holds everything that the operation installs."""
@@ -162,31 +117,36 @@ class NodeEcosystem(Ecosystem):
             return False
         if op.targets or op.verb != "install" or not self.in_project(op):
             return True
-        folder = self.folder(op, machine)
-        lock = "".join(map(files.text, files.upwards(folder, *self.lock_files)[:1]))
-        manifests = files.upwards(folder, "package.json")[:1]
-        wanted = declared(node_tree.manifest(os.path.dirname(manifests[0]))) if manifests else {}
-        return not lock or not all(
-            re.search(
-                re.escape(name) + _LOCKED_AS + re.escape(spec),
-                lock,
-            )
-            for name, spec in wanted.items()
-        )
+        return not node_project.is_locked(self.folder(op, machine), self.lock_files)
 
-    def own_age(self, op: Operation, machine: Machine, gate: Gate) -> Switch | None:
-        """A setting of the user's that is stricter than ours, or an option that is weaker."""
-        ages = [
-            (files.age_in_hours(setting.value, self.age_unit), setting)
-            for setting in self.settings(op, machine)
-            if setting.key in self.age_keys
-        ]
-        for hours, setting in ages:
-            if hours < gate.hours and setting.where.startswith("--"):
-                return Switch(False, conflict=setting.where)
-        if ages and ages[0][0] >= gate.hours:
-            return Switch(True, f"the stricter setting in {ages[0][1].where}")
-        return None
+    def gated(
+        self,
+        op: Operation,
+        machine: Machine,
+        gate: Gate,
+        switch: Callable[[float], Switch],
+        built_in: float = 0,
+    ) -> Switch:
+        """`switch(hours)` for the strictest of our age, the user's and the manager's `built_in`.
+
+        The user's own is passed on too, since not every version reads it where it stands.
+        """
+        if not self.picks_versions(op, machine):
+            return LOCKED
+        own: dict[str, tuple[float, str]] = {}
+        for key, value, where, _ in self.settings(op, machine):
+            if key in self.age_keys:
+                hours = files.age_in_hours(files.expand(value, machine.env), self.age_unit)
+                if hours < gate.hours and where.startswith("--"):
+                    return Switch(False, conflict=where)
+                own.setdefault(key, (hours, where))
+        hours, where = max(own.values(), default=(built_in, "its defaults"))
+        note = label(self.name, self.version(op, machine))
+        if hours <= gate.hours:
+            return switch(gate.hours)._replace(note=note)
+        note += f" with the stricter setting in {where}"
+        given = where.startswith("--") or hours == float("inf")
+        return Switch(True, note) if given else switch(hours)._replace(note=note)
 
     def scripts_conflict(self, op: Operation) -> str:
         for setting in node_config.from_options(op):
@@ -207,7 +167,7 @@ class NodeEcosystem(Ecosystem):
     def identify(self, mark: str) -> Iterable[Package]:
         manifest = node_tree.manifest(mark.partition(" ")[2])
         name, version = manifest.get("name"), manifest.get("version")
-        wanted = declared(manifest, ("dependencies", "optionalDependencies")).values()
+        wanted = node_project.declared(manifest, ("dependencies", "optionalDependencies")).values()
         sources = tuple(filter(None, (read_spec(f"x@{spec}")[1] for spec in wanted)))
         return [Package(name, str(version or ""), sources)] if isinstance(name, str) else []
 
@@ -234,7 +194,7 @@ class NodeEcosystem(Ecosystem):
             ):
                 return True
         for target in op.targets:
-            named = _NAMED.fullmatch(target)
+            named = NAMED.fullmatch(target)
             present = node_tree.manifest(f"{project}/node_modules/{named[1]}") if named else {}
             if not named or not present or named[2] not in (None, present.get("version")):
                 return False

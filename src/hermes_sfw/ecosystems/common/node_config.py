@@ -10,9 +10,14 @@ from typing import NamedTuple
 from . import files
 from .model import Machine, Operation
 
-_PAIR = re.compile(
-    r"""^[ \t]*(?![#;])["']?(?:--)?([^\s="']+?)["']?(?:[ \t]*=|:?[ \t])[ \t]*(\S.*)""", re.M
-)
+_PAIR = re.compile(r"""([ \t]*)(?![#;])["']?([^\s="']+?)["']?(?:[ \t]*=|:?[ \t]|:$)[ \t]*(.*)""")
+_INLINE = re.compile(r"""([\w@-]+)(?:["']\s*:\s*|\s*=\s*|\s*:\s+)["']?([^\s"',{}]+)""")
+_VALUE_BELOW = re.compile(r"(?m):[ \t]*(?:[>|][+-]?)?\n[ \t]+(?:- )?(?=\S+(?<!:)[ \t]*$)")
+# The keys in these YAML tables are names of packages, such as `http-proxy`.
+_OF_PACKAGES = """
+    allowbuilds alloweddeprecatedversions catalog catalogs configdependencies overrides
+    packageextensions patcheddependencies peerdependencyrules
+""".split()
 
 
 class Setting(NamedTuple):
@@ -23,7 +28,7 @@ class Setting(NamedTuple):
 
 
 def key_of(name: str) -> str:
-    name = name.lower().removeprefix("--").removeprefix("config.")
+    name = re.sub(r"^--(?:[a-z*]+\.)?|^config\.|\[\]$", "", name.lower())
     return name if name.startswith("@") else name.replace("-", "").replace("_", "")
 
 
@@ -46,11 +51,33 @@ def from_env(machine: Machine, *prefixes: str, decisive: bool = False) -> Iterat
 def from_files(paths: Iterable[str], decisive: bool = False) -> Iterator[Setting]:
     """Each `key = value`, `key value` or `key: value` line, the last one first."""
     for path in dict.fromkeys(paths):
-        for key, value in reversed(_PAIR.findall(files.text(path).replace("\r", "\n"))):
-            value = re.sub(r"\s[#;].*", "", value).strip().strip("\"',")
-            yield Setting(key_of(key), value, path, decisive)
-            for inner, item in re.findall(r"""([\w@-]+)["']?\s*[:=]\s+["']?([^\s"',}]+)""", value):
-                yield Setting(key_of(inner), item, path)  # inside `{ key: value }`
+        text = files.text(path).replace("\r\n", "\n").replace("\r", "\n")
+        pairs = list(_pairs(_VALUE_BELOW.sub(": ", text), path.endswith((".yml", ".yaml"))))
+        yield from (Setting(key, value, path, decisive) for key, value in reversed(pairs))
+
+
+def _pairs(text: str, nested: bool) -> Iterator[tuple[str, str]]:
+    above: list[tuple[int, str]] = []
+    for line in text.split("\n"):
+        line = re.sub(r"(?:^|\s)[#;].*", "", line).rstrip()
+        pairs = _INLINE.findall(line) if re.search(r"(?<!\$)\{", line) else []
+        if match := _PAIR.fullmatch(line):
+            depth, value = len(match[1]), match[3].strip("\"',")
+            above = [*(entry for entry in above if nested and entry[0] < depth), (depth, match[2])]
+            pairs += [(match[2], value)] if match[3] else []
+        table = key_of(above[0][1]) if above else ""
+        for name, value in () if table in _OF_PACKAGES else pairs:
+            key = key_of(name)
+            if table == "npmscopes" and key == "npmregistryserver" and len(above) == 3:
+                key = f"@{above[1][1].lower().lstrip('@')}:registry"
+            elif table == "networksettings" and value in ("", "null"):
+                value = "none"  # for this host, it outranks sfw's variable
+            yield key, value
+
+
+def as_typed(key: str, path: str) -> str:
+    found = re.search("[-_]?".join(map(re.escape, key)), files.text(path), re.I)
+    return found[0] if found else key
 
 
 def first(settings: Iterable[Setting], *keys: str) -> str:

@@ -6,10 +6,10 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from . import files
-from .model import Ecosystem, Fact, Is, Kind, Machine, Operation, Package
+from .model import Ecosystem, Fact, Is, Kind, Machine, Operation, Package, git_needs
 from .options import Arguments, Grammar
 
 INDEX_OPTIONS = (
@@ -31,6 +31,7 @@ _ARCHIVE = (".whl", ".tar.gz", ".zip", ".tgz")
 _FILE_HOST = """
 import glob, os, sys, sysconfig
 sys.path += glob.glob(os.path.join(sysconfig.get_path("stdlib"), "ensurepip/_bundled/pip-*.whl"))
+sys.path += glob.glob("/usr/share/python*-wheels/pip-*.whl")
 from pip._internal.models.index import PyPI
 print("https://" + PyPI.file_storage_domain)
 """
@@ -59,8 +60,7 @@ def spec_facts(spec: str, where: str) -> Iterator[Fact]:
 
 def source_facts(url: str, where: str) -> Iterator[Fact]:
     yield Fact(Is.SOURCE, url, where)
-    if "ssh://" in url or url.startswith(("git@", "git+git@")):
-        yield Fact(Is.NEEDED, "SSH_AUTH_SOCK", where)
+    yield from git_needs(where, ssh="ssh://" in url or url.startswith(("git@", "git+git@")))
 
 
 def option_facts(arguments: Arguments, where: str = "") -> Iterator[Fact]:
@@ -131,17 +131,19 @@ def inline_metadata(script: str) -> str:
     return re.sub(r"(?m)^# ?", "", block[1]) + "\n" if block else ""
 
 
-def project_facts(path: str) -> Iterator[Fact]:
-    """A pyproject.toml, a pylock.toml, or a script with inline metadata."""
+def project_facts(path: str, extras: Collection[str] | None = None) -> Iterator[Fact]:
+    """A pyproject.toml, a pylock.toml, or a script. `extras` (or groups) in use; None for all."""
     text = files.text(path)
     project = files.toml_table(text if path.endswith(".toml") else inline_metadata(text))
     for keys, value in files.leaves(project):
         if keys in (("project", "dependencies"), ("dependencies",)):
             yield from spec_facts(value, path)
+        elif {"optional-dependencies", "dependency-groups"} & set(keys) and extras is not None:
+            yield from spec_facts(value, path) if normalise(keys[-1]) in extras else ()
         elif {"optional-dependencies", "dependency-groups", "requires"} & set(keys):
             yield from (f for f in spec_facts(value, path) if f.kind is not Is.WANTED)
         elif keys[0] == "packages" and keys[-1] == "url":
-            yield Fact(Is.REGISTRY, files.origin(value), path)
+            yield Fact(Is.REGISTRY, files.origin(value), path, partial=True)
 
 
 def distribution(folder: str) -> Package:
@@ -185,19 +187,38 @@ class PythonEcosystem(Ecosystem):
             yield from file_facts(name, op.directory, machine, seen)
         for name in op.arguments.values(*self.constraint_options):
             yield from file_facts(name, op.directory, machine, seen, wanted=False)
-        for target in filter(is_path, op.targets):
+        for target in filter(is_path, (*op.targets, *op.arguments.values("-e", "--editable"))):
             folder = machine.path(target.partition("[")[0], op.directory)
-            yield from project_facts(f"{folder}/pyproject.toml")
+            extras = re.findall(r"[\w.-]+", target.partition("[")[2])
+            yield from project_facts(f"{folder}/pyproject.toml", list(map(normalise, extras)))
+        for group in op.arguments.values("--group"):
+            name, _, group = group.rpartition(":")
+            path = machine.path(name or "pyproject.toml", op.directory)
+            groups = files.table(files.toml_table(files.text(path)), "dependency-groups")
+            for _, spec in files.leaves(groups.get(group)):
+                yield from spec_facts(spec, path)
 
     def is_pinned(self, op: Operation, machine: Machine) -> bool:
         """True when requirements files fix every version, as a lock file does."""
         paths = [machine.path(name, op.directory) for name in self.requirement_files(op)]
-        if op.targets or not paths or op.kind is not Kind.INSTALL:
+        if not all(map(is_path, op.targets)) or not paths or op.kind is not Kind.INSTALL:
             return False
         if op.arguments.has("--require-hashes") or all("pylock." in path for path in paths):
             return True
-        lines = [line for path in paths for line in requirement_lines(path)]
-        return all(re.match(r"--|-e |[^;*]*==[^;*]*(?:;|$)", line) for line in lines)
+        specs = [line for line in self.all_lines(op, machine) if not line.startswith(("-", "."))]
+        return bool(specs) and all(re.match(r"[^;*]*(?:==|@)[^;*]*(?:;|$)", s) for s in specs)
+
+    def all_lines(self, op: Operation, machine: Machine) -> Iterator[str]:
+        """The lines of the requirements files, and of those that they include."""
+        paths = [machine.path(name, op.directory) for name in self.requirement_files(op)]
+        for path in paths:
+            for line in requirement_lines(path):
+                yield line
+                for name in (
+                    line_options(line).values("-r", "--requirement") if line[0] == "-" else ()
+                ):
+                    if (included := machine.path(name, os.path.dirname(path))) not in paths:
+                        paths.append(included)
 
     def is_public(self, url: str, op: Operation, machine: Machine) -> bool:
         wanted = files.origin(url)

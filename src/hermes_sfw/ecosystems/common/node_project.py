@@ -1,0 +1,95 @@
+"""What a project's package.json files and its lock file ask for."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from . import files, node_tree
+from .model import Fact, Is
+from .node_spec import read_spec, source_facts, spec_facts
+
+_GROUPS = ("dependencies", "devDependencies", "optionalDependencies")
+_LOCKED_AS = r"""["']?(?:: "|@(?:npm:)?|:\s+specifier: ["']?)"""
+_LOCKED_URL = re.compile(
+    r"""(?:"resolved": *"|\n +resolved "?|(?:[{,]|\n +) ?(?:tarball|repo): '?"""
+    r"""|resolution: "@?[^@\n"]+@|__archiveUrl=|\n +"[^"\n]+": \["[^"\n]+(?:", "|@))"""
+    r"""((?:[a-z+]+(?:://|%3A%2F%2F)|git@|github:)[^\s"',}]+)"""
+)
+_MEMBERS = re.compile(r"(?m)^packages:(.*(?:\n[ \t#-].*|\n$)*)")
+
+
+def declared(manifest: files.Table, groups: Sequence[str] = _GROUPS) -> dict[str, str]:
+    pairs = (pair for group in groups for pair in files.table(manifest, group).items())
+    return {name: wanted for name, wanted in pairs if isinstance(wanted, str)}
+
+
+def manifests(folder: str) -> dict[str, files.Table]:
+    """The nearest package.json, and those of the workspace members below it."""
+    found = {}
+    for root in map(os.path.dirname, files.upwards(folder, "package.json")[:1]):
+        found[f"{root}/package.json"] = manifest = node_tree.manifest(root)
+        patterns = [v for k, v in files.leaves(manifest.get("workspaces")) if "nohoist" not in k]
+        for listed in _MEMBERS.findall(files.text(f"{root}/pnpm-workspace.yaml")):
+            patterns += re.findall(r"[\w!*.@][\w*./@-]*", re.sub("#.*", "", listed))
+        for member in _members(root, patterns):
+            found[f"{member}/package.json"] = node_tree.manifest(member)
+    return found
+
+
+def _members(root: str, patterns: Sequence[str]) -> list[str]:
+    if not patterns:
+        return []
+    from glob import glob
+
+    members: set[str] = set()
+    for pattern in patterns:
+        # `**` stops after two levels, because it would walk every node_modules.
+        shapes = {pattern.lstrip("!").replace("**", depth, 1) for depth in (".", "*", "*/*")}
+        paths = {os.path.normpath(p) for shape in shapes for p in glob(shape, root_dir=root)}
+        members = members - paths if pattern.startswith("!") else members | paths
+    return [f"{root}/{name}" for name in sorted(members) if "node_modules" not in name]
+
+
+def facts(folder: str, lock_files: Sequence[str], removed: Collection[str]) -> Iterator[Fact]:
+    for path, manifest in manifests(folder).items():
+        for name, wanted in declared(manifest).items():
+            if name not in removed:
+                yield from spec_facts(f"{name}@{wanted}", path)
+        overrides = [manifest.get(key) for key in ("overrides", "resolutions", "pnpm")]
+        for keys, wanted in files.leaves(overrides):
+            if "patchedDependencies" not in keys and (source := read_spec(f"x@{wanted}")[1]):
+                yield from source_facts(source, path)
+    for path in files.upwards(folder, *lock_files)[:1]:
+        registries = {}
+        for url in dict.fromkeys(_LOCKED_URL.findall(files.text(path))):
+            url = url.replace("%3A", ":").replace("%2F", "/")
+            if url.startswith("http") and "/-/" in url:
+                registries[files.origin(url)] = path
+            elif not url.startswith("file:"):
+                yield from source_facts(url, path)
+        yield from (Fact(Is.REGISTRY, *pair, partial=True) for pair in registries.items())
+
+
+def is_locked(folder: str, lock_files: Sequence[str]) -> bool:
+    """True when the lock file holds everything that the manifests ask for."""
+    lock = "".join(map(files.text, files.upwards(folder, *lock_files)[:1]))
+    projects = list(manifests(folder).values())
+    own = [manifest.get("name") for manifest in projects]
+    wanted = {pair for manifest in projects for pair in declared(manifest).items()}
+    return bool(lock) and all(
+        name in own
+        or (spec.startswith("catalog:") and name in lock)
+        or re.search(re.escape(name) + _LOCKED_AS + re.escape(spec), lock)
+        for name, spec in wanted
+    )
+
+
+def pinned_version(folder: str, manager: str) -> str:
+    """The version in `packageManager`, which corepack and pnpm switch to."""
+    for path in files.upwards(folder, "package.json"):
+        if pinned := node_tree.manifest(os.path.dirname(path)).get("packageManager"):
+            name, _, version = str(pinned).partition("@")
+            return version if name == manager else ""
+    return ""
