@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import sys
@@ -19,6 +20,16 @@ _TEXT = (
 
 
 def hook() -> int:
+    """Most of a call goes to imports, where the collector only costs time, as it does at exit."""
+    gc.disable()
+    try:
+        return _answer()
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _answer() -> int:
     try:
         event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
         tool, given = event["tool_name"], event["tool_input"]
