@@ -96,12 +96,16 @@ class Scripts:
         if random.random() < 0.45:
             return random.choice(HARMLESS).format(f"other{number}")
         program, rest = random.choice(INSTALLS).format(f"pkg{number}").split(" ", 1)
-        first, last = program[0], program[1:]
+        first, last, plain = program[0], program[1:], f"{program} {rest}"
         spellings = (f"'{program}'", f'"{first}"{last}', f"{first}\\{last}", f"{first}\\\n{last}")
         program = random.choice([program, program, program, f"$STUBS/{program}", *spellings])
         command = program + random.choice([" ", " ", "\t", " \\\n  "]) + rest
         command += random.choice(["", "", " 'a b'", ' "$A"', " >/dev/null", " 2>&1"])
-        match random.randrange(10):
+        match random.randrange(12):
+            case 6:
+                return f'{random.choice(["eval", "bash -c"])} "tool $(echo a); {plain} $(echo b)"'
+            case 7:
+                return f"v{number}='{plain}'; {random.choice(['eval', 'bash -c'])} \"$v{number}\""
             case 0:
                 return f'v{number}={program}; "$v{number}" {rest}'
             case 1:

@@ -23,8 +23,8 @@ _GAP = r"(?:[ \t]|\\\n)"
 _VARIABLE = r"""\$(?:\{[\w#%/:*.,@=+-]*\}|(?![({['"\\]))"""
 # These start a download only with certain arguments.
 _HARMLESS = (
-    r"git(?: -C [\w./-]+| -c [\w.=]+)* (?!clone)[a-z][a-z-]*|command -v|curl|wget"
-    r"|go (?:build|test|vet|fmt|list|doc|version|env)"
+    r"git(?: -C [\w./-]+| -c [\w.=]+)* (?!clone|submodule)[a-z][a-z-]*"
+    r"|command -v|curl|wget|go (?:build|test|vet|fmt|list|doc|version|env)"
     r"|find(?>(?: 2>/dev/null| -exec (?:grep|rm|wc|cat|ls)(?= )| (?!-exec|-ok)[\w./~*{}+@-]+| !"
     r"""| '(?!-)[^']*'| "(?:\$\w+/|(?!-))[^"$`\\]*"| \\[();])*)(?= *(?:[\n;|)]|&&|\Z))"""
     r"|python3? (?:-c|-m json\.tool)|python3?(?: -)?(?= <<(?!<))"

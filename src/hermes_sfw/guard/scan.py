@@ -12,7 +12,7 @@ from ..ecosystems.common.model import Kind, Operation
 from ..shell.call import ELSEWHERE, Call
 from ..shell.carriers import CARRIERS, LOOSE_CARRIERS
 from ..shell.syntax import HOLE, UNKNOWN, ShellSyntaxError, Source, Word
-from ..shell.walk import Walker
+from ..shell.walk import STARTERS, Walker
 from . import wrappers
 from .names import manager_phrases, may_install, python_may_install
 from .sites import OWN, ROUTED, SFW, Note, Placement, Site
@@ -22,8 +22,11 @@ __all__ = ["DOWNLOADS", "WANTED", "Scan", "Site"]
 DOWNLOADS = (Kind.INSTALL, Kind.RUNNER, Kind.IMPLICIT)
 WANTED = frozenset({*BY_PROGRAM, *wrappers.PROGRAMS, "python", "node"})
 _REMOTE = frozenset(n for n, c in {**CARRIERS, **LOOSE_CARRIERS}.items() if c.role == ELSEWHERE)
-_INSTALL_VERBS = frozenset("install i add ci sync dlx pip tool download fetch".split())
+_INSTALL_VERBS = frozenset("install i add ci sync dlx pip tool".split())
 _OTHER_TOOL = re.compile(r"(?i)git|make|brew|apt|dnf|yum|helm|docker|ninja|meson")
+_A_SHELL = re.compile(r"(?i)\0(?:\w+_)?(?:(?:ba|z)?sh|shell)(?:_\w+)?.\Z")
+_UV = re.compile(r"(?i)(?<![a-z])uv(?![a-z])")
+_FILLER = re.compile(r"-|\d|\w++=")
 _GUESSES = ("npm", "pnpm", "pip", "uv", "cargo")
 _PHRASE_COST = 200  # in the budget's units, which are about one character of shell text each
 
@@ -109,17 +112,25 @@ class Scan(Walker):
     def _unknown_program(self, call: Call) -> None:
         """A variable or a pattern stands for the program, so its arguments have to tell."""
         program, *arguments = call.argv
-        if arguments and self.wants(arguments[0].rpartition("/")[2]) and arguments[0] != "pip":
-            words = [call.words[0], *(word._replace(start=-1) for word in call.words[1:])]
-            self.carry(call._replace(words=words), 1)  # as in `$PRIVILEGE npm install`
-            return
-        if "-m" in arguments[:4] or "-c" in arguments[:4]:
-            self.visit(
-                call._replace(words=[call.words[0]._replace(text="python"), *call.words[1:]])
-            )
-            return
-        if _OTHER_TOOL.search(program):
-            return
+        index = next((i for i, word in enumerate(arguments, 1) if not _FILLER.match(word)), 0)
+        name = call.words[index].text.rpartition("/")[2] if index else ""
+        if python_run(["python", *arguments]).mode in ("m", "c") and not _A_SHELL.match(program):
+            self.enter(_renamed(call, "python"))
+        elif _A_SHELL.match(program) and index:
+            self.enter(_renamed(call, "sh", *["-c"] * (index == 1 and " " in arguments[0])))
+        elif name in STARTERS or (self.wants(name) and not _UV.search(program)):
+            # As in `$PRIVILEGE npm ci`. The prefix goes first, where `exec` sees the real words,
+            # except in `env $SETTINGS npm ci`.
+            words = list(call.words)
+            if not call.parent or call.parent.name != "env":
+                words[1:] = [word._replace(start=-1) for word in words[1:]]
+            self.carry(call._replace(words=words), index)
+        elif not _OTHER_TOOL.search(program):
+            self._guess(call, program, arguments)
+            if index == 1 and HOLE in name:
+                self._guess(call, arguments[0], arguments[1:])
+
+    def _guess(self, call: Call, program: str, arguments: Sequence[str]) -> None:
         hints = [name for name in re.findall("[a-z]+", program.lower())[:8] if name in BY_PROGRAM]
         guesses = (recognise([name, *arguments]) for name in hints or _GUESSES)
         ops = [op for op in guesses if op and op.kind in DOWNLOADS]
@@ -189,3 +200,8 @@ class Scan(Walker):
     def unread(self, reason: str, call: Call) -> None:
         if not any(link.role == ELSEWHERE for link in call.chain()):
             self.notes.append(Note(f"{reason}, so what it downloads is not known"))
+
+
+def _renamed(call: Call, name: str, *options: str) -> Call:
+    added = [Word(option, -1, -1) for option in options]
+    return call._replace(words=[call.words[0]._replace(text=name), *added, *call.words[1:]])

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
 from .call import BUILTIN, ELSEWHERE, PLAIN, PRIVILEGED
 
+_ASSIGNMENT = re.compile(r"[\w.-]++=")
 SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "ash", "fish"})
 
 
 class Carrier(NamedTuple):
     valued: str = ""  # options that take a value
     operands: int = 0  # words between the options and the command
-    verbs: str = ""  # it carries only behind one of these
+    verbs: str = ""  # it carries only behind one of these; a slash joins two in a row
     inert: str = ""  # options with which it runs nothing
     code: str = ""  # options whose value is shell text
     chdir: str = ""
@@ -38,7 +40,9 @@ _ROOT = Carrier(
 )
 _SWITCH_USER = Carrier("-s -g -G -u --shell", 1, code="-c --command", role=PRIVILEGED, logs_in=True)
 _CONDA = Carrier("-n -p --name --prefix", verbs="run", chdir="--cwd")
-_RUN = Carrier(verbs="run")
+_RUN = Carrier(
+    "-e -p -P --environment --project --manifest-path", verbs="run", chdir="-C --directory"
+)
 
 CARRIERS: Mapping[str, Carrier] = MappingProxyType(
     {
@@ -63,6 +67,8 @@ CARRIERS: Mapping[str, Carrier] = MappingProxyType(
         "xvfb-run": Carrier("-n -s -f -e --server-args"),
         "dotenv": Carrier("-e -f -v"),
         "direnv": Carrier(operands=1, verbs="exec"),
+        "git": Carrier("-C -c", verbs="submodule/foreach", joins=True),
+        "lerna": Carrier("--scope --ignore --concurrency", verbs="exec", joins=True),
         "rustup": Carrier(operands=1, verbs="run"),
         "fnm": Carrier("--using", verbs="exec"),
         "volta": Carrier("--node --npm --yarn --pnpm --env", verbs="run"),
@@ -142,12 +148,13 @@ def carried(carrier: Carrier, argv: Sequence[str]) -> Carried | None:
             if option in chdir:
                 directory = value
         elif verbs:
-            if word not in verbs:
+            following = [verb.partition("/")[2] for verb in verbs if verb.split("/")[0] == word]
+            if not following:
                 return None
-            verbs = []
+            verbs = [verb for verb in following if verb]
         elif operands and not (carrier.role == PRIVILEGED and argv[index - 2] == "--"):
             operands -= 1
-        elif not word.partition("=")[0].isidentifier() or "=" not in word:
+        elif not _ASSIGNMENT.match(word):
             return Carried(index - 1, carrier.joins, directory)
     return None
 

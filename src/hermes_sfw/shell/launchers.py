@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from .call import ELSEWHERE, Call
 from .carriers import CARRIERS, LOOSE_CARRIERS, SHELLS, Carrier, carried, shell_options
 from .files import Unread
-from .syntax import HOLE, HOLES, SPLIT, UNKNOWN, WHOLE, Piece, Source, TooComplex, Word
+from .syntax import HOLE, HOLES, OUTPUT, SPLIT, UNKNOWN, WHOLE, Piece, Source, TooComplex, Word
 from .values import Values
 
 STDIN = ("-", "/dev/stdin")
@@ -80,21 +80,31 @@ class Launchers(ABC):
         self.values.spend(len(written))
         pieces: list[Piece] = []
         for word in words:
-            # As it was before its variables were filled in, so that it can be edited in place.
             original = written.get(word.start, word)
-            word = original if self.values.text(original.text) == word.text else word
-            changed = word.start in written and word is not original
-            spelled = (Piece(word.text, -1, ""),) if changed else word.spelled()
+            spelled = original.spelled()
+            if original.text != word.text and not self._can_stay_unfilled(original, word):
+                spelled = (Piece(word.text, -1, ""),)
             pieces += [*spelled, Piece(" ", word.end, "")]
         source = Source.within(call.command.source, tuple(pieces))
         if HOLE not in source.text:
             return source
-        filled = "".join(self.values.text(hole[0]) for hole in HOLES.finditer(source.text))
+        filled = self._fillings(source.text)
         if _CODE.search(filled) or (" " in filled and _QUOTE.search(source.text)):
             return Source(self.values.text(source.text))
         if " " in filled:  # the new shell splits what the quotes kept whole
             return source._replace(text=source.text.replace(WHOLE, SPLIT))
         return source
+
+    def _can_stay_unfilled(self, original: Word, word: Word) -> bool:
+        """With its variables left for later, a word can be edited in place."""
+        if word.text not in self.values.readings(original.text):
+            return False
+        filled = self._fillings(original.text)
+        return not (_CODE.search(filled) or (" " in filled and _QUOTE.search(original.text)))
+
+    def _fillings(self, text: str) -> str:
+        holes = "".join(hole[0] for hole in HOLES.finditer(text))
+        return "".join(self.values.readings(holes))
 
     def _shell(self, call: Call) -> None:
         argv = call.argv
@@ -210,4 +220,4 @@ class Launchers(ABC):
 def _is_output(word: str) -> bool:
     """Whether the word is nothing but a substitution whose output is not known."""
     hole = HOLES.fullmatch(word)
-    return hole is not None and hole[1].startswith(("(", "<("))
+    return hole is not None and hole[1].startswith(OUTPUT)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from .syntax import (
     HOLE,
     MAX_DEPTH,
+    OUTPUT,
     Command,
     Piece,
     Redirect,
@@ -296,7 +297,7 @@ class Parser(WordReader):
             with suppress(ShellSyntaxError):  # bash parses backticks late, and goes on after them
                 self._nested(inner, (*self._scope, self.pos)).parse()
         self.substitutions.append(self.commands[first:])
-        return f"({len(self.substitutions) - 1}"
+        return f"{OUTPUT}{len(self.substitutions) - 1}"
 
     def _body(self, name: str) -> None:
         if parentheses := _EMPTY_PARENTHESES.match(self.text, self.pos):

@@ -2,7 +2,8 @@
 
 A word's text is its value after quote removal. An expansion, whose value is not known until run
 time, stands in it as a hole: NUL, a name, and a closing byte that says whether bash would split
-it. No real command can hold a NUL, so holes survive when a word is parsed again as code.
+it. No real command can hold a NUL, and no name holds an operator or a blank, so holes survive when
+a word is parsed again as code.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from typing import NamedTuple
 HOLE, WHOLE, SPLIT = "\0", "\1", "\2"
 HOLES = re.compile("\0([^\0\1\2]*)([\1\2])")
 UNKNOWN = HOLE + WHOLE
+OUTPUT = "+"  # starts the name of a command substitution, and twice that of a process substitution
 ITEM = "\3"  # comes before each item of an array, or of "$@"
 MAX_DEPTH = 64
 

@@ -9,13 +9,14 @@ from types import MappingProxyType
 
 from .files import Files
 from .parser import in_full
-from .syntax import HOLE, HOLES, ITEM, SPLIT, UNKNOWN, Command, TooComplex, Word
+from .syntax import HOLE, HOLES, ITEM, OUTPUT, SPLIT, UNKNOWN, Command, TooComplex, Word
 from .words import unescape
 
 _MAX_VALUE = 4096
 _MAX_CANDIDATES = 8
 _MAX_INDIRECTION = 8
 _FORMAT = re.compile(r"%[-\d.]*[sbq]")
+_BEYOND_A_HOLE = re.compile("[\1\2]/([^\0\1\2]*+)\\Z")
 _GIVEN: Mapping[str, str] = MappingProxyType({"IFS": " ", "SHELL": "bash", "BASH": "bash"})
 _WRITES = (">", ">>", ">|", "1>", "1>>", "&>")
 
@@ -70,6 +71,10 @@ class Values:
     def text(self, text: str) -> str:
         return self._filled(text, 0).replace(ITEM, " ") if HOLE in text else text
 
+    def readings(self, text: str) -> list[str]:
+        choices = range(self.choices([Word(text, -1, -1)]))
+        return [self._filled(text, choice).replace(ITEM, " ") for choice in choices]
+
     def _filled(self, text: str, choice: int) -> str:
         for _variables_then_outputs in range(2):
             text = HOLES.sub(lambda hole: self._known(hole, choice), text)
@@ -100,10 +105,12 @@ class Values:
 
     def _known(self, hole: re.Match[str], choice: int, outputs: bool = True) -> str:
         name, value = hole[1], None
-        if name.startswith("("):
-            if outputs:
-                value = self.output(self._substituted(name))
+        if name.startswith(OUTPUT):
+            commands = self._substituted(name) if outputs and name[1:2] != OUTPUT else []
+            if len(_printers(commands)) == 1:  # of `a && b || c`, nobody knows which will print
+                value = self.output(commands)
                 value = value and value.rstrip("\n")
+            self.spend(len(commands))
         elif candidates := self._candidates(name):
             value = candidates[min(choice, len(candidates) - 1)]
         if value is None:
@@ -112,7 +119,7 @@ class Values:
         return value
 
     def _substituted(self, name: str) -> list[Command]:
-        index = name.lstrip("<(")
+        index = name.lstrip(OUTPUT)
         known = index.isdecimal() and len(index) < 9 and int(index) < len(self.substitutions)
         return self.substitutions[int(index)] if known else []
 
@@ -121,15 +128,9 @@ class Values:
         if not commands or self._indirection > _MAX_INDIRECTION:
             return None
         self.spend(len(commands))
-        outermost = min(len(command.scope) for command in commands)
-        feeders = {id(feeder) for command in commands for feeder in command.piped_from}
         self._indirection += 1
         try:
-            printed = [
-                self._printed(command)
-                for command in commands
-                if len(command.scope) == outermost and id(command) not in feeders
-            ]
+            printed = [self._printed(command) for command in _printers(commands)]
         finally:
             self._indirection -= 1
         known = [text for text in printed if text is not None]
@@ -223,10 +224,16 @@ class Values:
 
     def find(self, name: str) -> tuple[str, str] | None:
         """A file's path and text. A `cd` may fail or be unknown, so earlier places count too."""
-        if (hole := HOLES.fullmatch(name)) and hole[1].startswith("<("):
+        if (hole := HOLES.fullmatch(name)) and hole[1].startswith(2 * OUTPUT):
             printed = self.output(self._substituted(hole[1]))
             return None if printed is None else ("", printed)
-        for directory in reversed(self.places[-4:] or [""]):
+        directories = self.places[:-5:-1] or [""]
+        lost = HOLE in directories[0]
+        if beyond := _BEYOND_A_HOLE.search(self.text(name)):
+            name, lost = beyond[1], True
+        if lost:  # most often it is the running script's own folder
+            directories += map(os.path.dirname, self.variables.get("0", []))
+        for directory in directories:
             path = self.path(name, directory)
             stored = self._files.read(path) if self._local and HOLE not in path else None
             if stored and path not in self._paid:  # once, however often it runs
@@ -240,6 +247,13 @@ class Values:
             if stored is not None:
                 return path, stored
         return None
+
+
+def _printers(commands: Sequence[Command]) -> list[Command]:
+    """Those whose output goes neither into a pipe nor into another substitution."""
+    outermost = min((len(command.scope) for command in commands), default=0)
+    feeders = {id(feeder) for command in commands for feeder in command.piped_from}
+    return [c for c in commands if len(c.scope) == outermost and id(c) not in feeders]
 
 
 def _printf(arguments: Sequence[str], spend: Callable[[int], None]) -> str | None:

@@ -21,7 +21,7 @@ STARTERS = frozenset(
     {*SHELLS, *CARRIERS, *LOOSE_CARRIERS, "eval", "trap", "source", ".", "find", "alias"}
 )
 _MOVES = frozenset({"cd", "pushd", "popd"})
-_FOLLOWED = STARTERS | _DECLARATIONS | _MOVES | {"unset", "set", "shift"}
+_FOLLOWED = STARTERS | _DECLARATIONS | _MOVES | {"unset", "set", "shift", "read"}
 _UNUSUAL = re.compile("[\0/{?*]")
 _BRACES = re.compile(r"([^{}]*+)\{([^{},]*+,[^{}]*+)\}([^{}]*+)")
 
@@ -172,6 +172,10 @@ class Walker(Launchers):
             for word in words:
                 values.assign(word.text + "=" + UNKNOWN)
                 self._doubtful.add(word.text)
+        elif name == "read":
+            lines = (values.stdin(call.command) or "").splitlines()[:6]
+            for line in (UNKNOWN, *lines):
+                values.assign(f"{words[-1].text}={line}")
         elif name == "alias":
             self._aliases.update(word.text.partition("=")[::2] for word in words)
         elif name == "set" and call.words[1].text == "--":

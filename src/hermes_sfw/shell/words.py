@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 
-from .syntax import HOLE, ITEM, SPLIT, UNKNOWN, WHOLE, Piece, ShellSyntaxError, Source, Word
+from .syntax import HOLE, ITEM, OUTPUT, SPLIT, UNKNOWN, WHOLE, Piece, ShellSyntaxError, Source, Word
 
 PLAIN = r"""[^ \t\n;&|()<>'"\\$`]"""
 BLANKS = r"[ \t]*(?:\\\n[ \t]*)*(?:\#[^\n]*)?"
@@ -70,7 +70,7 @@ class WordReader(ABC):
                 pieces.append(Piece(self._expansion(""), at, ""))
             elif text.startswith(("<(", ">("), at):
                 self.pos += 2
-                pieces.append(Piece(f"{HOLE}<{self._substitution()}{WHOLE}", at, ""))
+                pieces.append(Piece(f"{HOLE}{OUTPUT}{self._substitution()}{WHOLE}", at, ""))
             elif char == "(" and at > start and text[at - 1] == "=":
                 pieces.append(Piece(self._array(), -1, ""))
             elif char == "(" and at > start and text[at - 1] in "?*+@!":
@@ -123,7 +123,7 @@ class WordReader(ABC):
             return HOLE + self._backticks(quoting) + close
         if variable := _VARIABLE.match(text, at):
             self.pos = variable.end()
-            default = variable[3] or variable[4]
+            default = (variable[3] or variable[4] or "").replace(" ", ITEM)
             return HOLE + (variable[1] or variable[2]) + (f"={default}" if default else "") + close
         while text.startswith("\\\n", at + 1):  # bash joins lines before it looks further
             at += 2
