@@ -101,7 +101,7 @@ class Values:
         known = self.variables.get(name) or ([_GIVEN[name]] if name in _GIVEN else [])
         if not known and name in ("HOME", "PWD") and self.places:
             return [os.path.expanduser("~") if name == "HOME" else self.places[-1]]
-        return [*known, UNKNOWN, default] if default else known
+        return [*known, UNKNOWN, default.replace(ITEM, " ")] if default else known
 
     def _known(self, hole: re.Match[str], choice: int, outputs: bool = True) -> str:
         name, value = hole[1], None
