@@ -117,7 +117,10 @@ class Pip(python.PythonEcosystem):
             return
         yield from super().survey(op, machine, arrived)
         for key, (value, where) in self.settings(op, machine).items():
-            if key in ("index-url", "pypi-url", "extra-index-url", "find-links"):
+            if (
+                key in ("index-url", "pypi-url", "extra-index-url", "find-links")
+                and "/" not in where
+            ):
                 yield Fact(Is.NEEDED, where)
             if "proxy" in key and os.path.isabs(where):
                 yield Fact(Is.PROXY, key, where)
@@ -137,11 +140,19 @@ class Pip(python.PythonEcosystem):
         return found[1] if found else ""
 
     def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
+        """Starting pip costs more than all else that we do, so the disk is asked first."""
         prefix = self._prefix(op, machine)
-        if os.path.exists(f"{prefix}/pyvenv.cfg") and not op.arguments.has("--python"):
-            for mark in python.distributions([prefix]):
-                if os.path.basename(mark).startswith("pip-"):
-                    return version_in(os.path.basename(mark))
+        places = [prefix]
+        if not os.path.exists(f"{prefix}/pyvenv.cfg"):
+            places.append(machine.path("~/.local"))
+        for site in python.sites(prefix):
+            for name in (name for name in files.names(site) if name.endswith(".pth")):
+                places += filter(os.path.isabs, files.text(f"{site}/{name}").splitlines())
+        folders = (site for place in places for site in (place, *python.sites(place)))
+        names = (name for folder in folders for name in files.names(folder))
+        found = {version_in(name) for name in names if re.fullmatch(r"pip-.*\.dist-info", name)}
+        if len(found) == 1 and not (op.arguments.has("--python") or "PYTHONPATH" in machine.env):
+            return found.pop()
         return super().version(op, machine)
 
     def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:

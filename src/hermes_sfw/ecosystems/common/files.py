@@ -19,9 +19,8 @@ def text(path: str) -> str:
             data = file.read()
     except (OSError, ValueError):
         return ""
-    return data.decode(
-        "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace"
-    )
+    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    return data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def json_table(source: str) -> Table:

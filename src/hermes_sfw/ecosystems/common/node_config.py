@@ -51,8 +51,8 @@ def from_env(machine: Machine, *prefixes: str, decisive: bool = False) -> Iterat
 def from_files(paths: Iterable[str], decisive: bool = False) -> Iterator[Setting]:
     """Each `key = value`, `key value` or `key: value` line, the last one first."""
     for path in dict.fromkeys(paths):
-        text = files.text(path).replace("\r\n", "\n").replace("\r", "\n")
-        pairs = list(_pairs(_VALUE_BELOW.sub(": ", text), path.endswith((".yml", ".yaml"))))
+        text = _VALUE_BELOW.sub(": ", files.text(path))
+        pairs = list(_pairs(text, path.endswith((".yml", ".yaml"))))
         yield from (Setting(key, value, path, decisive) for key, value in reversed(pairs))
 
 

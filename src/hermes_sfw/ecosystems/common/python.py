@@ -153,12 +153,16 @@ def distribution(folder: str) -> Package:
     return Package(normalise(name), version, () if url.startswith("file:") else (url,))
 
 
+def sites(prefix: str) -> list[str]:
+    pythons = (name for name in files.names(f"{prefix}/lib") if name.startswith("py"))
+    return [f"{prefix}/lib/{name}/{kind}-packages" for name in pythons for kind in ("site", "dist")]
+
+
 def distributions(prefixes: Iterable[str]) -> set[str]:
     """`inode path` of each `.dist-info` folder in these environments or target folders."""
     marks = set()
     for prefix in prefixes:
-        sites = [f"{prefix}/lib/{name}/site-packages" for name in files.names(f"{prefix}/lib")]
-        for site in (prefix, *sites):
+        for site in (prefix, *sites(prefix)):
             for name in files.names(site):
                 if name.endswith(".dist-info") and os.path.isdir(f"{site}/{name}"):
                     marks.add(f"{os.stat(f'{site}/{name}').st_mtime_ns} {site}/{name}")

@@ -1,0 +1,77 @@
+"""No secrets for install scripts."""
+
+import pytest
+
+from hermes_sfw.ecosystems.common.model import Is
+from tests.protections.driver import only
+from tests.standin.registry import PRIVATE_TOKEN
+
+SECRETS = ("GITHUB_TOKEN", "AWS_SECRET_ACCESS_KEY", "DB_PASSWORD", "SSH_AUTH_SOCK", "NPM_TOKEN")
+PRIVATE = "https://private.example"
+
+
+@pytest.mark.parametrize(("manager", "way"), only("npm", "yarn1", "pip", "uv-project", "cargo"))
+def test_an_install_script_sees_no_secret(use, world, manager, way):
+    driver = use(manager, way)
+    world.sfw.add("cargo", "standin-snoop", script=True, program=True)
+    world.env |= dict.fromkeys((*SECRETS, "MY_LICENCE_KEY", "EDITOR"), "value")
+    assert driver.add("standin-snoop", pass_env="MY_*").success
+    seen = world.sfw.environment_of("standin-snoop").keys()
+    assert seen >= {"MY_LICENCE_KEY", "EDITOR"} and seen.isdisjoint(SECRETS)
+
+
+@pytest.mark.parametrize(("manager", "runner"), [("npm", "npx -y"), ("uv", "uvx")])
+def test_the_users_program_keeps_its_secrets(use, world, manager, runner):
+    driver = use(manager, "routed")
+    world.env["GITHUB_TOKEN"] = "value"
+    assert driver.run(f"{runner} standin-tool").success
+    assert world.sfw.environment_of("standin-tool")["GITHUB_TOKEN"] == "value"
+    assert "GITHUB_TOKEN" not in world.sfw.calls[-1]["env"]
+
+
+@pytest.mark.parametrize(
+    ("manager", "way", "path", "text"),
+    [
+        ("npm", "tool", ".npmrc", "registry=%s\n//private.example/:_authToken=${MY_TOKEN}\n"),
+        (
+            "yarn4",
+            "tool",
+            ".yarnrc.yml",
+            "npmRegistryServer: %s\nnpmAlwaysAuth: true\nnpmAuthToken: ${MY_TOKEN}",
+        ),
+        (
+            "bun",
+            "routed",
+            "bunfig.toml",
+            '[install]\nregistry = { url = "%s", token = "$MY_TOKEN" }',
+        ),
+        ("uv", "tool", "uv.toml", '[[index]]\nname = "my"\nurl = "%s/simple"\n'),
+    ],
+)
+def test_a_private_registry_gets_its_token(use, world, manager, way, path, text):
+    driver = use(manager, way)
+    world.write(path, text % PRIVATE)
+    world.env |= {"MY_TOKEN": PRIVATE_TOKEN, "UV_INDEX_MY_PASSWORD": PRIVATE_TOKEN}
+    world.env["UV_INDEX_MY_USERNAME"] = "standin"
+    assert driver.add("standin-good").success
+
+
+def test_a_failed_login_names_what_was_withheld(use, world, way):
+    world.env["CORP_TOKEN"] = "value"
+    result = use("npm", way).add(f"standin-good --registry {PRIVATE}")
+    assert "CORP_TOKEN" in result.advice and "pass_env" in result.advice
+
+
+def test_what_the_configuration_needs_is_kept(use, world):
+    driver = use("pip")
+    world.write("r.txt", "-i https://me:${MY_TOKEN}@private.example/simple\n")
+    world.env |= {"PIP_INDEX_URL": "https://me:x@private.example", "CARGO_REGISTRIES_MY_TOKEN": "x"}
+    for command, name in (
+        ("pip install -r r.txt", "MY_TOKEN"),
+        ("pip install b", "PIP_INDEX_URL"),
+        ("cargo fetch", "CARGO_REGISTRIES_MY_TOKEN"),
+        ("npm install git+ssh://git@git.example/b.git", "SSH_AUTH_SOCK"),
+        ("uv add git+ssh://git@git.example/b.git", "SSH_AUTH_SOCK"),
+        ("pip install git+https://git.example/b.git", "GIT_CONFIG_VALUE_*"),
+    ):
+        assert name in driver.facts(command, Is.NEEDED), command
