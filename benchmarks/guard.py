@@ -121,6 +121,11 @@ def growth():
         figure = f"{short * 1000:.0f} ms at 128 KB, {long * 1000:.0f} ms at 1 MB"
         met = long <= 3 * linear * max(short, 0.005)
         yield report(name, figure, f"at most {3 * linear:.0f} times; quadratic is 64", met)
+    from ours.guard.prefilter import is_idle
+
+    filtered = max(timed(is_idle, shape(20_000)) for shape in shapes.values())
+    figure = f"{filtered * 1000:.0f} ms at worst"
+    yield report("the pre-filter, at its longest", figure, "under 50 ms", filtered < 0.05)
     past = max(timed(decide, shape(SIZES[1] + 1000)) for shape in shapes.values())
     yield report("past 1 MB", f"{past * 1000:.0f} ms at worst", "under 500 ms", past < 0.5)
 

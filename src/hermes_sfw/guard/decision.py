@@ -19,7 +19,7 @@ from .names import names_manager
 from .scan import Scan
 from .sites import Note, Site
 
-_BLANK = re.compile(r"(?:[\s;]|#[^\n]*+\n?)*+")
+_BLANK = re.compile(r"(?>(?:[\s;]|#[^\n]*\n?)*)")
 _EXPANDS = re.compile(r"[*?{~]")
 
 

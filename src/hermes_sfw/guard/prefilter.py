@@ -51,7 +51,7 @@ def _commands(nesting: int, groups: count[int]) -> str:
     names = {*STARTERS, *WANTED, *_KEYWORDS.split()}
     program = rf"(?!(?:{'|'.join(map(re.escape, sorted(names)))})\b|pip|py|yarn)[a-z][\w-]*|\[|:"
     start = rf"(?:{_HARMLESS}|(?:{_CARRIER})?(?:{program})|for \w+ in){_END}"
-    arguments = rf"(?:(?!#|\\\n){word()}|{_GAP}++(?!#)|[<>]&|&>|>\|?|<<<|<(?!<))*"
+    arguments = rf"(?:(?!#|\\\n){word()}|(?>{_GAP}+)(?!#)|[<>]&|&>|>\|?|<<<|<(?!<))*"
     assignment = rf"(?=[A-Za-z_]\w*=){word()}{_END}"
     between = r"[ \t\n;&|]+|\\\n|#[^\n]*|(?:if|then|elif|else|while|until|do|!)(?=[ \n])"
     between += r"|\((?![ \t]*[()])|\)(?: 2>&1| 2>/dev/null)?" if nesting else ""

@@ -15,7 +15,7 @@ _STARTERS = re.compile(
     r"run|call|check_call|check_output|Popen|popen|system|get(?:status)?output"
     r"|create_subprocess_(?:exec|shell)|(?:posix_)?spawn[lvpe]*|exec[lv]p?e?"
 )
-_CALL = re.compile(r"(?<![\w.])[\w.]++\((?:[^()]|\([^()]{0,200}+\)){0,1000}+\)")
+_CALL = re.compile(r"(?<![\w.])[\w.]++\((?>(?:[^()]|\([^()]{0,200}\)){0,1000})\)")
 _RUNNERS = ("", "subprocess", "pexpect")  # other objects have a `run` too
 _MAX_STEPS = 200
 _NODE_COST = 8

@@ -31,7 +31,7 @@ _REDIRECT = re.compile(r"(?:\d*|\{\w+\})(?:<<<|<<-?|<>|[<>]&|>>|>\||[<>](?!\())|
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(\[[^]\n]{0,200}\])?\+?=")
 _COPROCESS_NAME = re.compile(r"[ \t]+\w+(?=[ \t]+[{(])")
 _LINE = re.compile(r"[^\n]*")
-_JOINED_LINE = re.compile(r"(?:[^\n\\]++|\\.?)*+", re.S)
+_JOINED_LINE = re.compile(r"(?>(?:[^\n\\]+|\\.?)*)", re.S)
 _UNINDENTED = re.compile(r"\t*+([^\n]*\n?)")
 _EMPTY_PARENTHESES = re.compile(r"[ \t]*\([ \t]*\)")
 _TEST_OPERATORS = re.compile(r"(?:[ \t\n&|()]|[<>](?!\()|\\\n)*")

@@ -21,7 +21,7 @@ _ANSI = re.compile(
 )
 _ESCAPES = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", strict=True))
 _BACKTICK = re.compile(r"[^`\\]+|\\.", re.S)
-_PARENTHESES = re.compile(r"""[()]|\\.|'[^']*+'|"(?:[^"\\]|\\.)*+["]""", re.S)
+_PARENTHESES = re.compile(r"""[()]|\\.|'[^']*+'|"(?>(?:[^"\\]|\\.)*)["]""", re.S)
 _SPECIAL = re.compile(r"""[][(){}'"\\$`]""")
 
 
