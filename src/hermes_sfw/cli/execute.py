@@ -222,7 +222,8 @@ def _report(path: str, result: SFWResult) -> None:
     from .console import verdict_lines
 
     ticket.add(path, result)
-    if result.verdict != "clean" or any(f.kind in _WORTH_SAYING for f in result.findings):
+    noteworthy = result.advice or any(f.kind in _WORTH_SAYING for f in result.findings)
+    if result.verdict != "clean" or noteworthy:
         _say(verdict_lines(result))
 
 
