@@ -6,7 +6,7 @@ import math
 import os
 import re
 
-from .common import files, node_config
+from .common import files, node_config, node_project
 from .common.model import UNKNOWN, Gate, Kind, Machine, Operation, Switch, too_old
 from .common.node import NodeEcosystem
 from .common.node_config import Setting
@@ -17,6 +17,14 @@ _GRAMMAR = Grammar("""
     -F -e -p -r --backend --ca --cache-dir --cafile --cpu --cwd --env-file --eval --filter --linker
     --minimum-release-age --network-concurrency --omit --os --package --preload --registry
 """)
+_INLINE = ("-e", "--eval", "-p", "--print")
+_INERT = "audit build info outdated pm upgrade why".split()
+_IMPORT = re.compile(r"""\b(?:from|import|require) ?\(?["']((?:@[\w.-]+/)?\w[\w.-]*)[/@"']""")
+_BUILT_IN = """
+    assert async_hooks buffer bun child_process cluster console crypto dgram dns events fs http
+    http2 https module net os path perf_hooks process querystring readline stream string_decoder
+    timers tls tty url util v8 vm worker_threads zlib
+""".split()
 _MODES = ("", ".development", ".production", ".test")
 _ALIASES = (("i", "install"), ("a", "add"), ("rm", "remove"), ("c", "create"), ("up", "update"))
 _INSTALLS = ("install", "add", "remove", "uninstall", "update", "ci", "patch", "link", "init", "?")
@@ -42,7 +50,11 @@ class Bun(NodeEcosystem):
         skipped = program == "bun"
         limit = None if verb in _INSTALLS else skipped + (verb in ("x", "create", "run", "exec"))
         arguments = _GRAMMAR.read(argv, head, limit)
-        if not arguments.operands or arguments.has("-h", "--help", "-v", "--version"):
+        if arguments.has("-h", "--help", "-v", *(() if verb in _INSTALLS else ["--version"])):
+            return None
+        if verb == "test" or (program == "bun" and arguments.has(*_INLINE)):
+            return Operation(self, Kind.CARRIER, program, verb, argv, head, arguments)
+        if not arguments.operands:
             return None
         rest, inner = arguments.operands[skipped:], arguments.places[-1]
         op = Operation(self, Kind.INSTALL, program, verb * skipped, argv, head, arguments, rest)
@@ -64,11 +76,21 @@ class Bun(NodeEcosystem):
             )
         if verb == "publish":
             return op._replace(kind=Kind.PUBLISH)
-        return (
-            None
-            if verb in ("test", "build")
-            else op._replace(kind=Kind.SCRIPT, targets=argv[inner:])
-        )
+        return None if verb in _INERT else op._replace(kind=Kind.SCRIPT, targets=argv[inner:])
+
+    def on_the_way(self, op: Operation, cwd: str) -> Operation | None:
+        """Where there is no node_modules, bun fetches whatever the program imports."""
+        folder = os.path.join(cwd, op.directory)
+        if op.program != "bun" or op.arguments.has("--no-install"):
+            return None
+        code = op.arguments.last(*_INLINE) + files.text(os.path.join(folder, *op.targets[:1]))
+        imports = set(_IMPORT.findall(code)) - set(_BUILT_IN)
+        projects = node_project.manifests(folder).values()
+        if not (imports or any(map(node_project.declared, projects))):
+            return None
+        if files.upwards(folder, "node_modules"):
+            return None
+        return op._replace(kind=Kind.IMPLICIT, targets=tuple(sorted(imports)))
 
     def settings(self, op: Operation, machine: Machine) -> list[Setting]:
         paths = files.upwards(self.folder(op, machine), "bunfig.toml")
@@ -95,8 +117,8 @@ class Bun(NodeEcosystem):
         version = self.version(op, machine)
         if version < (1, 3):
             return too_old("bun", version, (1, 3))
-        if op.kind is Kind.RUNNER:
-            return Switch(False, "bunx has no such switch")
+        if op.kind is not Kind.INSTALL:
+            return Switch(False, f"`{op.title}` has no such switch")
 
         def switch(hours: float) -> Switch:
             return Switch(
@@ -106,8 +128,8 @@ class Bun(NodeEcosystem):
         return self.gated(op, machine, gate, switch)
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
-        if op.kind is Kind.RUNNER:
-            return Switch(False, "bunx has no such switch")
+        if op.kind is not Kind.INSTALL:
+            return Switch(False, f"`{op.title}` has no such switch")
         return Switch(True, args=("--ignore-scripts",))
 
     def roots(self, op: Operation, machine: Machine) -> list[str]:

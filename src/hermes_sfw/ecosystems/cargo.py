@@ -79,7 +79,7 @@ class Cargo(Ecosystem):
             )
         if verb == "binstall":
             return op._replace(kind=Kind.UNCOVERED, targets=arguments.operands[1:])
-        if verb == "publish":
+        if verb == "publish" and not arguments.has("-n", "--dry-run"):
             return op._replace(kind=Kind.PUBLISH)
         return None if arguments.has("--offline", "--frozen") else op
 
@@ -186,7 +186,7 @@ class Cargo(Ecosystem):
         ]
 
     def split(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Split | None:
-        if op.kind is not Kind.IMPLICIT:
+        if op.kind is not Kind.IMPLICIT or op.verb == "publish":  # it cannot rehearse offline
             return None
         run = Step(op.argv, self.offline_env)
         if not self._project(op, machine, "Cargo.toml"):

@@ -59,7 +59,7 @@ _OTHERS = """
     dist-tag dist-tags docs doctor edit explain find find-dupes fund get help
     help-search hlep home info install-scripts issues la list ll login logout ls ogr org outdated
     owner ping pkg prefix profile query rb rebuild repo root s sbom se search set show shrinkwrap
-    stage star stars team token trust undeprecate unpublish unstar v verison version view whoami why
+    stage star stars team token trust undeprecate unpublish unstar v view whoami why
 """
 _SPELLINGS = (
     "install add i in ins inst insta instal isnt isnta isntal isntall",
@@ -72,6 +72,7 @@ _SPELLINGS = (
     "exec x",
     "create init innit",
     "link ln",
+    "version verison",
     "run run-script rum urn",
     "test tst t",
     *"audit cache diff explore pack prune publish restart start stop".split(),
@@ -128,8 +129,11 @@ class Npm(NodeEcosystem):
         if verb in ("pack", "diff"):
             specs = rest if verb == "pack" else tuple(arguments.values("--diff"))
             remote = any(any(read_spec(spec)) or UNKNOWN in spec for spec in specs)
-            return op._replace(targets=specs) if remote else None
-        if verb in ("other", "audit", "cache", "create"):
+            if remote:
+                return op._replace(targets=specs)
+        if verb == "pack" or (verb == "version" and rest):
+            return op._replace(kind=Kind.SCRIPT, targets=(verb,))
+        if verb in ("other", "audit", "cache", "create", "diff", "version"):
             return None
         return op._replace(for_tool=verb in _FOR_TOOL, removes=verb == "uninstall")
 

@@ -6,6 +6,7 @@ import math
 import os
 import re
 from collections.abc import Iterable, Mapping
+from types import MappingProxyType
 
 from .common import files, node_config, node_project
 from .common.model import (
@@ -49,10 +50,14 @@ _VERBS: Mapping[str, str] = {
     )
     for word in line.split()
 }
-_OTHERS = """
-    audit bin cache config doctor env help init licenses list ll ls outdated pack publish
-    rebuild root run run-script setup start store test view why
+_BUILT_IN = """
+    access approve-builds audit bin bugs cache cat-file cat-index catalog clean completion config
+    deprecate dist-tag docs doctor env find-hash fund get help ignored-builds init licenses list ll
+    login logout ls outdated owner pack patch-commit patch-remove peers ping pkg prefix publish rb
+    rebuild repo root runtime sbom search set setup store version view whoami why
 """.split()
+_OTHERS = (*_BUILT_IN, "run", "run-script", "start", "test")
+_VERIFY = "pnpm_config_verify_deps_before_run"
 _ADDED = re.compile(r"^([+-]) (@?[\w./-]+) (\d[\w.+-]*)", re.M)
 
 
@@ -68,6 +73,7 @@ class Pnpm(NodeEcosystem):
     tool_operations = "install, add, remove, update"
     lock_files = ("pnpm-lock.yaml",)
     age_keys = ("minimumreleaseage",)
+    offline_env = MappingProxyType({_VERIFY: "false"})
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         arguments = _GRAMMAR.read(argv, head)
@@ -113,6 +119,19 @@ class Pnpm(NodeEcosystem):
             return op._replace(for_tool=for_tool, removes=verb == "remove")
         name = "test" if argv[inner] in ("t", "tst") else argv[inner]
         return op._replace(kind=Kind.SCRIPT, targets=(name, *argv[inner + 1 :]))
+
+    def on_the_way(self, op: Operation, cwd: str) -> Operation | None:
+        """From version 11, pnpm installs what is missing before it runs anything."""
+        folder = os.path.join(cwd, op.directory)
+        projects = {} if op.verb in _BUILT_IN else node_project.manifests(folder)
+        if not any(map(node_project.declared, projects.values())):
+            return None
+        last = "".join(map(files.text, files.upwards(folder, "node_modules/.modules.yaml")[:1]))
+        used = "".join(re.findall(r"packageManager\W+pnpm@(\S+)", last))
+        version = version_in(node_project.pinned_version(folder, self.name) or used)
+        if (0,) < version < (11,):
+            return None
+        return op._replace(kind=Kind.IMPLICIT, verb="install", targets=(), inner=0)
 
     def settings(self, op: Operation, machine: Machine) -> list[Setting]:
         homes = (machine.config_home, machine.path("~/Library/Preferences"))
@@ -166,6 +185,13 @@ class Pnpm(NodeEcosystem):
         return [Package(m[2], m[3]) for m in _ADDED.finditer(output) if m[1] == sign]
 
     def split(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Split | None:
+        if op.kind is Kind.IMPLICIT:
+            chosen = node_config.first(self.settings(op, machine), "verifydepsbeforerun")
+            if self.version(op, machine) < (11,) or chosen not in ("", "install", "prompt"):
+                return Split((), Step(op.argv))
+            verify = (*op.launcher, "--dir", self.folder(op, machine), "exec", "true")
+            probe = Step(verify, {_VERIFY: "error"})
+            return Split(verify, Step(op.argv, self.offline_env), (probe,))
         if op.kind is not Kind.RUNNER:
             return None
         options = without(op.argv, op.arguments, "--package", "-c", "--shell-mode")

@@ -43,7 +43,7 @@ ARCHIVE = r"\.(?:tgz|tar\.gz|whl|zip|crate)\b"
 
 class Uncovered(Ecosystem):
     name = "uncovered"
-    programs = (*_INSTALLS, *_ALWAYS, "twine", "git", "curl", "wget")
+    programs = (*_INSTALLS, *_ALWAYS, "venv", "twine", "git", "curl", "wget")
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         if program == "git" and "clone" not in argv:
@@ -59,6 +59,8 @@ class Uncovered(Ecosystem):
                 cloned = operands[1:] if arguments.operand(0) == "clone" else ()
                 urls = tuple(re.sub(r"^([\w.@-]++):(?!//)", r"ssh://\1/", word) for word in cloned)
             return op._replace(kind=Kind.FETCH, targets=urls) if urls else None
+        if program == "venv":
+            return op._replace(verb="--upgrade-deps") if arguments.has("--upgrade-deps") else None
         if program in _ALWAYS or (program == "bundle" and len(argv) == head):
             return op._replace(targets=operands)
         if operands[:1] in (("publish",), ("upload",), ("push",)):

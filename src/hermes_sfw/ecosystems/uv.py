@@ -49,6 +49,7 @@ _FOR_TOOL = (
     *("add", "remove", "sync", "lock", "export", "tool install"),
     *("pip install", "pip uninstall", "pip compile", "pip sync"),
 )
+_RESOLVES = ("audit", "build", "check", "format", "tree")
 _ADDED = re.compile(r"^ ([+~-]) ([\w.-]+)==(\S+)", re.M)
 _INDEX_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
 _AS_OPTION = (("UV_CACHE_DIR", "--cache-dir"), ("UV_EXCLUDE_NEWER", "--exclude-newer"))
@@ -98,7 +99,7 @@ class Uv(python.PythonEcosystem):
         bumps = verb == "version" and (rest or arguments.has("--bump"))
         if bumps and not arguments.has("--frozen", "--dry-run"):
             return op._replace(kind=Kind.IMPLICIT, targets=())
-        if verb in ("build", "tree", "format") or (verb == "venv" and arguments.has("--seed")):
+        if verb in _RESOLVES or (verb == "venv" and arguments.has("--seed")):
             return op._replace(kind=Kind.IMPLICIT, targets=())
         return None
 

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
-from .common import files, node_config
+from .common import files, node_config, node_project
 from .common.model import (
     UNKNOWN,
     Fact,
@@ -19,6 +19,7 @@ from .common.model import (
     Package,
     Switch,
     too_old,
+    version_in,
 )
 from .common.node import NodeEcosystem
 from .common.node_config import Setting
@@ -94,6 +95,15 @@ class Yarn(NodeEcosystem):
         if (verb, *rest[:1]) in _FETCH_YARN or (verb == "init" and "-2" in argv):
             return op._replace(kind=Kind.UNCOVERED, verb=" ".join((verb, *rest[:1])), targets=())
         return op._replace(kind=Kind.SCRIPT, targets=argv[inner_at:])
+
+    def on_the_way(self, op: Operation, cwd: str) -> Operation | None:
+        if op.verb not in ("rebuild", "version", "link", "unlink"):
+            return None
+        locks = files.upwards(os.path.join(cwd, op.directory), "yarn.lock")[:1]
+        berry = any("\n__metadata:" in files.text(path) for path in locks)
+        berry = berry or bool(files.upwards(cwd, ".yarnrc.yml"))
+        berry = berry or version_in(node_project.pinned_version(cwd, self.name)) >= (2,)
+        return op._replace(kind=Kind.INSTALL, targets=()) if berry else None
 
     def is_global(self, op: Operation) -> bool:
         return op.arguments.operand(0) == "global" or op.verb == "create"

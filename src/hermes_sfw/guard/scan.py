@@ -15,9 +15,7 @@ from ..shell.syntax import HOLE, UNKNOWN, ShellSyntaxError, Source, Word
 from ..shell.walk import STARTERS, Walker
 from . import wrappers
 from .names import manager_phrases, may_install, python_may_install
-from .sites import OWN, ROUTED, SFW, Note, Placement, Site
-
-__all__ = ["DOWNLOADS", "WANTED", "Scan", "Site"]
+from .sites import OWN, ROUTED, SFW, Note, Placement
 
 DOWNLOADS = (Kind.INSTALL, Kind.RUNNER, Kind.IMPLICIT)
 WANTED = frozenset({*BY_PROGRAM, *wrappers.PROGRAMS, "python", "node"})
@@ -47,6 +45,7 @@ class Scan(Walker):
         self.fetches: list[Operation] = []
         self._routed = routed
         self._package_scripts: set[tuple[str, str]] = set()
+        self._implied: dict[tuple[str, tuple[str, ...]], Operation | None] = {}
         self._python_commands: dict[str, list[str]] = {}
         # A shell drops each NUL, which moves everything after it.
         self.commands = self.code(Source(text.replace(HOLE, ""), editable=HOLE not in text), None)
@@ -97,6 +96,9 @@ class Scan(Walker):
             self.fetches.append(op)
         elif op.kind is Kind.SCRIPT:
             self._package_script(op, call)
+        if op.kind in (Kind.SCRIPT, Kind.CARRIER) and self.values.places:
+            if implied := self._on_the_way(op):
+                self._placement.download([implied], call)
         if op.kind is Kind.PUBLISH or (op.inner and "publish" in op.argv[op.inner :]):
             self._placement.publishes(call)
         if op.code:
@@ -108,6 +110,18 @@ class Scan(Walker):
             self.carry(call._replace(words=[call.words[0], *words]), 1, op.directory)
         elif op.inner:
             self.carry(call, op.inner, op.directory)
+
+    def _on_the_way(self, op: Operation) -> Operation | None:
+        cwd = next((place for place in self.values.places[::-1] if HOLE not in place), "")
+        key = (cwd, op.argv)
+        if key not in self._implied:
+            self.values.spend(_PHRASE_COST)
+            known = cwd and os.access(cwd, os.F_OK)
+            self._implied[key] = op.ecosystem.on_the_way(op, cwd) if known else None
+        return self._implied[key]
+
+    def needs_the_shell(self, call: Call) -> None:
+        self._placement.needs_the_shell(call)
 
     def _unknown_program(self, call: Call) -> None:
         """A variable or a pattern stands for the program, so its arguments have to tell."""
@@ -169,7 +183,7 @@ class Scan(Walker):
             self.foreign("python", text or "", call)
 
     def foreign(self, interpreter: str, text: str, call: Call) -> None:
-        if "python" not in interpreter and "uv run" not in interpreter:
+        if "python" not in interpreter:
             return
         if text not in self._python_commands:
             self._python_commands[text] = []

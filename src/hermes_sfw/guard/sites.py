@@ -41,12 +41,24 @@ class Placement:
         self._values, self._trust_own = values, trust_own
         self._locator = Locator()
         self._publishing: set[int] = set()
+        self._shell_only: set[int] = set()
+
+    def needs_the_shell(self, call: Call) -> None:
+        if spot := self._locator.locate(call.command.source, call.words[0].start):
+            self._shell_only.add(spot.offset)
 
     def publishes(self, call: Call) -> None:
         if anchor := self._anchor(list(call.chain())):
             self._publishing.add(anchor[1].offset)
 
     def finish(self) -> None:
+        for offset in self._shell_only & self.sites.keys():
+            self.denials.append(
+                f"`{shown(self.sites[offset].tasks[0].op.title)}` is started by a variable"
+                " that also"
+                " starts a shell function or a builtin such as cd, which routing would break."
+                " Call the package manager by its name."
+            )
         reason = "the script also publishes, which sfw breaks, so it runs as it is"
         for offset in self._publishing & self.sites.keys():
             if self.sites[offset].script:

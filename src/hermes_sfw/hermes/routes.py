@@ -19,7 +19,7 @@ from .. import ticket
 from ..config import SFWConfig
 from ..ecosystems.common.model import Operation
 from ..guard.message import ENTRY
-from ..guard.scan import Site
+from ..guard.sites import Site
 from ..profile import Profile
 from ..shell.edit import insert
 

@@ -155,10 +155,19 @@ class Launchers(ABC):
                 self.child(Source(text), call, [path, *arguments[1:]])
             else:
                 self.foreign(" ".join(interpreters), text, call)
+                self._runner(shebang, [path, *arguments[1:]], call)
         except TooComplex as limit:
             raise Unread(f"{path} could not be read: {limit}") from None
         finally:
             self._running.discard(path)
+
+    def _runner(self, shebang: Sequence[str], arguments: Sequence[str], call: Call) -> None:
+        """The interpreter can be a program that downloads, as in `#!/usr/bin/env -S npx …`."""
+        words = [word.removeprefix("-S") for word in shebang if word != "-S"]
+        words = words[1:] if words and os.path.basename(words[0]) == "env" else words
+        if len(words) > 1:
+            added = [Word(text, -1, -1) for text in (*words, *arguments)]
+            self.carry(call._replace(words=[call.words[0], *added]), 1)
 
     def _carrier(self, call: Call, carrier: Carrier) -> None:
         inner = carried(carrier, call.argv)

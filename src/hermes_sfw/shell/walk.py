@@ -6,6 +6,7 @@ import re
 import shlex
 from abc import abstractmethod
 from collections.abc import Sequence
+from itertools import dropwhile
 
 from .call import BUILTIN, FUNCTION, Call
 from .carriers import CARRIERS, LOOSE_CARRIERS, SHELLS
@@ -21,7 +22,10 @@ STARTERS = frozenset(
     {*SHELLS, *CARRIERS, *LOOSE_CARRIERS, "eval", "trap", "source", ".", "find", "alias"}
 )
 _MOVES = frozenset({"cd", "pushd", "popd"})
-_FOLLOWED = STARTERS | _DECLARATIONS | _MOVES | {"unset", "set", "shift", "read"}
+_SHELL_ONLY = _DECLARATIONS | _MOVES | {*"unset set shift read source . eval trap umask".split()}
+_FOLLOWED = STARTERS | _SHELL_ONLY
+_ASSIGNS = re.compile(r"[A-Za-z_]\w*+=")
+_TOKENS = re.compile(r"[^\s;&|()]+")
 _UNUSUAL = re.compile("[\0/{?*]")
 _BRACES = re.compile(r"([^{}]*+)\{([^{},]*+,[^{}]*+)\}([^{}]*+)")
 
@@ -42,6 +46,10 @@ class Walker(Launchers):
 
     @abstractmethod
     def unreadable(self, text: str, error: ShellSyntaxError, parent: Call | None) -> None: ...
+
+    @abstractmethod
+    def needs_the_shell(self, call: Call) -> None:
+        """The variable that names this program can also stand for a builtin or a function."""
 
     def code(self, source: Source, parent: Call | None, library: bool = False) -> list[Command]:
         """Walk shell text. A library's functions count only when something calls them."""
@@ -138,8 +146,15 @@ class Walker(Launchers):
             self.enter(call)
             return
         for choice in range(self.values.choices(words)):
-            if expanded := self.values.expand(words, choice):
-                self.enter(call._replace(words=expanded))
+            expanded = self.values.expand(words, choice)
+            # Under `eval` or `sh -c`, a variable's value may begin with assignments.
+            expanded = list(dropwhile(lambda word: _ASSIGNS.match(word.text), expanded))
+            if not expanded:
+                continue
+            name = expanded[0].text
+            if HOLE in words[0].text and (name in _SHELL_ONLY or name in self._functions):
+                self.needs_the_shell(call)
+            self.enter(call._replace(words=expanded))
 
     def enter(self, call: Call) -> None:
         if call.depth > MAX_DEPTH:
@@ -205,7 +220,7 @@ class Walker(Launchers):
         """Walk a body again when the call can change what it runs."""
         name, values = call.words[0].text, self.values
         body = self._functions[name]
-        telling = any(self._matters(word.text.partition(" ")[0]) for word in call.words[1:9])
+        telling = any(map(self._matters, _TOKENS.findall(" ".join(call.argv[1:9])[:1000])))
         if name in self._running or not (telling or name in self._unwalked):
             return
         self._unwalked.discard(name)

@@ -216,6 +216,10 @@ class Ecosystem:
         """The shell text that a SCRIPT operation runs, given package.json."""
         return []
 
+    def on_the_way(self, op: Operation, cwd: str) -> Operation | None:
+        """The download that a SCRIPT or CARRIER operation starts in this project, by its files."""
+        return None
+
     def is_local(self, op: Operation, cwd: str) -> bool:
         """True when a runner will find its program in the project."""
         return False

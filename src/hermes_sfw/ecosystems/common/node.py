@@ -27,6 +27,13 @@ from .node_spec import NAMED, read_spec, spec_facts
 
 _PROXY_KEYS = ("proxy", "httpproxy", "httpsproxy", "noproxy")
 _CREDENTIAL = re.compile(r"(?i)(?:p?npm_config|yarn|bun_config)_.*(?:auth|token|password|registry)")
+# These commands run their events' hooks even where the event has no script of its own.
+_LIFECYCLES = (
+    ("pack", "pack prepare"),
+    ("version", "version"),
+    ("start", "start"),
+    ("restart", "restart stop start"),
+)
 
 
 def installs_by_itself(op: Operation) -> bool:
@@ -174,11 +181,10 @@ class NodeEcosystem(Ecosystem):
     def scripts(self, op: Operation, manifest: str) -> list[str]:
         scripts = files.table(files.json_table(manifest), "scripts")
         name, *arguments = op.targets
-        if name not in scripts:
-            return []
-        hooks = () if op.arguments.has("--ignore-scripts") else ("pre", "post")
-        texts = [f"{scripts[name]} {shlex.join(arguments)}"]
-        return texts + [str(scripts[hook + name]) for hook in hooks if hook + name in scripts]
+        events = dict(_LIFECYCLES).get(op.verb, name if name in scripts else "").split()
+        hooks = ("",) if op.arguments.has("--ignore-scripts") else ("pre", "", "post")
+        names = [hook + event for event in events for hook in hooks if hook + event in scripts]
+        return [f"{scripts[n]} {shlex.join(arguments) if n == name else ''}" for n in names]
 
     def is_local(self, op: Operation, cwd: str) -> bool:
         if op.kind is not Kind.RUNNER or op.verb in ("dlx", "create") or self.is_global(op):

@@ -80,7 +80,7 @@ class Grammar:
         for index, letter in enumerate(name[1:20], 2):
             if "-" + letter in self.valued and not (self._booleans and name[index:]):
                 return [*options, ("-" + letter, word[index:].removeprefix("=") or None)]
-            options.append(("-" + letter, None))
+            options.append(("-" + letter, value if equals and index == len(name) else None))
         return options or [(word, None)]
 
     def _expand(self, name: str) -> str:
