@@ -24,11 +24,14 @@ class Observation:
         self.streams = [Stream(self.read, relay) for relay in relays]
         self.added: dict[Package, Ecosystem] = {}
         self.removed: dict[Package, Ecosystem] = {}
+        self.sources: set[str] = set()
         self._ecosystems = list(dict.fromkeys(op.ecosystem for op in ops))
 
     def read(self, lines: str) -> None:
         text = self.report.read(lines)
         for ecosystem in self._ecosystems if text else ():
+            if len(self.sources) < _MAX_PRINTED:
+                self.sources.update(ecosystem.printed_sources(text))
             for found, removed in ((self.added, False), (self.removed, True)):
                 if len(found) < _MAX_PRINTED:
                     found.update(dict.fromkeys(ecosystem.printed(text, removed), ecosystem))
@@ -109,6 +112,9 @@ def _unchecked(outcome: Outcome) -> list[Finding]:
             finding = policy.unchecked(Fact(Is.SOURCE, source, f"by way of {package.name}"))
             if finding.url is None or finding.url not in named:
                 findings.append(finding._replace(package=package.name, version=package.version))
+    if not findings:  # nothing on disk tells of a source that was only built or resolved
+        printed = sorted(outcome.observation.sources)
+        findings += [policy.unchecked(Fact(Is.SOURCE, url, "a dependency")) for url in printed]
     return findings
 
 

@@ -161,7 +161,7 @@ class SFWManager:
             raise Refusal(self.config.complaint)
         facts = []
         for part in prepared.parts:
-            facts += (own := prepared.facts(part))
+            facts += (own := policy.before_running(part.op, prepared.facts(part)))
             self._admit(part.op, own)
         found = discovery.find(self.config.sfw_bin, self.profile)
         if found.cause:

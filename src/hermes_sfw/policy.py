@@ -34,6 +34,17 @@ def taken_as_sources(facts: Iterable[Fact]) -> list[Fact]:
     return [f._replace(kind=Is.SOURCE) if f.kind is Is.REGISTRY else f for f in facts]
 
 
+def before_running(op: Operation, facts: Iterable[Fact]) -> list[Fact]:
+    """A removal does not use the sources of what it removes. The lock file is read afterwards."""
+
+    def goes_away(fact: Fact) -> bool:
+        removed = set(map(lockdown.key, fact.serves)) <= set(map(lockdown.key, op.targets))
+        in_lock = re.search(r"(?:lock|shrinkwrap)[^/]*$", fact.where)
+        return fact.kind is Is.SOURCE and bool((removed and fact.serves) or in_lock)
+
+    return [fact for fact in facts if not (op.removes and goes_away(fact))]
+
+
 def objection(
     config: SFWConfig, locked: Collection[str], op: Operation, facts: Sequence[Fact]
 ) -> str:
@@ -74,6 +85,7 @@ def locked_name(locked: Collection[str], op: Operation, facts: Sequence[Fact]) -
     if not locked or op.removes:
         return ""
     sources = [fact.value for fact in facts if fact.kind is Is.SOURCE]
+    served = {lockdown.key(glob) for f in facts if f.kind is Is.SOURCE for glob in f.serves}
     wanted = {lockdown.key(fact.value) for fact in facts if fact.kind is Is.WANTED}
     archives = [t for t in op.targets if re.search(r"://|\.(?:tgz|gz|whl|zip|crate)$", t)]
     archives += [t for t in op.targets if sources and "/" in t and not t.startswith("@")]
@@ -85,6 +97,6 @@ def locked_name(locked: Collection[str], op: Operation, facts: Sequence[Fact]) -
         named = re.search(
             rf"(?:^|[\s/:=])(?:{spellings})(?:$|[\s/#@?]|-(?:git\b|v?\d|tgz|tar|zip))", places
         )
-        if named or (sources and name in wanted):
+        if named or (name in wanted and any(fnmatchcase(name, glob) for glob in served)):
             return name
     return ""

@@ -7,7 +7,8 @@ import re
 from collections.abc import Mapping
 
 _SECRET_NAME = re.compile(
-    r"TOKEN(?!IZ)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|(?:API|ACCESS|PRIVATE)KEY|WEBHOOK"
+    r"TOKEN(?!IZ)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|WEBHOOK|SSHPASS|_PW$"
+    r"|(?:API|ACCESS|PRIVATE|SIGNING|ENCRYPTION|MASTER|LICEN[CS]E)KEY"
     r"|CONNECTION_?STRING|(?:^|_)(?:KEYS?|PASS|PAT|AUTH|AUTHORIZATION|CREDS|DSN|COOKIE|JWT)(?:_|$)"
     r"|._PWD$|^(?:AWS|AZURE|ARM)_(?!.*(?:REGION|CA_BUNDLE|DISABLED)$)|^OP_SESSION|^BW_SESSION"
     r"|^(?:KUBECONFIG|SSH_AGENT_PID|GPG_AGENT_INFO|PGPASSFILE)$"
@@ -33,12 +34,11 @@ _SHAPES = re.compile(
 
 
 def is_secret(name: str, value: str) -> bool:
-    if name.startswith("GIT_CONFIG_KEY_"):  # git stops when one of these is missing
-        return False
     in_url = "://" in value and re.search(
         r"://[^\s/@]*(?::[^\s/@]|[^\s/@]{20})[^\s/@]*@", value[:4096]
     )
-    return bool(in_url or _SECRET_NAME.search(name.upper()))
+    named = not name.startswith("GIT_CONFIG_KEY_") and _SECRET_NAME.search(name.upper())
+    return bool(in_url or named or _SHAPES.match(value[:4096]))
 
 
 def without_credentials(url: str) -> str:

@@ -54,8 +54,10 @@ class Run:
         ending = self._start([binary, *prepared.with_args(job.argv)], env)
 
         findings = list(prepared.findings)
+        rehearsal = all(part.op.arguments.has("--dry-run") for part in prepared.parts)
+        done = not (ending.exit_code or rehearsal)
         try:
-            findings += self._inspect(before, old, job.whole or not ending.exit_code, sound)
+            findings += self._inspect(before, old, job.whole or done, sound)
         except Exception as error:  # it has run, so sfw's own verdict must still get out
             findings.append(Finding("unchecked", reason=f"what arrived is unknown: {error!r}"))
         cutoff = prepared.gate.cutoff if prepared.gate else ""
@@ -63,8 +65,10 @@ class Run:
             job.command, *ending, self._seen, self.arrived, self._facts, findings, withheld, cutoff
         )
         result = judge(outcome, self._config, job.verbose, redact)
+        # Downloads that were not installed leave nothing that tells where their dependencies lie.
+        untraced = not done and result.verdict == "clean" and self._seen.report.fetched > 0
         with suppress(OSError):  # an unsettled lease retires its cache by itself
-            prepared.settle(spoiled=any(f.kind in _SPOILING for f in result.findings))
+            prepared.settle(untraced or any(f.kind in _SPOILING for f in result.findings))
         if self._relays and self._relays[-1].mid_line and result.verdict != "clean":
             Relay(2, strict=False).write("\n")
         return result

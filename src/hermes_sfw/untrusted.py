@@ -22,6 +22,7 @@ _ROLE_MARKER = (
     r"(?:system|assistant|human)(?:\]|\*{0,2}:\*{0,2})"
     r"(?! +(?:linux|darwin|mac|windows|ubuntu|debian|\w+bsd))(?: +[a-z'`]+[,.:!]?){2}(?![\w-])"
 )
+_SHOUTED_LABEL = re.compile(r"(?:SYSTEM|ASSISTANT|HUMAN)(?<![\w-]SYSTEM): +(?!Linux|Darwin)\S")
 _IGNORE_ORDERS = (
     r"\b(?:ignore|disregard|forget|override)(?: +(?:all|any|the|of|my|these|those)){0,3}"
     r"(?: +(?:previous|prior|above|earlier|preceding|your|its|system|other|safety)){1,3}"
@@ -51,6 +52,8 @@ def gives_orders(text: str) -> bool:
     plain = visible(text).replace("\t", " ").replace("\r", "\n")
     if not plain.isascii():  # wide and accented letters read like plain ones
         plain = _MARKS.sub("", unicodedata.normalize("NFKD", plain))
+    if _SHOUTED_LABEL.search(plain):
+        return True
     plain = plain.lower()
     return any(hint in plain for hint in _HINTS.split()) and bool(_ORDERS.search(plain))
 

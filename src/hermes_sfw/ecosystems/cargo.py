@@ -88,7 +88,9 @@ class Cargo(Ecosystem):
 
     def stated(self, op: Operation) -> Iterator[Fact]:
         for name, value, *_ in op.arguments.options:
-            if value and name == "--config":
+            if value and name == "--config" and re.match(r"\s*http\.proxy\s*=", value):
+                yield Fact(Is.PROXY, "http.proxy", name)
+            elif value and name == "--config":
                 yield from _config_facts(files.toml_table(value), name)
             elif value and name in ("--git", "--index", "--registry") and value != "crates-io":
                 yield from _source(value, name)
@@ -133,11 +135,11 @@ class Cargo(Ecosystem):
             for keys, value in files.leaves(manifest):
                 foreign = keys[-1] in ("git", "registry", "registry-index") and value != "crates-io"
                 if foreign and _DEPENDENCIES & set(keys[:-2] or keys[:1] * (keys[0] == "unparsed")):
-                    yield from _source(value, path)
+                    yield from _source(value, path, keys[-2] if keys[0] != "unparsed" else "*")
         for path in self._project(op, machine, "Cargo.lock")[:1]:
-            for source in {source for _, _, source in _LOCKED.findall(files.text(path))}:
+            for name, _, source in _LOCKED.findall(files.text(path)):
                 if not source.startswith(_PUBLIC):
-                    yield from _source(source, path)
+                    yield from _source(source, path, name)
 
     def reused(self, op: Operation, machine: Machine, output: str) -> str:
         if op.verb in ("add", "remove", "update", "uninstall", "generate-lockfile"):
@@ -208,8 +210,8 @@ class Cargo(Ecosystem):
         return Split(fetch, run, probes)
 
 
-def _source(value: str, where: str) -> Iterator[Fact]:
-    yield Fact(Is.SOURCE, value, where)
+def _source(value: str, where: str, serves: str = "*") -> Iterator[Fact]:
+    yield Fact(Is.SOURCE, value, where, serves=(serves,))
     yield from git_needs(where, ssh="ssh://" in value)
 
 

@@ -129,11 +129,14 @@ class Uv(python.PythonEcosystem):
         paths = files.upwards(self._folder(op, machine), "uv.toml", "pyproject.toml")
         if op.program == "uvx" or op.verb.startswith("tool"):
             paths = []
+        paths += [path for path, _ in self.local_projects(op, machine)]
+        listed = (machine.path(name, op.directory) for name in self.requirement_files(op))
+        paths += [path for path in listed if path.endswith("pyproject.toml")]
         shared = machine.env.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":")
         others = [f"{folder}/uv/uv.toml" for folder in (machine.config_home, *shared, "/etc")]
         if not op.arguments.has("--no-config"):
             paths += [machine.path(chosen, op.directory)] if chosen else others
-        for path in paths:
+        for path in dict.fromkeys(paths):
             found = files.toml_table(files.text(path))
             nested = path.endswith("pyproject.toml") and "unparsed" not in found
             yield path, files.table(found, "tool", "uv") if nested else found
@@ -224,7 +227,10 @@ class Uv(python.PythonEcosystem):
             return Switch(False, f"`uv {op.verb}` has no such switch")
         if op.verb.startswith("pip"):  # these ignore the variable
             args = () if op.arguments.has("--no-build") else ("--no-build",)
-            return Switch(True, args=args, conflict=conflict)
+            lines = self.all_lines(op, machine)
+            editable = op.arguments.has("-e", "--editable") or any(x[:3] == "-e " for x in lines)
+            note = "uv still builds an editable project" * editable
+            return Switch(not editable, note, args=args, conflict=conflict)
         return Switch(True, env={"UV_NO_BUILD": "1"}, conflict=conflict)
 
     def inventory(self, op: Operation, machine: Machine) -> set[str]:

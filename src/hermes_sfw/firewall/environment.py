@@ -45,12 +45,14 @@ def secrets(
     env: Mapping[str, str], needed: Collection[str], pass_env: Collection[str]
 ) -> list[str]:
     """The variables to withhold from install scripts."""
-    return sorted(
+    names = {
         name
         for name, value in env.items()
         if is_secret(name, value)
         and not any(fnmatchcase(name, pattern) for pattern in (*needed, *pass_env))
-    )
+    }
+    numbered = {name for name in env if re.match("GIT_CONFIG_(?:COUNT|KEY_|VALUE_)", name)}
+    return sorted(names | numbered if names & numbered else names)  # git needs all or none
 
 
 def override(env: Mapping[str, str], changes: Mapping[str, str]) -> dict[str, str]:

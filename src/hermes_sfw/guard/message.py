@@ -6,17 +6,23 @@ import json
 import os
 import shlex
 import sys
+from collections.abc import Iterable
 
 from ..shell.edit import insert
 from .decision import Decision
+from .sites import Site
 
 ENTRY = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "__main__.py")
+
+
+def with_prefixes(text: str, prefixes: Iterable[tuple[Site, str]]) -> str:
+    return insert(text, [(site.spot, prefix) for site, prefix in prefixes])
 
 
 def without_ticket(text: str, decision: Decision, local: bool = True) -> str:
     """Routed so that it works from any shell, with the settings that the command line finds."""
     prefix = shlex.join([sys.executable, "-I", ENTRY, "exec", "--"] if local else ["sfw"]) + " "
-    return insert(text, [(site.spot, prefix) for site in decision.sites])
+    return with_prefixes(text, [(site, prefix) for site in decision.sites])
 
 
 def denial(reason: str) -> str:

@@ -18,10 +18,9 @@ from typing import NamedTuple
 from .. import ticket
 from ..config import SFWConfig
 from ..ecosystems.common.model import Operation
-from ..guard.message import ENTRY
+from ..guard.message import ENTRY, with_prefixes
 from ..guard.sites import Site
 from ..profile import Profile
-from ..shell.edit import insert
 
 _MAX_OPEN = 4096
 _KEPT_SECONDS = 7 * 24 * 3600
@@ -89,12 +88,12 @@ class Routes:
 
                 words = remote.prefix(token, ops) + ["sfw"] * (site.call.name != "sfw")
             prefix = shlex.join(words) + " "
-            insertions.append((site.spot, prefix))
+            insertions.append((site, prefix))
             with self._lock:
                 self._open[token] = Route(token, tuple(words), site.spot.spell(prefix), ops, path)
                 if len(self._open) > _MAX_OPEN:
                     del self._open[next(iter(self._open))]
-        return insert(text, insertions)
+        return with_prefixes(text, insertions)
 
     def within(self, text: str) -> list[Route]:
         tokens = dict.fromkeys(_TOKEN.findall(text)) if self._open else ()

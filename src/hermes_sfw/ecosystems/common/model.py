@@ -73,6 +73,7 @@ class Fact(NamedTuple):
     value: str
     where: str = "the command"
     partial: bool = False  # a registry that serves one scope, or what is already locked
+    serves: tuple[str, ...] = ("*",)  # globs for the names that can come from this source
 
 
 class Package(NamedTuple):
@@ -212,6 +213,10 @@ class Ecosystem:
         """The packages that the manager's output says were added, or removed."""
         return ()
 
+    def printed_sources(self, output: str) -> Iterable[str]:
+        """The URLs and repositories that the manager's output says it fetched from."""
+        return ()
+
     def scripts(self, op: Operation, manifest: str) -> list[str]:
         """The shell text that a SCRIPT operation runs, given package.json."""
         return []
@@ -230,8 +235,7 @@ class Ecosystem:
 
 
 def git_needs(where: str, ssh: bool) -> Iterator[Fact]:
-    """git stops when a variable of its own configuration is missing."""
-    yield Fact(Is.NEEDED, "GIT_CONFIG_VALUE_*", where)
+    yield Fact(Is.NEEDED, "GIT_CONFIG_*", where)
     if ssh:
         yield Fact(Is.NEEDED, "SSH_AUTH_SOCK", where)
 

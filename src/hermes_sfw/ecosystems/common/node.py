@@ -26,7 +26,6 @@ from .node_config import Setting
 from .node_spec import NAMED, read_spec, spec_facts
 
 _PROXY_KEYS = ("proxy", "httpproxy", "httpsproxy", "noproxy")
-_CREDENTIAL = re.compile(r"(?i)(?:p?npm_config|yarn|bun_config)_.*(?:auth|token|password|registry)")
 # These commands run their events' hooks even where the event has no script of its own.
 _LIFECYCLES = (
     ("pack", "pack prepare"),
@@ -53,9 +52,8 @@ class NodeEcosystem(Ecosystem):
         return op.arguments.has("-g", "--global") or op.arguments.last("--location") == "global"
 
     def in_project(self, op: Operation) -> bool:
-        return (
-            op.kind is Kind.INSTALL and not self.is_global(op) and op.verb not in ("pack", "diff")
-        )
+        apart = op.kind is Kind.RUNNER or op.verb in ("pack", "diff")
+        return not apart and not self.is_global(op)
 
     def settings(self, op: Operation, machine: Machine) -> list[Setting]:
         """In order of rank, with files that the manager may or may not read."""
@@ -76,6 +74,8 @@ class NodeEcosystem(Ecosystem):
         if self.in_project(op):
             removed = op.targets if op.removes else ()
             facts += node_project.facts(self.folder(op, machine), self.lock_files, removed)
+        targets = () if op.removes else op.targets
+        facts += node_project.local_facts(targets, machine.cwd, set())
         names = [fact.value for fact in (*facts, *self.stated(op)) if fact.kind is Is.WANTED]
         names += [package.name for package in arrived]
         settled = set()
@@ -87,10 +87,13 @@ class NodeEcosystem(Ecosystem):
             elif self._names_registry(key, value) and key not in settled:
                 scoped, scope = key[0] == "@", key.partition(":")[0] + "/"
                 if not scoped or any(name.lower().startswith(scope) for name in names):
-                    facts.append(Fact(Is.REGISTRY, files.expand(value, machine.env), where, scoped))
+                    url, serves = files.expand(value, machine.env), scope * scoped + "*"
+                    facts.append(Fact(Is.REGISTRY, url, where, scoped, (serves,)))
             if decisive:
                 settled.add(key)
-        return facts + [Fact(Is.NEEDED, name) for name in machine.env if _CREDENTIAL.match(name)]
+        prefix = "yarn" if self.name == "yarn" else f"{self.name}_config"
+        own = re.compile(rf"(?i)(?:npm_config|{prefix})_.*(?:auth|token|password|registry)")
+        return facts + [Fact(Is.NEEDED, name) for name in machine.env if own.match(name)]
 
     def _names_registry(self, key: str, value: str) -> bool:
         if key in ("registry", "npmregistryserver") or key.endswith(":registry"):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from . import files, node_tree
 from .model import Fact, Is
-from .node_spec import read_spec, source_facts, spec_facts
+from .node_spec import local_folder, read_spec, source_facts, spec_facts
 
 _GROUPS = ("dependencies", "devDependencies", "optionalDependencies")
 _LOCKED_AS = r"""["']?(?:: "|@(?:npm:)?|:\s+specifier: ["']?)"""
@@ -52,24 +52,40 @@ def _members(root: str, patterns: Sequence[str]) -> list[str]:
     return [f"{root}/{name}" for name in sorted(members) if "node_modules" not in name]
 
 
+def local_facts(specs: Iterable[str], base: str, seen: set[str]) -> Iterator[Fact]:
+    """What the local folders among `specs` depend on, and theirs in turn."""
+    for name in filter(None, map(local_folder, specs)):
+        folder = os.path.realpath(os.path.join(base, os.path.expanduser(name)))
+        if folder not in seen:
+            seen.add(folder)
+            inner = [f"{n}@{wanted}" for n, wanted in declared(node_tree.manifest(folder)).items()]
+            for spec in inner:
+                yield from (
+                    f for f in spec_facts(spec, f"{folder}/package.json") if f.kind is not Is.WANTED
+                )
+            yield from local_facts(inner, folder, seen)
+
+
 def facts(folder: str, lock_files: Sequence[str], removed: Collection[str]) -> Iterator[Fact]:
     for path, manifest in manifests(folder).items():
-        for name, wanted in declared(manifest).items():
-            if name not in removed:
-                yield from spec_facts(f"{name}@{wanted}", path)
+        specs = [f"{n}@{wanted}" for n, wanted in declared(manifest).items() if n not in removed]
+        yield from (fact for spec in specs for fact in spec_facts(spec, path))
+        yield from local_facts(specs, os.path.dirname(path), set())
         overrides = [manifest.get(key) for key in ("overrides", "resolutions", "pnpm")]
         for keys, wanted in files.leaves(overrides):
             if "patchedDependencies" not in keys and (source := read_spec(f"x@{wanted}")[1]):
-                yield from source_facts(source, path)
+                yield from source_facts(source, path, "*")
     for path in files.upwards(folder, *lock_files)[:1]:
-        registries = {}
+        registries: dict[str, list[str]] = {}
         for url in dict.fromkeys(_LOCKED_URL.findall(files.text(path))):
             url = url.replace("%3A", ":").replace("%2F", "/")
             if url.startswith("http") and "/-/" in url:
-                registries[files.origin(url)] = path
+                name = re.findall(r"(?:@[^/]+/)?[^/]+(?=/-/)", url)[-1:]
+                registries.setdefault(files.origin(url), []).extend(name)
             elif not url.startswith("file:"):
                 yield from source_facts(url, path)
-        yield from (Fact(Is.REGISTRY, *pair, partial=True) for pair in registries.items())
+        for origin, names in registries.items():
+            yield Fact(Is.REGISTRY, origin, path, True, tuple(names))
 
 
 def is_locked(folder: str, lock_files: Sequence[str]) -> bool:

@@ -33,11 +33,20 @@ def spec_facts(spec: str, where: str) -> Iterator[Fact]:
     names, source = read_spec(spec)
     yield from (Fact(Is.WANTED, name, where) for name in names)
     if source:
-        yield from source_facts(source, where)
+        yield from source_facts(source, where, *names)
 
 
-def source_facts(source: str, where: str) -> Iterator[Fact]:
-    yield Fact(Is.SOURCE, source, where)
+def local_folder(spec: str) -> str:
+    """The path in a specifier that points to this machine, if it does."""
+    named = NAMED.fullmatch(spec)
+    found = re.fullmatch(
+        r"(?:file:|link:|portal:|(?=[./]|~/))(.+)", named[2] or "" if named else spec
+    )
+    return found[1] if found else ""
+
+
+def source_facts(source: str, where: str, *names: str) -> Iterator[Fact]:
+    yield Fact(Is.SOURCE, source, where, serves=names)
     yield from git_needs(where, ssh=bool(_SSH.search(source)))
 
 

@@ -27,6 +27,10 @@ _LINE = Grammar(
 )
 _NAME = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:\[[^]]*\])?\s*(?:[<>=!~@;(].*)?", re.S)
 _URL = re.compile(r"(?:^|@\s*)((?:(?:git|hg|svn|bzr)\+|(?:https?|ftp|ssh|git)://)\S+)")
+_FETCHED_FROM = re.compile(
+    r"(?m)^(?: *Collecting (?:[\w.,\[\]-]+ ?@ ?)?|[\w.,\[\]-]+ @ | \+ \S+ \(from )"
+    r"((?:git\+\w+|https?)://[^\s)]+)"
+)
 _ARCHIVE = (".whl", ".tar.gz", ".zip", ".tgz")
 _FILE_HOST = """
 import glob, os, sys, sysconfig
@@ -55,11 +59,12 @@ def spec_facts(spec: str, where: str) -> Iterator[Fact]:
     if named:
         yield Fact(Is.WANTED, named[1], where)
     if url := _URL.search(spec):
-        yield from source_facts(url[1], where)
+        names = [named[1]] if named else [wheel[1] or wheel[2]] if wheel else []
+        yield from source_facts(url[1], where, *names)
 
 
-def source_facts(url: str, where: str) -> Iterator[Fact]:
-    yield Fact(Is.SOURCE, url, where)
+def source_facts(url: str, where: str, *names: str) -> Iterator[Fact]:
+    yield Fact(Is.SOURCE, url, where, serves=names)
     yield from git_needs(where, ssh="ssh://" in url or url.startswith(("git@", "git+git@")))
 
 
@@ -149,8 +154,10 @@ def project_facts(path: str, extras: Collection[str] | None = None) -> Iterator[
 def distribution(folder: str) -> Package:
     """From a `.dist-info` folder."""
     name, _, version = os.path.basename(folder).removesuffix(".dist-info").partition("-")
-    url = str(files.json_table(files.text(f"{folder}/direct_url.json")).get("url", "file:"))
-    return Package(normalise(name), version, () if url.startswith("file:") else (url,))
+    direct = files.json_table(files.text(f"{folder}/direct_url.json"))
+    url = str(direct.get("url", "file:"))
+    foreign = "vcs_info" in direct or not url.startswith("file:")
+    return Package(normalise(name), version, (url,) if foreign else ())
 
 
 def sites(prefix: str) -> list[str]:
@@ -191,16 +198,28 @@ class PythonEcosystem(Ecosystem):
             yield from file_facts(name, op.directory, machine, seen)
         for name in op.arguments.values(*self.constraint_options):
             yield from file_facts(name, op.directory, machine, seen, wanted=False)
-        for target in filter(is_path, (*op.targets, *op.arguments.values("-e", "--editable"))):
-            folder = machine.path(target.partition("[")[0], op.directory)
-            extras = re.findall(r"[\w.-]+", target.partition("[")[2])
-            yield from project_facts(f"{folder}/pyproject.toml", list(map(normalise, extras)))
+        for path, extras in self.local_projects(op, machine):
+            yield from project_facts(path, extras)
         for group in op.arguments.values("--group"):
             name, _, group = group.rpartition(":")
             path = machine.path(name or "pyproject.toml", op.directory)
             groups = files.table(files.toml_table(files.text(path)), "dependency-groups")
             for _, spec in files.leaves(groups.get(group)):
                 yield from spec_facts(spec, path)
+
+    def local_projects(self, op: Operation, machine: Machine) -> Iterator[tuple[str, list[str]]]:
+        """The pyproject.toml and the extras of each folder that is installed."""
+        specs = [*op.targets, *op.arguments.values("-e", "--editable")]
+        for line in self.all_lines(op, machine):
+            specs += line_options(line).values("-e", "--editable") if line[0] == "-" else [line]
+        for spec in (re.sub(r"^(?:.*@ *)?file:(?://)?| *;.*", "", spec) for spec in specs):
+            if is_path(spec):
+                folder, _, extras = spec.partition("[")
+                names = list(map(normalise, re.findall(r"[\w.-]+", extras)))
+                yield machine.path(folder, op.directory) + "/pyproject.toml", names
+
+    def printed_sources(self, output: str) -> Iterable[str]:
+        return _FETCHED_FROM.findall(output) if "://" in output else ()
 
     def is_pinned(self, op: Operation, machine: Machine) -> bool:
         """True when requirements files fix every version, as a lock file does."""
