@@ -72,6 +72,6 @@ def test_what_the_configuration_needs_is_kept(use, world):
         ("cargo fetch", "CARGO_REGISTRIES_MY_TOKEN"),
         ("npm install git+ssh://git@git.example/b.git", "SSH_AUTH_SOCK"),
         ("uv add git+ssh://git@git.example/b.git", "SSH_AUTH_SOCK"),
-        ("pip install git+https://git.example/b.git", "GIT_CONFIG_VALUE_*"),
+        ("pip install git+https://git.example/b.git", "GIT_CONFIG_*"),
     ):
         assert name in driver.facts(command, Is.NEEDED), command

@@ -12,7 +12,6 @@ from ..alert import hermes_program
 from ..caller import Job, Place
 from ..config import SFWConfig
 from ..ecosystems import recognise
-from ..ecosystems.common import files
 from ..ecosystems.common.model import Task, version_in
 from ..firewall.status import status
 from ..guard.decision import Rules, Situation, decide
@@ -143,7 +142,7 @@ def _guard(console: Console) -> Iterator[Check]:
 def _log(console: Console) -> Iterator[Check]:
     log = log_of(console.profile)
     chain = log.verify()
-    nearest = next(filter(os.path.exists, files.ancestors(log.path)))
+    nearest = next(filter(os.path.exists, [Path(log.path), *Path(log.path).parents]))
     if chain.fault:
         repair = f"Find out why, then move {log.path} aside."
         yield Check("log", "FAIL", f"the chain breaks: {chain.fault}", repair)

@@ -68,18 +68,15 @@ def names(directory: str) -> list[str]:
         return []
 
 
-def ancestors(directory: str) -> Iterator[str]:
-    while True:
-        yield directory
-        if os.path.dirname(directory) == directory:
-            return
-        directory = os.path.dirname(directory)
-
-
 def upwards(directory: str, *files: str) -> list[str]:
     """Those of `files` that exist in `directory` and above it, nearest first."""
-    paths = (os.path.join(folder, file) for folder in ancestors(directory) for file in files)
-    return [path for path in paths if os.path.exists(path)]
+    if "\0" in directory:
+        return []
+    folders = [os.path.abspath(directory).rstrip("/")]
+    while folders[-1]:
+        folders.append(folders[-1].rpartition("/")[0])
+    paths = [f"{folder}/{file}" for folder in folders for file in files]
+    return [path for path in paths if os.access(path, os.F_OK)]
 
 
 VARIABLE = re.compile(r"\$\{(\w+)[^{}]*\}")
