@@ -7,6 +7,7 @@ import os
 import shlex
 import tempfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from ..alert import hermes_program
 from ..caller import Job, Place
