@@ -93,3 +93,16 @@ def test_a_runner_in_the_first_line_of_a_script(world, host):
 def test_hooks_of_npms_own_commands(world, host, hook, command):
     project(world, scripts={hook: "npm i standin-malicious", "start": "true"})
     assert_blocked(world, host.terminal(command))
+
+
+def test_pnpm_12_in_a_workspace_and_in_nested_scripts(world, host):
+    world.use("pnpm12")
+    project(world, scripts={"all": "pnpm --filter web run show"})
+    world.write("pnpm-workspace.yaml", "packages:\n  - web\n")
+    member = {"name": "web", "dependencies": {"standin-good": "1.0.0"}}
+    member["scripts"] = {"show": 'echo "[$SSL_CERT_FILE]"'}
+    world.write("web/package.json", json.dumps(member))
+    assert "standin-good" in host.terminal("pnpm --filter web show")["sfw"]["installed"]
+    world.remove("sfw")
+    result = host.terminal("pnpm run all")
+    assert ("[]" in result["output"], result["exit_code"], world.raw_hosts) == (True, 0, [])

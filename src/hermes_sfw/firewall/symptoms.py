@@ -9,7 +9,7 @@ NO_BINARY = "Failed to prepare firewall binary"
 NO_START = "no start"
 SILENT = (
     "sfw ended without any output, as its launcher does when it cannot start the binary."
-    " Ask the user to reinstall it with `npm i -g sfw` and to run `sfw --version`."
+    " To repair that, reinstall it with `npm i -g sfw` and run `sfw --version`."
 )
 
 
@@ -23,14 +23,14 @@ _SYMPTOMS = (
     Symptom(
         "cache",
         (f"{NO_BINARY}&EACCES",),
-        "sfw's launcher cannot write its `.sfw-cache` folder (EACCES). Ask the user to make that"
-        " folder writable, or to reinstall sfw under an npm prefix that they own.",
+        "sfw's launcher cannot write its `.sfw-cache` folder (EACCES). That folder must be made"
+        " writable, or sfw reinstalled under an npm prefix that the user owns.",
     ),
     Symptom(
         "download",
         (NO_BINARY,),
-        "sfw's launcher could not download its binary from GitHub. Ask the user to run"
-        " `sfw --version` once with access to GitHub, or to set `sfw_bin` to a downloaded binary.",
+        "sfw's launcher could not download its binary from GitHub. It needs one run of"
+        " `sfw --version` with access to GitHub, or `sfw_bin` set to a downloaded binary.",
     ),
     Symptom(
         NO_START,
@@ -38,8 +38,8 @@ _SYMPTOMS = (
             *("env: &node&: No such file", "exec: node: not found"),
             *("Cannot find module&/sfw/dist/", "file://&/sfw/dist/sfw.mjs:"),
         ),
-        "sfw's launcher could not start: it needs Node 20 or later on PATH. Ask the user to see"
-        " to that, and to reinstall it with `npm i -g sfw`.",
+        "sfw's launcher could not start: it needs Node 20 or later on PATH. Once that is there,"
+        " reinstall it with `npm i -g sfw`.",
     ),
     Symptom(
         "upstream",
