@@ -46,7 +46,8 @@ def test_pnpm_12_runs_outside_and_then_needs_no_sfw(world, host):
     world.remove("sfw")
     again = host.terminal("pnpm test")
     assert (again["output"], again["exit_code"], verdict(again)) == ("[]\n", 0, None)
-    assert label(judge("pnpm list", world.project)) == "allow"
+    for built_in in ("pnpm list", "pnpm show standin-good"):
+        assert label(judge(built_in, world.project)) == "allow"
 
 
 def test_pnpm_10_installs_nothing_before_it_runs(world, host):
@@ -97,12 +98,12 @@ def test_hooks_of_npms_own_commands(world, host, hook, command):
 
 def test_pnpm_12_in_a_workspace_and_in_nested_scripts(world, host):
     world.use("pnpm12")
-    project(world, scripts={"all": "pnpm --filter web run show"})
+    project(world, scripts={"all": "pnpm --filter web run print"})
     world.write("pnpm-workspace.yaml", "packages:\n  - web\n")
     member = {"name": "web", "dependencies": {"standin-good": "1.0.0"}}
-    member["scripts"] = {"show": 'echo "[$SSL_CERT_FILE]"'}
+    member["scripts"] = {"print": 'echo "[$SSL_CERT_FILE]"'}
     world.write("web/package.json", json.dumps(member))
-    assert "standin-good" in host.terminal("pnpm --filter web show")["sfw"]["installed"]
+    assert "standin-good" in host.terminal("pnpm --filter web print")["sfw"]["installed"]
     world.remove("sfw")
     result = host.terminal("pnpm run all")
     assert ("[]" in result["output"], result["exit_code"], world.raw_hosts) == (True, 0, [])

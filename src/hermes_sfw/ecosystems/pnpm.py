@@ -51,10 +51,12 @@ _VERBS: Mapping[str, str] = {
     for word in line.split()
 }
 _BUILT_IN = """
-    access approve-builds audit bin bugs cache cat-file cat-index catalog clean completion config
-    deprecate dist-tag docs doctor env find-hash fund get help ignored-builds init licenses list ll
-    login logout ls outdated owner pack patch-commit patch-remove peers ping pkg prefix publish rb
-    rebuild repo root runtime sbom search set setup store version view whoami why
+    access adduser approve-builds audit bin bugs c cache cat-file cat-index catalog clean
+    completion config deprecate dist-tag dist-tags docs doctor env find-hash fund get help home
+    ignored-builds info init la licenses list ll login logout ls outdated owner pack patch-commit
+    patch-remove peers ping pkg prefix profile publish rb rebuild repo root runtime sbom search
+    set setup show star stars store team token undeprecate unpublish unstar v version view whoami
+    why
 """.split()
 _OTHERS = (*_BUILT_IN, "run", "run-script", "start", "test")
 _VERIFY = "pnpm_config_verify_deps_before_run"
