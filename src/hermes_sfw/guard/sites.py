@@ -53,11 +53,10 @@ class Placement:
 
     def finish(self) -> None:
         for offset in self._shell_only & self.sites.keys():
+            title = shown(self.sites[offset].tasks[0].op.title)
             self.denials.append(
-                f"`{shown(self.sites[offset].tasks[0].op.title)}` is started by a variable"
-                " that also"
-                " starts a shell function or a builtin such as cd, which routing would break."
-                " Call the package manager by its name."
+                f"`{title}` is started by a variable that also starts a shell function or a builtin"
+                " such as cd, which routing would break. Call the package manager by its name."
             )
         reason = "the script also publishes, which sfw breaks, so it runs as it is"
         for offset in self._publishing & self.sites.keys():
