@@ -261,3 +261,11 @@ def test_with_the_guard_off_nothing_is_touched(world, monkeypatch):
     host = Host(world, monkeypatch, guard="off")
     for command in (HIDDEN, "npm install x", "sudo pip install x", "poetry add x"):
         assert host.call("terminal", {"command": command}, dict) == {"command": command}
+
+
+def test_a_scripts_own_error_lines_stay_in_its_stdout(world, host):
+    world.init("npm")
+    lines = "Error occurred: disk is full\nfailed to parse URL: none given\n"
+    world.write("setup.sh", f"npm install -s standin-good\nprintf '{lines}'\n")
+    result = host.terminal("bash setup.sh")
+    assert (result["output"], verdict(result)) == (lines, "clean")

@@ -20,7 +20,8 @@ _SAFE_ESCAPE = re.compile(r"(\x1b\[[0-9;?]*[A-HJKlhm])")
 _VERDICT_LINE = re.compile(
     r"(?m)^(?:\x1b\[[\d;]*m)*(?: - [Bb]locked \w+ package:|Potential malware detected with"
     r"| - \S+ - https://socket\.dev/|For more information, check https://socket\.dev"
-    r"|Error (?:occurred|in Socket Firewall): |failed to parse URL: ).*\n"
+    r"|Error occurred: (?:error while fetching package alerts|client socket error for hostname)"
+    r"|Error in Socket Firewall: |failed to parse URL: [\w.:-]+/).*\n"
 )
 
 
