@@ -10,7 +10,7 @@ from .common import files, node_config, node_project
 from .common.model import UNKNOWN, Gate, Kind, Machine, Operation, Switch, too_old
 from .common.node import NodeEcosystem
 from .common.node_config import Setting
-from .common.node_spec import initializer
+from .common.node_spec import initializer, without_version
 from .common.options import Grammar
 
 _GRAMMAR = Grammar("""
@@ -72,7 +72,7 @@ class Bun(NodeEcosystem):
                 kind=Kind.CARRIER if arguments.has("--no-install") else Kind.RUNNER,
                 targets=tuple(arguments.values("-p", "--package")) or rest,
                 inner=inner,
-                inner_as=re.sub(r"(?<=.)@.*", "", rest[0]),
+                inner_as=without_version(rest[0]),
             )
         if verb == "publish":
             return op._replace(kind=Kind.PUBLISH)

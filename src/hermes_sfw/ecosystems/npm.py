@@ -22,7 +22,7 @@ from .common.model import (
 )
 from .common.node import NodeEcosystem, installs_by_itself
 from .common.node_config import Setting
-from .common.node_spec import initializer, read_spec
+from .common.node_spec import initializer, read_spec, without_version
 from .common.options import Arguments, Grammar, without
 
 _VALUED = """
@@ -226,7 +226,7 @@ def _exec(op: Operation, arguments: Arguments, command: int) -> Operation | None
     targets = tuple(packages or arguments.operands[command : command + 1])
     refuses = arguments.has("--no", "--no-install") and not arguments.has("-y", "--yes")
     kind = Kind.RUNNER if targets and not refuses else Kind.CARRIER
-    inner_as = re.sub(r"(?<=.)@.*", "", op.argv[inner]) if inner else ""
+    inner_as = without_version(op.argv[inner]) if inner else ""
     code = arguments.last("-c", "--call")
     return op._replace(kind=kind, targets=targets, inner=inner, inner_as=inner_as, code=code)
 

@@ -24,7 +24,7 @@ from .common.model import (
 )
 from .common.node import NodeEcosystem, installs_by_itself
 from .common.node_config import Setting
-from .common.node_spec import initializer
+from .common.node_spec import initializer, without_version
 from .common.options import Grammar, verb_place, without
 
 _GRAMMAR = Grammar("""
@@ -102,7 +102,7 @@ class Pnpm(NodeEcosystem):
             return op._replace(kind=Kind.RUNNER, targets=(initializer(rest[0]),))
         if verb == "dlx":
             targets = tuple(arguments.values("--package")) or rest[:1]
-            inner_as = re.sub(r"(?<=.)@.*", "", rest[0])
+            inner_as = without_version(rest[0])
             return op._replace(
                 kind=Kind.RUNNER, targets=targets, inner=inner, inner_as=inner_as, code=code
             )

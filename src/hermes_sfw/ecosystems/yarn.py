@@ -23,7 +23,7 @@ from .common.model import (
 )
 from .common.node import NodeEcosystem
 from .common.node_config import Setting
-from .common.node_spec import initializer
+from .common.node_spec import initializer, without_version
 from .common.options import Grammar, verb_place
 
 _GRAMMAR = Grammar(
@@ -86,7 +86,7 @@ class Yarn(NodeEcosystem):
             return op._replace(kind=Kind.RUNNER, targets=(initializer(rest[0]),))
         if verb == "dlx":
             targets = tuple(arguments.values("-p", "--package")) or rest[:1]
-            inner_as = re.sub(r"(?<=.)@.*", "", rest[0])
+            inner_as = without_version(rest[0])
             return op._replace(kind=Kind.RUNNER, targets=targets, inner=inner_at, inner_as=inner_as)
         if verb == "exec":
             return op._replace(kind=Kind.CARRIER, inner=inner_at, inner_as=rest[0])

@@ -34,10 +34,10 @@ def redirect(decision: Decision, workdir: str = "") -> str:
         os.path.join(workdir, decision.workdir) if decision.workdir[:1] != "~" else decision.workdir
     )
     arguments = {"action": "run", "command": decision.tool_command}
-    call = f"sfw action=run command={_quoted(decision.tool_command)}"
+    call = f"sfw action=run command={quoted(decision.tool_command)}"
     if workdir:
         arguments["workdir"] = workdir = workdir.removesuffix("/") or "/"
-        call += f" workdir={_quoted(workdir)}"
+        call += f" workdir={quoted(workdir)}"
     return (
         f"dependency operation blocked by hermes-sfw. run it with the sfw tool instead:\n{call}\n"
         "If sfw is not among your tools, reach it through tool_call: "
@@ -51,5 +51,6 @@ def not_routed(routed: str) -> str:
     )
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
+    """Always in quotes, unlike `shlex.quote`."""
     return "'" + text.replace("'", "'\\''") + "'"

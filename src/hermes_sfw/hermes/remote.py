@@ -15,6 +15,7 @@ from ..ecosystems.common.model import Operation
 from ..firewall import discovery, status
 from ..firewall.environment import LOOPBACK
 from ..firewall.report import SIGNS
+from ..guard.message import quoted
 from ..result import Refusal
 from .session import Session
 
@@ -22,11 +23,6 @@ _UNSET = "https_proxy http_proxy all_proxy PIP_PROXY SFW_SILENT SFW_CUSTOM_REGIS
 _NAMING = "[Bb]locked[ :]|BLOCKED:|socket[.]dev/"
 _LONGEST = 590  # the terminal allows 600 seconds in the foreground
 _INTERRUPTIONS = ((124, "it timed out"), (130, "the user stopped it"))
-
-
-def _quoted(word: str) -> str:
-    """Always in quotes, or Hermes takes `npm install vite` for a dev server."""
-    return "'" + word.replace("'", "'\\''") + "'"
 
 
 def report_path(token: str) -> str:
@@ -62,21 +58,24 @@ def take_report(session: Session, token: str) -> str:
 
 
 def run(session: Session, op: Operation, workdir: str, timeout: float) -> RemoteRun:
-    """In a subshell, so that the session's directory stays where it is."""
+    """In a subshell, so that the session's directory stays where it is.
+
+    Every word is quoted, or Hermes takes `npm install vite` for a dev server.
+    """
     require_sfw(session)
     # A package can read the token from its environment, so the sections get a mark of their own.
     token, mark = os.urandom(8).hex(), os.urandom(8).hex()
     copy, seconds = f"/tmp/sfw-output-{mark}", min(math.ceil(timeout), _LONGEST)
     words = [*prefix(token, [op]), *(["PIP_YES=1"] if op.removes else []), "sfw", *op.argv]
-    place = re.sub(r"^'~(/|(?='))", "~/'", _quoted(workdir or "."))
-    signs = " ".join(f"-e {_quoted(sign)}" for sign in SIGNS)
+    place = re.sub(r"^'~(/|(?='))", "~/'", quoted(workdir or "."))
+    signs = " ".join(f"-e {quoted(sign)}" for sign in SIGNS)
     script = (
         f"( cd -- {place} 2>/dev/null || {{ echo {mark}-no-directory; exit 1; }};"
-        f" command -v {_quoted(op.argv[0])} >/dev/null || {{ echo {mark}-no-manager; exit 1; }};"
+        f" command -v {quoted(op.argv[0])} >/dev/null || {{ echo {mark}-no-manager; exit 1; }};"
         f" report={report_path(token)}; copy={copy}; ( umask 077; : >$copy );"
         # The terminal's own deadline ends only the connection, and not what runs behind it.
         f" limit='timeout -k 2 {seconds}'; $limit true 2>/dev/null || limit=;"
-        f" {{ echo $BASHPID >$copy.pid; exec $limit {' '.join(map(_quoted, words))}; }}"
+        f" {{ echo $BASHPID >$copy.pid; exec $limit {' '.join(map(quoted, words))}; }}"
         " </dev/null 2>&1 | tee $copy;"
         f" code=${{PIPESTATUS[0]}}; echo; echo {mark}-end; grep -aoF {signs} $copy | sort -u;"
         f" grep -aE '{_NAMING}' $copy | tail -50 | cut -c1-300; echo {mark}-end;"

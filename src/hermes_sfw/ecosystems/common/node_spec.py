@@ -50,6 +50,10 @@ def source_facts(source: str, where: str, *names: str) -> Iterator[Fact]:
     yield from git_needs(where, ssh=bool(_SSH.search(source)))
 
 
+def without_version(spec: str) -> str:
+    return re.sub(r"(?<=.)@.*", "", spec)
+
+
 def initializer(name: str) -> str:
     """The package behind `npm create NAME`."""
     if scope := re.fullmatch(r"(@[\w.-]+)(@.*)?", name):
