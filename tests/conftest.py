@@ -14,6 +14,15 @@ def pytest_configure(config):
     expression = config.getoption("markexpr")
     live = "live" in expression and "not live" not in expression
     config.stash[ISOLATED] = not live and network.isolate()
+    if tools.IS_FORK and not config.stash[ISOLATED]:
+        raise pytest.UsageError("the fork runs only without a network, which takes root on Linux")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"hermes", "bare_hermes"} & set(item.fixturenames):
+            item.add_marker("hermes")
 
 
 @pytest.hookimpl(wrapper=True)

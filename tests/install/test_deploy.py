@@ -8,6 +8,7 @@ import pytest
 from tests.support import tools
 from tests.support.hermes import sfw, terminal
 
+pytestmark = pytest.mark.skipif(tools.IS_FORK, reason=tools.NO_PLUGIN_COMMANDS)
 DEPLOY = tools.REPO / "deploy.sh"
 SOURCE = tools.REPO / "src/hermes_sfw"
 

@@ -23,6 +23,13 @@ def repository(world):
     return copy
 
 
+def enable(hermes):
+    if tools.IS_FORK:  # see NO_PLUGIN_COMMANDS
+        hermes.enable("hermes-sfw")
+    else:
+        hermes.cli("plugins", "enable", "hermes-sfw", check=True)
+
+
 def assert_protects(world, hermes):
     world.init("npm")
     raw, good, routed = hermes.run(
@@ -45,7 +52,7 @@ def test_a_wheel(world, bare_hermes, repository):
         assert {"hermes_sfw/plugin.yaml", "hermes_sfw/py.typed"} <= set(archive.namelist())
     shutil.rmtree(repository)
     world.run([*pip, "install", "--no-index", wheel], check=True)
-    bare_hermes.cli("plugins", "enable", "hermes-sfw", check=True)
+    enable(bare_hermes)
     assert_protects(world, bare_hermes)
 
     program = bare_hermes.venv / "bin/hermes-sfw"
@@ -57,10 +64,11 @@ def test_a_wheel(world, bare_hermes, repository):
 def test_a_git_url(world, bare_hermes, repository):
     pip = [bare_hermes.python, "-m", "pip"]
     world.run([*pip, "install", *OFFLINE, f"git+{repository.as_uri()}"], check=True)
-    bare_hermes.cli("plugins", "enable", "hermes-sfw", check=True)
+    enable(bare_hermes)
     assert_protects(world, bare_hermes)
 
 
+@pytest.mark.skipif(tools.IS_FORK, reason=tools.NO_PLUGIN_COMMANDS)
 def test_hermes_plugins_install_of_the_subdirectory(world, bare_hermes, repository):
     address = f"{repository.as_uri()}#src/hermes_sfw"
     bare_hermes.cli("plugins", "install", address, "--enable", check=True)

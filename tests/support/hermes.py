@@ -25,6 +25,7 @@ OFFLINE_CONFIG = {
     "model_catalog": {"enabled": False},
     "security": {"tirith_enabled": False, "allow_lazy_installs": False},
     "terminal": {"backend": "local"},
+    "updates": {"check": False},
 }
 OFFLINE_ENV = {
     "AWS_EC2_METADATA_DISABLED": "true",
@@ -40,12 +41,36 @@ def press(thread):
         time.sleep(0.02)
     set_interrupt(True, thread)
 
-def before(**_):
-    threading.Thread(target=press, args=[threading.get_ident()], daemon=True).start()
+def stoppable(handler):
+    def run(*arguments, **ids):
+        threading.Thread(target=press, args=[threading.get_ident()], daemon=True).start()
+        try:
+            return handler(*arguments, **ids)
+        finally:
+            set_interrupt(False)
+    return run
+
+def wrap(**_):
+    # The flag belongs to the tool's own thread, which only its handler knows.
+    from tools.registry import registry
+    tool = registry.get_entry("sfw")
+    tool.handler = stoppable(tool.handler)
 
 def register(ctx):
-    ctx.register_hook("pre_tool_call", before)
-    ctx.register_hook("post_tool_call", lambda **_: set_interrupt(False))
+    ctx.register_hook("on_session_start", wrap)
+"""
+# Later versions batch terminal calls only when the desktop app is there to show their questions.
+AS_DESKTOP = """
+import sys
+from hermes_cli.main import main
+import gateway.session_context as context, tools.approval as approval
+
+get = context.get_session_env
+context.get_session_env = lambda name, *rest: (
+    "desktop" if name == "HERMES_SESSION_SOURCE" else get(name, *rest)
+)
+approval._gateway_notify_cb = lambda session: print
+sys.exit(main())
 """
 
 
@@ -80,11 +105,12 @@ class Hermes:
         self.world, self.home = world, world.hermes_home
         self.venv = world.venv(world.root / "agent-venv", borrow=[shared])
         self.python = self.venv / "bin/python"
-        (self.venv / "locales").symlink_to(tools.HERMES / "locales")
+        if (tools.HERMES / "locales").exists():
+            (self.venv / "locales").symlink_to(tools.HERMES / "locales")
         world.link(venvs.add_script(self.venv, "hermes", "hermes_cli.main"))
         world.env |= OFFLINE_ENV
         self.configure(OFFLINE_CONFIG)
-        self._fill_caches(next(shared.glob("hermes_agent-*.dist-info")).stem.partition("-")[2])
+        self._fill_caches(next(shared.glob("hermes_agent*.dist-info")).stem.partition("-")[2])
         if with_plugin:
             source, junk = tools.REPO / "src/hermes_sfw", shutil.ignore_patterns("__pycache__")
             shutil.copytree(source, self.home / "plugins" / PLUGIN, ignore=junk)
@@ -115,6 +141,10 @@ class Hermes:
     def stop_when(self, path):
         """Set Hermes's own flag for the user's stop once a file exists."""
         self.add_plugin("stop-button", STOP_BUTTON.format(path=str(path)))
+
+    def act_as_desktop(self):
+        """Have the CLI treat the terminal calls of one turn as the desktop app's are treated."""
+        self.world.write(self.venv / "bin/hermes", f"#!{self.python}{AS_DESKTOP}", executable=True)
 
     def use_ssh(self, remote):
         """Switch to the ssh backend, with another world as the remote machine."""

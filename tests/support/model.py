@@ -9,8 +9,9 @@ from ..standin.server import Response, Server
 class ScriptedModel:
     """Plays one step per turn, and then answers "done".
 
-    A step is a `(tool, arguments)` pair, a final answer as text (which ends a subagent's turn),
-    or a function. That is given the tool results so far, and returns a step or None.
+    A step is a `(tool, arguments)` pair, a list of those for one turn, a final answer as text
+    (which ends a subagent's turn), or a function. That is given the tool results so far, and
+    returns a step or None.
     `$PROC` in an argument stands for the id of the latest background process.
     """
 
@@ -55,12 +56,22 @@ class ScriptedModel:
         step = self._next_step()
         if isinstance(step, str):
             return {"content": step}
+        calls = step if isinstance(step, list) else [step]
+        return {"tool_calls": [self._call(index, *call) for index, call in enumerate(calls)]}
+
+    def _call(self, index, name, arguments):
+        if name not in self.tools and "tool_call" in self.tools:  # later versions defer tools
+            name = "process_manage" if name == "process" else name
+            name, arguments = "tool_call", {"calls": [{"name": name, "arguments": arguments}]}
         processes = re.findall(r"proc_[0-9a-f]+", " ".join(self.results)) or ["$PROC"]
-        name, arguments = step
         call = {"name": name, "arguments": json.dumps(arguments).replace("$PROC", processes[-1])}
         self._calls += 1
-        identity = {"index": 0, "id": f"call_{self._calls:04}", "type": "function"}
-        return {"tool_calls": [{**identity, "function": call}]}
+        return {
+            "index": index,
+            "id": f"call_{self._calls:04}",
+            "type": "function",
+            "function": call,
+        }
 
     def _next_step(self):
         while self.steps and not self.failure:

@@ -28,7 +28,7 @@ def test_a_conversation_on_the_local_backend(world, bare_hermes, mode):
     expected = ["HELLO", world.project, world.bin / "sfw", world.python.with_name("pip")]
     assert foreground["output"].splitlines() == list(map(str, expected))
     assert str(world.bin / "npm") in background["output"]
-    assert "shout" in talk.tools
+    assert "shout" in str(talk.tools)  # later versions only list it in a description
     assert world.raw_hosts == []
 
 

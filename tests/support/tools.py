@@ -1,5 +1,6 @@
 """Where scripts/setup puts things."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -7,10 +8,14 @@ REPO = Path(__file__).resolve().parents[2]
 TOOLS = REPO / ".tools"
 PYTHON_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 DEV = TOOLS / f"py{PYTHON_VERSION}"
-HERMES = TOOLS / f"hermes-py{PYTHON_VERSION}"
+IS_FORK = os.environ.get("TEST_HERMES") == "fork"  # a third party's fork of a later Hermes
+HERMES = TOOLS / f"{'fork' if IS_FORK else 'hermes'}-py{PYTHON_VERSION}"
 WHEELHOUSE = TOOLS / "wheelhouse"
 SFW_LAUNCHER = TOOLS / "managers/sfw-launcher/bin/sfw"
 SITE_PACKAGES = f"lib/python{PYTHON_VERSION}/site-packages"
+
+
+NO_PLUGIN_COMMANDS = "its `plugins enable` and `plugins install` first download a Python"
 
 
 class MissingTool(Exception):
