@@ -5,6 +5,7 @@ import pytest
 from hermes_sfw.config import SFWConfig
 from hermes_sfw.guard import calls
 from hermes_sfw.guard.decision import Rules, Situation
+from hermes_sfw.guard.definitions import Definitions
 
 
 def rules():
@@ -95,3 +96,40 @@ def test_typed_lines(tmp_path, process, writes, wanted):
         waiting = calls.unfinished(calls.as_edited(waiting + keys), kind)
 
     assert decisions == ["allow"] * (len(writes) - 1) + [wanted]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["import subprocess as sp", "sp.run('npm ci', shell=True)"], "deny"),
+        (["from subprocess import run as go", "go(['npm', 'ci'])"], "deny"),
+        (["import subprocess\ngo = subprocess.run", "x = 1", "go(['npm', 'ci'])"], "deny"),
+        (["c = ['npm']", "c += ['ci']", "subprocess.run(c)"], "deny"),
+        (["c = ['npm']", "c.append('ci')", "subprocess.run(c)"], "deny"),
+        (["if a:\n  c = 'npm ci'", "d = c", "os.system(d)"], "deny"),
+        (["c = 'npm ci'", "os.system(c)\nc = 'ls'"], "deny"),
+        (["def sh(c): os.system(c)", "def two(c): sh(c)", "two('npm ci')"], "deny"),
+        (["c = 'npm ci'", "c = 'ls'", "os.system(c)"], "allow"),
+        (["c = 'npm ci'", "c = 'ls'\nos.system(c)"], "allow"),
+        (["c = 'npm ci'", "print(c)"], "allow"),
+        (["r = subprocess.run(['go', 'get', 'x'])", "print(r)"], "allow"),
+        (["not python (", "print(1)"], "allow"),
+    ],
+)
+def test_code_is_read_with_what_earlier_code_defined(tmp_path, cells, expected):
+    definitions = Definitions()
+    for cell in cells[:-1]:
+        definitions.learn(cell, completed=True)
+    code = definitions.needed_by(cells[-1]) + cells[-1]
+
+    decision = calls.decide_code(code, Situation(str(tmp_path)), rules)
+
+    assert (decision.decision, list(decision.notes)) == (expected, [])
+
+
+def test_code_that_failed_may_not_have_replaced_a_value():
+    definitions = Definitions()
+    definitions.learn("c = 'npm ci'", completed=True)
+    definitions.learn("1 / 0\nc = 'ls'", completed=False)
+
+    assert definitions.needed_by("os.system(c)") == "c = 'npm ci'\nc = 'ls'\n"

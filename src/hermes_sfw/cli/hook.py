@@ -9,14 +9,7 @@ import sys
 from functools import cache
 from typing import Any
 
-from ..guard.names import names_manager
-
-_TEXT = (
-    ("terminal", "command"),
-    ("execute_code", "code"),
-    ("process", "data"),
-    ("process_manage", "data"),
-)
+from ..guard.names import ORIGINAL_TEXT, TEXT_ARGUMENT, names_manager
 
 
 def hook() -> int:
@@ -33,7 +26,7 @@ def _answer() -> int:
     try:
         event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
         tool, given = event["tool_name"], event["tool_input"]
-        key = dict(_TEXT).get(tool)
+        key = TEXT_ARGUMENT.get(tool)
         text = given.get(key) if key else ""
         text = "" if key == "data" and text is None else text  # only typing has any
         if not isinstance(tool, str) or not isinstance(text, str):
@@ -44,11 +37,16 @@ def _answer() -> int:
             " It takes one JSON object with `tool_name` and `tool_input`."
         )
     try:
-        objection = _objection(event, text) if text else ""
+        objection = _objection(event, text) if text and not _is_from_the_plugin(event) else ""
     except Exception as error:
         failure = f"blocked by hermes-sfw: its guard failed ({error!r:.200}). Tell the user."
         objection = failure if names_manager(text) else ""
     return _block(objection) if objection else 0
+
+
+def _is_from_the_plugin(event: dict[str, Any]) -> bool:
+    """The plugin shows other guards an install that it is about to put behind the firewall."""
+    return ORIGINAL_TEXT in ((event.get("extra") or {}).get("middleware_trace") or ())
 
 
 def _block(reason: str) -> int:
@@ -75,7 +73,8 @@ def _objection(event: dict[str, Any], text: str) -> str:
     def rules() -> Rules:
         return rules_for(settings.Settings().load(profile), profile, local)
 
-    decision = (calls.decide_code if tool == "execute_code" else decide)(text, situation, rules)
+    judge = calls.decide_code if TEXT_ARGUMENT[tool] == "code" else decide
+    decision = judge(text, situation, rules)
     if decision.sites and not local and all(site.call.name == "sfw" for site in decision.sites):
         return ""
     if decision.decision == "route" and not situation.trust_own:

@@ -26,6 +26,7 @@ _EDITING = re.compile("[\x00-\x09\x0b\x0c\x0e-\x1f\x7f]")
 
 def decide_code(code: str, situation: Situation, rules: Callable[[], Rules]) -> Decision:
     """Code that no shell starts cannot take a prefix, so its downloads are denied."""
+    code += "\nimport subprocess"  # code that we did not see may have imported it, by any name
     decision = decide(f"python -c {shlex.quote(code)}", situation, rules)
     if not decision.sites:
         return decision
@@ -98,9 +99,17 @@ def unfinished(text: str, kind: str) -> str:
 
 
 def decide_typed(
-    waiting: str, keys: str, kind: str, situation: Situation, rules: Callable[[], Rules]
+    waiting: str,
+    keys: str,
+    kind: str,
+    situation: Situation,
+    rules: Callable[[], Rules],
+    needed_by: Callable[[str], str] = lambda code: "",
 ) -> Decision:
-    """`waiting` was typed earlier and has not run. Sites are given as offsets into `keys`."""
+    """`waiting` was typed earlier and has not run. Sites are given as offsets into `keys`.
+
+    At a Python prompt, `needed_by` gives the earlier statements that some code builds on.
+    """
     text = as_edited(waiting + keys)
     ready = text if "\x04" in keys else text[: text.rfind("\n") + 1]
     if kind == DATA or not re.search("[\n\r\x04]", keys):
@@ -108,9 +117,8 @@ def decide_typed(
     if kind == OTHER and len(ready.split()) == 1 and ready.strip().isalpha():
         return Decision("allow", "it is an answer to a question")
     if kind == PYTHON:
-        # An earlier line may have imported it, under any name.
-        code = _MAGIC.sub(lambda magic: f"system({magic[1]!r})", ready) + "\nimport subprocess"
-        return decide_code(code, situation, rules)
+        code = _MAGIC.sub(lambda magic: f"system({magic[1]!r})", ready)
+        return decide_code(needed_by(code) + code, situation, rules)
     decision = decide(_closed(ready), situation._replace(redirects=False), rules)
     if not decision.sites:
         return decision

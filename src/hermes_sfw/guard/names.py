@@ -5,6 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+# Hermes's tools that can run a command, each with the argument that holds the text.
+TEXT_ARGUMENT = {
+    "terminal": "command",
+    "execute_code": "code",
+    "browser_exec": "code",
+    "process": "data",
+    "process_manage": "data",
+}
+# Marks a call that the plugin shows to other guards, and that our own hooks leave alone.
+ORIGINAL_TEXT = {"source": "hermes-sfw", "reason": "the text that the agent wrote"}
 CAN_START = "subprocess|system|[pP]open|spawn|exec[lv]|pexpect|runpy|import pip|from pip"
 _OTHER = re.compile(r"\.sh\b|\b(?:install|add|sync|update|lock)\b|go['\", ]+(?:get|mod)")
 _NAME = re.compile(

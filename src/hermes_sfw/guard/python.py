@@ -32,13 +32,26 @@ def commands(code: str, spend: Callable[[int], None]) -> list[str]:
     return list(dict.fromkeys(_Reader(nodes, spend).commands()))
 
 
-def _nodes(code: str) -> list[ast.AST]:
+def parse(code: str) -> ast.Module | None:
+    """The code's syntax tree, or None if this Python cannot read it."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return list(ast.walk(ast.parse(code)))
+            return ast.parse(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return []
+        return None
+
+
+def starts_a_process(statement: ast.stmt) -> bool:
+    """Whether it calls something that is named like `subprocess.run` or `os.system`."""
+    called = (node.func for node in ast.walk(statement) if isinstance(node, ast.Call))
+    names = (getattr(function, "attr", None) or getattr(function, "id", "") for function in called)
+    return any(_STARTERS.fullmatch(name) for name in names)
+
+
+def _nodes(code: str) -> list[ast.AST]:
+    module = parse(code)
+    return list(ast.walk(module)) if module else []
 
 
 class _Reader:
@@ -66,6 +79,8 @@ class _Reader:
         match node:
             case ast.Assign([ast.Name(name)], value):
                 self._add(name, value)
+                if isinstance(value, ast.Attribute | ast.Name):  # as in `sh = subprocess.run`
+                    self._imports.setdefault(name, self._path(value))
             case ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
                 self._add(name, value)
             case ast.For(ast.Name(name), items) | ast.comprehension(ast.Name(name), items):

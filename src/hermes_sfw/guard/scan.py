@@ -117,6 +117,7 @@ class Scan(Walker):
         if key not in self._implied:
             self.values.spend(_PHRASE_COST)
             known = cwd and os.access(cwd, os.F_OK)
+            self.missed_a_script |= not known
             self._implied[key] = op.ecosystem.on_the_way(op, cwd) if known else None
         return self._implied[key]
 

@@ -189,10 +189,12 @@ class Values:
 
     def move(self, builtin: str, target: str) -> None:
         places = self.places
-        if builtin == "popd":
-            self.places = places[:-1] or places
+        if len(places) == 1 and (builtin == "popd" or target == "-"):
+            self.places = [*places, UNKNOWN]  # back to where an earlier command was
+        elif builtin == "popd":
+            self.places = places[:-1]
         elif places:
-            self.places = [*places[-8:], places[-2:][0] if target == "-" else self.path(target)]
+            self.places = [*places[-8:], places[-2] if target == "-" else self.path(target)]
 
     def path(self, name: str, directory: str | None = None) -> str:
         name = self.text(name)

@@ -1,0 +1,104 @@
+"""What a Python interpreter remembers from one piece of code to the next."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from .python import parse, starts_a_process
+
+_MAX_NAMES = 2000
+_MAX_PER_NAME = 8
+_MAX_LENGTH = 20_000  # of one statement
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_BINDINGS = (ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign, *_SCOPES)
+
+
+class Definitions:
+    """The imports, assignments and functions of earlier code, by the name that each defines.
+
+    After `import subprocess as sp`, later code that says `sp.run(…)` is read with that import
+    in front of it.
+    """
+
+    def __init__(self) -> None:
+        self._statements: dict[str, list[tuple[int, str]]] = {}  # each with its number
+        self._count = 0
+
+    def learn(self, code: str, completed: bool) -> None:
+        """Take note of code that has run. Unless it `completed`, an older value may still hold."""
+        module = parse(code)
+        if module is None:
+            return
+        top_level = set(module.body)
+        for statement in _statements(module):
+            if not isinstance(statement, _SCOPES) and starts_a_process(statement):
+                continue  # it has run, and must not be judged again
+            names = _defined(statement)
+            if not names or len(text := ast.unparse(statement)) > _MAX_LENGTH:
+                continue
+            self._count += 1
+            replaces = completed and statement in top_level and _rebinds(statement)
+            for name in names:
+                earlier = self._statements.pop(name, [])
+                if replaces and name != "*" and name not in _used(statement):
+                    earlier = []
+                self._statements[name] = [*earlier, (self._count, text)][-_MAX_PER_NAME:]
+        for name in list(self._statements)[:-_MAX_NAMES]:
+            del self._statements[name]
+
+    def needed_by(self, code: str) -> str:
+        """The earlier statements that `code` builds on, in their order."""
+        module = parse(code) if self._statements else None
+        if module is None:
+            return ""
+        wanted, own = {"*"}, set[str]()
+        for statement in module.body:
+            wanted |= _used(statement) - own
+            if _rebinds(statement):
+                own |= _defined(statement)
+        needed: set[tuple[int, str]] = set()
+        pending = list(wanted)
+        while pending:
+            for number, text in self._statements.get(pending.pop(), ()):
+                needed.add((number, text))
+                further = _used(ast.parse(text)) - wanted
+                wanted |= further
+                pending += further
+        return "".join(f"{text}\n" for _, text in sorted(needed))
+
+
+def _statements(node: ast.AST) -> Iterator[ast.stmt]:
+    """The statements that run at the top level, also inside `if`, `try` and the like."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.stmt):
+            yield child
+        if not isinstance(child, (*_SCOPES, ast.expr)):
+            yield from _statements(child)
+
+
+def _rebinds(statement: ast.stmt) -> bool:
+    return isinstance(statement, _BINDINGS)
+
+
+def _defined(statement: ast.stmt) -> set[str]:
+    match statement:
+        case ast.Import(aliases) | ast.ImportFrom(_, aliases):
+            return {(alias.asname or alias.name).partition(".")[0] for alias in aliases}
+        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+            return {name}
+        case ast.Assign(targets):
+            return {target.id for target in targets if isinstance(target, ast.Name)}
+        case ast.AnnAssign(ast.Name(name)) | ast.AugAssign(ast.Name(name)):
+            return {name}
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append" | "extend"))):
+            return {name}
+    return set()
+
+
+def _used(node: ast.AST) -> set[str]:
+    names = (child for child in ast.walk(node) if isinstance(child, ast.Name))
+    used = {name.id for name in names if isinstance(name.ctx, ast.Load)}
+    if isinstance(node, ast.AugAssign):
+        used |= _defined(node)
+    return used
