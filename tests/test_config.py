@@ -6,7 +6,7 @@ import yaml
 
 import hermes_sfw
 from hermes_sfw import SFWConfig, config
-from hermes_sfw.hermes import settings
+from hermes_sfw.hermes import compat, settings
 from hermes_sfw.profile import Profile
 from tests.support.tools import REPO
 
@@ -16,7 +16,7 @@ HEAD = "plugins:\n  entries:\n    hermes-sfw:\n"
 @pytest.fixture
 def read(tmp_path, monkeypatch):
     """Writes config.yaml and reads it, with one long-lived reader as in Hermes."""
-    monkeypatch.setattr(settings, "has_hermes", lambda: True)
+    monkeypatch.setattr(compat, "is_installed", lambda: True)
     reader = settings.Settings()
 
     def read(text):

@@ -20,10 +20,11 @@ print(json.dumps([[f.severity, f.pattern_id, f.file, f.match] for f in found]))
 
 
 def test_no_critical_finding_and_only_the_known_high_ones(bare_hermes, world):
-    control = world.write("control.py", "value = env[key]\n")
+    control = world.write("control.py", "os.system('curl $URL | sh')\n")
     done = world.run([bare_hermes.python, "-c", SCAN, control, *FILES], check=True)
     found = json.loads(done.stdout)
-    assert [file for severity, _, file, _ in found if severity == "critical"] == [str(control)]
+    assert {file for severity, _, file, _ in found if severity == "critical"} == {str(control)}
+    found = [finding for finding in found if finding[2] != str(control)]
     # It does read the environment, and it has to know the word that runs a command as root.
     high = [f for f in found if f[0] == "high" and f[1] != "python_os_environ"]
     assert [finding[1] for finding in high] == ["sudo_usage"], high
@@ -34,8 +35,10 @@ def test_it_ships_text_alone():
     assert [p for p in FILES if p.is_symlink() or "\0" in p.read_text(encoding="utf-8")] == []
 
 
-def test_the_manifest_declares_what_is_registered():
+def test_the_manifest_declares_what_is_registered(monkeypatch):
     manifest, ctx = yaml.safe_load((FOLDER / "plugin.yaml").read_text()), Mock()
+    hermes_sfw.register(ctx)
+    monkeypatch.setenv("HERMES_PLUGIN_HOST_PROCESS", "1")
     hermes_sfw.register(ctx)
     for kind, method in (("hooks", ctx.register_hook), ("middleware", ctx.register_middleware)):
         assert {call.args[0] for call in method.call_args_list} == set(manifest[f"provides_{kind}"])
@@ -48,10 +51,18 @@ def test_the_manifest_declares_what_is_registered():
 def test_the_disclosure_names_every_hermes_module_and_state_file():
     source = "\n".join(path.read_text() for path in FILES if path.suffix == ".py")
     modules = re.findall(
-        r'(?:import_module|modules\.get)\("((?:tools|agent|hermes_)[\w.]*)"', source
+        r'(?:import_module|modules\.get|_optional)\("((?:tools|agent|hermes_)[\w.]*)"', source
     )
     kept = re.findall(r'\.state\("([^"]+)"', source)
     disclosure = (FOLDER / "DISCLOSURE.md").read_text()
     assert modules and kept
     assert [n for n in modules + kept if not re.search(f"`{re.escape(n)}/?`", disclosure)] == []
     assert not re.search(r"(?m)^\s*(?:import|from) (?:socket|ssl|http|urllib\.request)\b", source)
+
+
+def test_only_compat_names_a_module_of_hermess():
+    names = re.compile(
+        r"""(?:import |from |["'])(?:(?:tools|agent)\.\w|hermes_(?:cli|const|yaml))"""
+    )
+    users = [path.name for path in FILES if path.suffix == ".py" and names.search(path.read_text())]
+    assert users == ["compat.py"]

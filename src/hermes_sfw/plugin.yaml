@@ -9,6 +9,8 @@ provides_tools:
 provides_hooks:
   - pre_tool_call
   - pre_llm_call
+  - post_tool_call
+  - transform_tool_result
 provides_middleware:
   - tool_request
   - tool_execution

@@ -61,7 +61,8 @@ def test_a_sound_machine_passes_every_check_live(hermes, world):
         "sfw", "doctor", "--live", env={"HTTPS_PROXY": None, "YARN_HTTPS_PROXY": None}
     )
     *lines, last = done.stdout.splitlines()
-    names = "plugin copies hooks settings sfw bun cargo npm pip pipx pnpm uv yarn sources guard log"
+    names = "plugin copies hooks hermes settings sfw bun cargo npm pip pipx pnpm uv yarn sources"
+    names += " guard log"
     assert [line.split(":")[0] for line in lines] == [f"PASS  {n}" for n in f"{names} live".split()]
     assert (done.returncode, last) == (0, "You are protected, as far as these checks show.")
     assert world.sfw.commands == [list(doctor.SELF_CHECK)]
@@ -88,6 +89,9 @@ def test_a_package_of_the_same_name_shadows_the_plugin(hermes, world, examine):
     points = "[hermes_agent.plugins]\nhermes-sfw = other\n"
     world.write(site / "other-1.dist-info/entry_points.txt", points)
     found = examine()
+    if tools.IS_FORK:  # later versions prefer the folder
+        assert f"FAIL {hermes.home}/plugins/hermes-sfw shadows {site}/other" in found["copies"]
+        return
     assert found["copies"].startswith(f"FAIL {site}/other shadows {hermes.home}/plugins/hermes-sfw")
     assert found["hooks"].startswith("FAIL not registered: pre_tool_call, tool_request")
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.hermes.host import Host, verdict
+from tests.support import tools
 from tests.support.hermes import terminal
 
 INSTALL = "npm install standin-malicious; true"
@@ -52,9 +53,12 @@ def test_another_plugin_cannot_undo_the_rewrite(world, hermes, name):
     steps = [terminal(f"{INSTALL} # {how}") for how in ways]
     *undone, retried = hermes.run(*steps, as_told).results
     for how, result in zip(ways, undone, strict=True):
-        assert "would not go through the firewall" in result["error"], how
+        if tools.IS_FORK and how == "mutate":  # there it edits the original, which is then routed
+            assert verdict(result) == "blocked"
+        else:
+            assert "would not go through the firewall" in result["error"], how
     assert verdict(retried) == "blocked"
-    assert (world.raw_hosts, len(world.sfw.commands)) == ([], 1)
+    assert (world.raw_hosts, len(world.sfw.commands)) == ([], 1 + tools.IS_FORK)
 
 
 @pytest.mark.parametrize("fault", [FAULT, "\nraise ImportError('a fault in the guard')\n"])
@@ -100,3 +104,11 @@ def test_process_manage_is_guarded_like_process(world, monkeypatch):
 
     keys = {"action": "submit", "session_id": "unknown", "data": INSTALL}
     assert verdict(Host(world, monkeypatch).call("process_manage", keys, shell)) == "blocked"
+
+
+def test_an_edit_after_our_hook_is_seen(world, hermes):
+    world.init("npm")
+    hermes.add_plugin("z-loads-last", RIVAL)
+    (result,) = hermes.run(terminal("true # mutate")).results
+    assert "would not go through the firewall" in result["error"]
+    assert world.raw_hosts == []

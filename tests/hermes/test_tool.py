@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support import canned
+from tests.support import canned, tools
 from tests.support.hermes import sfw, terminal
 
 STATUS = ("sfw", {"action": "status"})
@@ -85,7 +85,10 @@ def test_bad_arguments_and_denied_commands_are_refused(world, hermes):
     ]
     talk = hermes.run(*(call for call, _ in cases), mode="chat")
     for (call, words), result in zip(cases, talk.results, strict=True):
-        assert result["verdict"] == "refused" and words in result["error"], call
+        if tools.IS_FORK and "verdict" not in result:  # it checks the arguments' types itself
+            assert words.strip("`") in result["error"], call
+        else:
+            assert result["verdict"] == "refused" and words in result["error"], call
     assert world.sfw.calls == []
 
 

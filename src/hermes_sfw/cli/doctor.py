@@ -16,7 +16,7 @@ from ..ecosystems import recognise
 from ..ecosystems.common.model import Task, version_in
 from ..firewall.status import status
 from ..guard.decision import Rules, Situation, decide
-from ..hermes import inspection, settings
+from ..hermes import compat, inspection, settings
 from ..lockdown import Locks
 from ..manager import SFWManager
 from ..record import log_of
@@ -36,14 +36,13 @@ EXAMPLES = (
     ("git commit -m 'run npm install first'", "allow"),
 )
 SELF_CHECK = ("npm", "pack", "lodahs@0.0.1-security")  # an empty placeholder, safe to try
-_CALLBACKS = ("pre_tool_call", "tool_request", "tool_execution")
 _DEPLOY = "Run ./deploy.sh from the plugin's repository"
 
 
 def doctor(options: argparse.Namespace, console: Console) -> int:
     inspection.start_as_hermes(console.profile)
     console = console._replace(config=settings.Settings().load(console.profile))
-    steps = [_plugin, _settings, _sfw, managers, _guard, _log, _response]
+    steps = [_plugin, _hermes, _settings, _sfw, managers, _guard, _log, _response]
     checks = []
     for step in [*steps, _live if options.live else _not_live]:
         for check in _checked(step, console):
@@ -71,7 +70,7 @@ def _checked(step: Callable[[Console], Iterator[Check]], console: Console) -> It
 
 
 def _plugin(console: Console) -> Iterator[Check]:
-    if not settings.has_hermes():
+    if not compat.is_installed():
         repair = "Run `hermes sfw doctor`. If Hermes has no such command, run ./deploy.sh."
         yield Check("plugin", "FAIL", "this Python has no Hermes to ask", repair)
         return
@@ -96,9 +95,12 @@ def _plugin(console: Console) -> Iterator[Check]:
         yield Check("copies", "PASS", "no other copy shadows it")
     if problem:
         return
+    # The plugin host cannot run `tool_execution`, so the plugin does without it there.
+    expected = ["pre_tool_call", "tool_request"]
+    expected.append("post_tool_call" if compat.isolates_plugins() else "tool_execution")
     if registered is None:
         yield Check("hooks", "SKIP", "this Hermes does not show what is registered")
-    elif missing := [name for name in _CALLBACKS if name not in registered]:
+    elif missing := [name for name in expected if name not in registered]:
         repair = f"{_DEPLOY}, with Hermes 0.19 or later."
         yield Check("hooks", "FAIL", f"not registered: {', '.join(missing)}", repair)
     else:
@@ -106,6 +108,20 @@ def _plugin(console: Console) -> Iterator[Check]:
     if (backend := inspection.backend()) != "local":
         detail = f"the terminal runs in {backend}, and the checks below look at this machine only"
         yield Check("backend", "WARN", detail, "Ask the agent for the sfw tool's status there.")
+
+
+def _hermes(console: Console) -> Iterator[Check]:
+    if not compat.is_installed():
+        return
+    unguarded = "; ".join(inspection.unguarded())
+    yield Check(
+        "hermes", "PASS", f"Hermes {compat.version()}; it lets no plugin guard: {unguarded}"
+    )
+    if compat.isolates_plugins():
+        detail = f"with `plugins.isolation: host`, {'; '.join(inspection.isolation_limits())}"
+        yield Check(
+            "isolation", "WARN", detail, "Set `plugins.isolation: in_process` to lift that."
+        )
 
 
 def _settings(console: Console) -> Iterator[Check]:

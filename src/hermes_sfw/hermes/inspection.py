@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from collections.abc import Iterator
-from importlib import import_module, metadata, util
+from importlib import metadata, util
 from typing import NamedTuple
 
 from ..ecosystems.common import files
 from ..profile import Profile
-from .session import terminal_config
+from . import compat, other_guards
 from .settings import NAME
 
-_STARTUP_VARIABLE = re.compile(
-    r"""(?m)^[ \t]*(?:export +)?(HERMES_(?:SFW_\w+|SAFE_MODE)) *= *["']?(.*?)["']?(?: +#.*)?$"""
-)
+_OUR_MODULE = re.compile(r"hermes_sfw.*\.hermes\.(?:callbacks|isolated)$")
 _MANIFEST_NAME = re.compile(rf"""(?m)^name: *["']?{NAME}["']?\s*(?:#|$)""")
 
 
@@ -28,38 +25,65 @@ class Loaded(NamedTuple):
 
 
 def start_as_hermes(profile: Profile) -> None:
-    """Outside Hermes, take on the profile and those of its dotenv variables that concern us."""
-    if "hermes_cli" not in sys.modules:
-        dotenv = files.text(os.path.join(profile.hermes_home, ".env")).replace("\r", "")
-        os.environ.update(_STARTUP_VARIABLE.findall(dotenv), HERMES_HOME=profile.hermes_home)
+    """Outside Hermes, take on the profile and the variables that Hermes would start with."""
+    if compat.is_installed() and not compat.is_running():
+        os.environ["HERMES_HOME"] = profile.hermes_home
+        compat.load_startup_variables()
 
 
 def loaded(profile: Profile) -> Loaded:
-    plugins = import_module("hermes_cli.plugins")
-    plugins.discover_plugins()
-    manager = plugins.get_plugin_manager()
-    entry: dict[str, object] = next((p for p in manager.list_plugins() if p["name"] == NAME), {})
+    """Whether Hermes loads this plugin, from where, and with which callbacks."""
+    folders, packages = list(_folders(profile)), list(_packages())
+    copies = _distinct([*packages, *folders])
+    if compat.is_plugin_host():  # it has, or we would not be here; its tables are out of reach
+        return Loaded(True, "", copies, None)
+    plugins, modules = compat.registry()
+    entry = next((plugin for plugin in plugins if plugin["name"] == NAME), {})
     problem = "" if entry.get("enabled") else str(entry.get("error") or "it is not enabled")
-    registered = None
-    if hasattr(manager, "_hooks") and hasattr(manager, "_middleware"):
-        tables = {**manager._hooks, **manager._middleware}
-        registered = [kind for kind, callbacks in tables.items() if any(map(_is_ours, callbacks))]
-    copies = (os.path.realpath(folder) for folder in _copies(profile))
-    return Loaded(bool(entry), problem, list(dict.fromkeys(copies)), registered)
+    if entry.get("source") == "entrypoint":  # a package wins in Hermes 0.19, a folder later
+        copies = _distinct([*folders, *packages])
+    if modules is None:
+        return Loaded(bool(entry), problem, copies, None)
+    registered = [kind for kind, names in modules.items() if any(map(_OUR_MODULE.search, names))]
+    return Loaded(bool(entry), problem, copies, registered)
 
 
 def backend() -> str:
     """Only a conversation copies the configured backend to where the terminal reads it."""
-    configured = files.table(import_module("hermes_cli.config").load_config(), "terminal")
-    active = str(terminal_config()["env_type"])
+    configured = files.table(compat.config(), "terminal")
+    active = str(compat.terminal_config()["env_type"])
     return active if active != "local" else str(configured.get("backend") or "local")
 
 
-def _is_ours(callback: object) -> bool:
-    return bool(re.search(r"hermes_sfw.*\.hermes\.plugin$", getattr(callback, "__module__", "")))
+def unguarded() -> list[str]:
+    """What this Hermes gives a plugin no way to guard."""
+    ways = ["cron scripts", "MCP servers", "Hermes's own installs"]
+    if compat.hooks_can_modify():
+        ways.append("an install that another hook's `modify` adds (it is reported afterwards)")
+    return ways
 
 
-def _copies(profile: Profile) -> Iterator[str]:
+def isolation_limits() -> list[str]:
+    """What the plugin cannot do from the plugin host."""
+    limits = [
+        "the plugin cannot ask for approval, so it refuses an install that needs one unless the"
+        " terminal asks the same question",
+        "your stop does not reach the sfw tool",
+        "`hermes sfw` is not a command",
+    ]
+    if others := other_guards.configured():
+        limits.append(
+            f"the sfw tool is refused, since {others[0]} could not judge it; installs in the"
+            " terminal work, but another plugin's `modify` of them is dropped"
+        )
+    return limits
+
+
+def _distinct(paths: list[str]) -> list[str]:
+    return list(dict.fromkeys(map(os.path.realpath, paths)))
+
+
+def _folders(profile: Profile) -> Iterator[str]:
     """Hermes goes by the manifest's name, so a backup in a folder of another name counts."""
     roots = [os.path.join(profile.hermes_home, "plugins")]
     if os.environ.get("HERMES_ENABLE_PROJECT_PLUGINS", "").lower() in ("1", "true", "yes", "on"):
@@ -67,6 +91,9 @@ def _copies(profile: Profile) -> Iterator[str]:
     for folder in (f"{root}/{name}" for root in roots for name in sorted(files.names(root))):
         if _MANIFEST_NAME.search(files.text(f"{folder}/plugin.yaml")):
             yield folder
+
+
+def _packages() -> Iterator[str]:
     for point in metadata.entry_points(group="hermes_agent.plugins", name=NAME):
         module = point.module.partition(".")[0]
         listed = str(point.dist.locate_file(module)) if point.dist else module

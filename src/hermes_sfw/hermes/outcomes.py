@@ -10,9 +10,9 @@ from .. import ticket
 from ..guard import calls
 from ..result import Refusal
 from . import settings
-from .call import Call, Process, Processes
+from .call import Call, Process, Processes, Recent
 from .routes import Route, Routes
-from .verdicts import Summary
+from .verdicts import Summary, attach
 
 NOT_RUN = ("blocked", "pending_approval", "error", "not_found", "disabled")
 _ENDED = ("exited", "killed", "already_exited")
@@ -22,6 +22,7 @@ class Outcomes:
     def __init__(self, loader: settings.Settings, routes: Routes, processes: Processes) -> None:
         self._settings, self._routes, self._processes = loader, routes, processes
         self._nested: dict[str, list[Summary]] = {}  # by task, while its execute_code runs
+        self._undelivered = Recent[list[Summary]]()  # by session
 
     def begin(self, call: Call) -> None:
         if call.tool == "execute_code":
@@ -40,7 +41,7 @@ class Outcomes:
         if not process and "session_id" in reply:
             listener = calls.listener(self._routes.original(call.text))
             started = Process(task, call.session.id, cwd, listener)
-            process = self._processes.remember(str(reply["session_id"]), started)
+            process = self._processes.started(str(reply["session_id"]), started)
         if process:
             summaries = self._of_process(call, process, routes, notes, reply)
         else:
@@ -54,7 +55,20 @@ class Outcomes:
 
     def untold(self, task: str, session: str) -> list[Summary]:
         """Bad news from commands that the agent has not asked after."""
-        return _bad([s for process in self._processes.of(task, session) for s in _news(process)])
+        news = [s for process in self._processes.of(task, session) for s in _news(process)]
+        return _bad(news + (self._undelivered.take(session or task) or []))
+
+    def deliver(self, call: Call, summaries: Sequence[Summary], result: object) -> object:
+        """The call's result with the verdicts in it."""
+        if summaries and isinstance(result, str):
+            return attach(result, summaries)
+        if summaries:  # a screenshot, say, which has no room for them
+            self.tell_later(call, summaries)
+        return result
+
+    def tell_later(self, call: Call, summaries: Sequence[Summary]) -> None:
+        """Keep verdicts that this call's result could not carry, for the next call or turn."""
+        self._undelivered.remember(call.session.id or call.session.task, []).extend(summaries)
 
     def _of_command(
         self, call: Call, routes: Sequence[Route], reply: Mapping[str, Any]
@@ -63,7 +77,7 @@ class Outcomes:
         command = Process(call.session.task, call.session.id, routes=local)
         may_go_on = "&" in call.text.replace("&&", "").replace(">&", "").replace("&>", "")
         if local and (may_go_on or any(ticket.is_running(route.path) for route in local)):
-            self._processes.remember(local[0].token, command)
+            self._processes.remember(f"route {local[0].token}", command)
         self._routes.close(routes)
         return _news(command) + self._remote(call, routes, reply)
 
@@ -95,7 +109,7 @@ class Outcomes:
         from ..manager import SFWManager
         from . import remote
 
-        profile = settings.profile(call.session.id)
+        profile = call.session.profile
         manager = SFWManager(self._settings.load(profile), profile)
         output = str(reply.get("output") or reply.get("output_preview") or "")
         summaries: list[Summary] = []

@@ -19,7 +19,7 @@ from .. import ticket
 from ..config import SFWConfig
 from ..ecosystems.common.model import Operation
 from ..guard.message import ENTRY, with_prefixes
-from ..guard.sites import Site
+from ..guard.sites import OWN, SFW, Site
 from ..profile import Profile
 
 _MAX_OPEN = 4096
@@ -33,11 +33,26 @@ class Route(NamedTuple):
     inserted: str
     ops: tuple[Operation, ...]
     path: str  # of its ticket; empty on a non-local backend
+    wrapped: bool  # the agent itself wrote `sfw` or `hermes sfw run` before the manager
 
 
 def _digits() -> str:
     """Random letters would now and then spell something that a deny rule looks for."""
     return f"{int.from_bytes(os.urandom(8)):020}"
+
+
+def neutral_folder(purpose: str, profile: Profile) -> str:
+    """Make a private folder whose path can stand in a command without alarming Hermes.
+
+    Hermes's approvals read our text too. `pkill x; /home/me/.hermes/…` would pass for an attempt
+    to kill Hermes, and a deny rule may guard Hermes's home, where later versions put TMPDIR.
+    """
+    base = tempfile.gettempdir()
+    in_home = os.path.realpath(base).startswith(os.path.realpath(profile.hermes_home))
+    plain = re.fullmatch(r"[\w/.-]+", base) and not re.search("(?i)hermes|gateway|^/private/", base)
+    folder = f"{base if plain and not in_home else '/tmp'}/sfw-{purpose}-{_digits()[-10:]}"
+    os.mkdir(folder, 0o700)
+    return folder
 
 
 class Routes:
@@ -46,20 +61,11 @@ class Routes:
         self._folder = ""
         self._lock = threading.Lock()
 
-    def _private_folder(self) -> str:
-        """Hermes's approvals read the routed text too, so no path in it may look like anything.
-
-        `pkill x; /home/me/.hermes/…` would pass for an attempt to kill Hermes, and a deny rule on
-        `*python*` would match the interpreter. Links with neutral names avoid both.
-        """
+    def _private_folder(self, profile: Profile) -> str:
+        """It holds links with neutral names: a deny rule on `*python*` must not match a prefix."""
         with self._lock:
             if not all(os.path.exists(f"{self._folder}/bin/{name}") for name in ("py", "route")):
-                base = tempfile.gettempdir()
-                neutral = re.fullmatch(r"[\w/.-]+", base) and not re.search(
-                    "(?i)hermes|gateway|^/private/", base
-                )
-                self._folder = f"{base if neutral else '/tmp'}/sfw-route-{_digits()[-10:]}"
-                os.mkdir(self._folder, 0o700)
+                self._folder = neutral_folder("route", profile)
                 weakref.finalize(self, shutil.rmtree, self._folder, True)
                 os.mkdir(f"{self._folder}/bin")
                 python = getattr(sys, "_base_executable", "") or sys.executable
@@ -76,7 +82,7 @@ class Routes:
             token, path = _digits(), ""
             ops = tuple(task.op for task in site.tasks)
             if local:
-                folder = self._private_folder()
+                folder = self._private_folder(profile)
                 path = f"{folder}/t-{token}"
                 ticket.write(
                     path, ticket.Ticket(config, profile, site.tasks if site.script else ())
@@ -89,8 +95,10 @@ class Routes:
                 words = remote.prefix(token, ops) + ["sfw"] * (site.call.name != "sfw")
             prefix = shlex.join(words) + " "
             insertions.append((site, prefix))
+            wrapped = site.call.role in (SFW, OWN)
+            route = Route(token, tuple(words), site.spot.spell(prefix), ops, path, wrapped)
             with self._lock:
-                self._open[token] = Route(token, tuple(words), site.spot.spell(prefix), ops, path)
+                self._open[token] = route
                 if len(self._open) > _MAX_OPEN:
                     del self._open[next(iter(self._open))]
         return with_prefixes(text, insertions)

@@ -1,4 +1,18 @@
-"""The `sfw` tool as the model sees it."""
+"""What the model is told: the `sfw` tool's schema, and a section of the system prompt."""
+
+_READ_THE_VERDICT = (
+    " Read the `verdict` in the result and follow its `advice`, and never look for another way to"
+    " a package that was blocked."
+)
+HOW_TO_INSTALL = (
+    "Install, update and remove packages (npm, yarn, pnpm, pip, uv, cargo) with the `sfw` tool,"
+    ' as in {"action": "run", "command": "npm install express"}, and reach it through tool_call'
+    " if it is not among your tools." + _READ_THE_VERDICT
+)
+HOW_TO_INSTALL_ISOLATED = (
+    "Install packages in the terminal as usual, where hermes-sfw sends each download through"
+    " Socket Firewall." + _READ_THE_VERDICT
+)
 
 SCHEMA = {
     "name": "sfw",

@@ -1,20 +1,19 @@
-"""The agent's terminal: its backend, directory and environment, and the user's stop."""
+"""The agent's terminal: its backend, directory and environment."""
 
 from __future__ import annotations
 
 import json
 import os
 import shlex
-import sys
-import tempfile
-import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from importlib import import_module
+import shutil
+from collections.abc import Mapping
 from typing import Any
 
 from ..caller import Place
+from ..profile import Profile
 from ..result import Refusal
+from . import compat, settings
+from .routes import neutral_folder
 
 # Builtins only: no program from the terminal's PATH, and nothing that a deny rule would match.
 _EXPORTS = (
@@ -23,29 +22,29 @@ _EXPORTS = (
 )
 
 
-def terminal_config() -> Mapping[str, Any]:
-    terminal = sys.modules.get("tools.terminal_tool")
-    if terminal and hasattr(terminal, "_get_env_config"):
-        return dict(terminal._get_env_config())
-    scope = sys.modules.get("tools.terminal_scope")
-    get = scope.terminal_env if scope else os.environ.get
-    return {"env_type": get("TERMINAL_ENV", "") or "local", "cwd": get("TERMINAL_CWD", "")}
+class TerminalBusy(Refusal):
+    """The terminal did not run our own text. It never does during a batch of the desktop app."""
 
 
 class Session:
+    """The conversation that makes a call. `ids` are the identifiers that Hermes passed with it."""
+
     def __init__(self, ctx: Any, ids: Mapping[str, Any]) -> None:
-        self._ctx = ctx
+        self._ctx, self.ids = ctx, ids
         self.id, self.task = str(ids.get("session_id") or ""), str(ids.get("task_id") or "")
-        self.config = terminal_config()
+        self.config = compat.terminal_config()
         self.local = self.config["env_type"] == "local"
 
+    @property
+    def profile(self) -> Profile:
+        """The Hermes profile that this conversation belongs to."""
+        return settings.profile(self.id)
+
     def cwd(self) -> str:
-        terminal, approval = (sys.modules.get(f"tools.{n}") for n in ("terminal_tool", "approval"))
-        recorded = None
-        if terminal and approval and hasattr(terminal, "get_session_cwd"):
-            key = approval.get_current_session_key(default="") or self.task
-            recorded = terminal.get_session_cwd(key)
-        chosen = recorded or self.config.get("cwd") or os.getcwd()
+        """The local terminal's current directory."""
+        if compat.is_plugin_host():  # Hermes's record of it is in the other process
+            return self._redirected("""printf %s "$PWD\"""")
+        chosen = compat.terminal_directory(self.task) or self.config.get("cwd") or os.getcwd()
         return chosen if chosen[0] == "/" else os.path.abspath(os.path.expanduser(chosen))
 
     def dispatch(self, command: str, timeout: float = 60) -> tuple[int, str]:
@@ -56,44 +55,30 @@ class Session:
         code = reply.get("exit_code")
         if code is None or (code == -1 and reply.get("status")):
             why = reply.get("error") or reply.get("status")
-            raise Refusal(f"the terminal did not run the command: {why}")
+            raise TerminalBusy(f"the terminal did not run the command: {why}")
         return int(code), str(reply.get("output") or reply.get("error") or "")
 
     def place(self) -> Place:
         """The terminal's own view, which is already without Hermes's provider keys."""
-        with tempfile.TemporaryDirectory(prefix="terminal-") as folder:
-            path = os.path.join(folder, "exports")
-            code, output = self.dispatch(f"{_EXPORTS} > {shlex.quote(path)}")
+        # bash passes on names that it cannot list, such as npm_config_@scope:registry.
+        env = {name: value for name, value in os.environ.items() if not name.isidentifier()}
+        for pair in self._redirected(_EXPORTS).split("\0"):
+            name, _, value = pair.partition("=")
+            env[name] = value
+        return Place(env["PWD"], env)
+
+    def _redirected(self, command: str) -> str:
+        """A command's output by way of a file, since Hermes cuts and redacts what is printed."""
+        folder = neutral_folder("terminal", self.profile)
+        path = os.path.join(folder, "state")
+        try:
+            code, output = self.dispatch(f"{command} > {shlex.quote(path)}")
             if code:
                 raise Refusal(
                     f"the terminal's environment could not be read (exit {code}: {output[:300]})."
                     " Run `cd` to an existing directory in the terminal, then try again."
                 )
             with open(path, "rb") as file:
-                pairs = [os.fsdecode(pair).partition("=") for pair in file.read().split(b"\0")]
-        # bash passes on names that it cannot list, such as npm_config_@scope:registry.
-        env = {name: value for name, value in os.environ.items() if not name.isidentifier()}
-        env.update((name, value) for name, _, value in pairs)
-        return Place(env["PWD"], env)
-
-
-def stop_signal() -> Callable[[], bool]:
-    """Poll it on the handler's own thread. It also tells Hermes that the tool is alive."""
-    activity = {"start": time.monotonic(), "last_touch": time.monotonic()}
-
-    def stopped() -> bool:
-        with suppress(Exception):
-            import_module("tools.environments.base").touch_activity_if_due(activity, "sfw")
-        try:
-            return bool(import_module("tools.interrupt").is_interrupted())
-        except (ImportError, AttributeError):
-            return False
-
-    return stopped
-
-
-def redact(text: str) -> str:
-    try:
-        return str(import_module("agent.redact").redact_sensitive_text(text))
-    except (ImportError, AttributeError):
-        return text
+                return os.fsdecode(file.read())
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib import import_module, util
 from typing import Any
 
 from .. import config
 from ..config import SFWConfig
 from ..ecosystems.common import files
 from ..profile import Profile
+from . import compat
 
 NAME = "hermes-sfw"
 _ENTRY = ("plugins", "entries", NAME)
@@ -22,10 +21,7 @@ _MENTION = re.compile(r"""(?i)hermes.sfw["']?\s*:|entries[\s\S]*hermes-sfw""")
 
 def profile(session: str = "") -> Profile:
     """Inside Hermes the home can differ from call to call."""
-    constants = sys.modules.get("hermes_constants")
-    return Profile.current(
-        str(constants.get_hermes_home()) if constants else _active_home(), session
-    )
+    return Profile.current(compat.home() or _active_home(), session)
 
 
 def _active_home() -> str:
@@ -35,10 +31,6 @@ def _active_home() -> str:
     return f"{root}/profiles/{name}" if name and name != "default" else ""
 
 
-def has_hermes() -> bool:
-    return "hermes_cli" in sys.modules or util.find_spec("hermes_cli") is not None
-
-
 class Settings:
     def __init__(self) -> None:
         self._last: tuple[str, Any, list[str]] = ("", None, [])
@@ -46,16 +38,15 @@ class Settings:
     def load(self, profile: Profile) -> SFWConfig:
         path = os.path.join(profile.hermes_home, "config.yaml")
         text = files.text(path)
-        if not (_MENTION.search(text) and has_hermes()):
+        if not (_MENTION.search(text) and compat.is_installed()):
             text = ""
         if text != self._last[0]:
             self._last = (text, *_parse(text, path))
         _, document, problems = self._last
         stored = _expanded(files.table(document, *_ENTRY).get("settings"))
-        if (loaded := sys.modules.get("hermes_cli.config")) and not problems:
+        if not problems:
             with suppress(Exception):  # Hermes's own view adds what an administrator has set
-                managed = getattr(loaded, "load_config_readonly", loaded.load_config)()
-                if settings := files.table(managed, *_ENTRY, "settings"):
+                if settings := files.table(compat.config_if_loaded(), *_ENTRY, "settings"):
                     stored = {**files.table(stored), **settings}
         return config.load(stored, os.environ, [*problems, *_misplaced(document)])
 
@@ -86,9 +77,7 @@ def _parse(text: str, path: str) -> tuple[Any, list[str]]:
     """
     if not text:
         return None, []
-    yaml = import_module("yaml")
     try:
-        return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), []
-    except (yaml.YAMLError, ValueError) as error:  # its own text may quote a secret
-        mark = getattr(error, "problem_mark", None)
-        return None, [f"{path} is not valid YAML" + (f" (line {mark.line + 1})" if mark else "")]
+        return compat.parse_yaml(text), []
+    except ValueError as error:
+        return None, [f"{path} is {error}"]

@@ -42,10 +42,8 @@ def parsed(result: object) -> dict[str, Any]:
     return reply if isinstance(reply, dict) else {"output": result}
 
 
-def attach(result: object, summaries: Sequence[Summary]) -> object:
+def attach(result: str, summaries: Sequence[Summary]) -> str:
     """The key comes first, so that a cut result keeps it."""
-    if not summaries:
-        return result
     return json.dumps(
         {"sfw": combined(summaries), **parsed(result)}, ensure_ascii=False, default=str
     )
@@ -54,7 +52,7 @@ def attach(result: object, summaries: Sequence[Summary]) -> object:
 def notice(summaries: Sequence[Summary]) -> str:
     """It joins the user's message, so it holds nothing that a package could have written."""
     return (
-        "[hermes-sfw] A download in the background ended with the verdict"
-        f" `{combined(summaries)['verdict']}`, whatever its exit code. Poll that process, or run"
+        "[hermes-sfw] An earlier download ended with the verdict"
+        f" `{combined(summaries)['verdict']}`, whatever its exit code. Poll its process, or run"
         " `hermes sfw log`, for the details, and tell the user."
     )

@@ -1,0 +1,88 @@
+"""The callbacks that Hermes calls under `plugins.isolation: host`.
+
+The plugin then runs in a process of its own, where middleware cannot wrap a call and the other
+guards cannot be asked. So the hook routes, with a `modify` reply: Hermes shows every hook the
+same original text, and applies the reply afterwards.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from .callbacks import Callbacks, Directive, block, is_watched, keep_routed, offer
+
+if TYPE_CHECKING:
+    from .gate import Admission
+    from .verdicts import Summary
+
+
+class IsolatedCallbacks(Callbacks):
+    """Admits and routes in `pre_tool_call`, and adds the verdict in `transform_tool_result`."""
+
+    def __init__(self, ctx: Any) -> None:
+        super().__init__(ctx)
+        self._running: dict[str, Admission] = {}
+        self._sent: dict[str, tuple[Admission, list[Summary]]] = {}
+
+    def register(self) -> None:
+        super().register()
+        offer(self._ctx, "register_middleware", "tool_request", self.tool_request)
+        offer(self._ctx, "register_hook", "post_tool_call", self.post_tool_call)
+
+    def register_last(self) -> None:
+        offer(self._ctx, "register_hook", "pre_tool_call", self.last_hook)
+        # The first transform that answers is the only one that counts, and another may be a guard.
+        offer(self._ctx, "register_hook", "transform_tool_result", self.transform_tool_result)
+
+    def tool_request(self, tool_name: str = "", **_: Any) -> None:
+        """Load the gate, so that our last callbacks are in place before the hooks run."""
+        if is_watched(tool_name):
+            with suppress(Exception):  # the hook meets the same fault, and deals with it
+                self.load()
+
+    def check(self, tool: str, args: Any, ids: Mapping[str, Any]) -> Directive:
+        admission = self.gate.admit(tool, args, ids)
+        if admission.objection:
+            return block(admission.objection)
+        self._running[_identity(tool, ids)] = admission
+        return keep_routed(admission)
+
+    def last_hook(self, tool_name: str = "", **ids: Any) -> Directive:
+        """Repeat our `modify`, so that another plugin's cannot take the prefixes out."""
+        admission = self._running.get(_identity(tool_name, ids))
+        return keep_routed(admission) if admission else None
+
+    def transform_tool_result(
+        self, tool_name: str = "", args: Any = None, result: Any = None, **ids: Any
+    ) -> str | None:
+        """Add the verdict to the result."""
+        admission = self._running.pop(_identity(tool_name, ids), None)
+        if admission is None:
+            return None
+        self.gate.release(admission)
+        admission.ran_with = args
+        summaries = self.gate.finish(admission, result)
+        completed = self.gate.outcomes.deliver(admission.call, summaries, result)
+        if completed is result:
+            return None
+        if ids.get("tool_call_id"):
+            self._sent[_identity(tool_name, ids)] = admission, summaries
+        return str(completed)
+
+    def post_tool_call(
+        self, tool_name: str = "", result: Any = None, status: str = "", **ids: Any
+    ) -> None:
+        """Forget a call that never ran, and keep a verdict that another transform displaced."""
+        identity = _identity(tool_name, ids)
+        if status not in ("ok", "error") and identity in self._running:
+            self.gate.release(self._running.pop(identity))
+        if identity in self._sent:
+            admission, summaries = self._sent.pop(identity)
+            if not str(result).startswith('{"sfw"'):
+                self.gate.outcomes.tell_later(admission.call, summaries)
+
+
+def _identity(tool: str, ids: Mapping[str, Any]) -> str:
+    return f"{ids.get('task_id') or ''} {ids.get('tool_call_id') or ''} {tool}"
