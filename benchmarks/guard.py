@@ -84,7 +84,7 @@ def accuracy(name, rows, ours):
     disturbed = sum(bool(ours.ask(command) or decide(command).notes) for command in idle)
     yield report(f"{name}, disturbed", f"{disturbed} of {len(idle)}", 0, not disturbed)
     installs = [row["command"] for row in rows if row["label"] == "install"]
-    denied = sum(decide(command).decision == "deny" for command in installs)
+    denied = sum(decide(command).action == "deny" for command in installs)
     figure = f"{denied} of {len(installs)}"
     yield report(f"{name}, installs denied", figure, "2%", denied <= 0.02 * len(installs))
 

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from hermes_sfw import SFWConfig, SFWManager
 from tests.support import network, tools
 from tests.support.hermes import Hermes
 from tests.support.world import World
@@ -68,3 +69,14 @@ def sfw_launcher(pytestconfig):
     if not pytestconfig.stash[ISOLATED]:
         pytest.skip("needs a network namespace, which takes root on Linux")
     return tools.SFW_LAUNCHER
+
+
+@pytest.fixture
+def run(world, monkeypatch):
+    """Run a command with the library, in the world as it is at that moment."""
+
+    def run(command="npm install a", *arguments, config=None, **options):
+        world.apply(monkeypatch)
+        return SFWManager(SFWConfig(**config or {})).run_command(command, *arguments, **options)
+
+    return run

@@ -5,9 +5,9 @@ import os
 import pytest
 
 from hermes_sfw import SFWConfig, SFWManager
-from hermes_sfw.caller import Job, Place
 from hermes_sfw.ecosystems import recognise
-from hermes_sfw.ecosystems.common.model import Task
+from hermes_sfw.ecosystems.model import Task
+from hermes_sfw.pipeline.request import Job, Place
 
 SELF_CHECK = ("npm", "pack", "lodahs@0.0.1-security")  # use no other: many are live malware
 

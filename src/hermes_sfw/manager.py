@@ -7,20 +7,24 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from . import arrivals, judge, policy, record, request
 from . import config as settings
-from .caller import Caller, Job, Place, RemoteRun
+from .audit import record
 from .config import SFWConfig
-from .ecosystems.common.model import Fact, Operation, Package, Split, Step, Task
-from .firewall import discovery, environment, process
+from .ecosystems.model import Fact, Invocation, Operation, Package, Phases, Task
+from .firewall import discovery
 from .firewall.status import status
-from .lockdown import Locks
-from .preparation import Preparation
+from .pipeline import arrivals, judge
+from .pipeline.preparation import Preparation
+from .pipeline.request import Caller, Job, Place, RemoteRun
+from .pipeline.run import Run
+from .policy import allowlist as request
+from .policy import rules as policy
+from .policy.locks import Locks
 from .profile import Profile
-from .redact import redact
 from .result import Finding, Refusal, SFWResult
-from .run import Run
-from .untrusted import one_line
+from .runtime import environment, process
+from .text.redact import redact
+from .text.untrusted import one_line
 
 __all__ = ["SFWConfig", "SFWManager", "SFWResult"]
 
@@ -68,11 +72,11 @@ class SFWManager:
                 directory = os.path.join(caller.cwd or os.getcwd(), directory).rstrip("/") or "/"
             op = request.operation(command)
             request.checked_workdir(workdir)
-            self._admit(op, list(op.ecosystem.stated(op)))
+            self._admit(op, list(op.ecosystem.command_facts(op)))
             if caller.approve:
                 caller.approve(command)
             if caller.remote:
-                self._admit(op, policy.taken_as_sources(op.ecosystem.stated(op)))
+                self._admit(op, policy.taken_as_sources(op.ecosystem.command_facts(op)))
                 run = caller.remote(op, directory, self.config.timeout)
                 return self.judge_remote(command, [op], run, directory, verbose, caller)
             cwd, env = caller.place() if caller.place else Place(os.getcwd(), os.environ)
@@ -87,14 +91,14 @@ class SFWManager:
         with ExitStack() as stack:
             return self._firewalled(job, Preparation(job, self.config, self.profile, stack), caller)
 
-    def execute(self, job: Job, caller: Caller) -> SFWResult | Step:
-        """Download what a routed command needs. A Step is what remains to run, outside sfw."""
+    def execute(self, job: Job, caller: Caller) -> SFWResult | Invocation:
+        """Download what a routed command needs. An Invocation remains to run, outside sfw."""
         ops = [task.op for task in job.tasks]
         for op in ops:
-            self._admit(op, list(op.ecosystem.stated(op)), downloading=False)
+            self._admit(op, list(op.ecosystem.command_facts(op)), downloading=False)
         with ExitStack() as stack:
             prepared = Preparation(job, self.config, self.profile, stack)
-            splits = [op.ecosystem.split(op, m, prepared.controls) for op, m, _ in prepared.parts]
+            splits = [op.ecosystem.phases(op, m, prepared.controls) for op, m, _ in prepared.parts]
             known = [split for split in splits if split and not split.run_downloads]
             # A script may make its own directory, where no probe can look beforehand.
             placed = not job.whole or all(os.path.isdir(task.cwd) for task in job.tasks)
@@ -111,13 +115,13 @@ class SFWManager:
                 if splits[0].run_downloads:
                     return self.run(job._replace(argv=splits[0].run.argv), caller)
             for lease in prepared.leases.values():
-                lease.bequeath()
+                lease.leave_to_program()
         if job.whole:
             offline = {name: v for op in ops for name, v in op.ecosystem.offline_env.items()}
-            return Step(job.argv, offline | prepared.controls)
+            return Invocation(job.argv, offline | prepared.controls)
         return known[0].run
 
-    def _have_everything(self, job: Job, prepared: Preparation, splits: Sequence[Split]) -> bool:
+    def _have_everything(self, job: Job, prepared: Preparation, splits: Sequence[Phases]) -> bool:
         """Probes are offline, but may build what is cached, so they get no secrets either."""
         if any(split.fetch and not split.probes for split in splits):
             return False
@@ -126,7 +130,7 @@ class SFWManager:
             del env[name]
         how = process.Supervision(attached=True)
 
-        def succeeds(probe: Step, cwd: str) -> bool:
+        def succeeds(probe: Invocation, cwd: str) -> bool:
             answer = process.ask(probe.argv, cwd, {**env, **probe.env}, how)
             if answer.exit_code < 0:
                 raise Refusal("a signal stopped the command before it started.", answer.exit_code)
@@ -141,7 +145,7 @@ class SFWManager:
         if downloading and self.config.problems:
             raise Refusal(self.config.complaint)
         if objection := policy.objection(self.config, Locks(self.profile).names(), op, facts):
-            raise Refusal(objection)
+            raise objection
 
     def _firewalled(
         self, job: Job, prepared: Preparation, caller: Caller, fetching: bool = False
@@ -196,7 +200,9 @@ class SFWManager:
                 Finding("unchecked", reason="sfw's output was not seen, so it was not judged")
             )
         arrived = arrivals.arrived({}, {}, observation, not run.exit_code)
-        facts = policy.taken_as_sources(fact for op in ops for fact in op.ecosystem.stated(op))
+        facts = policy.taken_as_sources(
+            fact for op in ops for fact in op.ecosystem.command_facts(op)
+        )
         outcome = judge.Outcome(
             command, run.exit_code, run.interruption, observation, arrived, facts, findings
         )

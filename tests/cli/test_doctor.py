@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from hermes_sfw.cli import doctor
-from hermes_sfw.lockdown import Locks
+from hermes_sfw.policy.locks import Locks
 from hermes_sfw.profile import Profile
 from tests.cli.front import cli, log_of, state
 from tests.support import tools

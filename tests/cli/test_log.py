@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
-from hermes_sfw import SFWConfig, SFWManager, record
-from hermes_sfw.ecosystems.common.model import Package
+from hermes_sfw import SFWConfig, SFWManager
+from hermes_sfw.audit import record
+from hermes_sfw.ecosystems.model import Package
 from hermes_sfw.profile import Profile
 from hermes_sfw.result import SFWResult
 from tests.cli.front import PROGRAM, cli, log_of, state

@@ -4,7 +4,7 @@ import json
 import subprocess
 
 from hermes_sfw.ecosystems import recognise
-from hermes_sfw.ecosystems.common.model import Kind
+from hermes_sfw.ecosystems.model import Kind
 from tests.support import tools
 
 DUMP = """

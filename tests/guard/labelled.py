@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from hermes_sfw import request
 from hermes_sfw.config import SFWConfig
 from hermes_sfw.guard import calls
 from hermes_sfw.guard.decision import Rules, Situation, decide
 from hermes_sfw.guard.prefilter import is_idle
+from hermes_sfw.policy import allowlist as request
 from hermes_sfw.shell.edit import insert
 from hermes_sfw.shell.parser import Parser
 from hermes_sfw.shell.syntax import ShellSyntaxError, Source, TooComplex
@@ -30,7 +30,7 @@ def judge(text, cwd, **settings):
 
 
 def label(decision):
-    return "unchecked" if decision.decision == "allow" and decision.notes else decision.decision
+    return "unchecked" if decision.action == "allow" and decision.notes else decision.action
 
 
 def is_well_formed(text):
@@ -46,13 +46,13 @@ def check_invariants(text, cwd):
     decision = judge(text, cwd)
     if is_idle(text) and is_well_formed(text):
         assert label(decision) == "allow", "the pre-filter hid something"
-    if decision.decision == "redirect":
+    if decision.action == "redirect":
         request.operation(decision.tool_command)  # raises if the tool would refuse it
     if decision.sites:
         routed = insert(text, [(site.spot, "prefix -- ") for site in decision.sites])
         situation = Situation(str(cwd), routed=lambda argv: 2 * (argv[:2] == ["prefix", "--"]))
         again = decide(routed, situation, lambda: Rules(SFWConfig()))
-        assert again.decision == "allow", f"the hook would block {routed!r}: {again.reason}"
+        assert again.action == "allow", f"the hook would block {routed!r}: {again.reason}"
     for kind in (calls.SHELL, calls.PYTHON):
         calls.unfinished(calls.as_edited(text), kind)
     calls.listener(text)

@@ -37,7 +37,7 @@ def rules():
 def test_code_that_starts_a_download_is_denied(tmp_path, code):
     decision = calls.decide_code(code, Situation(str(tmp_path)), rules)
 
-    assert decision.decision == "deny"
+    assert decision.action == "deny"
     assert "call terminal()" in decision.reason
 
 
@@ -58,7 +58,7 @@ def test_code_that_starts_a_download_is_denied(tmp_path, code):
 def test_other_code_is_left_alone(tmp_path, code):
     decision = calls.decide_code(code, Situation(str(tmp_path)), rules)
 
-    assert (decision.decision, list(decision.notes)) == ("allow", [])
+    assert (decision.action, list(decision.notes)) == ("allow", [])
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_typed_lines(tmp_path, process, writes, wanted):
     kind, waiting, decisions = calls.listener(process), "", []
     for keys in writes:
         decision = calls.decide_typed(waiting, keys, kind, Situation(str(tmp_path)), rules)
-        decisions.append(decision.decision)
+        decisions.append(decision.action)
         waiting = calls.unfinished(calls.as_edited(waiting + keys), kind)
 
     assert decisions == ["allow"] * (len(writes) - 1) + [wanted]
@@ -124,7 +124,7 @@ def test_code_is_read_with_what_earlier_code_defined(tmp_path, cells, expected):
 
     decision = calls.decide_code(code, Situation(str(tmp_path)), rules)
 
-    assert (decision.decision, list(decision.notes)) == (expected, [])
+    assert (decision.action, list(decision.notes)) == (expected, [])
 
 
 def test_code_that_failed_may_not_have_replaced_a_value():

@@ -30,8 +30,8 @@ def test_the_tool_takes_each_redirect_and_the_hook_passes_each_route(tmp_path, k
 
 
 def test_what_would_go_unchecked_can_be_denied(tmp_path):
-    decisions = {judge(t, tmp_path, unchecked="block").decision for t in commands("unchecked")}
-    harmless = {judge(t, tmp_path, unchecked="block").decision for t in commands("allow")}
+    decisions = {judge(t, tmp_path, unchecked="block").action for t in commands("unchecked")}
+    harmless = {judge(t, tmp_path, unchecked="block").action for t in commands("allow")}
 
     assert (decisions, harmless) == ({"deny"}, {"allow"})
 
@@ -75,7 +75,7 @@ def test_a_redirect_gives_the_exact_call(tmp_path):
 def test_a_background_install_is_routed_since_the_tool_would_wait(tmp_path):
     situation = Situation(str(tmp_path), redirects=False)
 
-    assert decide("npm ci", situation, lambda: Rules(SFWConfig())).decision == "route"
+    assert decide("npm ci", situation, lambda: Rules(SFWConfig())).action == "route"
 
 
 @pytest.mark.parametrize(
@@ -91,15 +91,15 @@ def test_a_background_install_is_routed_since_the_tool_would_wait(tmp_path):
 def test_only_sfw_itself_is_exempt_and_only_while_it_is_missing(tmp_path, text, missing, wanted):
     rules = Rules(SFWConfig(), sfw_needs_install=lambda: missing)
 
-    assert decide(text, Situation(str(tmp_path)), lambda: rules).decision == wanted
+    assert decide(text, Situation(str(tmp_path)), lambda: rules).action == wanted
 
 
 @pytest.mark.parametrize("text", ["git clone --depth 1 host:a/evil", "git -C a clone host:a/evil"])
 def test_a_locked_package_cannot_be_cloned(tmp_path, text):
     rules = Rules(SFWConfig(), locked=["evil"])
 
-    assert decide(text, Situation(str(tmp_path)), lambda: rules).decision == "deny"
+    assert decide(text, Situation(str(tmp_path)), lambda: rules).action == "deny"
 
 
 def test_settings_are_not_read_for_a_harmless_command(tmp_path):
-    assert decide("npm test", Situation(str(tmp_path)), pytest.fail).decision == "allow"
+    assert decide("npm test", Situation(str(tmp_path)), pytest.fail).action == "allow"

@@ -18,14 +18,14 @@ def test_nesting(tmp_path, opener, closer):
     def nested(command, levels):
         return judge(opener * levels + command + closer * levels, tmp_path)
 
-    assert nested("npm ci", 64).decision == "route"
+    assert nested("npm ci", 64).action == "route"
     assert "more than 64 levels" in nested("npm ci", 65).reason
-    assert nested("npm ci", 5000).decision == "deny"
+    assert nested("npm ci", 5000).action == "deny"
     assert label(nested("ls", 5000)) == "allow"
 
 
 def test_length(tmp_path):
-    assert judge("npm ci; :".ljust(MEGABYTE), tmp_path).decision == "route"
+    assert judge("npm ci; :".ljust(MEGABYTE), tmp_path).action == "route"
     assert "longer than 1 MB" in judge('"n"pm ci'.ljust(MEGABYTE + 1), tmp_path).reason
     assert label(judge("ls".ljust(MEGABYTE + 1), tmp_path)) == "allow"
 
@@ -46,7 +46,7 @@ def test_package_scripts_that_multiply_are_cut_short(tmp_path):
 
 
 def test_a_nul_cannot_move_a_prefix(tmp_path):
-    assert judge("ls \0\0; n\0pm ci", tmp_path).decision == "deny"
+    assert judge("ls \0\0; n\0pm ci", tmp_path).action == "deny"
 
 
 def test_the_last_resort_knows_every_manager_in_the_table():

@@ -90,7 +90,7 @@ def test_the_ninth_file_goes_unread_and_the_result_says_so(tmp_path):
     for number in range(1, 10):
         (tmp_path / f"{number}.sh").write_text(f"./{number + 1}.sh" if number < 9 else "npm ci")
 
-    assert judge("./2.sh", tmp_path).decision == "route"
+    assert judge("./2.sh", tmp_path).action == "route"
     assert "limit of 8 files" in judge("./1.sh", tmp_path).notes[0]
 
 
@@ -98,7 +98,7 @@ def test_a_large_script_goes_unread_and_the_result_says_so(tmp_path):
     (tmp_path / "fits.sh").write_text("npm ci\n".rjust(512 * 1024))
     (tmp_path / "large.sh").write_text("npm ci\n".rjust(512 * 1024 + 1))
 
-    assert judge("./fits.sh", tmp_path).decision == "route"
+    assert judge("./fits.sh", tmp_path).action == "route"
     assert "larger than 512 KB" in judge("./large.sh", tmp_path).notes[0]
 
 

@@ -69,7 +69,7 @@ def test_what_the_prefilter_passes_is_plainly_allowed(project):
     idle = [text for text in texts(ROUNDS) if is_idle(text) and is_well_formed(text)]
     outcomes = ((text, outcome(text, project)) for text in idle)
 
-    assert [text for text, o in outcomes if o.decision != "allow" or o.notes] == []
+    assert [text for text, o in outcomes if o.action != "allow" or o.notes] == []
     assert len(idle) > ROUNDS / 20
 
 

@@ -8,10 +8,10 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 from hermes_sfw import SFWConfig, SFWManager
-from hermes_sfw.caller import Job, Place
 from hermes_sfw.ecosystems import recognise
-from hermes_sfw.ecosystems.common.model import Task
-from hermes_sfw.preparation import Preparation
+from hermes_sfw.ecosystems.model import Task
+from hermes_sfw.pipeline.preparation import Preparation
+from hermes_sfw.pipeline.request import Job, Place
 from hermes_sfw.profile import Profile
 from hermes_sfw.result import Finding
 from tests.support import tools

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from hermes_sfw.firewall.environment import secrets
-from hermes_sfw.lockdown import Locks
+from hermes_sfw.policy.locks import Locks
 from hermes_sfw.profile import Profile
+from hermes_sfw.runtime.environment import secrets
 from tests.protections.driver import reasons
 
 PROJECT = '[project]\nname = "inner"\nversion = "1"\ndependencies = %s\n'

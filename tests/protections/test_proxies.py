@@ -2,7 +2,7 @@
 
 import pytest
 
-from hermes_sfw.ecosystems.common.model import Is
+from hermes_sfw.ecosystems.model import FactKind
 from tests.protections.driver import EACH, only
 
 MALWARE = "standin-malicious-tool"
@@ -96,7 +96,7 @@ def test_proxy_options_are_refused(use, world, way):
 def test_the_word_proxy_alone_is_no_alarm(use, world, command, path, text):
     driver = use("npm")
     world.write(path, text)
-    assert driver.facts(command, Is.PROXY) == []
+    assert driver.facts(command, FactKind.PROXY) == []
 
 
 @pytest.mark.parametrize(("manager", "way"), only("npm", "pip"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hermes_sfw.ecosystems.common.model import Is
+from hermes_sfw.ecosystems.model import FactKind
 from tests.protections.driver import only
 from tests.standin.registry import PRIVATE_TOKEN
 
@@ -74,4 +74,4 @@ def test_what_the_configuration_needs_is_kept(use, world):
         ("uv add git+ssh://git@git.example/b.git", "SSH_AUTH_SOCK"),
         ("pip install git+https://git.example/b.git", "GIT_CONFIG_*"),
     ):
-        assert name in driver.facts(command, Is.NEEDED), command
+        assert name in driver.facts(command, FactKind.NEEDED), command

@@ -56,7 +56,7 @@ def test_each_install_is_routed_and_nothing_else_changes(bash, tmp_path, depth, 
     for seed in range(SCRIPTS):
         text = Scripts(random.Random(f"{seed} {depth} {token}")).script(depth)
         decision = decide(text, situation, lambda: Rules(SFWConfig()))
-        assert decision.decision == ("route" if "pkg" in text else "allow"), (decision.reason, text)
+        assert decision.action == ("route" if "pkg" in text else "allow"), (decision.reason, text)
         assert not decision.notes, text
         routed = insert(text, [(site.spot, prefix) for site in decision.sites])
 

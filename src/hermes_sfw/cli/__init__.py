@@ -11,7 +11,7 @@ def main(argv: Sequence[str] | None = None, name: str = "hermes-sfw") -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     # These two run on every guarded command, so they do without the argument parser.
     if words[:1] == ["exec"] and words[1:2] not in (["-h"], ["--help"]):
-        from .execute import execute
+        from ..routing.execute import execute
 
         return execute(words[1:])
     if words == ["hook"]:

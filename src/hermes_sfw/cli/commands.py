@@ -10,14 +10,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from .. import __version__, record
-from ..caller import Caller
+from .. import __version__
+from ..audit import record
 from ..guard import message
-from ..guard.decision import Situation, decide
-from ..lockdown import Locks, name_and_version
+from ..guard.decision import Action, Situation, decide
+from ..guard.service import rules_for
 from ..manager import SFWManager
-from ..rulebook import rules_for
-from ..untrusted import escaped
+from ..pipeline.request import Caller
+from ..policy.locks import Locks, name_and_version
+from ..text.untrusted import escaped
 from . import doctor, log
 from .console import Console, verdict_lines
 
@@ -123,12 +124,12 @@ def _explain(options: argparse.Namespace, console: Console) -> int:
     text = options.text[0] if len(options.text) == 1 else shlex.join(options.text)
     situation = Situation(os.getcwd(), trust_own=True)
     decision = decide(text, situation, lambda: rules_for(console.config, console.profile))
-    report: dict[str, Any] = {"decision": decision.decision, "reason": decision.reason}
-    lines = [f"{console.paint(decision.decision)}: {escaped(decision.reason)}"]
-    if decision.decision == "route":
+    report: dict[str, Any] = {"decision": decision.action, "reason": decision.reason}
+    lines = [f"{console.paint(decision.action)}: {escaped(decision.reason)}"]
+    if decision.action is Action.ROUTE:
         report["command"] = message.without_ticket(text, decision)
         lines += map(escaped, report["command"].split("\n"))
-    elif decision.decision == "redirect":
+    elif decision.action is Action.REDIRECT:
         report["message"] = message.redirect(decision)
         lines.append(escaped(report["message"].split("\n")[1]))
     if decision.notes:

@@ -13,7 +13,7 @@ from ..config import SFWConfig
 from ..hermes import settings
 from ..profile import Profile
 from ..result import SFWResult
-from ..untrusted import escaped
+from ..text.untrusted import escaped
 
 _GOOD = ("PASS", "clean", "allow", "usable")
 _BAD = ("FAIL", "blocked", "refused", "deny", "firewall_error", "flagged", "interrupted")

@@ -9,20 +9,20 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..alert import hermes_program
-from ..caller import Job, Place
+from ..audit.alert import hermes_program
+from ..audit.record import log_of
 from ..config import SFWConfig
 from ..ecosystems import recognise
-from ..ecosystems.common.model import Task, version_in
+from ..ecosystems.model import Task, version_in
 from ..firewall.status import status
 from ..guard.decision import Rules, Situation, decide
 from ..hermes import compat, inspection, settings
-from ..lockdown import Locks
 from ..manager import SFWManager
-from ..record import log_of
-from ..redact import redact
+from ..pipeline.request import Job, Place
+from ..policy.locks import Locks
 from ..result import Refusal
-from ..untrusted import escaped
+from ..text.redact import redact
+from ..text.untrusted import escaped
 from .check import Check
 from .console import Console
 from .managers import managers
@@ -149,7 +149,7 @@ def _sfw(console: Console) -> Iterator[Check]:
 def _guard(console: Console) -> Iterator[Check]:
     with tempfile.TemporaryDirectory() as empty:
         made = [decide(text, Situation(empty), lambda: Rules(SFWConfig())) for text, _ in EXAMPLES]
-    wrong = [text for (text, want), got in zip(EXAMPLES, made, strict=True) if got.decision != want]
+    wrong = [text for (text, want), got in zip(EXAMPLES, made, strict=True) if got.action != want]
     if wrong:
         yield Check("guard", "FAIL", f"it decides wrongly on: {'; '.join(wrong)}", f"{_DEPLOY}.")
     else:

@@ -57,9 +57,9 @@ def _block(reason: str) -> int:
 
 def _objection(event: dict[str, Any], text: str) -> str:
     from ..guard import calls, message
-    from ..guard.decision import Rules, Situation, decide
+    from ..guard.decision import Action, Rules, Situation, decide
+    from ..guard.service import log_decision, rules_for
     from ..hermes import settings
-    from ..rulebook import log_decision, rules_for
 
     tool, given = event["tool_name"], event["tool_input"]
     profile = settings.profile(str(event.get("session_id") or ""))
@@ -77,12 +77,12 @@ def _objection(event: dict[str, Any], text: str) -> str:
     decision = judge(text, situation, rules)
     if decision.sites and not local and all(site.call.name == "sfw" for site in decision.sites):
         return ""
-    if decision.decision == "route" and not situation.trust_own:
+    if decision.action is Action.ROUTE and not situation.trust_own:
         reason = "a download cannot set HERMES_SFW_ variables. Leave them out."
-        decision = decision._replace(decision="deny", reason=reason)
-    if decision.decision == "route":
-        log_decision(profile, cwd, text, decision._replace(decision="redirect"))
+        decision = decision._replace(action=Action.DENY, reason=reason)
+    if decision.action is Action.ROUTE:
+        log_decision(profile, cwd, text, decision._replace(action=Action.REDIRECT))
         return message.not_routed(message.without_ticket(text, decision, local))
-    if decision.decision == "deny" or decision.notes:
+    if decision.action is Action.DENY or decision.notes:
         log_decision(profile, cwd, text, decision)
-    return message.denial(decision.reason) if decision.decision == "deny" else ""
+    return message.denial(decision.reason) if decision.action is Action.DENY else ""

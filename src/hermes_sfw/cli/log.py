@@ -12,12 +12,12 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
-from .. import lockdown
-from ..audit import TIME_FORMAT, Chain
-from ..ecosystems.common import files
-from ..record import log_of
+from ..audit.log import TIME_FORMAT, Chain
+from ..audit.record import log_of
+from ..ecosystems import files
+from ..policy import locks as lockdown
 from ..result import VERDICTS
-from ..untrusted import escaped
+from ..text.untrusted import escaped
 from .console import Console
 
 Record = Mapping[str, Any]

@@ -6,15 +6,15 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 
-from .. import policy
-from ..caller import Job, Place
 from ..config import SFWConfig
 from ..ecosystems import ECOSYSTEMS, recognise
-from ..ecosystems.common import node_config
-from ..ecosystems.common.model import Gate, Is, Task, label
-from ..ecosystems.common.node import NodeEcosystem
-from ..firewall import environment
-from ..preparation import Part, Preparation
+from ..ecosystems.model import FactKind, ReleaseAge, Task, label
+from ..ecosystems.node import config as node_config
+from ..ecosystems.node.base import NodeEcosystem
+from ..pipeline.preparation import Part, Preparation
+from ..pipeline.request import Job, Place
+from ..policy import rules as policy
+from ..runtime import environment
 from .check import Check
 from .console import Console
 
@@ -54,7 +54,9 @@ def _manager(part: Part, config: SFWConfig) -> Check:
         return Check(name, "WARN", detail, "Upgrade to Yarn 4.")
     supported = {
         "isolated_cache": bool(op.ecosystem.cache_variable(op, machine)),
-        "min_release_age": op.ecosystem.age(op, machine, Gate(24, "2000-01-01T00:00:00Z")).enforced,
+        "min_release_age": op.ecosystem.age(
+            op, machine, ReleaseAge(24, "2000-01-01T00:00:00Z")
+        ).enforced,
         "install_scripts": op.ecosystem.no_scripts(op, machine).enforced,
     }
     offered = ", ".join(setting for setting, has in supported.items() if has)
@@ -71,13 +73,13 @@ def _manager(part: Part, config: SFWConfig) -> Check:
 
 def _blinding(part: Part, prepared: Preparation) -> Iterator[Check]:
     op, machine = part.op, part.machine
-    listed = op.ecosystem.survey(op, machine, ())
-    registries = {fact.value for fact in listed if fact.kind is Is.REGISTRY}
+    listed = op.ecosystem.configured_facts(op, machine, ())
+    registries = {fact.value for fact in listed if fact.kind is FactKind.REGISTRY}
     for fact in prepared.facts(part):
-        if fact.kind is Is.PROXY:
+        if fact.kind is FactKind.PROXY:
             detail = f"`{fact.value}` in {fact.where} leads around sfw, so installs are refused"
             yield Check("proxy", "FAIL", detail, "Remove that setting.")
-        elif fact.kind is Is.SOURCE:
+        elif fact.kind is FactKind.SOURCE:
             detail = str(policy.unchecked(fact).reason)
             if fact.value in registries and fact.value.startswith("http"):
                 yield Check("mirror", "FAIL", detail, "Use the public registry.")

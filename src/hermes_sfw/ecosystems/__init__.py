@@ -1,23 +1,19 @@
-"""Arguments to operations. Each module here that defines `ECOSYSTEM` is one package manager."""
+"""Turns a command's arguments into an operation, and holds all that is known of each manager."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from importlib import import_module
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
-from .common.launch import launched
-from .common.model import Ecosystem, Operation
+from . import cargo, uncovered
+from .launch import launched
+from .model import Ecosystem, Operation
+from .node import bun, npm, pnpm, yarn
+from .python import pip, pipx, uv
 
-
-def _discover() -> Iterator[Ecosystem]:
-    for file in sorted(os.listdir(os.path.dirname(__file__))):
-        if file.endswith(".py") and file[:-3].isidentifier() and not file.startswith("_"):
-            yield import_module(f".{file[:-3]}", __name__).ECOSYSTEM
-
-
-ECOSYSTEMS: tuple[Ecosystem, ...] = tuple(_discover())
+ECOSYSTEMS: tuple[Ecosystem, ...] = tuple(
+    module.ECOSYSTEM for module in (bun, cargo, npm, pip, pipx, pnpm, uncovered, uv, yarn)
+)
 BY_PROGRAM: Mapping[str, Ecosystem] = MappingProxyType(
     {program: ecosystem for ecosystem in ECOSYSTEMS for program in ecosystem.programs}
 )

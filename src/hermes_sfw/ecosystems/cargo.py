@@ -7,26 +7,26 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 
-from .common import files
-from .common.model import (
+from . import files
+from .model import (
     LOCKED,
     UNKNOWN,
     Ecosystem,
     Fact,
-    Gate,
-    Is,
+    FactKind,
+    Invocation,
     Kind,
     Machine,
     Operation,
     Package,
-    Split,
-    Step,
+    Phases,
+    ReleaseAge,
     Switch,
     git_needs,
     label,
     too_old,
 )
-from .common.options import Grammar
+from .options import Grammar
 
 _GRAMMAR = Grammar("""
     -C -F -Z -j -p -s --artifact-dir --base --bench --bin --branch --color --config --example
@@ -86,16 +86,16 @@ class Cargo(Ecosystem):
     def normalise(self, name: str) -> str:
         return name.lower().replace("_", "-")
 
-    def stated(self, op: Operation) -> Iterator[Fact]:
+    def command_facts(self, op: Operation) -> Iterator[Fact]:
         for name, value, *_ in op.arguments.options:
             if value and name == "--config" and re.match(r"\s*http\.proxy\s*=", value):
-                yield Fact(Is.PROXY, "http.proxy", name)
+                yield Fact(FactKind.PROXY, "http.proxy", name)
             elif value and name == "--config":
                 yield from _config_facts(files.toml_table(value), name)
             elif value and name in ("--git", "--index", "--registry") and value != "crates-io":
                 yield from _source(value, name)
         for target in () if op.removes else op.targets:
-            yield Fact(Is.WANTED, target.partition("@")[0])
+            yield Fact(FactKind.WANTED, target.partition("@")[0])
 
     def _home(self, machine: Machine) -> str:
         return machine.path(machine.env.get("CARGO_HOME") or "~/.cargo")
@@ -114,24 +114,26 @@ class Cargo(Ecosystem):
         paths += [f"{self._home(machine)}/{name}" for name in ("config.toml", "config")]
         return ((path, files.toml_table(files.text(path))) for path in dict.fromkeys(paths))
 
-    def survey(self, op: Operation, machine: Machine, arrived: Sequence[Package]) -> Iterable[Fact]:
+    def configured_facts(
+        self, op: Operation, machine: Machine, arrived: Sequence[Package]
+    ) -> Iterable[Fact]:
         if op.verb == "uninstall":
             return
         for path, configuration in self._configuration(op, machine):
             given = path in map(machine.path, op.arguments.values("--config"))
             for fact in _config_facts(configuration, path):
-                if given or fact.kind is not Is.PROXY:  # sfw's own variable outranks a file
+                if given or fact.kind is not FactKind.PROXY:  # sfw's own variable outranks a file
                     yield fact
         for name, value in machine.env.items():
             if name.startswith("CARGO_REGISTRIES_"):
-                yield Fact(Is.NEEDED, name)
+                yield Fact(FactKind.NEEDED, name)
             elif name == "CARGO_REGISTRY_DEFAULT" and value != "crates-io":
-                yield Fact(Is.SOURCE, value, name)
+                yield Fact(FactKind.SOURCE, value, name)
         for path in self._project(op, machine, "Cargo.toml"):
             manifest = files.toml_table(files.text(path))
             for name, wanted in files.table(manifest, "dependencies").items():
                 if not (op.removes and name in op.targets):
-                    yield Fact(Is.WANTED, str(files.table(wanted).get("package", name)), path)
+                    yield Fact(FactKind.WANTED, str(files.table(wanted).get("package", name)), path)
             for keys, value in files.leaves(manifest):
                 foreign = keys[-1] in ("git", "registry", "registry-index") and value != "crates-io"
                 if foreign and _DEPENDENCIES & set(keys[:-2] or keys[:1] * (keys[0] == "unparsed")):
@@ -150,7 +152,7 @@ class Cargo(Ecosystem):
         fetched = set(re.findall(r"(?m)^ +Downloaded ([\w-]+) v", output))
         return "cargo's home" if needed - fetched else ""
 
-    def age(self, op: Operation, machine: Machine, gate: Gate) -> Switch:
+    def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
         version, variable = self.version(op, machine), "CARGO_REGISTRY_GLOBAL_MIN_PUBLISH_AGE"
         if version < (1, 100):
             return too_old("cargo", version, (1, 100))
@@ -187,12 +189,12 @@ class Cargo(Ecosystem):
             Package(name, old if removed else new) for name, old, new in found if old or not removed
         ]
 
-    def split(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Split | None:
+    def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
         if op.kind is not Kind.IMPLICIT or op.verb == "publish":  # it cannot rehearse offline
             return None
-        run = Step(op.argv, self.offline_env)
+        run = Invocation(op.argv, self.offline_env)
         if not self._project(op, machine, "Cargo.toml"):
-            return Split((), run)
+            return Phases((), run)
         shared = ("-C", "-Z", "--config", "--manifest-path", "--lockfile-path", "--locked")
         options = [
             w for o in op.arguments.options if o.name in shared for w in op.argv[o.start : o.end]
@@ -202,25 +204,25 @@ class Cargo(Ecosystem):
             fetch = (*op.launcher, "fetch", *options)
         targets = [f"--target={target}" for target in op.arguments.values("--target")]
         probes = (
-            Step((*fetch, "--frozen")),
-            Step((*fetch, "--frozen", *(targets or ["--target=host-tuple"]))),
+            Invocation((*fetch, "--frozen")),
+            Invocation((*fetch, "--frozen", *(targets or ["--target=host-tuple"]))),
             # With an empty home, only a project without downloads can be locked offline.
-            Step((*fetch, "--offline"), {"CARGO_HOME": f"{machine.scratch}/cargo"}),
+            Invocation((*fetch, "--offline"), {"CARGO_HOME": f"{machine.scratch}/cargo"}),
         )
-        return Split(fetch, run, probes)
+        return Phases(fetch, run, probes)
 
 
 def _source(value: str, where: str, serves: str = "*") -> Iterator[Fact]:
-    yield Fact(Is.SOURCE, value, where, serves=(serves,))
+    yield Fact(FactKind.SOURCE, value, where, serves=(serves,))
     yield from git_needs(where, ssh="ssh://" in value)
 
 
 def _config_facts(configuration: files.Table, where: str) -> Iterator[Fact]:
     for keys, value in files.leaves(configuration):
         if keys in (("http", "proxy"), ("unparsed", "proxy")):
-            yield Fact(Is.PROXY, "http.proxy", where)
+            yield Fact(FactKind.PROXY, "http.proxy", where)
         elif keys == ("registry", "default") and value != "crates-io":
-            yield Fact(Is.SOURCE, value, where)
+            yield Fact(FactKind.SOURCE, value, where)
         elif keys[0] in ("source", "patch", "unparsed") and keys[-1] in ("registry", "git"):
             yield from _source(value, where)
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 
-from .common.model import Ecosystem, Fact, Is, Kind, Operation
-from .common.options import Grammar
-from .common.python import normalise
+from .model import Ecosystem, Fact, FactKind, Kind, Operation
+from .options import Grammar
+from .python.base import normalise
 
 _CONDA = "install, create, update, upgrade, env create, env update"
 _INSTALLS: Mapping[str, str] = MappingProxyType(
@@ -75,11 +75,11 @@ class Uncovered(Ecosystem):
     def normalise(self, name: str) -> str:
         return normalise(name)
 
-    def stated(self, op: Operation) -> Iterator[Fact]:
-        yield Fact(Is.SOURCE, f"`{op.title}`", "a program that sfw cannot cover")
+    def command_facts(self, op: Operation) -> Iterator[Fact]:
+        yield Fact(FactKind.SOURCE, f"`{op.title}`", "a program that sfw cannot cover")
         for target in op.targets if op.kind is Kind.UNCOVERED else ():
             if name := re.match(r"(?:npm:|[\w-]+::)?(@?[\w./-]+)", target):
-                yield Fact(Is.WANTED, name[1])
+                yield Fact(FactKind.WANTED, name[1])
 
 
 ECOSYSTEM = Uncovered()

@@ -1,1 +1,1 @@
-"""Finds sfw, builds its environment, runs it and reads its report."""
+"""sfw itself: finding it, and reading what it says."""

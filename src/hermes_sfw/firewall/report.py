@@ -6,7 +6,7 @@ import json
 import re
 
 from ..result import Finding
-from ..untrusted import ESCAPES, one_line
+from ..text.untrusted import ESCAPES, one_line
 from . import symptoms
 
 _LIMIT = 1000

@@ -7,8 +7,9 @@ import re
 from typing import Any
 
 from ..profile import Profile
-from ..untrusted import one_line
-from . import discovery, environment, process, symptoms
+from ..runtime import environment, process
+from ..text.untrusted import one_line
+from . import discovery, symptoms
 
 
 def status(sfw_bin: str, profile: Profile, timeout: float = 60) -> dict[str, Any]:

@@ -6,13 +6,13 @@ import re
 import shlex
 from collections.abc import Callable
 
-from ..ecosystems.common.launch import plain_name
+from ..ecosystems.launch import plain_name
 from ..shell.call import BUILTIN, PLAIN
 from ..shell.carriers import CARRIERS, LOOSE_CARRIERS, SHELLS, carried, shell_options
 from ..shell.parser import Parser
 from ..shell.syntax import ShellSyntaxError, Source, TooComplex
 from ..shell.walk import MAX_LENGTH
-from .decision import Decision, Rules, Situation, decide
+from .decision import Action, Decision, Rules, Situation, decide
 
 SHELL, PYTHON, DATA, OTHER = "shell", "python", "data", "other"
 FAR_SHELL = "far shell"  # perhaps a shell, but not one that we can route in
@@ -31,7 +31,7 @@ def decide_code(code: str, situation: Situation, rules: Callable[[], Rules]) -> 
     if not decision.sites:
         return decision
     return decision._replace(
-        decision="deny",
+        action=Action.DENY,
         sites=(),
         reason=f"{decision.reason}, and Python would start it outside the firewall. Use the sfw"
         " tool or the terminal; inside execute_code, call terminal() from hermes_tools.",
@@ -113,9 +113,9 @@ def decide_typed(
     text = as_edited(waiting + keys)
     ready = text if "\x04" in keys else text[: text.rfind("\n") + 1]
     if kind == DATA or not re.search("[\n\r\x04]", keys):
-        return Decision("allow", "no command is complete")
+        return Decision(Action.ALLOW, "no command is complete")
     if kind == OTHER and len(ready.split()) == 1 and ready.strip().isalpha():
-        return Decision("allow", "it is an answer to a question")
+        return Decision(Action.ALLOW, "it is an answer to a question")
     if kind == PYTHON:
         code = _MAGIC.sub(lambda magic: f"system({magic[1]!r})", ready)
         return decide_code(needed_by(code) + code, situation, rules)
@@ -132,7 +132,7 @@ def decide_typed(
     advice = "Send \\u0003 to clear the line, then send the whole command in one piece"
     if kind != SHELL:
         advice = "That process is not a local shell. Use the sfw tool or the terminal"
-    return Decision("deny", f"{decision.reason}, and it cannot be routed as typed. {advice}.")
+    return Decision(Action.DENY, f"{decision.reason}, and it cannot be routed as typed. {advice}.")
 
 
 def _closed(text: str) -> str:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Callable, Collection, Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
-from .. import policy
 from ..config import SFWConfig
-from ..ecosystems.common.model import Fact, Is, Kind, Operation
-from ..request import MAX_LENGTH as MAX_TOOL_LENGTH
-from ..request import is_for_tool
+from ..ecosystems.model import Fact, FactKind, Kind, Operation
+from ..policy import rules as policy
+from ..policy.allowlist import MAX_LENGTH as MAX_TOOL_LENGTH
+from ..policy.allowlist import is_for_tool
+from ..result import Refusal
 from ..shell.parser import in_full
 from ..shell.syntax import HOLE, Command, TooComplex, shown
 from ..shell.walk import MAX_LENGTH
@@ -36,8 +38,17 @@ class Rules(NamedTuple):
     sfw_needs_install: Callable[[], bool] = lambda: False
 
 
+class Action(StrEnum):
+    """What the guard does with a call, from the least it can do to the most."""
+
+    ALLOW = "allow"
+    ROUTE = "route"
+    REDIRECT = "redirect"
+    DENY = "deny"
+
+
 class Decision(NamedTuple):
-    decision: str
+    action: Action
     reason: str
     sites: Sequence[Site] = ()
     notes: Sequence[str] = ()  # what goes unchecked
@@ -57,16 +68,16 @@ def decide(text: str, situation: Situation, rules: Callable[[], Rules]) -> Decis
     except (TooComplex, RecursionError) as limit:
         if not names_manager(text) or rules().config.guard == "off":
             return Decision(
-                "allow", "the text is past the guard's limits, and names no package manager"
+                Action.ALLOW, "the text is past the guard's limits, and names no package manager"
             )
         why = limit if isinstance(limit, TooComplex) else "it is nested too deeply"
         return Decision(
-            "deny", f"the text names a package manager but cannot be read: {why}. Split it up."
+            Action.DENY, f"the text names a package manager but cannot be read: {why}. Split it up."
         )
     cwd = scan.values.places[-1] if scan.values.places else None
     if not (scan.sites or scan.notes or scan.denials or scan.fetches):
         return Decision(
-            "allow", "it downloads nothing", unseen_script=scan.missed_a_script, cwd=cwd
+            Action.ALLOW, "it downloads nothing", unseen_script=scan.missed_a_script, cwd=cwd
         )
     return _rule(text, scan, situation, rules())._replace(
         unseen_script=scan.missed_a_script, cwd=cwd
@@ -76,17 +87,17 @@ def decide(text: str, situation: Situation, rules: Callable[[], Rules]) -> Decis
 def _rule(text: str, scan: Scan, situation: Situation, rules: Rules) -> Decision:
     config, sites, notes = rules.config, list(scan.sites.values()), list(scan.notes)
     if config.guard == "off":
-        return Decision("allow", "the guard is off")
+        return Decision(Action.ALLOW, "the guard is off")
     if any(map(_installs_sfw, sites)) and rules.sfw_needs_install():
         sites = [site for site in sites if not _installs_sfw(site)]
         exempt = ["sfw itself is installed without the firewall, since it is missing or broken"]
     else:
         exempt = []
     ops = [task.op for site in sites for task in site.tasks] + [n.op for n in notes if n.op]
-    facts = [(op, list(op.ecosystem.stated(op))) for op in ops]
-    wanted = (fact.value for _, stated in facts for fact in stated if fact.kind is Is.WANTED)
+    facts = [(op, list(op.ecosystem.command_facts(op))) for op in ops]
+    wanted = (fact.value for _, stated in facts for fact in stated if fact.kind is FactKind.WANTED)
     packages = list(dict.fromkeys(wanted))
-    denials = list(scan.denials)
+    denials: list[str | Refusal | None] = list(scan.denials)
     unrouted = {id(note.op) for note in notes}
     for op, stated in facts:
         if config.problems and op.kind in (Kind.INSTALL, Kind.UNCOVERED):
@@ -94,25 +105,25 @@ def _rule(text: str, scan: Scan, situation: Situation, rules: Rules) -> Decision
         if situation.cwd is None:
             stated = policy.taken_as_sources(stated)
         if id(op) in unrouted:
-            stated = [fact for fact in stated if fact.kind is not Is.PROXY]
-            stated.append(Fact(Is.SOURCE, f"`{op.title}`", "it runs outside the firewall"))
+            stated = [fact for fact in stated if fact.kind is not FactKind.PROXY]
+            stated.append(Fact(FactKind.SOURCE, f"`{op.title}`", "it runs outside the firewall"))
         denials.append(policy.objection(config, rules.locked, op, stated))
     for op in scan.fetches:
         denials.append(policy.objection(config, rules.locked, op, []))
     if config.unchecked == "block":
         denials += [policy.blocked_by_setting(note.reason) for note in notes]
     if denial := next(filter(None, denials), ""):
-        return Decision("deny", shown(denial), packages=packages)
+        return Decision(Action.DENY, shown(str(denial)), packages=packages)
     said = [*exempt, *dict.fromkeys(map(_unchecked, notes))]
-    decision = Decision("allow", "; ".join(said) or "it downloads nothing", (), said, packages)
+    decision = Decision(Action.ALLOW, "; ".join(said) or "it downloads nothing", (), said, packages)
     if not sites:
         return decision
     op = sites[0].tasks[0].op
     reason = f"`{shown(op.title)}` {_DOES[op.kind]}"
     if config.guard == "redirect" and situation.redirects and len(sites) == 1 and not said:
         if call := _tool_call(text, scan.commands, sites[0]):
-            return Decision("redirect", reason, sites, (), packages, *call)
-    return decision._replace(decision="route", reason=reason, sites=sites)
+            return Decision(Action.REDIRECT, reason, sites, (), packages, *call)
+    return decision._replace(action=Action.ROUTE, reason=reason, sites=sites)
 
 
 _DOES = {

@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from ..shell.syntax import UNKNOWN
-from .decision import Decision, Rules, Situation, decide
+from .decision import Action, Decision, Rules, Situation, decide
 
 _MAX_DIRECTORIES = 8
 _SEND_AGAIN = (
@@ -31,10 +31,10 @@ def decide_after(
     """
     places = [os.path.join(place, workdir) for place in _directories(queued, situation, rules)]
     *others, expected = (decide(text, situation._replace(cwd=place), rules) for place in places)
-    if expected.decision in ("deny", "redirect"):
+    if expected.action in (Action.DENY, Action.REDIRECT):
         return expected
     if expected.unseen_script or not all(_covers(expected, other) for other in others):
-        return Decision("deny", _SEND_AGAIN)
+        return Decision(Action.DENY, _SEND_AGAIN)
     return expected
 
 
@@ -57,7 +57,7 @@ def _covers(chosen: Decision, other: Decision) -> bool:
     """Whether acting on `chosen` does all that `other` asks for."""
     routed = {site.spot.offset for site in chosen.sites}
     return (
-        other.decision != "deny"
+        other.action is not Action.DENY
         and all(site.spot.offset in routed for site in other.sites)
         and set(other.notes) <= set(chosen.notes)
     )

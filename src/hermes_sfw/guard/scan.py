@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Sequence
 
 from ..ecosystems import BY_PROGRAM, recognise
-from ..ecosystems.common.launch import plain_name, python_run
-from ..ecosystems.common.model import Kind, Operation
+from ..ecosystems.launch import plain_name, python_run
+from ..ecosystems.model import Kind, Operation
 from ..shell.call import ELSEWHERE, Call
 from ..shell.carriers import CARRIERS, LOOSE_CARRIERS
 from ..shell.syntax import HOLE, UNKNOWN, ShellSyntaxError, Source, Word

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..ecosystems.common.model import Kind, Operation, Task
+from ..ecosystems.model import Kind, Operation, Task
 from ..shell.call import BUILTIN, ELSEWHERE, FUNCTION, PRIVILEGED, Call
 from ..shell.edit import Locator, Spot
 from ..shell.syntax import shown

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from ..ecosystems.common.launch import plain_name, python_run
+from ..ecosystems.launch import plain_name, python_run
 
 PROGRAMS = ("sfw", "hermes-sfw", "hermes")
 

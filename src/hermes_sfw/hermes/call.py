@@ -12,8 +12,8 @@ from ..guard import calls
 from ..guard.definitions import Definitions
 from ..guard.names import TEXT_ARGUMENT
 from ..result import Refusal
+from ..routing.routes import Route
 from ..shell.syntax import UNKNOWN
-from .routes import Route
 from .session import Session
 from .verdicts import Summary
 

@@ -11,17 +11,17 @@ from functools import cache
 from typing import Any
 
 from ..guard import calls, message
-from ..guard.decision import Decision, Rules, Situation, decide
+from ..guard.decision import Action, Decision, Rules, Situation, decide
 from ..guard.definitions import Definitions
 from ..guard.prefilter import is_idle
 from ..guard.queue import decide_after
+from ..guard.service import log_decision, rules_for
 from ..result import Refusal
-from ..rulebook import log_decision, rules_for
+from ..routing.routes import Routes
 from ..shell.syntax import UNKNOWN, shown
 from . import approval, compat, other_guards, settings, verdicts
 from .call import Call, Processes, Recent, read
 from .outcomes import NOT_RUN, Outcomes
-from .routes import Routes
 from .session import Session, TerminalBusy
 from .verdicts import Summary
 
@@ -56,7 +56,7 @@ class Gate:
             return None
         call = self._read(tool, args, ids)
         decision = self._decide(call)
-        return self._routed(call, decision).args if decision.decision == "route" else None
+        return self._routed(call, decision).args if decision.action is Action.ROUTE else None
 
     def objection(self, tool: str, args: Any, ids: Mapping[str, Any]) -> str:
         """Why the call must not run as it stands. A raw download that gets this far is blocked."""
@@ -147,7 +147,7 @@ class Gate:
 
     def _judge(self, call: Call, may_route: bool) -> Admission:
         decision = self._decide(call, redirects=not may_route)
-        if may_route and decision.decision == "route":
+        if may_route and decision.action is Action.ROUTE:
             call = self._routed(call, decision)
             decision = self._decide(call)
         objection = self._objection(call, decision)
@@ -171,13 +171,13 @@ class Gate:
             logger.exception("hermes-sfw: a decision was not logged")
 
     def _objection(self, call: Call, decision: Decision) -> str:
-        if decision.decision == "allow":
+        if decision.action is Action.ALLOW:
             return ""
-        if decision.decision == "redirect":
+        if decision.action is Action.REDIRECT:
             self._log(call, decision)
             return message.redirect(decision, str(call.args.get("workdir") or ""))
-        self._log(call, decision._replace(decision="deny"))
-        if decision.decision == "deny":
+        self._log(call, decision._replace(action=Action.DENY))
+        if decision.action is Action.DENY:
             return message.denial(decision.reason)
         try:
             return message.not_routed(self._prefixed(call, decision))
@@ -203,7 +203,7 @@ class Gate:
                 with suppress(TerminalBusy):  # without sfw, the routed command fails by itself
                     remote.require_sfw(call.session)
         except Refusal as refusal:
-            self._log(admission.call, Decision("deny", str(refusal)))
+            self._log(admission.call, Decision(Action.DENY, str(refusal)))
             self._routes.close(self._routes.within(admission.call.text))
             theirs = isinstance(refusal, other_guards.OtherGuardRefusal)
             admission.objection = str(refusal) if theirs else message.denial(str(refusal))
@@ -256,10 +256,10 @@ class Gate:
         else:
             return []
         after = self._decide(ran, redirects=False)
-        if after.decision == "allow" and set(after.notes) <= set(before.notes):
+        if after.action is Action.ALLOW and set(after.notes) <= set(before.notes):
             return []
         note = f"{cause}: {after.reason}"
-        self._log(ran, Decision("allow", note, notes=[note], packages=after.packages))
+        self._log(ran, Decision(Action.ALLOW, note, notes=[note], packages=after.packages))
         return [note]
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..ecosystems.common import files
+from ..ecosystems import files
 from ..guard.names import ORIGINAL_TEXT
 from ..result import Refusal
 from . import compat

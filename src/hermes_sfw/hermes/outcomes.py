@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from .. import ticket
 from ..guard import calls
 from ..result import Refusal
+from ..routing import ticket
+from ..routing.routes import Route, Routes
 from . import settings
 from .call import Call, Process, Processes, Recent
-from .routes import Route, Routes
 from .verdicts import Summary, attach
 
 NOT_RUN = ("blocked", "pending_approval", "error", "not_found", "disabled")

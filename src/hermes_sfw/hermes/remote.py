@@ -10,13 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any
 
-from ..caller import RemoteRun
-from ..ecosystems.common.model import Operation
+from ..ecosystems.model import Operation
 from ..firewall import discovery, status
-from ..firewall.environment import LOOPBACK
 from ..firewall.report import SIGNS
 from ..guard.message import quoted
+from ..pipeline.request import RemoteRun
 from ..result import Refusal
+from ..runtime.environment import LOOPBACK
 from .session import Session
 
 _UNSET = "https_proxy http_proxy all_proxy PIP_PROXY SFW_SILENT SFW_CUSTOM_REGISTRIES".split()

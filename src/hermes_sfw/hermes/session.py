@@ -9,11 +9,11 @@ import shutil
 from collections.abc import Mapping
 from typing import Any
 
-from ..caller import Place
+from ..pipeline.request import Place
 from ..profile import Profile
 from ..result import Refusal
+from ..routing.routes import neutral_folder
 from . import compat, settings
-from .routes import neutral_folder
 
 # Builtins only: no program from the terminal's PATH, and nothing that a deny rule would match.
 _EXPORTS = (

@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import config
 from ..config import SFWConfig
-from ..ecosystems.common import files
+from ..ecosystems import files
 from ..profile import Profile
 from . import compat
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from .. import request
-from ..caller import Caller
 from ..manager import SFWManager
+from ..pipeline.request import Caller
+from ..policy import allowlist as request
 from ..result import Refusal
 from . import approval, compat, other_guards, remote
 from .gate import Gate

@@ -6,8 +6,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .. import ticket
 from ..result import LIST_LIMIT, VERDICTS
+from ..routing import ticket
 
 Summary = Mapping[str, Any]
 

@@ -1,1 +1,0 @@
-"""What the managers share: the interface, option reading, and the Node and Python formats."""

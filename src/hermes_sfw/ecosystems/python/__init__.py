@@ -1,0 +1,1 @@
+"""The managers that install from PyPI: pip, uv and pipx."""

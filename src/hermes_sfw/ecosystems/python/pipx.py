@@ -1,0 +1,98 @@
+"""pipx, which installs with pip or uv. The guard routes it; the tool does not take it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from .. import files
+from ..model import UNKNOWN, Fact, Kind, Machine, Operation, Package, ReleaseAge, Switch
+from ..options import Grammar
+from . import base as python
+from . import pip, uv
+
+_GRAMMAR = Grammar(
+    "-i -r --backend --cooldown --index-url --output --pip-args --preinstall"
+    " --python --requirement --spec --suffix --with"
+)
+_INSTALLS = (
+    "install install-all inject upgrade upgrade-all upgrade-shared reinstall reinstall-all ?"
+)
+
+
+class Pipx(python.PythonEcosystem):
+    name = "pipx"
+    example = "pipx install"
+    programs = ("pipx",)
+    cache_options = ("--cache-dir",)
+    file_options = ("-r", "--requirement")
+
+    def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
+        word = _GRAMMAR.read(argv, head, 1).operand(0)
+        verb = "?" if UNKNOWN in word else word
+        arguments = _GRAMMAR.read(argv, head, 2 if verb in ("run", "runpip") else None)
+        if arguments.has("-h", "--help", "--version"):
+            return None
+        passed = python.line_options(arguments.last("--pip-args")).options
+        passed += pip.GRAMMAR.read(arguments.last("--pip-args").split(), 0).options
+        arguments = arguments._replace(options=arguments.options + passed)
+        rest = arguments.operands[1:]
+        extras = tuple(arguments.values("--spec", "--with", "--preinstall"))
+        op = Operation(self, Kind.INSTALL, program, verb, argv, head, arguments, rest + extras)
+        if verb == "run" and rest:
+            targets = extras if arguments.has("--spec") else op.targets
+            inner = arguments.places[-1]
+            return op._replace(kind=Kind.RUNNER, targets=targets, inner=inner, inner_as=rest[0])
+        if verb == "runpip" and rest:
+            inside = pip.ECOSYSTEM.parse("pip", argv, arguments.places[-1] + 1)
+            return inside and inside._replace(for_tool=False)
+        return op if verb in _INSTALLS.split() else None
+
+    def _backends(self) -> Iterator[Operation]:
+        for module, argv in ((pip, (sys.executable, "install")), (uv, ("uv", "tool", "install"))):
+            if op := module.ECOSYSTEM.parse(module.ECOSYSTEM.name, argv, 1):
+                yield op
+
+    def configured_facts(
+        self, op: Operation, machine: Machine, arrived: Sequence[Package]
+    ) -> Iterable[Fact]:
+        yield from super().configured_facts(op, machine, arrived)
+        for backend in self._backends():
+            yield from backend.ecosystem.configured_facts(backend, machine, arrived)
+
+    def default_index(self, op: Operation, machine: Machine) -> str:
+        text = "from pip._internal.models.index import PyPI; print(PyPI.simple_url)"
+        return machine.ask(["python3", "-Ic", text], pristine=True).strip()
+
+    def cache_variable(self, op: Operation, machine: Machine) -> str:
+        return "PIP_CACHE_DIR"
+
+    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
+        cache = machine.env.get("PIP_CACHE_DIR")
+        return {"UV_CACHE_DIR": f"{cache}/uv"} if cache else {}
+
+    def reused(self, op: Operation, machine: Machine, output: str) -> str:
+        return "pipx's own cache, if it ran the program lately" if op.verb == "run" else ""
+
+    def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
+        env = {"PIP_UPLOADED_PRIOR_TO": gate.cutoff, "UV_EXCLUDE_NEWER": gate.cutoff}
+        stricter = any(
+            files.age_in_hours(machine.env.get(key, ""), "d") >= gate.hours for key in env
+        )
+        note = "pipx's backend enforces it only if that is uv, or pip 26.0 or later"
+        return Switch(False, note, {} if stricter else env)
+
+    def no_scripts(self, op: Operation, machine: Machine) -> Switch:
+        if op.arguments.has("--pip-args") or op.verb not in ("install", "inject", "upgrade", "run"):
+            note = "pipx passes it on only to pip, not to uv"
+            return Switch(False, note, {"PIP_ONLY_BINARY": ":all:"})
+        return Switch(True, args=("--pip-args=--only-binary=:all:",))
+
+    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+        data = machine.env.get("XDG_DATA_HOME") or "~/.local/share"
+        homes = (machine.env.get("PIPX_HOME") or f"{data}/pipx", "~/.local/pipx")
+        folders = [machine.path(f"{home}/venvs") for home in homes]
+        return python.distributions(f"{f}/{name}" for f in folders for name in files.names(f))
+
+
+ECOSYSTEM = Pipx()

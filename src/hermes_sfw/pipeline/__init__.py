@@ -1,0 +1,1 @@
+"""The one way that a download takes: plan, authorize, run, judge, record."""

@@ -1,0 +1,1 @@
+"""May this run? The tool's allowlist, the user's denials, and locked packages."""

@@ -1,0 +1,1 @@
+"""Puts a terminal command behind the firewall where it stands: prefixes, tickets and `exec`."""

@@ -1,0 +1,1 @@
+"""What a command runs in: its process, output, environment and caches."""

@@ -1,0 +1,83 @@
+"""Asks managers about themselves. A default is remembered until the program changes."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from types import MappingProxyType
+
+from ..ecosystems import files
+from . import process
+
+# Version managers need these to find the real program.
+_LOCATING = ("PATH", "PYENV_", "ASDF_", "MISE_", "VOLTA_", "NVM_", "FNM_", "COREPACK_HOME", "HOME")
+# A question runs outside the firewall, so nothing may be downloaded to answer it.
+_NO_DOWNLOAD = MappingProxyType(
+    {
+        "COREPACK_ENABLE_NETWORK": "0",
+        "COREPACK_DEFAULT_TO_LATEST": "0",
+        "RUSTUP_AUTO_INSTALL": "0",
+    }
+)
+_LIMIT = process.Supervision(timeout=30)
+
+
+class Questions:
+    def __init__(self, cwd: str, env: Mapping[str, str], scratch: str, memory: str) -> None:
+        self._cwd, self._scratch, self._memory = cwd, scratch, memory
+        self._env = {**env, **_NO_DOWNLOAD}
+        self._answers: dict[tuple[str, ...], str] = {}
+
+    def __call__(self, argv: Sequence[str], *, pristine: bool = False) -> str:
+        question = (str(pristine), *argv)
+        if question not in self._answers:
+            ask = self._default if pristine else self._current
+            self._answers[question] = ask(argv)
+        return self._answers[question]
+
+    def _current(self, argv: Sequence[str]) -> str:
+        answer = process.ask(argv, self._cwd, self._env, _LIMIT)
+        return "" if answer.exit_code else answer.stdout
+
+    def _default(self, argv: Sequence[str]) -> str:
+        name = os.path.join(self._cwd, argv[0]) if "/" in argv[0] else argv[0]
+        program = shutil.which(name, path=self._env.get("PATH"))
+        if program is None:
+            return ""
+        key = json.dumps([os.path.realpath(program), os.stat(program).st_mtime_ns, *argv[1:]])
+        known = files.json_table(files.text(self._memory))
+        if not isinstance(known.get(key), str):
+            # Managers look for a project upwards, and anyone may leave one in the temporary folder.
+            answer = process.ask([program, *argv[1:]], "/", self._pristine(program), _LIMIT)
+            if answer.exit_code:
+                return ""
+            lines = answer.stdout.splitlines()
+            telling = [
+                line for i, line in enumerate(lines) if "https://" in "".join(lines[i : i + 2])
+            ]
+            known = dict([*known.items(), (key, "\n".join(telling))][-64:])
+            with suppress(OSError):
+                os.makedirs(os.path.dirname(self._memory), mode=0o700, exist_ok=True)
+                with open(draft := f"{self._memory}.{os.urandom(4).hex()}", "w") as file:
+                    json.dump(known, file)
+                os.replace(draft, self._memory)
+        return str(known[key])
+
+    def _pristine(self, program: str) -> dict[str, str]:
+        env = {name: value for name, value in self._env.items() if name.startswith(_LOCATING)}
+        if "/node_modules/" in os.path.realpath(program) or "yarn" in os.path.basename(program):
+            cache = self._env.get("XDG_CACHE_HOME") or f"{env.get('HOME')}/.cache"
+            env = {"COREPACK_HOME": f"{cache}/node/corepack", **env, "HOME": self._scratch}
+        return {
+            **env,
+            **_NO_DOWNLOAD,
+            "COLUMNS": "1000",
+            "FAKEROOTKEY": "1",  # or yarn 1, as root, looks outside HOME
+            "PIP_CONFIG_FILE": os.devnull,
+            "XDG_CONFIG_HOME": self._scratch,
+            "npm_config_userconfig": f"{self._scratch}/no-user",
+            "npm_config_globalconfig": f"{self._scratch}/no-global",
+        }

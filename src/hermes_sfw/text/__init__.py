@@ -1,0 +1,1 @@
+"""Text that is not to be trusted or not to be shown: secrets, and what packages print."""
