@@ -77,8 +77,10 @@ def test_a_variable_is_a_value_and_never_yaml(read, monkeypatch):
 
 def test_the_environment_wins():
     env = {"HERMES_SFW_TIMEOUT": "9", "HERMES_SFW_ENFORCE_DIRECT": "No"}
-    assert config.load({"timeout": 1, "guard": "route"}, env) == SFWConfig(timeout=9, guard="off")
-    assert "HERMES_SFW_TIMEOUT?" in config.load(None, {"HERMES_SFW_TIMOUT": "9"}).complaint
+    assert config.load_config({"timeout": 1, "guard": "route"}, env) == SFWConfig(
+        timeout=9, guard="off"
+    )
+    assert "HERMES_SFW_TIMEOUT?" in config.load_config(None, {"HERMES_SFW_TIMOUT": "9"}).complaint
 
 
 def test_the_manifest_and_the_docs_agree_with_the_code():

@@ -6,8 +6,8 @@ import pytest
 
 from hermes_sfw import SFWConfig, SFWManager
 from hermes_sfw.ecosystems import recognise
-from hermes_sfw.ecosystems.model import Task
-from hermes_sfw.pipeline.request import Job, Place
+from hermes_sfw.pipeline.request import Request
+from hermes_sfw.pipeline.submit import submit
 
 SELF_CHECK = ("npm", "pack", "lodahs@0.0.1-security")  # use no other: many are live malware
 
@@ -19,9 +19,9 @@ def test_the_real_firewall_blocks_the_placeholder(tmp_path, monkeypatch):
     status = manager.status()
     if not status["usable"]:
         pytest.skip(status["cause"])
-    tasks = [Task(recognise(SELF_CHECK))]
-    result = manager.run(
-        Job(" ".join(SELF_CHECK), SELF_CHECK, tasks, Place(str(tmp_path), os.environ))
+    op, command = recognise(SELF_CHECK), " ".join(SELF_CHECK)
+    result = submit(
+        Request(command, manager.config, manager.profile, workdir=tmp_path, operation=op)
     )
     assert (result.verdict, result.blocked) == ("blocked", ["lodahs"]), result
     assert list(tmp_path.glob("*.tgz")) == []

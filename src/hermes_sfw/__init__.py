@@ -14,9 +14,10 @@ __all__ = ["SFWConfig", "SFWManager", "SFWResult", "register"]
 
 def register(ctx: Any) -> None:
     """Hermes's entry point."""
+    from . import cli
     from .hermes.plugin import Plugin
 
-    Plugin(ctx).register()
+    Plugin(ctx, cli.main, cli.chat).register()
 
 
 def __getattr__(name: str) -> Any:

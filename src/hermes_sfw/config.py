@@ -162,7 +162,7 @@ def _name(key: object) -> str:
     return str(key).strip().lower().replace("-", "_")
 
 
-def load(stored: object, env: Mapping[str, str], problems: Sequence[str] = ()) -> SFWConfig:
+def load_config(stored: object, env: Mapping[str, str], problems: Sequence[str] = ()) -> SFWConfig:
     """`stored` is the `settings` table from Hermes's config. The environment wins."""
     values: dict[str, Any] = {}
     found = list(problems)

@@ -1,13 +1,36 @@
-"""What a run comes to."""
+"""The result of one run: its verdict, output and packages."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum
 from typing import Any, NamedTuple
 
-# Worst first: the first that fits is the verdict.
-VERDICTS = ("refused", "blocked", "interrupted", "firewall_error", "flagged", "unchecked", "clean")
 LIST_LIMIT = 100
+
+
+class Verdict(StrEnum):
+    """What became of a run, from the worst to the best."""
+
+    REFUSED = "refused"
+    BLOCKED = "blocked"
+    INTERRUPTED = "interrupted"
+    FIREWALL_ERROR = "firewall_error"
+    FLAGGED = "flagged"
+    UNCHECKED = "unchecked"
+    CLEAN = "clean"
+
+    @classmethod
+    def worst(cls, words: Iterable[str]) -> Verdict:
+        """The worst verdict among `words`. Other words do not count, and none at all is clean."""
+        present = set(words)
+        return next((verdict for verdict in cls if verdict in present), cls.CLEAN)
+
+    @property
+    def allows_success(self) -> bool:
+        """Whether a run with this verdict is a success when its command exits with 0."""
+        return self in (Verdict.FLAGGED, Verdict.UNCHECKED, Verdict.CLEAN)
 
 
 class Refusal(Exception):
@@ -19,6 +42,8 @@ class Refusal(Exception):
 
 
 class Finding(NamedTuple):
+    """One thing that was noticed about a run. A kind that is also a verdict is its reason."""
+
     kind: str
     package: str | None = None
     version: str | None = None
@@ -28,6 +53,8 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class SFWResult:
+    """The result of one run. docs/tool.md describes each field."""
+
     success: bool
     verdict: str
     command: str
@@ -41,15 +68,19 @@ class SFWResult:
     error: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
+        """The tool's JSON, with long lists cut."""
         data: dict[str, Any] = {"success": self.success, "verdict": self.verdict}
-        data |= {key: text for key in ("error", "advice") if (text := getattr(self, key))}
-        command = self.command.encode(errors="replace").decode()  # a refused one may not be text
-        data |= {"command": command, "exit_code": self.exit_code}
-        findings = [finding._asdict() for finding in self.findings]
+        if self.error:
+            data["error"] = self.error
+        if self.advice:
+            data["advice"] = self.advice
+        # A refused command may not be valid text.
+        data["command"] = self.command.encode(errors="replace").decode()
+        data["exit_code"] = self.exit_code
         lists: dict[str, list[Any]] = {
             "blocked": self.blocked,
             "installed": self.installed,
-            "findings": findings,
+            "findings": [finding._asdict() for finding in self.findings],
         }
         for key, items in lists.items():
             data[key] = list(items[:LIST_LIMIT])
@@ -59,6 +90,45 @@ class SFWResult:
 
     @property
     def exit_status(self) -> int:
-        """The command's own code, but never 0 for a failure."""
-        code = self.exit_code or 0
-        return 0 if self.success else 128 - code if code < 0 else code or 1
+        """The exit code for a shell: the command's own, but never 0 for a failure."""
+        if self.success:
+            return 0
+        if self.exit_code and self.exit_code < 0:  # a signal ended it
+            return 128 - self.exit_code
+        return self.exit_code or 1
+
+
+def stored(result: SFWResult) -> dict[str, Any]:
+    """A result as JSON values, whole but for its output."""
+    return asdict(replace(result, stdout="", stderr=""))
+
+
+def restored(values: dict[str, Any]) -> SFWResult:
+    """The result that `stored` was given."""
+    findings = [Finding(*finding) for finding in values["findings"]]
+    return replace(SFWResult(**values), findings=findings)
+
+
+def unchecked(reasons: Sequence[str], command: str = "") -> SFWResult:
+    """The result for downloads that went around the firewall."""
+    return SFWResult(
+        success=True,
+        verdict=Verdict.UNCHECKED.value,
+        command=command,
+        findings=[Finding("unchecked", reason=reason) for reason in reasons],
+        advice="This was not checked by Socket Firewall (see findings). Say so when you report.",
+    )
+
+
+def merged(results: Sequence[SFWResult]) -> SFWResult:
+    """Several results as one: the worst of them, with all that the others add."""
+    verdict = Verdict.worst(result.verdict for result in results)
+    advice = dict.fromkeys(result.advice for result in results if result.advice)
+    return replace(
+        next(result for result in results if result.verdict == verdict),
+        success=all(result.success for result in results),
+        blocked=list(dict.fromkeys(name for result in results for name in result.blocked)),
+        installed=list(dict.fromkeys(name for result in results for name in result.installed)),
+        findings=list(dict.fromkeys(each for result in results for each in result.findings)),
+        advice=" ".join(advice) or None,
+    )

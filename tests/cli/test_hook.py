@@ -92,7 +92,7 @@ def test_malformed_input_is_blocked(hook):
 
 
 def test_a_guard_that_fails_blocks_only_what_names_a_manager(hook, monkeypatch):
-    monkeypatch.setattr("hermes_sfw.guard.decision.decide", None)
+    monkeypatch.setattr("hermes_sfw.guard.service.decide", None)
     assert "its guard failed" in hook(*terminal("npm ci"))
     assert hook(*terminal("ls")) == ""
 

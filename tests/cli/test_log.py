@@ -130,7 +130,7 @@ def test_no_secret_is_written(world, profile, monkeypatch):
         "npm i fromtheenvironment",
     ]
     for text in texts:
-        record.note(profile, "guard", text, text, "deny", reason=text)
+        record.intervention(profile, text, text, "deny", text)
         SFWManager(SFWConfig(sfw_bin="/absent/sfw"), profile).run_command(text)
     lines = (state(world) / "audit.jsonl").read_text().splitlines()
     assert len(lines) == 2 * len(texts)

@@ -251,7 +251,7 @@ def test_a_script_is_blocked_when_its_ticket_cannot_be_written(world, host, monk
     def full(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr("hermes_sfw.ticket.write", full)
+    monkeypatch.setattr("hermes_sfw.routing.ticket.write", full)
     world.write("setup.sh", HIDDEN)
     assert "No space left" in host.terminal("sh setup.sh")["error"]
     assert world.raw_hosts == []

@@ -6,7 +6,7 @@ import pytest
 
 from hermes_sfw import SFWConfig, SFWManager
 from hermes_sfw.guard.decision import Situation, decide
-from hermes_sfw.guard.service import rules_for
+from hermes_sfw.guard.service import Guard
 from hermes_sfw.policy.locks import Locks
 from hermes_sfw.profile import Profile
 from tests.cli.front import chat, cli, log_of, state
@@ -33,7 +33,11 @@ def test_every_route_that_sfw_would_not_check(world, profile):
     config = SFWConfig(guard="route", sfw_bin="/absent/sfw")
     wrong = []
     for wanted, text in (line.split(" ", 1) for line in ROUTES):
-        decision = decide(text, Situation(str(world.project)), lambda: rules_for(config, profile))
+        decision = decide(
+            text,
+            Situation(str(world.project)),
+            lambda: Guard(profile, lambda: config, local=True).rules,
+        )
         said = decision.reason
         if decision.action == "route":
             words = ["env", *shlex.split(text)]

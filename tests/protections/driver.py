@@ -10,8 +10,9 @@ from types import SimpleNamespace
 from hermes_sfw import SFWConfig, SFWManager
 from hermes_sfw.ecosystems import recognise
 from hermes_sfw.ecosystems.model import Task
+from hermes_sfw.pipeline.job import Job
 from hermes_sfw.pipeline.preparation import Preparation
-from hermes_sfw.pipeline.request import Job, Place
+from hermes_sfw.pipeline.request import Place, Request
 from hermes_sfw.profile import Profile
 from hermes_sfw.result import Finding
 from tests.support import tools
@@ -117,8 +118,9 @@ class Driver:
         """What is known before `command` runs, without running it."""
         argv = tuple(shlex.split(command))
         place = Place(str(self.world.project), self.world.env)
-        job = Job(command, argv, [Task(recognise(argv))], place)
+        job = Job(argv, place, [Task(recognise(argv))])
         with ExitStack() as stack:
             profile = Profile.current(str(self.world.hermes_home))
-            prepared = Preparation(job, SFWConfig(isolated_cache=False), profile, stack)
+            request = Request(command, SFWConfig(isolated_cache=False), profile)
+            prepared = Preparation(request, job, str(self.world.tmp), stack)
             return [fact.value for fact in prepared.facts(prepared.parts[0]) if fact.kind is kind]

@@ -6,8 +6,9 @@ import tracemalloc
 
 import pytest
 
+from hermes_sfw.firewall.echo import Echo
 from hermes_sfw.firewall.report import Report
-from hermes_sfw.runtime.output import Echo, Stream
+from hermes_sfw.runtime.output import Stream
 
 
 def test_where_the_pieces_break_makes_no_difference():

@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 import os
 import shlex
-from collections.abc import Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..config import SFWConfig
@@ -14,30 +14,17 @@ from ..ecosystems import recognise
 from ..ecosystems.model import FactKind, Package
 from ..policy.locks import Locks
 from ..profile import Profile
-from ..result import Finding, SFWResult
+from ..result import Finding, SFWResult, Verdict
 from ..text.redact import redact
 from .log import AuditLog
 
 _MAX_COMMAND = 8192
+_ALARMING = ("blocked", "flagged")
 
 
 def log_of(profile: Profile) -> AuditLog:
+    """The profile's log."""
     return AuditLog(profile.state("audit.jsonl"))
-
-
-def note(
-    profile: Profile, event: str, directory: str, command: str, verdict: str, **more: Any
-) -> None:
-    hide = partial(redact, env=os.environ)
-    command = hide(command[: 2 * _MAX_COMMAND])[:_MAX_COMMAND]
-    entry = {"session": profile.session, "directory": hide(directory), "command": command}
-    if more.get("reason"):
-        more["reason"] = hide(more["reason"])
-    log_of(profile).append({"event": event, **entry, "verdict": verdict, **more})
-
-
-def packages(found: Iterable[Package], status: str) -> list[Mapping[str, str]]:
-    return [{"name": p.name, "version": p.version, "status": status} for p in found]
 
 
 def run(
@@ -47,34 +34,93 @@ def run(
     config: SFWConfig,
     profile: Profile,
 ) -> SFWResult:
-    listed = packages(sorted(p for p in arrived if p.name not in result.blocked), "installed")
-    for kind, name, version, *_ in result.findings:
-        if name and kind in ("blocked", "flagged"):
-            listed += packages([Package(name, version or "")], kind)
-    if result.verdict == "refused":
-        listed += packages((Package(name, "") for name in _requested(result.command)), "requested")
+    """Lock, alert and log after a run. Returns the result, with a finding for each that failed."""
+    failures: list[Finding] = []
+    if config.lockdown:
+        with _attempt("locked", failures):
+            for name in result.blocked:
+                Locks(profile).add(name)
+    if config.alert_target and any(finding.kind in _ALARMING for finding in result.findings):
+        from . import alert
+
+        with _attempt("alerted", failures):
+            alert.send(config.alert_target, result, profile)
     details = {
         "exit_code": result.exit_code,
-        "packages": listed,
+        "packages": list(_packages(result, arrived)),
         "findings": [finding._asdict() for finding in result.findings],
         "reason": result.error,
     }
-    steps = {}
-    if config.lockdown and result.blocked:
-        steps["locked"] = partial(_lock, profile, result.blocked)
-    if config.alert_target and any(f.kind in ("blocked", "flagged") for f in result.findings):
-        from . import alert
-
-        steps["alerted"] = partial(alert.send, config.alert_target, result, profile)
-    log = partial(note, profile, "run", directory, result.command, result.verdict)
-    steps["logged"] = partial(log, **details)
-    failures = []
-    for done, step in steps.items():
-        try:
-            step()
-        except (OSError, ValueError) as error:
-            failures.append(Finding(f"not_{done}", reason=f"this run was not {done}: {error}"))
+    with _attempt("logged", failures):
+        _append(profile, "run", directory, result.command, result.verdict, details)
     return dataclasses.replace(result, findings=[*result.findings, *failures])
+
+
+def intervention(
+    profile: Profile,
+    directory: str,
+    command: str,
+    verdict: str,
+    reason: str,
+    requested: Iterable[str] = (),
+) -> None:
+    """Log what the guard did about a command. A log that cannot be written changes nothing."""
+    packages = [_entry(name, "", "requested") for name in requested]
+    with suppress(OSError):
+        details = {"packages": packages, "reason": reason}
+        _append(profile, "guard", directory, command, verdict, details)
+
+
+def unlock(profile: Profile, command: str, name: str) -> None:
+    """Log that the user lifted a lock."""
+    with suppress(OSError):
+        details = {"packages": [_entry(name, "", "unlocked")]}
+        _append(profile, "unlock", "", command, "unlocked", details)
+
+
+@contextmanager
+def _attempt(done: str, failures: list[Finding]) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        failures.append(Finding(f"not_{done}", reason=f"this run was not {done}: {error}"))
+
+
+def _append(
+    profile: Profile,
+    event: str,
+    directory: str,
+    command: str,
+    verdict: str,
+    details: Mapping[str, Any],
+) -> None:
+    entry = {
+        "event": event,
+        "session": profile.session,
+        "directory": redact(directory, os.environ),
+        "command": redact(command[: 2 * _MAX_COMMAND], os.environ)[:_MAX_COMMAND],
+        "verdict": verdict,
+        **details,
+    }
+    if details.get("reason"):
+        entry["reason"] = redact(details["reason"], os.environ)
+    log_of(profile).append(entry)
+
+
+def _packages(result: SFWResult, arrived: Iterable[Package]) -> Iterator[Mapping[str, str]]:
+    for package in sorted(arrived):
+        if package.name not in result.blocked:
+            yield _entry(package.name, package.version, "installed")
+    for finding in result.findings:
+        if finding.package and finding.kind in _ALARMING:
+            yield _entry(finding.package, finding.version or "", finding.kind)
+    if result.verdict == Verdict.REFUSED:
+        for name in _requested(result.command):
+            yield _entry(name, "", "requested")
+
+
+def _entry(name: str, version: str, status: str) -> Mapping[str, str]:
+    return {"name": name, "version": version, "status": status}
 
 
 def _requested(command: str) -> list[str]:
@@ -82,13 +128,5 @@ def _requested(command: str) -> list[str]:
         op = recognise(shlex.split(command) or [""])
     except ValueError:
         return []
-    return (
-        [fact.value for fact in op.ecosystem.command_facts(op) if fact.kind is FactKind.WANTED]
-        if op
-        else []
-    )
-
-
-def _lock(profile: Profile, names: Iterable[str]) -> None:
-    for name in names:
-        Locks(profile).add(name)
+    facts = op.ecosystem.command_facts(op) if op else ()
+    return [fact.value for fact in facts if fact.kind is FactKind.WANTED]

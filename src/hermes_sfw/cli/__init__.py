@@ -8,10 +8,11 @@ from collections.abc import Sequence
 
 
 def main(argv: Sequence[str] | None = None, name: str = "hermes-sfw") -> int:
+    """Run the command line, and return its exit code. `name` is what the user typed."""
     words = list(sys.argv[1:] if argv is None else argv)
     # These two run on every guarded command, so they do without the argument parser.
     if words[:1] == ["exec"] and words[1:2] not in (["-h"], ["--help"]):
-        from ..routing.execute import execute
+        from .execute import execute
 
         return execute(words[1:])
     if words == ["hook"]:
@@ -30,3 +31,10 @@ def main(argv: Sequence[str] | None = None, name: str = "hermes-sfw") -> int:
     except KeyboardInterrupt:
         return 130
     return code
+
+
+def chat(text: str) -> str:
+    """The answer to `/sfw TEXT`."""
+    from .slash import answer
+
+    return answer(text)

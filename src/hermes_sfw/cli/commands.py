@@ -7,20 +7,21 @@ import os
 import shlex
 import signal
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, NoReturn
 
 from .. import __version__
 from ..audit import record
 from ..guard import message
-from ..guard.decision import Action, Situation, decide
-from ..guard.service import rules_for
+from ..guard.decision import Action
+from ..guard.service import Guard, Text
 from ..manager import SFWManager
 from ..pipeline.request import Caller
 from ..policy.locks import Locks, name_and_version
+from ..routing.lines import verdict_lines
+from ..routing.prefix import without_ticket
 from ..text.untrusted import escaped
 from . import doctor, log
-from .console import Console, verdict_lines
+from .console import Console
 
 
 class _Done(Exception):
@@ -68,6 +69,7 @@ def _parser(console: Console) -> _Parser:
 
 
 def dispatch(words: Sequence[str], console: Console) -> int:
+    """Run the command that `words` name, and return its exit code."""
     parser = _parser(console)
     try:
         options = parser.parse_args(["--help"] if list(words) in ([], ["help"]) else words)
@@ -88,7 +90,7 @@ def dispatch(words: Sequence[str], console: Console) -> int:
 
 
 def _run(options: argparse.Namespace, console: Console) -> int:
-    words = options.command[options.command[:1] == ["--"] :]
+    words = options.command[1:] if options.command[:1] == ["--"] else options.command
     stops: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
@@ -122,12 +124,12 @@ def _status(options: argparse.Namespace, console: Console) -> int:
 
 def _explain(options: argparse.Namespace, console: Console) -> int:
     text = options.text[0] if len(options.text) == 1 else shlex.join(options.text)
-    situation = Situation(os.getcwd(), trust_own=True)
-    decision = decide(text, situation, lambda: rules_for(console.config, console.profile))
+    guard = Guard(console.profile, lambda: console.config, local=True)
+    decision = guard.decide(Text(text, os.getcwd()), redirects=True, trust_own=True)
     report: dict[str, Any] = {"decision": decision.action, "reason": decision.reason}
     lines = [f"{console.paint(decision.action)}: {escaped(decision.reason)}"]
     if decision.action is Action.ROUTE:
-        report["command"] = message.without_ticket(text, decision)
+        report["command"] = without_ticket(text, decision.sites)
         lines += map(escaped, report["command"].split("\n"))
     elif decision.action is Action.REDIRECT:
         report["message"] = message.redirect(decision)
@@ -135,7 +137,10 @@ def _explain(options: argparse.Namespace, console: Console) -> int:
     if decision.notes:
         report["unchecked"] = list(decision.notes)
         lines += [f"unchecked: {escaped(note)}" for note in decision.notes if decision.sites]
-    console.json(report) if options.json else console.say("\n".join(lines))
+    if options.json:
+        console.json(report)
+    else:
+        console.say("\n".join(lines))
     return 0
 
 
@@ -150,10 +155,7 @@ def _unlock(options: argparse.Namespace, console: Console) -> int:
             console.say(escaped(f"{typed} is not locked."))
             missed = True
             continue
-        listed = [{"name": name, "version": "", "status": "unlocked"}]
-        with suppress(OSError):
-            command = f"/sfw unlock {typed}"
-            record.note(console.profile, "unlock", "", command, "unlocked", packages=listed)
+        record.unlock(console.profile, f"/sfw unlock {typed}", name)
         console.say(escaped(f"Unlocked {name}. sfw still blocks it wherever it checks."))
     if missed:
         locked = ", ".join(locks.names()) or "nothing"

@@ -47,21 +47,3 @@ class Console(NamedTuple):
         shade = 32 if word in _GOOD else 31 if word in _BAD else 33
         text = escaped(word).ljust(width)
         return f"\x1b[{shade}m{text}\x1b[0m" if self.colour else text
-
-
-def verdict_lines(result: SFWResult, verdict: str = "") -> list[str]:
-    """The verdict comes last, so that `| tail -1` shows it."""
-    lines = [
-        " ".join(filter(None, (f"{f.kind}:", f.package, f.version, f.reason and f"({f.reason})")))
-        for f in result.findings[:20]
-    ]
-    detail = " ".join(filter(None, (result.error, result.advice)))
-    if not detail:
-        detail = f"installed {len(result.installed)}: {', '.join(result.installed[:20])}"
-        detail += ", …" * (len(result.installed) > 20)
-        if result.exit_code:
-            detail = f"Nothing was blocked, but the command failed (exit code {result.exit_code})."
-        elif not result.installed:
-            detail = "Nothing new was installed."
-    lines = [f"hermes-sfw: {escaped(line)}" for line in lines]
-    return [*lines, f"hermes-sfw: {verdict or result.verdict}. {escaped(detail)}"]

@@ -13,14 +13,14 @@ from ..audit.alert import hermes_program
 from ..audit.record import log_of
 from ..config import SFWConfig
 from ..ecosystems import recognise
-from ..ecosystems.model import Task, version_in
+from ..ecosystems.model import version_in
 from ..firewall.status import status
 from ..guard.decision import Rules, Situation, decide
 from ..hermes import compat, inspection, settings
-from ..manager import SFWManager
-from ..pipeline.request import Job, Place
+from ..pipeline.request import Request
+from ..pipeline.submit import submit
 from ..policy.locks import Locks
-from ..result import Refusal
+from ..result import SFWResult
 from ..text.redact import redact
 from ..text.untrusted import escaped
 from .check import Check
@@ -189,16 +189,16 @@ def _not_live(console: Console) -> Iterator[Check]:
 
 def _live(console: Console) -> Iterator[Check]:
     """In a throwaway profile: the cache is empty, and the block locks, logs and alerts nothing."""
-    op, command = recognise(SELF_CHECK), " ".join(SELF_CHECK)
-    assert op is not None
+    command = " ".join(SELF_CHECK)
+    config = SFWConfig(sfw_bin=console.config.sfw_bin, timeout=120)
     with tempfile.TemporaryDirectory() as folder:
-        config = SFWConfig(sfw_bin=console.config.sfw_bin, timeout=120)
-        manager = SFWManager(config, console.profile._replace(hermes_home=folder))
-        try:
-            result = manager.run(Job(command, SELF_CHECK, [Task(op)], Place(folder, os.environ)))
-        except Refusal as refusal:
-            yield Check("live", "FAIL", f"`{command}` could not run", str(refusal))
-            return
+        profile = console.profile._replace(hermes_home=folder)
+        op = recognise(SELF_CHECK)
+        result = submit(Request(command, config, profile, workdir=folder, operation=op))
+    assert isinstance(result, SFWResult)
+    if result.error:
+        yield Check("live", "FAIL", f"`{command}` could not run", result.error)
+        return
     if "lodahs" in result.blocked:
         yield Check("live", "PASS", f"sfw blocked `{command}`")
     else:

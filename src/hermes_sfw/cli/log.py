@@ -6,33 +6,31 @@ import argparse
 import re
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any
 
 from ..audit.log import TIME_FORMAT, Chain
+from ..audit.query import Query, Record, listed
 from ..audit.record import log_of
 from ..ecosystems import files
-from ..policy import locks as lockdown
-from ..result import VERDICTS
+from ..result import Verdict
 from ..text.untrusted import escaped
 from .console import Console
 
-Record = Mapping[str, Any]
-_VERDICTS = (*VERDICTS, "redirect", "route", "deny", "unlocked")
+_VERDICTS = (*Verdict, "redirect", "route", "deny", "unlocked")
 _CHAT_LIMIT = 20
 _WIDTH = 300
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options of `log`."""
     add = parser.add_argument
     add("--verify", action="store_true", help="check the hash chain")
     add("--package", metavar="NAME[@VERSION]", help="each part may be a glob")
     add("--verdict", action="extend", type=_verdicts, help=f"any of {', '.join(_VERDICTS)}")
     add("--since", type=_time, metavar="WHEN", help="12h, 7d, or a date or time (UTC)")
-    add("--until", type=partial(_time, day="T23:59:59"), metavar="WHEN", help="inclusive")
+    add("--until", type=partial(_time, time_of_day="T23:59:59"), metavar="WHEN", help="inclusive")
     add("--session", metavar="ID", help="a Hermes session")
     add("--limit", type=_count, metavar="N", help="only the last N")
 
@@ -50,13 +48,14 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _time(text: str, day: str = "T00:00") -> str:
-    """In the log's own form, which sorts as text. `day` completes a bare date."""
+def _time(text: str, time_of_day: str = "T00:00") -> str:
+    """A moment in the log's own form. `time_of_day` completes a bare date."""
     if re.fullmatch(r"\d{1,6}(?:\.\d+)? ?(?:[smhdw]|min(?:ute)?s?|hours?|days?|weeks?)", text):
         moment = time.time() - files.age_in_hours(text, "h") * 3600
     else:
+        is_date = len(text) <= len("2026-01-31")
         try:
-            given = datetime.fromisoformat(text + day * (len(text) <= 10))
+            given = datetime.fromisoformat(text + time_of_day if is_date else text)
         except ValueError:
             hint = f"{text!r} is not a time; write 12h, 7d or 2026-01-31"
             raise argparse.ArgumentTypeError(hint) from None
@@ -65,84 +64,78 @@ def _time(text: str, day: str = "T00:00") -> str:
 
 
 def show(options: argparse.Namespace, console: Console) -> int:
-    log = log_of(console.profile)
+    """Run `log`."""
     if options.verify:
-        chain = log.verify()
-        if options.json:
-            console.json({"ok": not chain.fault, **chain._asdict()})
-        else:
-            console.say(_state(chain, console))
-        return 1 if chain.fault else 0
-    records: Iterable[Record] = (record for record in log.records() if _matches(record, options))
-    limit = options.limit or (_CHAT_LIMIT if console.chat else 0)
-    shown = 0
-    for record in deque(records, limit) if limit else records:
-        shown += 1
-        if options.json:
+        return _verify(options, console)
+    query = Query(options.since, options.until, options.verdict, options.session, options.package)
+    records: Iterable[Record] = filter(query.matches, log_of(console.profile).records())
+    limit = options.limit or (_CHAT_LIMIT if console.chat else None)
+    if limit:
+        records = deque(records, limit)
+    if options.json:
+        for record in records:
             console.json(record)
-        else:
-            console.say("\n".join(_lines(record, options.package, console)))
-    if not options.json and not shown:
+        return 0
+    shown = 0
+    for record in records:
+        shown += 1
+        console.say("\n".join(_lines(record, query, console)))
+    if not shown:
         console.say("No record matches.")
-    elif not options.json and shown == limit and not options.limit:
+    elif shown == limit and not options.limit:
         console.say(f"These are the last {limit}; --limit shows more.")
     return 0
+
+
+def _verify(options: argparse.Namespace, console: Console) -> int:
+    chain = log_of(console.profile).verify()
+    if options.json:
+        console.json({"ok": not chain.fault, **chain._asdict()})
+    else:
+        console.say(_state(chain, console))
+    return 1 if chain.fault else 0
 
 
 def _state(chain: Chain, console: Console) -> str:
     if chain.fault:
         return f"{console.paint('FAIL')}  the chain breaks: {chain.fault}"
-    torn = "\n      The last write was cut off; the next one drops it." * chain.torn
+    torn = "\n      The last write was cut off; the next one drops it." if chain.torn else ""
     if not chain.records:
         return f"{console.paint('SKIP')}  there are no records yet{torn}"
     held = f"the chain holds for {chain.records} record(s), up to {chain.head}"
     return f"{console.paint('PASS')}  {held}{torn}"
 
 
-def _listed(record: Record, key: str) -> list[Record]:
-    items = record.get(key)
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
-
-
-def _packages(record: Record, wanted: str | None) -> list[Record]:
-    name, version = lockdown.name_and_version(wanted or "*")
-    return [
-        package
-        for package in _listed(record, "packages")
-        if fnmatchcase(lockdown.key(str(package.get("name"))), name)
-        and fnmatchcase(str(package.get("version")), version or "*")
-    ]
-
-
-def _matches(record: Record, options: argparse.Namespace) -> bool:
-    when = str(record.get("time"))
-    return (
-        (options.since or when) <= when <= (options.until or when)
-        and (not options.verdict or record.get("verdict") in options.verdict)
-        and (not options.session or record.get("session") == options.session)
-        and (not options.package or bool(_packages(record, options.package)))
-    )
-
-
-def _lines(record: Record, wanted: str | None, console: Console) -> Iterator[str]:
+def _lines(record: Record, query: Query, console: Console) -> Iterator[str]:
     verdict = console.paint(str(record.get("verdict")), 9)
     yield f"{_brief(record.get('time'))}  {verdict}  {_brief(record.get('command'))}"
-    facts = (("in", "directory"), ("session", "session"), ("exit code", "exit_code"))
-    if said := [f"{label} {_brief(record[key])}" for label, key in facts if record.get(key)]:
+    labels = {"directory": "in", "session": "session", "exit_code": "exit code"}
+    if said := [f"{label} {_brief(record[k])}" for k, label in labels.items() if record.get(k)]:
         yield f"    {', '.join(said)}"
-    groups: dict[str, list[str]] = {}
-    for package in _packages(record, wanted):
+    yield from _package_lines(query.packages(record))
+    yield from _finding_lines(listed(record, "findings"))
+    if record.get("reason") and record.get("verdict") not in ("route", "redirect"):
+        first_sentence = str(record["reason"]).partition(". ")[0]
+        yield f"    {_brief(first_sentence)}"
+
+
+def _package_lines(packages: Iterable[Record]) -> Iterator[str]:
+    by_status: dict[str, list[str]] = {}
+    for package in packages:
         label = f"{package.get('name')} {package.get('version') or ''}".strip()
-        groups.setdefault(str(package.get("status")), []).append(label)
-    yield from (escaped(f"    {status}: {', '.join(names)}") for status, names in groups.items())
-    for finding in _listed(record, "findings"):
-        if finding.get("kind") not in ("blocked", "flagged"):
+        by_status.setdefault(str(package.get("status")), []).append(label)
+    for status, labels in by_status.items():
+        yield escaped(f"    {status}: {', '.join(labels)}")
+
+
+def _finding_lines(findings: Iterable[Record]) -> Iterator[str]:
+    for finding in findings:
+        if finding.get("kind") not in ("blocked", "flagged"):  # the packages show those
             parts = (f"{finding.get('kind')}:", finding.get("package"), finding.get("reason"))
             yield f"    {_brief(' '.join(str(part) for part in parts if part))}"
-    if record.get("reason") and record.get("verdict") not in ("route", "redirect"):
-        yield f"    {_brief(str(record['reason']).partition('. ')[0])}"
 
 
 def _brief(value: object) -> str:
     text = str(value)
-    return escaped(text[:_WIDTH]) + "… (--json has the rest)" * (len(text) > _WIDTH)
+    rest = "… (--json has the rest)" if len(text) > _WIDTH else ""
+    return escaped(text[:_WIDTH]) + rest

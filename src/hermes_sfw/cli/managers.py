@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 
@@ -11,22 +12,26 @@ from ..ecosystems import ECOSYSTEMS, recognise
 from ..ecosystems.model import FactKind, ReleaseAge, Task, label
 from ..ecosystems.node import config as node_config
 from ..ecosystems.node.base import NodeEcosystem
-from ..pipeline.preparation import Part, Preparation
-from ..pipeline.request import Job, Place
-from ..policy import rules as policy
+from ..pipeline.job import Job
+from ..pipeline.part import Part
+from ..pipeline.preparation import Preparation
+from ..pipeline.request import Place, Request
+from ..policy import rules
 from ..runtime import environment
 from .check import Check
 from .console import Console
 
 
 def managers(console: Console) -> Iterator[Check]:
+    """A check for each manager on PATH, and for each setting that takes it around sfw."""
     place = Place(os.getcwd(), os.environ)
     ops = (recognise([*ecosystem.example.split(), "example"]) for ecosystem in ECOSYSTEMS)
-    job = Job("", (), [Task(op) for op in ops if op], place)
+    job = Job((), place, [Task(op) for op in ops if op])
+    request = Request("", SFWConfig(isolated_cache=False), console.profile)
     absent: list[str] = []
     blinding: list[Check] = []
-    with ExitStack() as stack:
-        prepared = Preparation(job, SFWConfig(isolated_cache=False), console.profile, stack)
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
+        prepared = Preparation(request, job, scratch, cleanup)
         for part in prepared.parts:
             if part.machine.which(part.op.argv[0]):
                 yield _manager(part, console.config)
@@ -80,7 +85,7 @@ def _blinding(part: Part, prepared: Preparation) -> Iterator[Check]:
             detail = f"`{fact.value}` in {fact.where} leads around sfw, so installs are refused"
             yield Check("proxy", "FAIL", detail, "Remove that setting.")
         elif fact.kind is FactKind.SOURCE:
-            detail = str(policy.unchecked(fact).reason)
+            detail = str(rules.unchecked(fact).reason)
             if fact.value in registries and fact.value.startswith("http"):
                 yield Check("mirror", "FAIL", detail, "Use the public registry.")
             else:

@@ -32,12 +32,18 @@ _FAULTS = (
 )
 SIGNS = (*(sign for sign, _ in _FAULTS), _SUSPECTED)  # each spoils a run wherever it stands
 _COLOUR = r"(?:\x1b\[[\d;]{0,20}m){0,8}"
-ROUTINE = re.compile(
+_ROUTINE = re.compile(
     rf"(?m)(?:^\r?\n)?^{_COLOUR}(?:=== Socket Firewall ==={_COLOUR}\r?\n{_COLOUR}(?:\r?\n)?"
     rf"|(?:Protected by Socket Firewall| ?{_COLOUR}- \d+ packages? fetched successfully"
     rf"|Warning: Socket Firewall did not detect any package fetch attempts){_COLOUR}\r?\n)"
     rf"|{_COLOUR}sfw report written to: [^\n]{{1,1000}}\n"
 )
+
+
+def without_routine_lines(text: str) -> str:
+    """Output without the lines that sfw prints when all is well."""
+    hints = ("Socket Firewall", "sfw report", "fetched successfully")
+    return _ROUTINE.sub("", text) if any(hint in text for hint in hints) else text
 
 
 class Report:

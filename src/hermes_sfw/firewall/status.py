@@ -17,8 +17,7 @@ def status(sfw_bin: str, profile: Profile, timeout: float = 60) -> dict[str, Any
     if found.cause:
         return describe(found)
     env = environment.for_firewall({**os.environ, "PATH": profile.search_path}, found.binary)
-    for name in environment.secrets(env, (), ()):
-        del env[name]
+    env = environment.without(env, environment.secrets(env, (), ()))
     answer = process.ask([found.binary, "--version"], "/", env, process.Supervision(timeout))
     if "timed out" in answer.stderr:
         cause = "sfw did not answer: its launcher waits for GitHub without a time limit."

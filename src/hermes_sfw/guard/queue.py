@@ -21,15 +21,15 @@ _SEND_AGAIN = (
 def decide_after(
     queued: Sequence[str],
     text: str,
-    workdir: str,
+    directory_from: Callable[[str], str],
     situation: Situation,
     rules: Callable[[], Rules],
 ) -> Decision:
     """The decision in the directory where `queued` should end, if it is safe in the others too.
 
-    `situation.cwd` is where the terminal is now, and `workdir` is the call's own argument.
+    `situation.cwd` is where the terminal is now, and `directory_from` applies the call's `workdir`.
     """
-    places = [os.path.join(place, workdir) for place in _directories(queued, situation, rules)]
+    places = map(directory_from, _directories(queued, situation, rules))
     *others, expected = (decide(text, situation._replace(cwd=place), rules) for place in places)
     if expected.action in (Action.DENY, Action.REDIRECT):
         return expected

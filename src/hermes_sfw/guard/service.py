@@ -1,31 +1,108 @@
-"""What the guard needs from a profile, and what it leaves there."""
+"""The guard as the plugin, the shell hook and `explain` use it: decide, log, and say why."""
 
 from __future__ import annotations
 
-from contextlib import suppress
+import os
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 from ..config import SFWConfig
 from ..firewall import discovery
 from ..policy.locks import Locks
 from ..profile import Profile
-from ..shell.syntax import shown
-from ..text.redact import redact
-from .decision import Action, Decision, Rules
+from ..shell.syntax import UNKNOWN, shown
+from . import message
+from .code import decide_code
+from .decision import Action, Decision, Rules, Situation, decide
+from .keyboard import Keyboard
+from .queue import decide_after
 
 
-def rules_for(config: SFWConfig, profile: Profile, local: bool = True) -> Rules:
-    def sfw_needs_install() -> bool:
-        return not local or discovery.needs_install(config.sfw_bin, profile)
+class Text(NamedTuple):
+    """What a tool call is about to run, and where."""
 
-    return Rules(config, Locks(profile).names(), sfw_needs_install)
+    text: str
+    cwd: str | None  # None on a backend whose files cannot be seen
+    workdir: str = ""  # the directory that the call asks for, as it was given
+    is_python: bool = False
+    earlier_code: str = ""  # the Python statements that it builds on
+    keyboard: Keyboard | None = None  # of the process that it is typed into
+    queued: Sequence[str] = ()  # commands that will run before it
+
+    @property
+    def directory(self) -> str | None:
+        """Where it runs."""
+        return self.cwd and self.directory_from(self.cwd)
+
+    def directory_from(self, cwd: str) -> str:
+        """Where it runs if the terminal is in `cwd`."""
+        return os.path.join(cwd, os.path.expanduser(self.workdir)) if self.workdir else cwd
 
 
-def log_decision(profile: Profile, directory: str, text: str, decision: Decision) -> None:
-    """A log that cannot be written changes no decision; `doctor` reports it."""
-    from ..audit import record
+class Guard:
+    """The guard for one call. `load_config` is called only if there is something to rule on."""
 
-    verdict = "unchecked" if decision.action is Action.ALLOW else decision.action
-    asked = [{"name": shown(n), "version": "", "status": "requested"} for n in decision.packages]
-    details = {"packages": asked, "reason": redact(decision.reason, {})}
-    with suppress(OSError):
-        record.note(profile, "guard", directory, text, verdict, **details)
+    def __init__(self, profile: Profile, load_config: Callable[[], SFWConfig], local: bool) -> None:
+        self.profile, self._load_config, self.local = profile, load_config, local
+
+    @cached_property
+    def rules(self) -> Rules:
+        """The user's settings and locks."""
+        config = self._load_config()
+
+        def sfw_needs_install() -> bool:
+            return not self.local or discovery.needs_install(config.sfw_bin, self.profile)
+
+        return Rules(config, Locks(self.profile).names(), sfw_needs_install)
+
+    def decide(
+        self,
+        text: Text,
+        redirects: bool,
+        routed: Callable[[Sequence[str]], int] | None = None,
+        trust_own: bool = False,
+    ) -> Decision:
+        """Read the text and decide. The other arguments are those of Situation."""
+        situation = Situation(text.directory, redirects, routed, trust_own)
+
+        def rules() -> Rules:
+            return self.rules
+
+        if text.keyboard:
+            return text.keyboard.decide(text.text, situation, rules)
+        if text.is_python:
+            return decide_code(text.earlier_code + text.text, situation, rules)
+        if text.cwd and (text.queued or text.cwd == UNKNOWN):
+            situation = situation._replace(cwd=text.cwd)
+            return decide_after(text.queued, text.text, text.directory_from, situation, rules)
+        return decide(text.text, situation, rules)
+
+    def objection(
+        self, text: Text, decision: Decision, routed_form: Callable[[], str]
+    ) -> str | None:
+        """What the agent is told when the text must not run as it stands."""
+        if decision.action is Action.ALLOW:
+            return None
+        if decision.action is Action.REDIRECT:
+            return message.redirect(decision, text.workdir)
+        if decision.action is Action.DENY:
+            return message.denial(decision.reason)
+        try:
+            return message.not_routed(routed_form())
+        except Exception as error:  # the text may name no manager, as in `./setup.sh`
+            return message.denial(
+                f"{decision.reason}, and it could not be routed ({error!r:.200}). Use the sfw tool,"
+                " and ask the user to run `hermes sfw doctor`."
+            )
+
+    def log(self, text: Text, decision: Decision) -> None:
+        """Log a decision, unless it is to leave the text alone."""
+        if decision.action is Action.ALLOW and not decision.notes:
+            return
+        from ..audit import record
+
+        verdict = "unchecked" if decision.action is Action.ALLOW else decision.action.value
+        command = (text.keyboard.waiting if text.keyboard else "") + text.text
+        directory, packages = shown(text.directory or ""), map(shown, decision.packages)
+        record.intervention(self.profile, directory, command, verdict, decision.reason, packages)

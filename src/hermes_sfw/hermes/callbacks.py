@@ -120,7 +120,7 @@ class InProcessCallbacks(Callbacks):
         admission = self.gate.admit(tool, args, ids)  # this is our only look at the call
         self.gate.release(admission)
         if admission.call.process and not admission.objection:
-            admission.call.process.receive(admission.call.text)
+            admission.call.process.keyboard.receive(admission.call.text.text)
         return block(admission.objection)
 
     def last_hook(
@@ -140,7 +140,10 @@ class InProcessCallbacks(Callbacks):
         A call passes here once more after the other plugins' middleware, which can change it.
         """
         if not is_watched(tool_name):
-            return next_call(args)
+            result = next_call(args)
+            if self._gate:
+                self._gate.forget_readings()
+            return result
         if self._admission(tool_name):
             objection = self._objection_to_change(tool_name, args, ids)
             return _error(objection) if objection else next_call(args)
@@ -170,10 +173,10 @@ class InProcessCallbacks(Callbacks):
         current = self._current.get()
         return current[0] if current and current[0].call.tool == tool else None
 
-    def _objection_to_change(self, tool: str, args: Any, ids: Mapping[str, Any]) -> str:
+    def _objection_to_change(self, tool: str, args: Any, ids: Mapping[str, Any]) -> str | None:
         current = self._current.get()
         if current and current[1] == repr(args):
-            return ""
+            return None
         try:
             return self.gate.objection(tool, args, ids)
         except Exception as error:
@@ -195,7 +198,7 @@ def is_watched(tool: str, trace: Sequence[object] | None = ()) -> bool:
     return tool in TEXT_ARGUMENT and ORIGINAL_TEXT not in (trace or ())
 
 
-def block(objection: str) -> Directive:
+def block(objection: str | None) -> Directive:
     """The hook's reply that blocks a call, if there is an objection."""
     return {"action": "block", "message": objection} if objection else None
 
@@ -212,14 +215,14 @@ def _error(message: str) -> str:
     return json.dumps({"error": message}, ensure_ascii=False)
 
 
-def after_failure(args: object, error: Exception) -> str:
+def after_failure(args: object, error: Exception) -> str | None:
     """The objection when the guard itself fails: block what names a manager, let the rest run."""
     logger.error("hermes-sfw: the guard failed", exc_info=error)
     if _is_switched_off():
-        return ""
+        return None
     values = args.values() if isinstance(args, Mapping) else [args]
     if not any(names_manager(str(value)) for value in values):
-        return ""
+        return None
     return (
         f"blocked by hermes-sfw: its guard failed ({error!r:.200}) on text that names a package"
         " manager. Use the sfw tool for installs, and ask the user to run `hermes sfw doctor`."

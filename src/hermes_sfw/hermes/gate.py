@@ -1,258 +1,242 @@
-"""Applies the guard's decisions to Hermes's tool calls."""
+"""Applies the guard's decisions to Hermes's tool calls, at each of Hermes's three checkpoints."""
 
 from __future__ import annotations
 
 import logging
-import shlex
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..guard import calls, message
-from ..guard.decision import Action, Decision, Rules, Situation, decide
+from ..guard import message
+from ..guard.decision import Action, Decision
 from ..guard.definitions import Definitions
-from ..guard.prefilter import is_idle
-from ..guard.queue import decide_after
-from ..guard.service import log_decision, rules_for
-from ..result import Refusal
+from ..guard.names import TEXT_ARGUMENT
+from ..guard.service import Guard, Text
+from ..result import Refusal, SFWResult, unchecked
 from ..routing.routes import Routes
-from ..shell.syntax import UNKNOWN, shown
-from . import approval, compat, other_guards, settings, verdicts
-from .call import Call, Processes, Recent, read
-from .outcomes import NOT_RUN, Outcomes
-from .session import Session, TerminalBusy
-from .verdicts import Summary
+from ..shell.syntax import UNKNOWN
+from . import clearance, compat, settings, verdicts
+from .other_guards import OtherGuardRefusal
+from .outcomes import Outcomes
+from .processes import Process, Processes
+from .recent import Recent
+from .session import Session
+from .tool_call import ToolCall
 
 logger = logging.getLogger(__name__)
 
 
+class Reading(NamedTuple):
+    """A call, and the guard's decision about it."""
+
+    call: ToolCall
+    decision: Decision
+
+
 @dataclass(eq=False)
 class Admission:
-    """The guard's answer about a call that is about to run."""
+    """The guard's last word about a call that is about to run."""
 
-    call: Call  # with the arguments that are to run
+    call: ToolCall  # with the arguments that are to run
     decision: Decision
-    objection: str = ""  # why it must not run
+    objection: str | None = None  # why it must not run
     is_routed: bool = False
     ran_with: Mapping[str, Any] | None = None  # the arguments that Hermes used in the end
 
 
 class Gate:
-    """The guard's state in one Hermes process: routes, background processes, running calls."""
+    """The guard's state in one Hermes process.
+
+    A call meets `route`, `objection` and `admit`. Its text is read at the first of them, and
+    again only if its arguments or its directory change, or another call ends in between.
+    """
 
     def __init__(self, ctx: Any) -> None:
         self.ctx = ctx
         self.settings = settings.Settings()
         self._routes, self._processes = Routes(), Processes()
-        self._interpreters = Recent[Definitions]()  # of execute_code, by session
+        self._interpreters = Recent[Definitions]()  # of execute_code, by conversation
+        self._readings = Recent[Reading]()  # by call, from `route` until `admit`
         self._running: list[Admission] = []
         self.outcomes = Outcomes(self.settings, self._routes, self._processes)
 
     def route(self, tool: str, args: Any, ids: Mapping[str, Any]) -> Mapping[str, Any] | None:
         """The arguments with our prefix before each download, or None if there is none."""
-        if _is_idle(tool, args):
-            return None
-        call = self._read(tool, args, ids)
-        decision = self._decide(call)
-        return self._routed(call, decision).args if decision.action is Action.ROUTE else None
+        call = self._call(tool, args, ids)
+        self._readings.take(call.session.call_id)
+        reading = self._routed(Reading(call, self._decide(call)))
+        self._readings.remember(call.session.call_id, reading)
+        return None if reading.call is call else reading.call.args
 
-    def objection(self, tool: str, args: Any, ids: Mapping[str, Any]) -> str:
+    def objection(self, tool: str, args: Any, ids: Mapping[str, Any]) -> str | None:
         """Why the call must not run as it stands. A raw download that gets this far is blocked."""
-        if _is_idle(tool, args):
-            return ""
-        call = self._read(tool, args, ids)
-        return self._objection(call, self._decide(call))
+        return self._objection(self._read(self._call(tool, args, ids)))
 
     def admit(self, tool: str, args: Any, ids: Mapping[str, Any]) -> Admission:
         """The last check before a call runs. Unless it objects, call `release` afterwards."""
-        call = self._read(tool, args, ids)
-        # In the plugin host, routing comes after the other guards have seen the call.
-        admission = self._judge(call, may_route=compat.is_plugin_host())
+        call = self._call(tool, args, ids)
+        if compat.is_plugin_host():  # there, routing comes after the other guards have looked
+            reading = self._routed(Reading(call, self._decide(call, redirects=False)))
+        else:
+            reading = self._read(call)
+        self._readings.take(call.session.call_id)
+        admission = Admission(*reading, self._objection(reading))
         if admission.objection:
             return admission
         self._running.append(admission)  # now, since the user may take long to answer
         try:
-            if admission.is_routed:
-                self._clear(admission, seen_by_others=not self._routes.within(call.text))
+            self._clear(admission, seen_by_others=reading.call is not call)
         except BaseException:
             self.release(admission)
             raise
         if admission.objection:
             self.release(admission)
-            return admission
-        if admission.decision.notes:
+        else:
             self._log(admission.call, admission.decision)
-        self.outcomes.begin(call)
+            self.outcomes.begin(call)
         return admission
 
     def release(self, admission: Admission) -> None:
         """The call has ended, or will never start."""
         if admission in self._running:
             self._running.remove(admission)
+        self.forget_readings()
 
-    def finish(self, admission: Admission, result: Any) -> list[Summary]:
+    def forget_readings(self) -> None:
+        """Some call has ended, and may have changed the files that a decision rested on."""
+        self._readings.clear()
+
+    def finish(self, admission: Admission, result: Any) -> list[SFWResult]:
         """The verdicts that the result of an admitted call should carry."""
         call, decision = admission.call, admission.decision
-        routes = self._routes.within(call.text)
         try:
             reply = verdicts.parsed(result)
-            ran = call.key == "code" or reply.get("status") not in NOT_RUN
-            notes = [*decision.notes, *self._hindsight(admission)] if ran else []
-            if ran:
+            notes = []
+            if call.text.is_python or not verdicts.did_not_run(reply):
+                notes = [*decision.notes, *self._hindsight(admission)]
                 self._remember(call, decision, reply)
-            said = verdicts.unchecked(notes)
-            return self.outcomes.gather(call, routes, said, reply, decision.cwd)
+            return self.outcomes.gather(call, notes, reply, decision.cwd)
         except Exception as error:
             logger.exception("hermes-sfw: the verdict was lost")
-            lost = [f"the verdict was lost: {error!r:.200}"] if routes else []
-            return verdicts.unchecked([*lost, *decision.notes])
+            notes = list(decision.notes)
+            if admission.is_routed:
+                notes.insert(0, f"the verdict was lost: {error!r:.200}")
+            return [unchecked(notes)] if notes else []
 
-    def _read(self, tool: str, args: Any, ids: Mapping[str, Any]) -> Call:
-        call = read(tool, args, Session(self.ctx, ids), self._processes)
-        earlier = [each.call for each in list(self._running)]
-        earlier = [c for c in earlier if c.is_foreground and c.session.task == call.session.task]
-        # A call with a `workdir` leaves the terminal where it was.
-        queued = tuple("" if c.workdir else self._routes.original(c.text) for c in earlier)
-        return call._replace(queued=queued)
-
-    def _decide(self, call: Call, redirects: bool = True) -> Decision:
-        @cache
-        def rules() -> Rules:
-            profile = call.session.profile
-            return rules_for(self.settings.load(profile), profile, call.session.local)
-
-        may_be_routed = call.process or self._routes.within(call.text)
-        routed = self._routes.prefix_length if may_be_routed else None
-        situation = Situation(call.directory, redirects and call.is_foreground, routed)
-        if process := call.process:
-            needed_by = process.definitions.needed_by
-            return calls.decide_typed(
-                process.waiting, call.text, process.kind, situation, rules, needed_by
-            )
-        if call.key == "code":
-            earlier = self._definitions(call).needed_by(call.text)
-            return calls.decide_code(earlier + call.text, situation, rules)
-        if call.cwd and (call.queued or call.cwd == UNKNOWN):
-            situation = situation._replace(cwd=call.cwd)
-            return decide_after(call.queued, call.text, call.workdir, situation, rules)
-        return decide(call.text, situation, rules)
-
-    def _definitions(self, call: Call) -> Definitions:
-        """What the call's interpreter remembers. Only that of execute_code lives on."""
-        if call.tool != "execute_code" or call.args.get("reset") is True:
-            return Definitions()
-        return self._interpreters.remember(call.session.id or call.session.task, Definitions())
-
-    def _judge(self, call: Call, may_route: bool) -> Admission:
-        decision = self._decide(call, redirects=not may_route)
-        if may_route and decision.action is Action.ROUTE:
-            call = self._routed(call, decision)
-            decision = self._decide(call)
-        objection = self._objection(call, decision)
-        return Admission(call, decision, objection, bool(self._routes.within(call.text)))
-
-    def _routed(self, call: Call, decision: Decision) -> Call:
-        routed = call.with_text(self._prefixed(call, decision))
-        self._log(call, decision)
-        return routed
-
-    def _prefixed(self, call: Call, decision: Decision) -> str:
-        profile = call.session.profile
-        config, text = self.settings.load(profile), str(call.args[call.key])
-        return self._routes.issue(text, decision.sites, config, profile, call.session.local)
-
-    def _log(self, call: Call, decision: Decision) -> None:
+    def _call(self, tool: str, args: Any, ids: Mapping[str, Any]) -> ToolCall:
+        session = Session(self.ctx, ids)
         try:
-            text = self._routes.original((call.process.waiting if call.process else "") + call.text)
-            log_decision(call.session.profile, shown(call.directory or ""), text, decision)
+            cwd = session.cwd() if session.local else None
+        except Refusal:
+            cwd = UNKNOWN
+        if TEXT_ARGUMENT[tool] == "data":
+            unknown = Process(session.task, session.id, cwd)
+            process = self._processes.named(str(args.get("session_id")), unknown)
+            text = Text("", process.cwd, keyboard=process.keyboard)
+            return ToolCall(tool, {}, session, text, process).with_args(args)
+        is_python = TEXT_ARGUMENT[tool] == "code"
+        text = Text("", cwd, is_python=is_python, queued=self._queued(session))
+        return ToolCall(tool, {}, session, text).with_args(args)
+
+    def _queued(self, session: Session) -> tuple[str, ...]:
+        """The commands of this turn that were admitted and have yet to end."""
+        calls = [admission.call for admission in list(self._running)]
+        texts = [c.text for c in calls if c.is_foreground and c.session.task == session.task]
+        # A call with a `workdir` leaves the terminal where it was.
+        return tuple("" if text.workdir else self._routes.original(text.text) for text in texts)
+
+    def _guard(self, call: ToolCall) -> Guard:
+        profile = call.session.profile
+        return Guard(profile, lambda: self.settings.load(profile), call.session.local)
+
+    def _read(self, call: ToolCall) -> Reading:
+        earlier = self._readings.get(call.session.call_id)
+        if earlier and (earlier.call.args, earlier.call.text) == (call.args, call.text):
+            return Reading(call, earlier.decision)
+        return Reading(call, self._decide(call))
+
+    def _decide(self, call: ToolCall, redirects: bool = True) -> Decision:
+        text = call.text
+        if call.tool == "execute_code" and call.args.get("reset") is not True:
+            text = text._replace(earlier_code=self._interpreter(call).needed_by(text.text))
+        may_be_routed = call.process or self._routes.within(text.text)
+        routed = self._routes.prefix_length if may_be_routed else None
+        return self._guard(call).decide(text, redirects and call.is_foreground, routed)
+
+    def _interpreter(self, call: ToolCall) -> Definitions:
+        return self._interpreters.remember(call.session.conversation, Definitions())
+
+    def _routed(self, reading: Reading) -> Reading:
+        """The reading with its prefixes in place, if the decision is to route."""
+        call, decision = reading
+        if decision.action is not Action.ROUTE:
+            return reading
+        routed = call.with_argument(self._prefixed(reading))
+        self._log(call, decision)
+        reason = "; ".join(decision.notes) or "it is routed"
+        return Reading(routed, decision._replace(action=Action.ALLOW, reason=reason, sites=()))
+
+    def _prefixed(self, reading: Reading) -> str:
+        call, guard = reading.call, self._guard(reading.call)
+        sites, config = reading.decision.sites, guard.rules.config
+        return self._routes.issue(call.argument, sites, config, guard.profile, guard.local)
+
+    def _log(self, call: ToolCall, decision: Decision) -> None:
+        try:
+            original = call.text._replace(text=self._routes.original(call.text.text))
+            self._guard(call).log(original, decision)
         except Exception:  # it must not undo the decision
             logger.exception("hermes-sfw: a decision was not logged")
 
-    def _objection(self, call: Call, decision: Decision) -> str:
+    def _objection(self, reading: Reading) -> str | None:
+        call, decision = reading
         if decision.action is Action.ALLOW:
-            return ""
-        if decision.action is Action.REDIRECT:
-            self._log(call, decision)
-            return message.redirect(decision, str(call.args.get("workdir") or ""))
-        self._log(call, decision._replace(action=Action.DENY))
-        if decision.action is Action.DENY:
-            return message.denial(decision.reason)
-        try:
-            return message.not_routed(self._prefixed(call, decision))
-        except Exception as error:  # the text may name no manager, as in `./setup.sh`
-            return message.denial(
-                f"{decision.reason}, and it could not be routed ({error!r:.200}). Use the sfw tool,"
-                " and ask the user to run `hermes sfw doctor`."
-            )
+            return None
+        lost_its_prefix = decision.action is Action.ROUTE
+        self._log(call, decision._replace(action=Action.DENY) if lost_its_prefix else decision)
+        return self._guard(call).objection(call.text, decision, lambda: self._prefixed(reading))
 
     def _clear(self, admission: Admission, seen_by_others: bool) -> None:
         """Give a routed call the answers that its original text gets from everyone else."""
+        routes = self._routes
+        if not routes.within(admission.call.text.text):
+            return
         try:
-            self._consult_other_guards(admission, seen_by_others)
-            call = admission.call
-            if admission.objection or not admission.is_routed:
-                return
-            if call.tool == "terminal":
-                original = self._routes.original(call.text)
-                approval.carry_over(original, call.text, call.directory, call.session)
-            if not call.session.local:
-                from . import remote
-
-                with suppress(TerminalBusy):  # without sfw, the routed command fails by itself
-                    remote.require_sfw(call.session)
+            if rewritten := clearance.ask_other_guards(admission.call, routes, seen_by_others):
+                routes.close(routes.within(admission.call.text.text))
+                reading = self._routed(Reading(rewritten, self._decide(rewritten, redirects=False)))
+                admission.call, admission.decision = reading
+                admission.objection = self._objection(reading)
+            admission.is_routed = bool(routes.within(admission.call.text.text))
+            if admission.is_routed and not admission.objection:
+                clearance.ask_hermes(admission.call, routes)
         except Refusal as refusal:
             self._log(admission.call, Decision(Action.DENY, str(refusal)))
-            self._routes.close(self._routes.within(admission.call.text))
-            theirs = isinstance(refusal, other_guards.OtherGuardRefusal)
-            admission.objection = str(refusal) if theirs else message.denial(str(refusal))
+            routes.close(routes.within(admission.call.text.text))
+            is_theirs = isinstance(refusal, OtherGuardRefusal)
+            admission.objection = str(refusal) if is_theirs else message.denial(str(refusal))
 
-    def _consult_other_guards(self, admission: Admission, seen_by_others: bool) -> None:
-        """Raises Refusal if one refuses. If one rewrites the text, their text is routed instead."""
-        call, routes = admission.call, self._routes.within(admission.call.text)
-        original = call.with_text(self._routes.original(str(call.args[call.key])))
-        wanted = original.args
-        if not seen_by_others:
-            wanted = other_guards.consult(call.tool, original.args, call.session)
-        # They know an install as a terminal call, and without an `sfw` in front.
-        commands = [shlex.join(op.argv) for route in routes if route.wrapped for op in route.ops]
-        if call.process and not seen_by_others:
-            commands.append((call.process.waiting + original.text).strip())
-        for command in commands:
-            other_guards.consult("terminal", {"command": command}, call.session)
-        if wanted != original.args:
-            self._routes.close(routes)
-            rewritten = read(call.tool, wanted, call.session, self._processes)
-            instead = self._judge(rewritten._replace(queued=call.queued), may_route=True)
-            admission.call, admission.decision = instead.call, instead.decision
-            admission.objection, admission.is_routed = instead.objection, instead.is_routed
-
-    def _remember(self, call: Call, decision: Decision, reply: Mapping[str, Any]) -> None:
+    def _remember(self, call: ToolCall, decision: Decision, reply: Mapping[str, Any]) -> None:
         """Keep what later calls can build on: typed keys, and Python's definitions."""
-        if call.process and call.text and not reply.get("error"):
-            call.process.receive(call.text)
+        if call.process and call.text.text and not reply.get("error"):
+            call.process.keyboard.receive(call.text.text)
             call.process.cwd = decision.cwd or call.process.cwd
         elif call.tool == "execute_code":
             if call.args.get("reset") is True:
-                self._interpreters.take(call.session.id or call.session.task)
-            definitions = self._definitions(call._replace(args={}))
-            definitions.learn(call.text, completed=reply.get("status") == "success")
+                self._interpreters.take(call.session.conversation)
+            self._interpreter(call).learn(call.text.text, reply.get("status") == "success")
 
     def _hindsight(self, admission: Admission) -> list[str]:
         """Notes on downloads that could not be seen before the call ran."""
         call, before = admission.call, admission.decision
-        final = admission.ran_with or call.args
-        if any(final.get(name) != call.args.get(name) for name in (call.key, "workdir", "action")):
+        ran = call.with_args(admission.ran_with or call.args)
+        has_ended = not (call.process or call.args.get("background"))
+        if ran.text != call.text:
             cause = (
-                "another plugin changed the call after the guard, and it ran without the firewall"
+                "another plugin changed the call after the guard, so it ran without the firewall"
             )
-            ran = read(call.tool, final, call.session, self._processes)._replace(cwd=call.cwd)
-        elif (before.unseen_script or call.queued) and not call.process:
+        elif has_ended and (before.unseen_script or call.text.queued):
             cause = "a script that did not exist beforehand may have run outside the firewall"
-            ran = call
-            if call.args.get("background"):
-                return []
         else:
             return []
         after = self._decide(ran, redirects=False)
@@ -261,7 +245,3 @@ class Gate:
         note = f"{cause}: {after.reason}"
         self._log(ran, Decision(Action.ALLOW, note, notes=[note], packages=after.packages))
         return [note]
-
-
-def _is_idle(tool: str, args: Any) -> bool:
-    return tool == "terminal" and isinstance(text := args.get("command"), str) and is_idle(text)

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 from .callbacks import Callbacks, Directive, block, is_watched, keep_routed, offer
 
 if TYPE_CHECKING:
+    from ..result import SFWResult
     from .gate import Admission
-    from .verdicts import Summary
 
 
 class IsolatedCallbacks(Callbacks):
@@ -24,7 +24,7 @@ class IsolatedCallbacks(Callbacks):
     def __init__(self, ctx: Any) -> None:
         super().__init__(ctx)
         self._running: dict[str, Admission] = {}
-        self._sent: dict[str, tuple[Admission, list[Summary]]] = {}
+        self._sent: dict[str, tuple[Admission, list[SFWResult]]] = {}
 
     def register(self) -> None:
         super().register()
@@ -63,12 +63,12 @@ class IsolatedCallbacks(Callbacks):
             return None
         self.gate.release(admission)
         admission.ran_with = args
-        summaries = self.gate.finish(admission, result)
-        completed = self.gate.outcomes.deliver(admission.call, summaries, result)
+        verdicts = self.gate.finish(admission, result)
+        completed = self.gate.outcomes.deliver(admission.call, verdicts, result)
         if completed is result:
             return None
         if ids.get("tool_call_id"):
-            self._sent[_identity(tool_name, ids)] = admission, summaries
+            self._sent[_identity(tool_name, ids)] = admission, verdicts
         return str(completed)
 
     def post_tool_call(
@@ -79,9 +79,9 @@ class IsolatedCallbacks(Callbacks):
         if status not in ("ok", "error") and identity in self._running:
             self.gate.release(self._running.pop(identity))
         if identity in self._sent:
-            admission, summaries = self._sent.pop(identity)
+            admission, verdicts = self._sent.pop(identity)
             if not str(result).startswith('{"sfw"'):
-                self.gate.outcomes.tell_later(admission.call, summaries)
+                self.gate.outcomes.tell_later(admission.call, verdicts)
 
 
 def _identity(tool: str, ids: Mapping[str, Any]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import compat
@@ -18,8 +19,13 @@ _HELP = "Socket Firewall: doctor, explain, log, status"
 class Plugin:
     """Everything heavy is imported on first use, so that Hermes starts as fast as without it."""
 
-    def __init__(self, ctx: Any) -> None:
-        self._ctx = ctx
+    def __init__(
+        self,
+        ctx: Any,
+        command_line: Callable[[Sequence[str], str], int],
+        chat: Callable[[str], str],
+    ) -> None:
+        self._ctx, self._command_line, self._chat = ctx, command_line, chat
         self._isolated = compat.is_plugin_host()
         self._callbacks = IsolatedCallbacks(ctx) if self._isolated else InProcessCallbacks(ctx)
 
@@ -51,15 +57,11 @@ class Plugin:
 
     def slash(self, text: str = "") -> str:
         """`/sfw` in chat."""
-        from ..cli.chat import answer
-
-        return answer(text)
+        return self._chat(text)
 
     def command_line(self, parsed: Any) -> None:
         """`hermes sfw` in a shell."""
-        from ..cli import main
-
-        raise SystemExit(main(parsed.words, "hermes sfw"))
+        raise SystemExit(self._command_line(parsed.words, "hermes sfw"))
 
 
 def _take_everything(parser: Any) -> None:

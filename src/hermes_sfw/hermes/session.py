@@ -7,6 +7,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 from ..pipeline.request import Place
@@ -32,10 +33,12 @@ class Session:
     def __init__(self, ctx: Any, ids: Mapping[str, Any]) -> None:
         self._ctx, self.ids = ctx, ids
         self.id, self.task = str(ids.get("session_id") or ""), str(ids.get("task_id") or "")
+        self.conversation = self.id or self.task  # a call from execute_code has only the task
+        self.call_id = f"{self.task} {ids.get('tool_call_id') or ''}"
         self.config = compat.terminal_config()
         self.local = self.config["env_type"] == "local"
 
-    @property
+    @cached_property
     def profile(self) -> Profile:
         """The Hermes profile that this conversation belongs to."""
         return settings.profile(self.id)

@@ -48,7 +48,7 @@ class Settings:
             with suppress(Exception):  # Hermes's own view adds what an administrator has set
                 if settings := files.table(compat.config_if_loaded(), *_ENTRY, "settings"):
                     stored = {**files.table(stored), **settings}
-        return config.load(stored, os.environ, [*problems, *_misplaced(document)])
+        return config.load_config(stored, os.environ, [*problems, *_misplaced(document)])
 
 
 def _expanded(value: object) -> object:

@@ -7,50 +7,64 @@ from functools import partial
 from typing import Any
 
 from ..manager import SFWManager
-from ..pipeline.request import Caller
-from ..policy import allowlist as request
-from ..result import Refusal
+from ..pipeline.request import Caller, Request
+from ..pipeline.submit import refuse, submit
+from ..policy import allowlist
+from ..result import Refusal, SFWResult
 from . import approval, compat, other_guards, remote
 from .gate import Gate
 from .session import Session
 
 
-def handle(gate: Gate, args: Any, ids: Mapping[str, Any]) -> dict[str, Any]:
+def handle(gate: Gate, args: object, ids: Mapping[str, Any]) -> dict[str, Any]:
     """The result of one call of the tool."""
-    terminal = Session(gate.ctx, ids)
-    manager = SFWManager(gate.settings.load(terminal.profile), terminal.profile)
+    session = Session(gate.ctx, ids)
+    config = gate.settings.load(session.profile)
     given: Mapping[str, Any] = args if isinstance(args, Mapping) else {}
-    action = given.get("action") or ("run" if "command" in given else None)
-    verbose = given.get("verbose")
-    if action == "status":
-        return manager.status() if terminal.local else remote.sfw_status(terminal)
-    problem = ""
-    if action != "run":
-        problem = f"`action` must be 'run' or 'status', not {action!r:.60}."
-    elif verbose not in (None, True, False, "true", "false"):
-        problem = f"`verbose` must be true or false, not {verbose!r:.60}."
+    if given.get("action") == "status":
+        if not session.local:
+            return remote.sfw_status(session)
+        return SFWManager(config, session.profile).status()
     caller = Caller(
-        place=terminal.place,
-        approve=partial(approval.require, session=terminal),
-        remote=None if terminal.local else partial(remote.run, terminal),
+        place=session.place,
+        approve=partial(approval.require, session=session),
+        remote=None if session.local else partial(remote.run, session),
         stop=compat.stop_signal(),
         redact=compat.redact,
-        cwd=terminal.cwd() if terminal.local else "",
+        cwd=session.cwd() if session.local else "",
     )
+    verbose = given.get("verbose") in (True, "true")
     command: Any = given.get("command")
-    workdir = given.get("workdir")
-    if problem:
-        return manager.refuse(command, "", Refusal(problem), caller).to_dict()
+    request = Request(command, config, session.profile, caller, given.get("workdir"), verbose)
     try:
-        request.operation(command)  # nobody is asked about what cannot run anyway
-        call = {"command": command.strip()}
-        if request.checked_workdir(workdir):
-            call["workdir"] = workdir
-        wanted = other_guards.consult("terminal", call, terminal)
+        _check_arguments(given)
+        request = _as_other_guards_want(request, session)
+    except other_guards.OtherGuardRefusal as refusal:
+        # Hermes's redactor would take their "authorization: denied" for a secret.
+        return refuse(request._replace(caller=caller._replace(redact=str)), refusal).to_dict()
     except Refusal as refusal:
-        # Without Hermes's redactor, which takes "authorization: denied" for a secret.
-        return manager.refuse(command, caller.cwd, refusal).to_dict()
-    if wanted != call:
-        command, workdir = wanted.get("command"), wanted.get("workdir")
-    chatty = verbose in (True, "true")
-    return manager.run_command(command, workdir, chatty, caller=caller).to_dict()
+        return refuse(request, refusal).to_dict()
+    result = submit(request)
+    assert isinstance(result, SFWResult)  # only a routed command leaves a program to run
+    return result.to_dict()
+
+
+def _check_arguments(given: Mapping[str, Any]) -> None:
+    """Raise Refusal for a call that cannot run, before anyone is asked about it."""
+    action, verbose = given.get("action"), given.get("verbose")
+    if action != "run" and (action or "command" not in given):
+        raise Refusal(f"`action` must be 'run' or 'status', not {action!r:.60}.")
+    if verbose not in (None, True, False, "true", "false"):
+        raise Refusal(f"`verbose` must be true or false, not {verbose!r:.60}.")
+    allowlist.operation(given.get("command"))
+    allowlist.workdir(given.get("workdir"))
+
+
+def _as_other_guards_want(request: Request, session: Session) -> Request:
+    call: dict[str, object] = {"command": request.command.strip()}
+    if request.workdir:
+        call["workdir"] = request.workdir
+    wanted = other_guards.consult("terminal", call, session)
+    if wanted == call:
+        return request
+    return request._replace(command=wanted["command"], workdir=wanted.get("workdir"))

@@ -6,35 +6,13 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..result import LIST_LIMIT, VERDICTS
-from ..routing import ticket
+from ..result import SFWResult, merged
 
-Summary = Mapping[str, Any]
-
-
-def unchecked(notes: Sequence[str]) -> list[Summary]:
-    if not notes:
-        return []
-    summary = ticket.summary(ticket.unchecked(notes))
-    return [{key: v for key, v in summary.items() if key not in ("command", "exit_code")}]
-
-
-def combined(summaries: Sequence[Summary]) -> Summary:
-    """The worst verdict, with everything that the others add."""
-    merged = dict(min(summaries, key=lambda summary: VERDICTS.index(summary["verdict"])))
-    merged["success"] = all(summary["success"] for summary in summaries)
-    for key in ("blocked", "installed", "findings"):
-        items = list({json.dumps(item): item for s in summaries for item in s[key]}.values())
-        unlisted = sum(s.get(f"{key}_total", len(s[key])) - len(s[key]) for s in summaries)
-        merged[key] = items[:LIST_LIMIT]
-        if len(items) + unlisted > LIST_LIMIT:
-            merged[f"{key}_total"] = len(items) + unlisted
-    if advice := dict.fromkeys(s["advice"] for s in summaries if "advice" in s):
-        merged["advice"] = " ".join(advice)
-    return merged
+_NOT_RUN = ("blocked", "pending_approval", "error", "not_found", "disabled")
 
 
 def parsed(result: object) -> dict[str, Any]:
+    """A tool's result as a JSON object."""
     try:
         reply = json.loads(result) if isinstance(result, str) else None
     except ValueError:
@@ -42,17 +20,24 @@ def parsed(result: object) -> dict[str, Any]:
     return reply if isinstance(reply, dict) else {"output": result}
 
 
-def attach(result: str, summaries: Sequence[Summary]) -> str:
-    """The key comes first, so that a cut result keeps it."""
-    return json.dumps(
-        {"sfw": combined(summaries), **parsed(result)}, ensure_ascii=False, default=str
-    )
+def did_not_run(reply: Mapping[str, Any]) -> bool:
+    """Whether the terminal or the process tool turned the call down."""
+    return reply.get("status") in _NOT_RUN
 
 
-def notice(summaries: Sequence[Summary]) -> str:
-    """It joins the user's message, so it holds nothing that a package could have written."""
+def attach(result: str, verdicts: Sequence[SFWResult]) -> str:
+    """The tool's result with the `sfw` key. It comes first, so that a cut result keeps it."""
+    summary = merged(verdicts).to_dict()
+    del summary["stdout"], summary["stderr"]  # the tool's result has the output
+    if not summary["command"]:  # a note, and no run of ours
+        del summary["command"], summary["exit_code"]
+    return json.dumps({"sfw": summary, **parsed(result)}, ensure_ascii=False, default=str)
+
+
+def notice(verdicts: Sequence[SFWResult]) -> str:
+    """Bad news for the start of a turn. It joins the user's message, so it quotes no package."""
     return (
-        "[hermes-sfw] An earlier download ended with the verdict"
-        f" `{combined(summaries)['verdict']}`, whatever its exit code. Poll its process, or run"
-        " `hermes sfw log`, for the details, and tell the user."
+        f"[hermes-sfw] An earlier download ended with the verdict `{merged(verdicts).verdict}`,"
+        " whatever its exit code. Poll its process, or run `hermes sfw log`, for the details, and"
+        " tell the user."
     )

@@ -1,11 +1,12 @@
-"""The agent's next step."""
+"""Tells the agent what to do about a run's findings, or about its failure."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..firewall import symptoms
 from ..result import Finding
+from .evidence import Evidence
 
 _BY_FINDING = (
     (
@@ -43,27 +44,41 @@ _BY_FINDING = (
 
 
 def names(findings: Iterable[Finding], kind: str) -> list[str]:
+    """The packages in the findings of one kind."""
     return list(dict.fromkeys(f.package for f in findings if f.kind == kind and f.package))
 
 
-def for_findings(findings: Sequence[Finding], interruption: str, silent: bool) -> Iterator[str]:
+def next_steps(findings: Sequence[Finding], evidence: Evidence) -> str | None:
+    """The advice for a run, or None when all is well."""
+    kinds = {finding.kind for finding in findings}
+    steps = list(_for_findings(findings, evidence))
+    failed = evidence.exit_code or "firewall_error" in kinds
+    if failed and "blocked" not in kinds:
+        steps += _for_failure(evidence)
+    return " ".join(steps) or None
+
+
+def _for_findings(findings: Sequence[Finding], evidence: Evidence) -> Iterator[str]:
     kinds = {finding.kind for finding in findings}
     for kind, text in _BY_FINDING:
-        if kind in kinds:
-            packages = ", ".join(names(findings, kind)[:10]) or "a package"
-            text = symptoms.SILENT if kind == "firewall_error" and silent else text
-            yield text.format(packages=packages, interruption=interruption)
+        if kind not in kinds:
+            continue
+        if kind == "firewall_error" and evidence.output.is_empty:
+            text = symptoms.SILENT
+        packages = ", ".join(names(findings, kind)[:10]) or "a package"
+        yield text.format(packages=packages, interruption=evidence.interruption)
 
 
-def for_failure(signs: Collection[str], withheld: Sequence[str], cutoff: str) -> Iterator[str]:
-    yield from symptoms.advice(signs)
-    if "auth" in signs and withheld:
+def _for_failure(evidence: Evidence) -> Iterator[str]:
+    seen = evidence.output.report.symptoms
+    yield from symptoms.advice(seen)
+    if "auth" in seen and evidence.withheld:
         yield (
             "If authentication failed: these variables were withheld from the install:"
-            f" {', '.join(withheld[:50])}. The user can list those it needs in `pass_env`."
+            f" {', '.join(evidence.withheld[:50])}. The user can list those it needs in `pass_env`."
         )
-    if "no version" in signs and cutoff:
+    if "no version" in seen and evidence.cutoff:
         yield (
-            f"The user's `min_release_age` hides releases after {cutoff}, which may be why"
+            f"The user's `min_release_age` hides releases after {evidence.cutoff}, which may be why"
             " no version matched. Choose an older version, wait, or ask the user."
         )

@@ -1,49 +1,68 @@
-"""Where, and for whom, a command runs."""
+"""What the pipeline is asked to run, and by whom."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from ..config import SFWConfig
 from ..ecosystems.model import Operation, Task
+from ..profile import Profile
 from ..result import SFWResult
 
 
 class Place(NamedTuple):
+    """A directory, and the variables that a command gets there."""
+
     cwd: str
     env: Mapping[str, str]
 
 
 class RemoteRun(NamedTuple):
+    """What came back from a run behind the sfw of another backend."""
+
     exit_code: int
     output: str
-    evidence: str = ""  # sfw's own lines, picked from all of the output before any was cut
-    report: str = ""
+    sfw_lines: str = ""  # picked from all of the output, before any of it was cut
+    report: str = ""  # sfw's JSON report
     interruption: str = ""
 
 
-class Caller(NamedTuple):
-    """`approve`, `place` and `remote` raise Refusal."""
+def _here() -> Place:
+    return Place(os.getcwd(), os.environ)
 
-    place: Callable[[], Place] | None = None
+
+class Caller(NamedTuple):
+    """How the pipeline talks to whoever asked. `place`, `approve` and `remote` raise Refusal."""
+
+    place: Callable[[], Place] = _here
     approve: Callable[[str], None] | None = None
-    remote: Callable[[Operation, str, float], RemoteRun] | None = None
+    remote: Callable[[Operation, str, float], RemoteRun] | None = None  # runs it elsewhere
     stop: Callable[[], bool] | None = None
     progress: tuple[int, ...] = ()  # descriptors that get stdout and stderr as they come
     redact: Callable[[str], str] = str
     on_start: Callable[[], None] | None = None
     on_result: Callable[[SFWResult], None] | None = None
-    cwd: str = ""  # for the log, until `place` has answered
+    cwd: str = ""  # for the log, in case `place` is never reached
 
 
-class Job(NamedTuple):
-    """One command behind the firewall."""
+class RoutedCommand(NamedTuple):
+    """A command that `exec` stands in for, after the shell has expanded it."""
 
-    command: str  # as the caller gave it
     argv: tuple[str, ...]
-    tasks: Sequence[Task]
-    place: Place
-    whole: bool = False  # argv is not the manager, but something that starts it
-    own_program: bool = False  # the user's own code runs too, and keeps its environment
-    attached: bool = False
+    has_ticket: bool = False  # the guard routed it; otherwise someone typed `exec`
+    script_tasks: Sequence[Task] = ()  # what the guard saw its script start
+
+
+class Request(NamedTuple):
+    """One command for the pipeline. Unless it is `routed`, it must be one that the tool takes."""
+
+    command: str  # as the caller wrote it
+    config: SFWConfig
+    profile: Profile
+    caller: Caller = Caller()
+    workdir: object = None
     verbose: bool = False
+    routed: RoutedCommand | None = None
+    operation: Operation | None = None  # for a command of our own, which needs no allowlist

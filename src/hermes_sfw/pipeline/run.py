@@ -1,133 +1,142 @@
-"""One prepared command behind the firewall, from its environment to its verdict."""
+"""Runs the steps of a plan, and gathers the evidence of each download."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from ..config import SFWConfig
 from ..ecosystems import files
-from ..ecosystems.model import Fact, FactKind
+from ..ecosystems.model import FactKind, Invocation
 from ..firewall import discovery
-from ..result import Finding, Refusal, SFWResult
+from ..firewall.echo import Echo
+from ..result import Finding, Refusal
 from ..runtime import environment, process
-from ..runtime.output import Echo
 from . import arrivals
-from .arrivals import Arrivals, Inventory
-from .judge import Observation, Outcome, judge
+from .evidence import Evidence, Output
+from .plan import Download, Plan
 from .preparation import Preparation
-from .request import Caller, Job
+from .request import RemoteRun, Request
 
-_SPOILING = ("interrupted", "firewall_error", "flagged", "unchecked")
+_REMOTE_LIMITS = Finding(
+    "remote",
+    reason="it ran on a non-local backend: caches, environment policy, configuration files and"
+    " script reading are local only, so only the command line and sfw's output were judged",
+)
 
 
-class Run:
-    """`fetching`: a program follows, so stdin and stdout are left to it."""
+def probes_succeed(request: Request, plan: Plan) -> bool:
+    """Whether there is nothing to fetch. A probe may build what is cached, so it has no secrets."""
+    assert plan.preparation
+    env = environment.override(plan.job.place.env, plan.preparation.changes)
+    env = environment.without(env, environment.secrets(env, (), request.config.pass_env))
 
-    def __init__(
-        self,
-        job: Job,
-        prepared: Preparation,
-        facts: Sequence[Fact],
-        config: SFWConfig,
-        caller: Caller,
-        fetching: bool,
-    ) -> None:
-        self._job, self._prepared, self._facts = job, prepared, list(facts)
-        self._config, self._caller, self._fetching = config, caller, fetching
-        self._report = os.path.join(prepared.scratch, "report.json")
-        progress = caller.progress[-1:] if fetching else caller.progress
-        self._relays = [Echo(target, strict=not job.own_program) for target in progress]
-        self._seen = Observation((part.op for part in prepared.parts), self._relays or [None, None])
-        self.arrived: Arrivals = {}
+    def succeeds(command: Invocation, cwd: str) -> bool:
+        how = process.Supervision(attached=True)
+        answer = process.ask(command.argv, cwd, {**env, **command.env}, how)
+        if answer.exit_code < 0:
+            raise Refusal("a signal stopped the command before it started.", answer.exit_code)
+        return answer.exit_code == 0
 
-    def go(self, binary: str, redact: Callable[[str], str]) -> SFWResult:
-        job, prepared = self._job, self._prepared
-        env, withheld = self._environment(binary)
-        if any(fact.kind is FactKind.SOURCE for fact in self._facts):
-            for lease in prepared.leases.values():
-                lease.retire()  # now, so that no other run joins it
-        sound = not self._cache_retired()
-        before = prepared.inventory()
-        old = arrivals.identified(before, before) if self._config.min_release_age else {}
+    return all(any(succeeds(each, probe.cwd) for each in probe.commands) for probe in plan.probes)
 
-        ending = self._start([binary, *prepared.with_args(job.argv)], env)
 
-        findings = list(prepared.findings)
-        rehearsal = all(part.op.arguments.has("--dry-run") for part in prepared.parts)
-        done = not (ending.exit_code or rehearsal)
-        try:
-            findings += self._inspect(before, old, job.whole or done, sound)
-        except Exception as error:  # it has run, so sfw's own verdict must still get out
-            findings.append(Finding("unchecked", reason=f"what arrived is unknown: {error!r}"))
-        cutoff = prepared.gate.cutoff if prepared.gate else ""
-        outcome = Outcome(
-            job.command, *ending, self._seen, self.arrived, self._facts, findings, withheld, cutoff
-        )
-        result = judge(outcome, self._config, job.verbose, redact)
-        # Downloads that were not installed leave nothing that tells where their dependencies lie.
-        untraced = not done and result.verdict == "clean" and self._seen.report.fetched > 0
-        with suppress(OSError):  # an unsettled lease retires its cache by itself
-            prepared.settle(untraced or any(f.kind in _SPOILING for f in result.findings))
-        if self._relays and self._relays[-1].mid_line and result.verdict != "clean":
-            Echo(2, strict=False).write("\n")
-        return result
+def download(request: Request, plan: Plan, step: Download, sfw: str) -> Evidence:
+    """Run one command behind the firewall. Raises Refusal if it cannot be started."""
+    if remote := request.caller.remote:
+        ran = remote(plan.job.tasks[0].op, plan.job.place.cwd, request.config.timeout)
+        return remote_evidence(plan, ran, saw_all_output=True)
+    assert plan.preparation
+    return _local_download(request, plan, plan.preparation, step, sfw)
 
-    def _environment(self, binary: str) -> tuple[dict[str, str], list[str]]:
-        """The variables for sfw and all behind it, and the names that are withheld."""
-        job, prepared = self._job, self._prepared
-        env = environment.for_firewall(job.place.env, binary)
-        needed = {fact.value for fact in self._facts if fact.kind is FactKind.NEEDED}
-        secrets = [] if job.own_program else environment.secrets(env, needed, self._config.pass_env)
-        env = {name: value for name, value in env.items() if name not in secrets}
-        env = environment.override(env, {**prepared.changes, "SFW_JSON_REPORT_PATH": self._report})
-        return environment.one_proxy(prepared.scratch, env) if job.whole else env, secrets
 
-    def _start(self, argv: list[str], env: dict[str, str]) -> process.Ending:
-        job, caller = self._job, self._caller
-        keyboard = job.attached and (not self._fetching or os.isatty(0))
-        timeout = None if job.attached else self._config.timeout
-        how = process.Supervision(timeout, caller.stop, job.attached, keyboard)
-        if caller.on_start:
-            caller.on_start()
-        try:
-            ending = process.run(argv, job.place.cwd, env, self._seen.streams, how)
-        except (OSError, ValueError) as error:
-            raise Refusal(
-                f"sfw ({argv[0]}) could not be started: {error}. {discovery.INSTALL}"
-            ) from None
-        for stream in self._seen.streams:
-            stream.close()
-        self._seen.report.read_json(files.text(self._report))
-        return ending
+def remote_evidence(plan: Plan, ran: RemoteRun, saw_all_output: bool) -> Evidence:
+    """The evidence from another backend, whose files cannot be seen."""
+    output = Output([task.op for task in plan.job.tasks], [None])
+    output.streams[0].feed(ran.output.encode(errors="replace"))
+    output.streams[0].close()
+    output.report.read(ran.sfw_lines + "\n")
+    output.report.read_json(ran.report)
+    evidence = Evidence(ran.exit_code, ran.interruption, output, plan.all_facts())
+    evidence.arrived = arrivals.arrived({}, {}, output, complete=not ran.exit_code)
+    evidence.findings.append(_REMOTE_LIMITS)
+    if not (saw_all_output or output.report.spoke or output.report.blocked):
+        reason = "sfw's output was not seen, so it was not judged"
+        evidence.findings.append(Finding("unchecked", reason=reason))
+    return evidence
 
-    def _cache_retired(self) -> bool:
-        return any(lease.retired for lease in self._prepared.leases.values())
 
-    def _inspect(
-        self, before: Inventory, old: Arrivals, complete: bool, sound: bool
-    ) -> list[Finding]:
-        """Look again at the disk: a dependency may have brought sources of its own."""
-        prepared, seen = self._prepared, self._seen
-        after = prepared.inventory()
-        self.arrived = arrivals.arrived(before, after, seen, complete)
-        unrequested = len(self.arrived) > seen.report.fetched
-        findings = []
-        for part in prepared.parts:
-            op, machine, ecosystem = part.op, part.machine, part.op.ecosystem
-            self._facts += prepared.facts(part, list(self.arrived))
-            store = ecosystem.reused(op, machine, seen.text)
-            if unrequested and not self._config.isolated_cache:
-                if ecosystem.cache_variable(op, machine):
-                    store = f"{ecosystem.name}'s own cache (`isolated_cache` is off)"
-            if store:
-                reason = f"packages already in {store} are not requested, so sfw did not check them"
-                findings.append(Finding("reused", reason=reason))
-        if unrequested and sound and self._cache_retired():
-            reason = "packages came from a cache that another run spoiled at the same time"
-            findings.append(Finding("unchecked", reason=reason))
-        if self._config.min_release_age:
-            replaced = old.keys() - arrivals.identified(after, after).keys()
-            findings += arrivals.downgrades([*replaced, *seen.removed], self.arrived)
-        return findings
+def _local_download(
+    request: Request, plan: Plan, prepared: Preparation, step: Download, sfw: str
+) -> Evidence:
+    facts = plan.all_facts()
+    report_path = os.path.join(prepared.scratch, "report.json")
+    with suppress(FileNotFoundError):  # that of an earlier step
+        os.remove(report_path)
+    env, withheld = _environment(request, plan, prepared, step, sfw)
+    env["SFW_JSON_REPORT_PATH"] = report_path
+    output = Output((part.op for part in prepared.parts), _echoes(request, step))
+
+    prepared.caches.start_download(spoils=any(fact.kind is FactKind.SOURCE for fact in facts))
+    inspection = arrivals.Inspection(request.config, prepared)
+    ending = _start(request, step, [sfw, *prepared.with_args(step.argv)], plan, env, output)
+    output.report.read_json(files.text(report_path))
+
+    evidence = Evidence(ending.exit_code, ending.interruption, output, facts, withheld=withheld)
+    is_dry_run = all(part.op.arguments.has("--dry-run") for part in prepared.parts)
+    evidence.completed = not (ending.exit_code or is_dry_run)
+    evidence.findings += prepared.switches.findings
+    evidence.cutoff = prepared.switches.cutoff
+    try:
+        inspection.add_to(evidence, complete=plan.job.whole or evidence.completed)
+    except Exception as error:  # it has run, so sfw's own verdict must still get out
+        evidence.findings.append(Finding("unchecked", reason=f"what arrived is unknown: {error!r}"))
+    return evidence
+
+
+def _environment(
+    request: Request, plan: Plan, prepared: Preparation, step: Download, sfw: str
+) -> tuple[dict[str, str], list[str]]:
+    """The variables for sfw and all behind it, and the names of those that are withheld."""
+    env = environment.for_firewall(plan.job.place.env, sfw)
+    withheld = []
+    if not step.own_program:
+        needed = {fact.value for fact in plan.all_facts() if fact.kind is FactKind.NEEDED}
+        withheld = environment.secrets(env, needed, request.config.pass_env)
+    env = environment.override(environment.without(env, withheld), prepared.changes)
+    if plan.job.whole:
+        env = environment.with_harmless_sfw(env, prepared.scratch)
+    return env, withheld
+
+
+def _echoes(request: Request, step: Download) -> list[Echo | None]:
+    descriptors = request.caller.progress
+    if not descriptors:
+        return [None, None]
+    if step.before_program:
+        descriptors = descriptors[-1:]
+    return [Echo(descriptor, strict=not step.own_program) for descriptor in descriptors]
+
+
+def _start(
+    request: Request,
+    step: Download,
+    argv: list[str],
+    plan: Plan,
+    env: dict[str, str],
+    output: Output,
+) -> process.Ending:
+    caller = request.caller
+    how = process.Supervision(request.config.timeout, caller.stop)
+    if request.routed:
+        has_keyboard = not step.before_program or os.isatty(0)
+        how = process.Supervision(None, caller.stop, attached=True, stdin=has_keyboard)
+    if caller.on_start:
+        caller.on_start()
+    try:
+        ending = process.run(argv, plan.job.place.cwd, env, output.streams, how)
+    except (OSError, ValueError) as error:
+        problem = f"sfw ({argv[0]}) could not be started: {error}."
+        raise Refusal(f"{problem} {discovery.INSTALL}") from None
+    for stream in output.streams:
+        stream.close()
+    return ending

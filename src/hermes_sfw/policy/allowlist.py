@@ -1,4 +1,4 @@
-"""Validates the one command that the `sfw` tool takes."""
+"""What the `sfw` tool accepts: one dependency operation, with no shell around it."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ..ecosystems import ECOSYSTEMS, recognise
 from ..ecosystems.model import Operation
 from ..result import Refusal
 from ..shell.parser import Parser
-from ..shell.syntax import HOLE, ShellSyntaxError, Source, TooComplex
+from ..shell.syntax import HOLE, Command, ShellSyntaxError, Source, TooComplex
 
 MAX_LENGTH = 1024
 _PROGRAM = re.compile(r"[a-z]+|(?:pip|python)3(?:\.\d+)?")
@@ -34,6 +34,15 @@ def _not_allowed(why: str) -> Refusal:
 
 
 def operation(command: object) -> Operation:
+    """The one operation in a command for the tool. Raises Refusal for anything else."""
+    text = _plain_text(command)
+    op = recognise(_words(text))
+    if op is None or not is_for_tool(op):
+        raise _not_allowed(f"`{text:.100}` is not one of its operations")
+    return op
+
+
+def _plain_text(command: object) -> str:
     if not isinstance(command, str):
         raise Refusal(
             f"`command` must be a string such as 'npm install express', not {_type(command)}."
@@ -47,39 +56,38 @@ def operation(command: object) -> Operation:
         raise _not_allowed(f"the command is longer than {MAX_LENGTH:,} characters; split it")
     if not text.replace("\t", " ").isprintable():
         raise _not_allowed("the command holds a line break or another control character")
+    return text
+
+
+def _words(text: str) -> list[str]:
+    """The arguments in text that needs no shell, though it may use the shell's quotes."""
     try:
         commands = Parser(Source(text)).parse()
     except (ShellSyntaxError, TooComplex) as error:
         raise _not_allowed(f"the command is malformed ({error})") from None
-    words = commands[0].words if len(commands) == 1 and not commands[0].redirects else []
-    if not words or words[0].start or text[words[-1].end :].strip()[:1] not in ("", "#"):
+    if len(commands) != 1 or not _is_words_alone(commands[0], text):
         raise _not_allowed(
             "no shell runs here, so there can be no operators, redirections or assignments."
             " Quote a version range ('six>=1.16'), and use `workdir` in place of cd"
         )
-    if any(HOLE in word.text for word in words):
+    words = [word.text for word in commands[0].words]
+    if any(HOLE in word for word in words):
         raise _not_allowed("no shell runs here, so nothing is expanded; write the value out")
-    op = recognise([word.text for word in words])
-    if op is None or not is_for_tool(op):
-        raise _not_allowed(f"`{text:.100}` is not one of its operations")
-    return op
+    return words
 
 
-def directory(workdir: object, cwd: str, home: str) -> str:
-    name = checked_workdir(workdir)
-    path = os.path.realpath(os.path.join(cwd, home + name[1:] if name[:2] in ("~", "~/") else name))
-    if not os.path.isdir(path):
-        problem = "is not a directory" if os.path.exists(path) else "does not exist"
-        raise Refusal(f"the `workdir` {path} {problem}. Create it, or give another.")
-    if not os.access(path, os.X_OK):
-        raise Refusal(f"the `workdir` {path} cannot be entered: permission denied.")
-    return path
+def _is_words_alone(command: Command, text: str) -> bool:
+    if command.redirects or not command.words or command.words[0].start != 0:
+        return False
+    rest = text[command.words[-1].end :].strip()
+    return not rest or rest.startswith("#")
 
 
-def checked_workdir(workdir: object) -> str:
-    if workdir is not None and not isinstance(workdir, str | os.PathLike):
-        raise Refusal(f"`workdir` must be a path, not {_type(workdir)}.")
-    name = os.fsdecode(workdir or "")
+def workdir(given: object) -> str:
+    """The tool's `workdir` as text, which is empty if there is none. Raises Refusal."""
+    if given is not None and not isinstance(given, str | os.PathLike):
+        raise Refusal(f"`workdir` must be a path, not {_type(given)}.")
+    name = os.fsdecode(given or "")
     if re.search("[\x00-\x1f\x7f\ud800-\udfff]", name):
         raise Refusal("`workdir` holds a control character. Give a plain path.")
     return name

@@ -1,4 +1,4 @@
-"""`exec`: stands in a routed command's place."""
+"""`exec`: stands in the place of a routed command, and takes it through the pipeline."""
 
 from __future__ import annotations
 
@@ -6,34 +6,49 @@ import os
 import shlex
 import signal
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
-from ..ecosystems.model import Invocation, Kind, Task
+from ..ecosystems.model import Invocation
 from ..guard import wrappers
-from ..guard.scan import Scan
-from ..pipeline.request import Caller, Job, Place
-from ..result import Refusal, SFWResult
+from ..pipeline.job import INSIDE_SCRIPT
+from ..pipeline.request import Caller, Place, Request, RoutedCommand
+from ..pipeline.submit import submit
+from ..result import Refusal, SFWResult, Verdict
 from ..runtime import environment, process
-from ..shell.syntax import TooComplex, shown
 from . import ticket
+from .lines import verdict_lines
 from .ticket import Ticket
+
+# Runs a typed `hermes-sfw run …` with a ticket's settings, and reports its result.
+RunCommand = Callable[[Sequence[str], Ticket, Callable[[SFWResult], None]], int]
 
 _WORTH_SAYING = ("denied", "downgrade", "suspicious_output", "install_scripts", "not_logged")
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_WITHIN = "FIREWALLED_SCRIPT"  # set for a script that runs behind the firewall as a whole
 
 
-def execute(words: Sequence[str]) -> int:
-    path = words[1] if len(words) > 1 and words[0] == "--ticket" else ""
-    argv = list(words[2 if path else 0 :])
-    argv = argv[argv[:1] == ["--"] :]
+def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCommand) -> int:
+    """Run `[--ticket PATH] [--] COMMAND…`. Without a ticket, `own_settings` gives the settings."""
+    argv, path = list(words), ""
+    if len(argv) > 1 and argv[0] == "--ticket":
+        path, argv = argv[1], argv[2:]
+    if argv[:1] == ["--"]:
+        argv = argv[1:]
     if not argv:
         _say(["usage: hermes-sfw exec [--ticket ID] -- COMMAND…"])
         return 2
+    if not _was_issued(path):
+        path = ""
     try:
-        return _stand_in_for(argv, path if _was_issued(path) else "")
+        settings = ticket.read(path) if path else own_settings()
+        argv, is_run = _without_wrappers(argv)
+        if is_run:
+            return run(argv, settings, partial(ticket.add_result, path))
+        return _stand_in_for(argv, settings, path)
+    except Refusal as refusal:
+        _say([f"hermes-sfw: refused. {refusal}"])
+        return 1
     except KeyboardInterrupt:
         return _end_by(signal.SIGINT)
 
@@ -43,41 +58,53 @@ def _was_issued(path: str) -> bool:
     return sys.argv[0] == f"{os.path.dirname(path)}/bin/route"
 
 
-def _stand_in_for(argv: list[str], path: str) -> int:
-    try:
-        given = ticket.read(path) if path else None
-    except Refusal as refusal:
-        _say([f"hermes-sfw: refused. {refusal}"])
-        return 1
-    while True:  # typed wrappers give way, so that there is one proxy and one set of settings
+def _without_wrappers(argv: list[str]) -> tuple[list[str], bool]:
+    """Drop an `sfw` or `hermes-sfw exec` that the agent typed, so that only one proxy runs.
+
+    True means that what is left are the arguments of a typed `hermes-sfw run`.
+    """
+    while True:
+        verb = wrappers.own_arguments(argv)
         if index := wrappers.behind_sfw(argv):
             argv = argv[index:]
-        elif not (verb := wrappers.own_arguments(argv)):
-            break
+        elif not verb:
+            return argv, False
         elif argv[verb] == "run":
-            return _run(argv[verb:], given, path)
+            return argv[verb:], True
         else:
             argv = argv[wrappers.behind_own(argv, verb) :] or ["true"]
-    env = _as_inherited()
-    covered = not given and _WITHIN in env and _is_firewalled(env)
-    step = Invocation(tuple(argv)) if covered else _download(argv, env, given, path)
-    if isinstance(step, SFWResult):
-        stopped = -(step.exit_code or 0)
-        return _end_by(stopped) if stopped in _STOPS else step.exit_status
+
+
+def _stand_in_for(argv: list[str], settings: Ticket, path: str) -> int:
+    env = _inherited_environment()
+    if not path and _is_inside_a_firewalled_script(env):
+        return _become(Invocation(tuple(argv)), env)
+    caller = Caller(
+        place=lambda: Place(os.getcwd(), env),
+        progress=(1,) if _stdout_is_stderr() else (1, 2),
+        on_start=partial(ticket.add_start, path),
+        on_result=partial(_report, path),
+    )
+    routed = RoutedCommand(tuple(argv), bool(path), settings.tasks)
+    request = Request(shlex.join(argv), settings.config, settings.profile, caller, routed=routed)
+    outcome = submit(request)
+    if isinstance(outcome, Invocation):
+        return _become(outcome, env)
+    if outcome.exit_code and -outcome.exit_code in _STOPS:
+        return _end_by(-outcome.exit_code)
+    return outcome.exit_status
+
+
+def _become(program: Invocation, env: Mapping[str, str]) -> int:
+    """Replace this process with the program. Returns the shell's code if that fails."""
     try:
-        process.become(_startable(step.argv), environment.override(env, step.env))
+        process.become(process.startable(program.argv), environment.override(env, program.env))
+    except FileNotFoundError:
+        _say([f"{program.argv[0]}: command not found"])
+        return 127
     except OSError as error:
-        missing = isinstance(error, FileNotFoundError)
-        _say([f"{step.argv[0]}: {'command not found' if missing else error.strerror}"])
-        return 127 if missing else 126
-
-
-def _run(words: Sequence[str], given: Ticket | None, path: str) -> int:
-    from ..cli.commands import dispatch
-    from ..cli.console import Console
-
-    console = Console.for_shell("hermes-sfw", given and given[:2])
-    return dispatch(words, console._replace(on_result=partial(ticket.add, path)))
+        _say([f"{program.argv[0]}: {error.strerror}"])
+        return 126
 
 
 def _end_by(number: int) -> int:
@@ -87,11 +114,11 @@ def _end_by(number: int) -> int:
     return 128 + number
 
 
-def _is_firewalled(env: Mapping[str, str]) -> bool:
-    return env.get("SSL_CERT_FILE", "").endswith("/socketFirewallCa.crt")
+def _is_inside_a_firewalled_script(env: Mapping[str, str]) -> bool:
+    return INSIDE_SCRIPT in env and env.get("SSL_CERT_FILE", "").endswith("/socketFirewallCa.crt")
 
 
-def _as_inherited() -> dict[str, str]:
+def _inherited_environment() -> dict[str, str]:
     env = dict(os.environ)
     coerced = sys.flags.utf8_mode and not env.get("LC_ALL")
     if coerced and env.get("LC_CTYPE") in ("C.UTF-8", "C.utf8", "UTF-8"):
@@ -99,120 +126,7 @@ def _as_inherited() -> dict[str, str]:
     return env
 
 
-def _startable(argv: Sequence[str]) -> tuple[str, ...]:
-    """bash itself runs a script that has no `#!` line; nothing else can start one."""
-    if "/" in argv[0] and os.path.isfile(argv[0]) and os.access(argv[0], os.X_OK):
-        with suppress(OSError), open(argv[0], "rb") as file:
-            if not (start := file.read(80)).startswith(b"#!") and b"\0" not in start:
-                return ("bash", *argv)
-    return tuple(argv)
-
-
-def _download(
-    argv: list[str], env: dict[str, str], given: Ticket | None, path: str
-) -> SFWResult | Invocation:
-    failure: Exception
-    command, cwd, job = shlex.join(argv), "", None
-    try:
-        cwd = os.getcwd()
-        job = _job(command, argv, Place(cwd, env), given, path)
-        if job is None:
-            return Invocation(tuple(argv))
-    except (Refusal, OSError, TooComplex) as error:
-        failure = error
-    from ..hermes import settings
-    from ..manager import SFWManager
-
-    profile = given.profile if given else settings.profile()
-    manager = SFWManager(given.config if given else settings.Settings().load(profile), profile)
-    caller = Caller(
-        progress=(1,) if _same_output() else (1, 2),
-        on_start=partial(ticket.add, path),
-        on_result=partial(_report, path),
-    )
-    try:
-        if job:
-            return manager.execute(job, caller)
-    except (Refusal, OSError) as error:
-        failure = error
-    return manager.refuse(command, cwd, failure, caller)
-
-
-def _job(
-    command: str, argv: list[str], place: Place, given: Ticket | None, path: str
-) -> Job | None:
-    """Read the command again, now that the shell has expanded it. None: it runs as it is."""
-    if "/" in argv[0] and not os.access(argv[0], os.X_OK):
-        return None  # and fails as it would have; sfw would fail without a word
-    scan = Scan(shlex.join(argv), place.cwd, _routed_further_in)
-    if scan.denials:
-        raise Refusal(scan.denials[0])
-    sites = list(scan.sites.values())
-    tasks: list[Task] = [task for site in sites for task in site.tasks]
-    script = any(site.script for site in sites)
-    if given and given.tasks and not script:
-        tasks, script = [*tasks, *given.tasks], True
-    whole = script or any(site.whole or site.spot.offset for site in sites)
-    if not tasks and given:
-        _own_up(command, [note.reason for note in scan.notes], given, path)
-        return None
-    if not tasks and not _is_opaque(argv):
-        return None
-    if whole or not tasks:
-        place = place._replace(env={**place.env, _WITHIN: "1"})
-        own_program = script or all(task.op.kind is not Kind.INSTALL for task in tasks)
-        return Job(command, _startable(argv), tasks, place, True, own_program, attached=True)
-    op = tasks[0].op
-    if op.ecosystem.is_local(op, place.cwd):
-        return None
-    own_program = all(task.op.kind is not Kind.INSTALL for task in tasks)
-    if path and not own_program and (saved := [_saved(word, path) for word in argv]) != argv:
-        return _job(command, saved, place, given, path)
-    return Job(command, tuple(argv), tasks, place, False, own_program, attached=True)
-
-
-def _saved(word: str, path: str) -> str:
-    """sfw hands on no descriptor past the third, so `-r <(…)` becomes a file beside the ticket."""
-    start, _, number = word.rpartition("/dev/fd/")
-    if "/dev/fd/" not in word or not number.isdigit() or int(number) < 3:
-        return word
-    with suppress(OSError), open(int(number), "rb", closefd=False) as source:
-        content = source.read()
-        with open(f"{path}.{os.getpid()}.{number}", "wb") as copy:
-            copy.write(content)
-            return start + copy.name
-    return word
-
-
-def _own_up(command: str, reasons: Sequence[str], given: Ticket, path: str) -> None:
-    """As when `$TOOL install` turns out to be a manager that sfw cannot cover."""
-    if not reasons:
-        return
-    from ..audit import record
-    from ..policy import rules as policy
-
-    if given.config.unchecked == "block":
-        raise policy.blocked_by_setting(reasons[0])
-    result = ticket.unchecked([shown(reason) for reason in reasons])
-    ticket.add(path, result)
-    with suppress(OSError):
-        record.note(given.profile, "guard", os.getcwd(), command, result.verdict)
-
-
-def _is_opaque(argv: Sequence[str]) -> bool:
-    """Asked for by hand, a program that we cannot read runs behind the firewall as a whole."""
-    from ..ecosystems import BY_PROGRAM
-    from ..ecosystems.launch import launched
-
-    return launched(argv)[0] not in BY_PROGRAM
-
-
-def _routed_further_in(argv: Sequence[str]) -> int:
-    verb = wrappers.own_arguments(argv)
-    return wrappers.behind_own(argv, verb) if verb else 0
-
-
-def _same_output() -> bool:
+def _stdout_is_stderr() -> bool:
     try:
         return os.path.sameopenfile(1, 2)
     except OSError:
@@ -220,11 +134,9 @@ def _same_output() -> bool:
 
 
 def _report(path: str, result: SFWResult) -> None:
-    from ..cli.console import verdict_lines
-
-    ticket.add(path, result)
+    ticket.add_result(path, result)
     noteworthy = result.advice or any(f.kind in _WORTH_SAYING for f in result.findings)
-    if result.verdict != "clean" or noteworthy:
+    if result.verdict != Verdict.CLEAN or noteworthy:
         _say(verdict_lines(result))
 
 

@@ -1,28 +1,36 @@
-"""The private file through which the plugin hands `exec` its settings and gets results back."""
+"""A ticket: the private file that carries the plugin's settings to `exec`, and results back.
+
+Its first line is the Ticket. Each later line is `[pid, null]` when a process starts a download,
+or `[pid, result]` when that download has been judged.
+"""
 
 from __future__ import annotations
 
 import dataclasses
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..config import SFWConfig
 from ..ecosystems import recognise
 from ..ecosystems.model import Task
 from ..profile import Profile
-from ..result import Finding, Refusal, SFWResult
+from ..result import Finding, Refusal, SFWResult, Verdict, restored, stored
+from ..runtime.process import is_alive
 
 
 class Ticket(NamedTuple):
+    """What the plugin tells `exec`."""
+
     config: SFWConfig
     profile: Profile
     tasks: Sequence[Task] = ()  # what a script starts, for when `exec` cannot read it again
 
 
 def write(path: str, ticket: Ticket) -> None:
+    """Make a new ticket that only this user can read."""
     tasks = [[task.op.argv, task.cwd, dict(task.env)] for task in ticket.tasks]
     document = [dataclasses.asdict(ticket.config), ticket.profile, tasks]
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
@@ -30,6 +38,7 @@ def write(path: str, ticket: Ticket) -> None:
 
 
 def read(path: str) -> Ticket:
+    """What the plugin wrote. Raises Refusal."""
     try:
         with open(path) as file:
             config, profile, listed = json.loads(file.readline())
@@ -41,62 +50,66 @@ def read(path: str) -> Ticket:
         ) from None
 
 
-def add(path: str, result: SFWResult | None = None, pid: int = 0) -> None:
-    """Without a result: this process has started a download. The verdict is printed too."""
-    entry = json.dumps([pid or os.getpid(), result and summary(result)])
-    with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_APPEND), "wb", 0) as file:
-        file.write(entry.encode() + b"\n")
+def add_start(path: str) -> None:
+    """Note that this process has started a download."""
+    _append(path, os.getpid(), None)
 
 
-def summary(result: SFWResult) -> dict[str, Any]:
-    return {key: v for key, v in result.to_dict().items() if key not in ("stdout", "stderr")}
+def add_result(path: str, result: SFWResult) -> None:
+    """Note the result of this process's download."""
+    _append(path, os.getpid(), result)
 
 
-def unchecked(reasons: Sequence[str]) -> SFWResult:
-    findings = [Finding("unchecked", reason=reason) for reason in reasons]
-    advice = "This was not checked by Socket Firewall (see findings). Say so when you report."
-    return SFWResult(True, "unchecked", "", findings=findings, advice=advice)
+def results(path: str, command: str) -> list[SFWResult]:
+    """The results in the order of their arrival: a later call gives the same list, or more.
 
-
-def results(path: str, command: str) -> list[Mapping[str, Any]]:
-    """In the order of their arrival: a later call gives the same list, or a longer one."""
-    found, running = _history(path)
-    dead = [pid for pid in running if not _alive(pid)]
+    A process that died without giving a result counts as an interrupted `command`.
+    """
+    found, owing = _history(path)
+    dead = [pid for pid in owing if not is_alive(pid)]
     if not dead:
         return found
-    found, running = _history(path)  # it may have reported just before it ended
-    for pid in running.intersection(dead):
-        reason = "it was killed before sfw could report, so what arrived is unchecked"
-        findings, advice = [Finding("interrupted", reason=reason)], "Run the install again."
-        killed = SFWResult(False, "interrupted", command, findings=findings, advice=advice)
-        add(path, killed, pid)
-        found.append(summary(killed))
+    found, owing = _history(path)  # it may have reported just before it ended
+    for pid in owing.intersection(dead):
+        found.append(_killed(command))
+        _append(path, pid, found[-1])
     return found
 
 
 def is_running(path: str) -> bool:
-    return any(map(_alive, _history(path)[1]))
+    """Whether a download with this ticket is still going on."""
+    _, owing = _history(path)
+    return any(map(is_alive, owing))
 
 
-def _history(path: str) -> tuple[list[Mapping[str, Any]], set[int]]:
+def _killed(command: str) -> SFWResult:
+    reason = "it was killed before sfw could report, so what arrived is unchecked"
+    return SFWResult(
+        success=False,
+        verdict=Verdict.INTERRUPTED.value,
+        command=command,
+        findings=[Finding("interrupted", reason=reason)],
+        advice="Run the install again.",
+    )
+
+
+def _append(path: str, pid: int, result: SFWResult | None) -> None:
+    line = json.dumps([pid, result and stored(result)]) + "\n"
+    with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_APPEND), "wb", 0) as file:
+        file.write(line.encode())
+
+
+def _history(path: str) -> tuple[list[SFWResult], set[int]]:
     """The results, and the processes that still owe one."""
-    found, running = [], set()
+    found: list[SFWResult] = []
+    owing: set[int] = set()
     with suppress(FileNotFoundError), open(path) as file:
         for line in file.readlines()[1:]:
-            with suppress(ValueError):
+            with suppress(ValueError):  # a line that is still being written
                 pid, result = json.loads(line)
-                running.add(pid)
                 if result:
-                    found.append(result)
-                    running.remove(pid)
-    return found, running
-
-
-def _alive(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-        with suppress(FileNotFoundError), open(f"/proc/{pid}/stat") as file:
-            return file.read().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
-    return True
+                    found.append(restored(result))
+                    owing.discard(pid)
+                else:
+                    owing.add(pid)
+    return found, owing

@@ -55,15 +55,20 @@ def secrets(
     return sorted(names | numbered if names & numbered else names)  # git needs all or none
 
 
+def without(env: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+    """`env` less some variables."""
+    return {name: value for name, value in env.items() if name not in names}
+
+
 def override(env: Mapping[str, str], changes: Mapping[str, str]) -> dict[str, str]:
-    """npm reads its variables in any case and with `-` for `_`, so every other spelling goes."""
+    """`env` with `changes`, and without their other spellings: npm ignores case, and reads `-`."""
     names = {name.lower() for name in changes}
     kept = {n: value for n, value in env.items() if n.lower().replace("-", "_") not in names}
     return kept | dict(changes)
 
 
-def one_proxy(scratch: str, env: Mapping[str, str]) -> dict[str, str]:
-    """Make `sfw` inside a script a plain carrier, since the script already runs under one."""
+def with_harmless_sfw(env: Mapping[str, str], scratch: str) -> dict[str, str]:
+    """Make `sfw COMMAND` in a script just run COMMAND, since the script is behind sfw already."""
     folder = os.path.join(scratch, "bin")
     os.makedirs(folder, exist_ok=True)
     with open(os.open(f"{folder}/sfw", os.O_WRONLY | os.O_CREAT, 0o700), "w") as file:

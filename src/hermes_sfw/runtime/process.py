@@ -222,6 +222,27 @@ def _hand_over(source: int, destination: int | None) -> None:
         subprocess.Popen(["/bin/cat"], stdin=source, stdout=destination, stderr=subprocess.DEVNULL)
 
 
+def is_alive(pid: int) -> bool:
+    """Whether a process exists, and is no zombie."""
+    try:
+        os.kill(pid, 0)
+        with suppress(FileNotFoundError), open(f"/proc/{pid}/stat") as file:
+            return file.read().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+    return True
+
+
+def startable(argv: Sequence[str]) -> tuple[str, ...]:
+    """The command with bash in front if it is a script without `#!`, which only a shell starts."""
+    if "/" in argv[0] and os.path.isfile(argv[0]) and os.access(argv[0], os.X_OK):
+        with suppress(OSError), open(argv[0], "rb") as file:
+            start = file.read(80)
+            if not start.startswith(b"#!") and b"\0" not in start:
+                return ("bash", *argv)
+    return tuple(argv)
+
+
 def detach(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
     quiet = subprocess.DEVNULL
     child = subprocess.Popen(
@@ -231,9 +252,8 @@ def detach(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
 
 
 def become(argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
-    for number in (
-        signal.SIGPIPE,
-        signal.SIGXFSZ,
-    ):  # Python ignores these, and a child inherits that
+    """Replace this process with a program."""
+    # Python ignores these two signals, and the program would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.execvpe(argv[0], list(argv), dict(env))

@@ -10,25 +10,33 @@ from contextlib import suppress
 from types import MappingProxyType
 
 from ..ecosystems import files
-from . import process
+from . import environment, process
 
 # Version managers need these to find the real program.
 _LOCATING = ("PATH", "PYENV_", "ASDF_", "MISE_", "VOLTA_", "NVM_", "FNM_", "COREPACK_HOME", "HOME")
-# A question runs outside the firewall, so nothing may be downloaded to answer it.
-_NO_DOWNLOAD = MappingProxyType(
+# A question runs outside the firewall, so it may neither download nor run the project's code.
+_HARMLESS = MappingProxyType(
     {
         "COREPACK_ENABLE_NETWORK": "0",
         "COREPACK_DEFAULT_TO_LATEST": "0",
         "RUSTUP_AUTO_INSTALL": "0",
+        "NODE_OPTIONS": "",
+        "PYTHONSAFEPATH": "1",
+        "YARN_IGNORE_PATH": "1",
     }
 )
 _LIMIT = process.Supervision(timeout=30)
+_MAX_REMEMBERED = 64
 
 
 class Questions:
+    """Call it with a command to get its output. `memory` is the file that keeps the defaults."""
+
     def __init__(self, cwd: str, env: Mapping[str, str], scratch: str, memory: str) -> None:
         self._cwd, self._scratch, self._memory = cwd, scratch, memory
-        self._env = {**env, **_NO_DOWNLOAD}
+        # A manager fails if its configuration names a variable that is not set at all.
+        masked = dict.fromkeys(environment.secrets(env, (), ()), "withheld")
+        self._env = {**env, **masked, **_HARMLESS}
         self._answers: dict[tuple[str, ...], str] = {}
 
     def __call__(self, argv: Sequence[str], *, pristine: bool = False) -> str:
@@ -49,22 +57,23 @@ class Questions:
             return ""
         key = json.dumps([os.path.realpath(program), os.stat(program).st_mtime_ns, *argv[1:]])
         known = files.json_table(files.text(self._memory))
-        if not isinstance(known.get(key), str):
-            # Managers look for a project upwards, and anyone may leave one in the temporary folder.
-            answer = process.ask([program, *argv[1:]], "/", self._pristine(program), _LIMIT)
-            if answer.exit_code:
-                return ""
-            lines = answer.stdout.splitlines()
-            telling = [
-                line for i, line in enumerate(lines) if "https://" in "".join(lines[i : i + 2])
-            ]
-            known = dict([*known.items(), (key, "\n".join(telling))][-64:])
-            with suppress(OSError):
-                os.makedirs(os.path.dirname(self._memory), mode=0o700, exist_ok=True)
-                with open(draft := f"{self._memory}.{os.urandom(4).hex()}", "w") as file:
-                    json.dump(known, file)
-                os.replace(draft, self._memory)
-        return str(known[key])
+        if isinstance(known.get(key), str):
+            return str(known[key])
+        # Managers look for a project upwards, and anyone may leave one in the temporary folder.
+        answer = process.ask([program, *argv[1:]], "/", self._pristine(program), _LIMIT)
+        if answer.exit_code:
+            return ""
+        known[key] = addresses = _lines_with_addresses(answer.stdout)
+        with suppress(OSError):
+            self._remember(dict(list(known.items())[-_MAX_REMEMBERED:]))
+        return addresses
+
+    def _remember(self, known: Mapping[str, object]) -> None:
+        os.makedirs(os.path.dirname(self._memory), mode=0o700, exist_ok=True)
+        draft = f"{self._memory}.{os.urandom(4).hex()}"
+        with open(draft, "w") as file:
+            json.dump(known, file)
+        os.replace(draft, self._memory)
 
     def _pristine(self, program: str) -> dict[str, str]:
         env = {name: value for name, value in self._env.items() if name.startswith(_LOCATING)}
@@ -73,7 +82,7 @@ class Questions:
             env = {"COREPACK_HOME": f"{cache}/node/corepack", **env, "HOME": self._scratch}
         return {
             **env,
-            **_NO_DOWNLOAD,
+            **_HARMLESS,
             "COLUMNS": "1000",
             "FAKEROOTKEY": "1",  # or yarn 1, as root, looks outside HOME
             "PIP_CONFIG_FILE": os.devnull,
@@ -81,3 +90,10 @@ class Questions:
             "npm_config_userconfig": f"{self._scratch}/no-user",
             "npm_config_globalconfig": f"{self._scratch}/no-global",
         }
+
+
+def _lines_with_addresses(output: str) -> str:
+    """Each line with an address, and the line before it: all that matters in a long help text."""
+    lines = output.splitlines()
+    kept = (line for i, line in enumerate(lines) if "https://" in "".join(lines[i : i + 2]))
+    return "\n".join(kept)

@@ -1,0 +1,123 @@
+"""The pipeline's entry: the tool, `exec` and the library all come through `submit`."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from functools import cache
+
+from ..audit import record
+from ..ecosystems.model import Invocation, Operation, Package, Task
+from ..result import Refusal, SFWResult, Verdict, unchecked
+from ..text.redact import redact
+from . import run
+from .authorize import authorize_job, authorize_plan
+from .evidence import Evidence
+from .job import Job, read_job
+from .judge import judge, refused, spoils_cache
+from .plan import Plan, make_plan, remote_plan
+from .request import Place, RemoteRun, Request
+
+
+def submit(request: Request) -> SFWResult | Invocation:
+    """Plan, authorize, run, judge and record one request. Every failure is a result.
+
+    An Invocation is a program whose downloads are done. The caller starts it, outside sfw.
+    """
+    job = None
+    with ExitStack() as cleanup:
+        scratch = _scratch_folder(cleanup)
+        try:
+            job = read_job(request, scratch)
+            authorize_job(request, job)
+            plan = make_plan(request, job, scratch, cleanup)
+            permit = authorize_plan(request, plan)
+
+            if plan.offline_program and run.probes_succeed(request, plan):
+                return _hand_over(plan, plan.offline_program)
+            if permit.refusal:
+                raise permit.refusal
+            if job.unchecked:
+                _record_unchecked(request, job)
+            for download in plan.downloads:
+                evidence = run.download(request, plan, download, permit.sfw)
+                result = judge(request, evidence, _redactor(request, job))
+                result = _record_run(request, plan, evidence, result)
+                if not result.success:
+                    return result
+            return _hand_over(plan, plan.program) if plan.program else result
+        except (Refusal, OSError) as error:
+            return refuse(request, error, job)
+
+
+def refuse(request: Request, error: Exception, job: Job | None = None) -> SFWResult:
+    """Record that a request did not run, and give the result that says why."""
+    result = refused(request, error, _redactor(request, job))
+    return _record(request, result, job.place.cwd if job else _asked_directory(request), ())
+
+
+def judge_afterwards(request: Request, ops: Sequence[Operation], ran: RemoteRun) -> SFWResult:
+    """Judge and record a routed command that has run on another backend, where `exec` is not."""
+    plan = remote_plan(Job((), Place("", {}), [Task(op) for op in ops]))
+    evidence = run.remote_evidence(plan, ran, saw_all_output=False)
+    result = judge(request, evidence, _redactor(request, plan.job))
+    return _record_run(request, plan, evidence, result)
+
+
+def _scratch_folder(cleanup: ExitStack) -> Callable[[], str]:
+    """Gives a private folder, which is made only when it is first needed."""
+
+    @cache
+    def folder() -> str:
+        made = tempfile.TemporaryDirectory(prefix="firewalled-", ignore_cleanup_errors=True)
+        return cleanup.enter_context(made)
+
+    return folder
+
+
+def _hand_over(plan: Plan, program: Invocation) -> Invocation:
+    if plan.preparation:
+        plan.preparation.caches.leave_to_program()
+    return program
+
+
+def _record_run(request: Request, plan: Plan, evidence: Evidence, result: SFWResult) -> SFWResult:
+    if plan.preparation:
+        plan.preparation.caches.end_download(spoiled=spoils_cache(result, evidence))
+    if result.verdict != Verdict.CLEAN:
+        evidence.output.end_line()
+    return _record(request, result, plan.job.place.cwd, evidence.arrived)
+
+
+def _record(
+    request: Request, result: SFWResult, directory: str, arrived: Iterable[Package]
+) -> SFWResult:
+    result = record.run(result, directory, arrived, request.config, request.profile)
+    if request.caller.on_result:
+        request.caller.on_result(result)
+    return result
+
+
+def _record_unchecked(request: Request, job: Job) -> None:
+    reason = "; ".join(job.unchecked)
+    record.intervention(request.profile, job.place.cwd, request.command, "unchecked", reason)
+    if request.caller.on_result:
+        request.caller.on_result(unchecked(job.unchecked))
+
+
+def _asked_directory(request: Request) -> str:
+    """Where a request meant to run, for the log of one that never got that far."""
+    workdir = str(request.workdir or "")
+    if request.caller.remote:
+        return workdir
+    try:
+        return os.path.normpath(os.path.join(request.caller.cwd or os.getcwd(), workdir))
+    except OSError:  # the current directory is gone
+        return workdir
+
+
+def _redactor(request: Request, job: Job | None) -> Callable[[str], str]:
+    env = {**os.environ, **(job.place.env if job else {})}
+    return lambda text: request.caller.redact(redact(text, env))

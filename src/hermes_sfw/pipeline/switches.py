@@ -1,0 +1,72 @@
+"""Turns `min_release_age` and `install_scripts` into each manager's own variables and options."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..config import SFWConfig
+from ..ecosystems.model import FactKind, ReleaseAge, Switch
+from ..result import Finding, Refusal
+from .part import Part
+
+
+class Switches:
+    """The switches for all parts of a job. Raises Refusal if its command would undo one."""
+
+    def __init__(self, config: SFWConfig, parts: Sequence[Part], in_script: bool) -> None:
+        self._parts, self._in_script = parts, in_script
+        self.age_env: dict[str, str] = {}
+        self.scripts_env: dict[str, str] = {}
+        self.args: list[str] = []
+        self.findings: list[Finding] = []  # what is enforced, and what is not
+        self.cutoff = ""  # the newest release allowed, if any manager enforces that
+        if config.min_release_age:
+            self._add_release_age(ReleaseAge.of(config.min_release_age))
+        if not config.install_scripts:
+            self._add_no_scripts()
+
+    def _add_release_age(self, age: ReleaseAge) -> None:
+        switches = [self._usable(_age_switch(p, age), "min_release_age") for p in self._parts]
+        pairs = list(zip(self._parts, switches, strict=True))
+        # One environment serves a whole script, so a lock-file install in it must not get an age.
+        exempt = {
+            part.op.ecosystem for part, switch in pairs if not (switch.env or part.op.removes)
+        }
+        for part, switch in pairs:
+            if switch.env and part.op.ecosystem in exempt:
+                switch = Switch(False, "the script also has a command that it would break")
+            self.age_env |= switch.env
+            self.args += switch.args
+            how = f"not enforced: {switch.note}"
+            if switch.enforced:
+                self.cutoff, how = age.cutoff, f"enforced by {switch.note}"
+            if not part.op.removes:
+                self.findings.append(Finding("release_age", reason=f"cutoff {age.cutoff}, {how}"))
+
+    def _add_no_scripts(self) -> None:
+        for op, machine, _ in self._parts:
+            switch = self._usable(op.ecosystem.no_scripts(op, machine), "install_scripts: false")
+            self.scripts_env |= switch.env
+            self.args += switch.args
+            if not switch.enforced and not op.removes:
+                reason = f"`install_scripts: false` is not enforced: {switch.note}"
+                self.findings.append(Finding("install_scripts", reason=reason))
+
+    def _usable(self, switch: Switch, setting: str) -> Switch:
+        if switch.conflict:
+            raise Refusal(
+                f"`{switch.conflict}` would weaken the user's `{setting}` setting."
+                " Leave it out, or ask the user."
+            )
+        if switch.args and self._in_script:
+            note = "its switch cannot be added to a command inside a script"
+            return Switch(False, note, switch.env)
+        return switch
+
+
+def _age_switch(part: Part, age: ReleaseAge) -> Switch:
+    for fact in part.facts():
+        replaces_the_default = fact.kind is FactKind.REGISTRY and not fact.partial
+        if replaces_the_default and not part.is_public(fact.value):
+            return Switch(False, "it applies to the public registry only")
+    return part.op.ecosystem.age(part.op, part.machine, age)
