@@ -31,7 +31,8 @@ class Host:
         register(self)
 
     def register_hook(self, name, callback):
-        self.hooks[name] = callback
+        """Keep the first of each name: it decides, and our later one only looks for changes."""
+        self.hooks.setdefault(name, callback)
 
     def __getattr__(self, name):
         return lambda *arguments, **keywords: None
