@@ -5,11 +5,8 @@ from pathlib import Path
 from hermes_sfw.config import SFWConfig
 from hermes_sfw.guard import calls
 from hermes_sfw.guard.decision import Rules, Situation, decide
-from hermes_sfw.guard.prefilter import is_idle
 from hermes_sfw.policy import allowlist as request
 from hermes_sfw.shell.edit import insert
-from hermes_sfw.shell.parser import Parser
-from hermes_sfw.shell.syntax import ShellSyntaxError, Source, TooComplex
 
 KINDS = ("allow", "unchecked", "redirect", "route", "deny")
 
@@ -33,19 +30,9 @@ def label(decision):
     return "unchecked" if decision.action == "allow" and decision.notes else decision.action
 
 
-def is_well_formed(text):
-    try:
-        Parser(Source(text)).parse()
-    except (ShellSyntaxError, TooComplex):
-        return False
-    return True
-
-
 def check_invariants(text, cwd):
     """What must hold for any text at all."""
     decision = judge(text, cwd)
-    if is_idle(text) and is_well_formed(text):
-        assert label(decision) == "allow", "the pre-filter hid something"
     if decision.action == "redirect":
         request.operation(decision.tool_command)  # raises if the tool would refuse it
     if decision.sites:

@@ -14,7 +14,6 @@ from ..policy import rules as policy
 from ..policy.allowlist import MAX_LENGTH as MAX_TOOL_LENGTH
 from ..policy.allowlist import is_for_tool
 from ..result import Refusal
-from ..shell.parser import in_full
 from ..shell.syntax import HOLE, Command, TooComplex, shown
 from ..shell.walk import MAX_LENGTH
 from .names import names_manager
@@ -156,7 +155,6 @@ def _tool_call(text: str, commands: Sequence[Command], site: Site) -> tuple[str,
     op, command = site.tasks[0].op, site.call.command
     if site.whole or site.guessed or site.call.parent or len(site.tasks) > 1 or not is_for_tool(op):
         return None
-    commands = [in_full(each) for each in commands[:5]]
     starts = [each.start for each in commands]
     if len(commands) > 4 or any(map(_is_dynamic, commands)) or command.start not in starts:
         return None

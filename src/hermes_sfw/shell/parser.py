@@ -35,18 +35,6 @@ _JOINED_LINE = re.compile(r"(?>(?:[^\n\\]+|\\.?)*)", re.S)
 _UNINDENTED = re.compile(r"\t*+([^\n]*\n?)")
 _EMPTY_PARENTHESES = re.compile(r"[ \t]*\([ \t]*\)")
 _TEST_OPERATORS = re.compile(r"(?:[ \t\n&|()]|[<>](?!\()|\\\n)*")
-# A command with a plain name and no substitution, heredoc or output file, and what ends it.
-_SKIM = re.compile(
-    rf"""[ \t]*([a-zA-Z./][\w./-]*)"""
-    rf"""((?>(?:[ \t]+(?>(?:2>&1|2?>/dev/null)(?!{PLAIN})|(?!#)(?:{PLAIN}+"""
-    r"""|'[^']*'|"(?>(?:[^"\\$`]+|\\.|\$(?![({[])|\$\{\w+\})*)"|\\.|\$\w|\$\{\w+\})+))*))"""
-    r"[ \t]*(?:(&&|\|\||\|(?!&)|;(?![;&])|\n)|(?=\)|\Z))"
-)
-_ALL_PLAIN = re.compile(r"""([^<>'"\\$`]*?)(?: 2>&1)?""")
-_RUN = re.compile(r"[^ \t]+")
-_RESERVED = frozenset(
-    "if then elif else fi while until for select do done case esac function coproc time".split()
-)
 _CLOSERS = {"if": "fi", "while": "done", "until": "done", "{": "}"}
 _COMPOUND = (*_CLOSERS, "(", "for", "select", "case")
 _CASE_ENDS = (";;", ";&", ";;&")
@@ -61,9 +49,7 @@ class Parser(WordReader):
         substitutions: list[list[Command]] | None = None,
         scope: tuple[int, ...] = (),
         depth: int = 0,
-        skim: bool = False,
     ) -> None:
-        self._skim = skim
         self.source, self.text, self.pos = source, source.text, 0
         self.commands: list[Command] = []
         self.substitutions = [] if substitutions is None else substitutions
@@ -102,11 +88,6 @@ class Parser(WordReader):
         piped: list[Command] = []
         first, dangling, compound = len(self.commands), False, False
         while True:
-            quick = _SKIM.match(self.text, self.pos) if self._skim and not self._heredocs else None
-            if quick and quick[1] not in _RESERVED:
-                first, piped = len(self.commands), self._skimmed(quick, piped)
-                dangling, compound = quick[3] in ("&&", "||", "|"), False
-                continue
             operator = self._operator()
             compound = compound and not operator
             if operator in _CASE_ENDS:
@@ -135,15 +116,6 @@ class Parser(WordReader):
                 compound = keyword is not None and keyword[0] in _COMPOUND
                 piped, dangling = [], False
         self._descend(-1)
-
-    def _skimmed(self, match: re.Match[str], piped: list[Command]) -> list[Command]:
-        """Most commands are of no interest, so their arguments are left unread."""
-        start, name_end = match.span(1)
-        words, end = [Word(match[1], start, name_end)], match.end(2)
-        place = (self.source, self._scope, self._depth, self._function)
-        self.commands.append(Command(words, [], [], start, end, *place, piped, end > name_end))
-        self.pos = match.end()
-        return self.commands[-1:] if match[3] == "|" else []
 
     def _command(self, keyword: re.Match[str] | None, piped: list[Command]) -> None:
         if keyword is None:
@@ -264,7 +236,7 @@ class Parser(WordReader):
         return placed
 
     def _nested(self, source: Source, scope: tuple[int, ...]) -> Parser:
-        nested = Parser(source, self.substitutions, scope, self._depth + 1, self._skim)
+        nested = Parser(source, self.substitutions, scope, self._depth + 1)
         nested.commands, nested._function = self.commands, self._function
         nested.functions, nested._top = self.functions, self._top
         return nested
@@ -355,16 +327,3 @@ class Parser(WordReader):
             start = self.pos = operators.end()
             if self._word().text == "]]" and self.text.startswith("]]", start):
                 return
-
-
-def in_full(command: Command) -> Command:
-    if not command.skimmed:
-        return command
-    text, start = command.source.text, command.start
-    if plain := _ALL_PLAIN.fullmatch(text, start, command.end):
-        words = [Word(m[0], m.start(), m.end()) for m in _RUN.finditer(text, start, plain.end(1))]
-        return Command(words, *command[1:-1])
-    parser = Parser(command.source, None, command.scope, command.depth + 1)
-    parser.pos, parser._function = command.start, command.function
-    parser._simple(command.piped_from)
-    return parser.commands[0]

@@ -85,7 +85,6 @@ class Command(NamedTuple):
     depth: int
     function: str  # the function whose body holds it
     piped_from: list[Command]
-    skimmed: bool = False  # only its first word was read; see `parser.in_full`
 
 
 def shown(text: str) -> str:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 
 from .files import Files
-from .parser import in_full
 from .syntax import HOLE, HOLES, ITEM, OUTPUT, SPLIT, UNKNOWN, Command, TooComplex, Word
 from .words import unescape
 
@@ -144,7 +143,6 @@ class Values:
         if name not in ("echo", "printf", "cat", "tee", "which", "command", "dirname", "pwd"):
             return None
         self.spend((command.end - command.start) // 8)
-        command = in_full(command)
         arguments = [self.text(word.text) for word in command.words[1:]]
         operands = [argument for argument in arguments if not argument.startswith("-")]
         if name == "echo":

@@ -12,7 +12,7 @@ from .call import BUILTIN, FUNCTION, Call
 from .carriers import CARRIERS, LOOSE_CARRIERS, SHELLS
 from .files import Unread
 from .launchers import STDIN, Launchers
-from .parser import Parser, in_full
+from .parser import Parser
 from .syntax import HOLE, MAX_DEPTH, UNKNOWN, Command, ShellSyntaxError, Source, TooComplex, Word
 from .values import Values
 
@@ -55,7 +55,7 @@ class Walker(Launchers):
         """Walk shell text. A library's functions count only when something calls them."""
         self.values.spend(len(source.text))
         depth = parent.depth + 1 if parent else 0
-        parser = Parser(source, self.values.substitutions, (), depth, skim=True)
+        parser = Parser(source, self.values.substitutions, (), depth)
         try:
             parser.parse()
         except ShellSyntaxError as error:
@@ -105,13 +105,11 @@ class Walker(Launchers):
             words = command.words
             first = words[0].text if words else ""
             if command.redirects or first == "tee":
-                values.note_writes(in_full(command))
+                values.note_writes(command)
             if not words:
                 for assignment in command.assignments:
                     values.assign(assignment.text)
             elif self._matters(first):
-                command = in_full(command)
-                words = command.words
                 if first in _MOVES and first not in self._functions:
                     if command.scope:
                         outside.append((command.scope, values.places[-4:]))

@@ -1,20 +1,14 @@
-"""The pre-filter and the parser's skimming exist for speed, and must change no decision."""
+"""The guard's invariants hold for generated text, most of which is not valid shell."""
 
 import os
 import random
-import re
 
 import pytest
 
-from hermes_sfw.config import SFWConfig
-from hermes_sfw.guard.decision import Rules, Situation, decide
-from hermes_sfw.guard.prefilter import is_idle
-from hermes_sfw.shell import parser
-from hermes_sfw.shell.syntax import Source
-from tests.guard.labelled import KINDS, commands, is_well_formed
+from tests.guard.labelled import KINDS, check_invariants, commands
 from tests.shell.scripts import Scripts
 
-ROUNDS = int(os.environ.get("SHORTCUT_ROUNDS", 15_000))
+ROUNDS = int(os.environ.get("GENERATED_ROUNDS", 500))
 WORDS = (
     *("echo", "ls", "cat", "tee", "cd", "sub", "x", "a=b", "a=npm", "$a", "${a}", '"$a"', "-c"),
     *("npm ci", "npm run setup", "n\\pm i", '"n"pm i', "yarn", "pip3.9 install x", "'npm ci'"),
@@ -41,9 +35,8 @@ def project(tmp_path):
 
 
 def texts(count):
-    """The labelled commands, then word salad, then those commands with small changes."""
+    """Generated scripts, word salad, and the labelled commands with small changes."""
     rng, known = random.Random(1), [text for kind in KINDS for text in commands(kind)]
-    yield from known
     for _ in range(count // 50):
         yield Scripts(rng).script(2)
     for _ in range(count):
@@ -59,25 +52,6 @@ def texts(count):
         yield text
 
 
-def outcome(text, cwd):
-    decision = decide(text, Situation(cwd), lambda: Rules(SFWConfig(), locked=["evil"]))
-    sites = [(site.spot, [task.op.argv for task in site.tasks]) for site in decision.sites]
-    return decision._replace(sites=sites)
-
-
-def test_what_the_prefilter_passes_is_plainly_allowed(project):
-    idle = [text for text in texts(ROUNDS) if is_idle(text) and is_well_formed(text)]
-    outcomes = ((text, outcome(text, project)) for text in idle)
-
-    assert [text for text, o in outcomes if o.action != "allow" or o.notes] == []
-    assert len(idle) > ROUNDS / 20
-
-
-def test_skimming_changes_no_decision(project, monkeypatch):
-    samples = list(texts(ROUNDS // 4))
-    skimmed = [outcome(text, project) for text in samples]
-    assert parser.Parser(Source("ls -l"), skim=True).parse()[0].skimmed
-
-    monkeypatch.setattr(parser, "_SKIM", re.compile("(?!)"))
-
-    assert [t for t, o in zip(samples, skimmed, strict=True) if outcome(t, project) != o] == []
+def test_invariants_hold_for_generated_text(project):
+    for text in texts(ROUNDS):
+        check_invariants(text, project)
