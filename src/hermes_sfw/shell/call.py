@@ -16,18 +16,22 @@ ELSEWHERE = "elsewhere"  # another machine or a container
 
 
 class Call(NamedTuple):
+    """A program with its arguments, after expansion."""
+
     words: Sequence[Word]
-    command: Command
-    parent: Call | None
-    depth: int
-    role: str = PLAIN
+    command: Command  # the simple command that it was written in
+    parent: Call | None  # the call that starts it, such as `env` or `bash -c`
+    depth: int  # levels of nesting around it
+    role: str = PLAIN  # what it is to the command that it starts
 
     @property
     def argv(self) -> list[str]:
+        """The words as plain strings."""
         return [word.text for word in self.words]
 
     @property
     def name(self) -> str:
+        """The program's name without its folder."""
         return self.words[0].text.rpartition("/")[2]
 
     def chain(self) -> Iterator[Call]:

@@ -14,21 +14,25 @@ SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "ash", "fish"})
 
 
 class Carrier(NamedTuple):
+    """How a carrier's arguments are laid out; each list is one string, split at blanks."""
+
     valued: str = ""  # options that take a value
     operands: int = 0  # words between the options and the command
     verbs: str = ""  # it carries only behind one of these; a slash joins two in a row
     inert: str = ""  # options with which it runs nothing
     code: str = ""  # options whose value is shell text
-    chdir: str = ""
+    chdir: str = ""  # options whose value is the directory to run in
     joins: bool = False  # it hands its words to a shell as one text
-    role: str = PLAIN
+    role: str = PLAIN  # see `Call.role`
     logs_in: bool = False  # with no command, it starts a shell
 
 
 class Carried(NamedTuple):
+    """The command that a carrier runs."""
+
     start: int  # of the command's first word
-    is_code: bool = False
-    directory: str = ""
+    is_code: bool = False  # it is shell text, and not a program with arguments
+    directory: str = ""  # where it runs, if the carrier changes that
 
 
 _ROOT = Carrier(
@@ -128,35 +132,47 @@ LOOSE_CARRIERS: Mapping[str, Carrier] = MappingProxyType(
 
 def carried(carrier: Carrier, argv: Sequence[str]) -> Carried | None:
     """Where the carried command starts in `argv`, if there is one."""
-    chdir, code = carrier.chdir.split(), carrier.code.split()
-    valued = carrier.valued.split() + chdir
     verbs, operands, directory = carrier.verbs.split(), carrier.operands, ""
     index = 1
     while index < len(argv):
         word = argv[index]
-        index += 1
         if word.startswith("-"):
-            option, value = _last_option(word, valued + code)
+            option, value, index = _read_option(carrier, argv, index)
             if option in carrier.inert.split():
                 return None
-            if option in code:
-                return (
-                    Carried(index - bool(value), True) if index - bool(value) < len(argv) else None
-                )
-            if option in valued and not value and index < len(argv):
-                value, index = argv[index], index + 1
-            if option in chdir:
+            if option in carrier.code.split():
+                return Carried(index, is_code=True) if index < len(argv) else None
+            if option in carrier.chdir.split():
                 directory = value
         elif verbs:
-            following = [verb.partition("/")[2] for verb in verbs if verb.split("/")[0] == word]
-            if not following:
+            remaining = _verbs_after(word, verbs)
+            if remaining is None:
                 return None
-            verbs = [verb for verb in following if verb]
-        elif operands and not (carrier.role == PRIVILEGED and argv[index - 2] == "--"):
+            verbs = remaining
+        elif operands and not (carrier.role == PRIVILEGED and argv[index - 1] == "--"):
             operands -= 1
         elif not _ASSIGNMENT.match(word):
-            return Carried(index - 1, carrier.joins, directory)
+            return Carried(index, carrier.joins, directory)
+        index += 1
     return None
+
+
+def _read_option(carrier: Carrier, argv: Sequence[str], index: int) -> tuple[str, str, int]:
+    """The option at `index`, its value, and the index of the last word that it takes."""
+    valued = f"{carrier.valued} {carrier.chdir} {carrier.code}".split()
+    option, value = _last_option(argv[index], valued)
+    if option in valued and not value:
+        index += 1
+        value = argv[index] if index < len(argv) else ""
+    return option, value, index
+
+
+def _verbs_after(word: str, verbs: Sequence[str]) -> list[str] | None:
+    """The verbs of which one must still follow `word`; None if `word` is not among `verbs`."""
+    following = [verb.partition("/")[2] for verb in verbs if verb.split("/")[0] == word]
+    if not following:
+        return None
+    return [verb for verb in following if verb]
 
 
 def shell_options(argv: Sequence[str]) -> tuple[str, int]:
@@ -167,12 +183,14 @@ def shell_options(argv: Sequence[str]) -> tuple[str, int]:
         index += 1
         if option in ("-", "--"):
             break
-        if option.startswith("--"):
-            index += option in ("--rcfile", "--init-file")
-            flags.append("n" if option in ("--version", "--help") else "")
-        else:
-            index += option.lower().count("o")
-            flags.append(option[1:] if option[0] == "-" else "")
+        if option in ("--rcfile", "--init-file"):
+            index += 1
+        elif option in ("--version", "--help"):
+            flags.append("n")
+        elif not option.startswith("--"):
+            index += option.lower().count("o")  # each -o or -O takes a value
+            if option.startswith("-"):
+                flags.append(option[1:])
     return "".join(flags), index
 
 

@@ -11,22 +11,27 @@ from .syntax import HOLE, Source, quote_inside
 
 
 class Spot(NamedTuple):
+    """A place in the outermost text where something can be inserted."""
+
     offset: int  # in the outermost text
     quotings: tuple[str, ...]  # innermost first
 
     def spell(self, text: str) -> str:
+        """Quote `text` so that it arrives unchanged through every layer."""
         for quoting in self.quotings:
             text = quote_inside(quoting, text)
         return text
 
 
 class Locator:
-    """Maps offsets outwards. It indexes each source once, so that many spots stay cheap."""
+    """Finds where nested code was written in the outermost text."""
 
     def __init__(self) -> None:
+        # Where each piece of a source ends, worked out once so that many spots stay cheap.
         self._ends: dict[int, tuple[Source, list[int]]] = {}
 
     def locate(self, source: Source, offset: int) -> Spot | None:
+        """The spot for an offset in `source`, or None if it is not written out anywhere."""
         if offset < 0 or not source.editable:
             return None
         quotings = []
@@ -46,6 +51,7 @@ class Locator:
 
 
 def insert(text: str, insertions: Iterable[tuple[Spot, str]]) -> str:
+    """The text with each addition at its spot, quoted as that spot needs."""
     parts, done = [], 0
     for spot, addition in sorted(insertions, key=lambda pair: pair[0].offset):
         parts += [text[done : spot.offset], spot.spell(addition)]

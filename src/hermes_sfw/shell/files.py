@@ -14,6 +14,8 @@ class Unread(Exception):
 
 
 class Files:
+    """Reads each file once, and counts it against the limits."""
+
     def __init__(self) -> None:
         self._texts: dict[str, str | None] = {}
         self._count = 0

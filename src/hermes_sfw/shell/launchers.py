@@ -22,33 +22,39 @@ _GENERATED = "a script that another command hands to a shell cannot be read befo
 
 
 class Launchers(ABC):
+    """The part of the walker that knows how one program starts another."""
+
     def __init__(self, values: Values) -> None:
         self.values = values
-        self.missed_a_script = False
-        self._running: set[str] = set()
+        self.missed_a_script = False  # a script is run that does not exist yet
+        self._running: set[str] = set()  # scripts and functions, to stop recursion
 
     @abstractmethod
-    def wants(self, name: str) -> bool: ...
+    def wants(self, name: str) -> bool:
+        """Whether a program of this name is of interest."""
 
     @abstractmethod
     def is_wrapper(self, argv: Sequence[str]) -> bool:
         """Whether `argv` starts with a prefix that stands for the rest of it."""
 
     @abstractmethod
-    def enter(self, call: Call) -> None: ...
+    def enter(self, call: Call) -> None:
+        """Deal with one call, and with all that it starts."""
 
     @abstractmethod
-    def child(self, source: Source, call: Call, arguments: Sequence[str] = ()) -> None: ...
+    def child(self, source: Source, call: Call, arguments: Sequence[str] = ()) -> None:
+        """Walk text that runs in a process of its own, with `arguments` from `$0` on."""
 
     @abstractmethod
-    def unread(self, reason: str, call: Call) -> None: ...
+    def unread(self, reason: str, call: Call) -> None:
+        """Take note of a script that runs but cannot be read."""
 
     @abstractmethod
     def foreign(self, interpreter: str, text: str, call: Call) -> None:
-        """A script that is not for a shell."""
+        """Deal with a script that is not for a shell."""
 
     def launch(self, call: Call) -> bool:
-        """False when the call starts nothing that can be followed."""
+        """Follow what the call starts; False when it is no program that we can follow."""
         program, name = call.words[0].text, call.name
         if name in SHELLS:
             self._shell(call)
@@ -103,6 +109,7 @@ class Launchers(ABC):
         return not (_CODE.search(filled) or (" " in filled and _QUOTE.search(original.text)))
 
     def _fillings(self, text: str) -> str:
+        """Every value that the holes in `text` can take, run together."""
         holes = "".join(hole[0] for hole in HOLES.finditer(text))
         return "".join(self.values.readings(holes))
 
@@ -122,9 +129,8 @@ class Launchers(ABC):
             self._piped_script(call, [argv[0], *argv[index:]])
 
     def _piped_script(self, call: Call, arguments: Sequence[str]) -> None:
-        fed = call
-        if call.parent and call.parent.name in CARRIERS and not call.command.redirects:
-            fed = call if call.command.piped_from else call.parent  # as in `ssh host bash <<EOF`
+        """Follow a shell that reads its script from standard input."""
+        fed = _input_owner(call)
         inputs = [r for r in fed.command.redirects if r.operator.lstrip("0").startswith("<")]
         if inputs and inputs[-1].operator.lstrip("0").startswith("<<"):
             self.child(self.joined(fed, [inputs[-1].target]), call, arguments)
@@ -138,6 +144,7 @@ class Launchers(ABC):
     def _script(
         self, name: str, call: Call, arguments: Sequence[str], by_shebang: bool = False
     ) -> None:
+        """Follow a script file. With `by_shebang`, its first line says what runs it."""
         found = self.values.find(name)
         if found is None:
             self.missed_a_script = True
@@ -176,12 +183,7 @@ class Launchers(ABC):
             if carrier.logs_in:
                 self._piped_script(call, ())
         elif inner.is_code:
-            joins = carrier.joins or call.name == "env"
-            words = list(call.words[inner.start : None if joins else inner.start + 1])
-            if words[0].text.startswith("-"):  # the code is attached to its option
-                words[0] = Word(re.sub(r"^(--[\w-]+=|-\w)", "", words[0].text), -1, -1)
-            source = self.joined(call, words)
-            self.child(source._replace(editable=source.editable and call.name != "env"), call)
+            self._carried_code(call, carrier, inner.start)
         elif call.name == "xargs":
             fed = self.values.stdin(call.command)
             extra = [Word(text, -1, -1) for text in (fed.split() if fed else [UNKNOWN])]
@@ -189,34 +191,52 @@ class Launchers(ABC):
         else:
             self.carry(call, inner.start, inner.directory)
 
+    def _carried_code(self, call: Call, carrier: Carrier, start: int) -> None:
+        """Follow the shell text that a carrier is given, from word `start` on."""
+        is_env = call.name == "env"
+        words = list(call.words[start:]) if carrier.joins or is_env else [call.words[start]]
+        if words[0].text.startswith("-"):  # the code is attached to its option
+            words[0] = Word(re.sub(r"^(--[\w-]+=|-\w)", "", words[0].text), -1, -1)
+        source = self.joined(call, words)
+        if is_env:  # `env -S` does not read quotes as a shell does
+            source = source._replace(editable=False)
+        self.child(source, call)
+
     def _loose_carrier(self, call: Call, carrier: Carrier) -> None:
+        """Follow a carrier whose options are not known, by looking for a program's name."""
         argv, verbs = call.argv, carrier.verbs.split()
-        verb = next((i for i, word in enumerate(argv) if word in verbs), None) if verbs else 0
-        if verb is None:
-            return
         call = call._replace(role=carrier.role)
         starts: list[int] = []
-        for index, word in enumerate(argv[verb + 1 :], verb + 1):
-            name, before = word.rpartition("/")[2], argv[index - 1]
-            after = argv[index + 1] if index + 1 < len(argv) else None
+        for index in range(_after_verb(argv, verbs), len(argv)):
             if self.is_wrapper(argv[index : index + _MAX_WRAPPER]):
                 self.carry(call, index)
                 return
-            if " " in word:
+            if " " in argv[index]:
                 if carrier.joins and not starts:
                     self.child(self.joined(call, [call.words[index]]), call)
-            elif name in SHELLS or self.wants(name) or word.startswith("./"):
-                may_be_a_value = before.startswith("-") and before not in ("--", *verbs)
-                if after is None:
-                    starts += [] if may_be_a_value or before == "which" else [index]
-                elif not (may_be_a_value and name != "uv" and self.wants(after)):
-                    starts.append(index)
-        if carrier.role != ELSEWHERE:  # there, the first may be an image: `docker run node npm ci`
-            starts = ([i for i in starts if argv[i - 1] == "--"] or starts)[:1]
+            elif self._may_start_command(argv, index, verbs):
+                starts.append(index)
+        # In a container the first name may be an image, as in `docker run node npm ci`.
+        if carrier.role != ELSEWHERE:
+            after_dashes = [index for index in starts if argv[index - 1] == "--"]
+            starts = after_dashes[:1] or starts[:1]
         for index in starts[:_MAX_STARTS]:
             self.carry(call, index)
 
+    def _may_start_command(self, argv: Sequence[str], index: int, verbs: Sequence[str]) -> bool:
+        """Whether this argument of a loose carrier looks like the program that it runs."""
+        word, before = argv[index], argv[index - 1]
+        name = word.rpartition("/")[2]
+        if not (name in SHELLS or self.wants(name) or word.startswith("./")):
+            return False
+        may_be_a_value = before.startswith("-") and before not in ("--", *verbs)
+        if index + 1 == len(argv):
+            return not may_be_a_value and before != "which"
+        # In `--name node npm ci` the second name is the program, but in `uv pip` it is a verb.
+        return not (may_be_a_value and name != "uv" and self.wants(argv[index + 1]))
+
     def _find(self, call: Call) -> None:
+        """Follow each `-exec` of `find`."""
         start = None
         for index, word in enumerate([*call.argv, ";"]):
             if start is None and word in ("-exec", "-execdir", "-ok", "-okdir"):
@@ -224,6 +244,21 @@ class Launchers(ABC):
             elif start is not None and word in (";", "+"):
                 self.carry(call, start, end=index)
                 start = None
+
+
+def _input_owner(call: Call) -> Call:
+    """The call whose standard input a shell reads: its carrier's, in `ssh host bash <<EOF`."""
+    has_own_input = call.command.redirects or call.command.piped_from
+    if call.parent and call.parent.name in CARRIERS and not has_own_input:
+        return call.parent
+    return call
+
+
+def _after_verb(argv: Sequence[str], verbs: Sequence[str]) -> int:
+    """The first index at which a loose carrier's command can start; the end if it has none."""
+    if not verbs:
+        return 1
+    return next((index + 1 for index, word in enumerate(argv) if word in verbs), len(argv))
 
 
 def _is_output(word: str) -> bool:

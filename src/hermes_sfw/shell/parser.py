@@ -21,6 +21,7 @@ from .words import BLANKS, PLAIN, WordReader
 
 _ENDS = r"(?=[ \t\n;&|)]|\Z)"
 _QUOTED = r"""'[^']*+'|"[^"\\$`]*+["]"""
+# Blanks, then a whole word if it is plain (group 1) or one simple quotation (group 2).
 _NEXT = re.compile(rf"{BLANKS}(?:(?:({PLAIN}++)|({_QUOTED})){_ENDS})?")
 _OPERATOR = re.compile(rf"{BLANKS}(&&|\|\||\|&|;;&?|;&|[;|\n]|&(?!>))?")
 _KEYWORD = re.compile(
@@ -38,10 +39,12 @@ _TEST_OPERATORS = re.compile(r"(?:[ \t\n&|()]|[<>](?!\()|\\\n)*")
 _CLOSERS = {"if": "fi", "while": "done", "until": "done", "{": "}"}
 _COMPOUND = (*_CLOSERS, "(", "for", "select", "case")
 _CASE_ENDS = (";;", ";&", ";;&")
+_PIPES = ("|", "|&")
+_JOINERS = (*_PIPES, "&&", "||")  # a command must follow
 
 
 class Parser(WordReader):
-    """`commands` holds what was read so far, also after an error."""
+    """Reads shell text into its simple commands."""
 
     def __init__(
         self,
@@ -51,15 +54,20 @@ class Parser(WordReader):
         depth: int = 0,
     ) -> None:
         self.source, self.text, self.pos = source, source.text, 0
-        self.commands: list[Command] = []
+        self.commands: list[Command] = []  # what was read so far, also after an error
+        # The commands of each substitution. A hole names one by its index here.
         self.substitutions = [] if substitutions is None else substitutions
-        self.open_heredoc = False
+        self.open_heredoc = False  # the text ended inside a heredoc
         self.functions: dict[str, bool] = {}  # whether each is defined unconditionally
-        self._top, self._conditional = depth, False
-        self._scope, self._depth, self._function = scope, depth - 1, ""
-        self._heredocs: list[Redirect] = []
+        self._top_depth = depth
+        self._depth = depth - 1  # the outermost list adds one
+        self._conditional = False  # the current command follows `&&`, `||` or a pipe
+        self._scope = scope
+        self._function = ""  # the function whose body is being read
+        self._heredocs: list[Redirect] = []  # their bodies start on the next line
 
     def parse(self) -> list[Command]:
+        """Read the whole text; raises ShellSyntaxError or TooComplex."""
         self._list("")
         self._read_heredocs()
         return self.commands
@@ -70,6 +78,7 @@ class Parser(WordReader):
             raise TooComplex(f"more than {MAX_DEPTH} levels of nesting")
 
     def _operator(self) -> str:
+        """Read blanks and the control operator after them, if there is one."""
         match = _OPERATOR.match(self.text, self.pos)
         assert match is not None
         self.pos = match.end()
@@ -85,65 +94,81 @@ class Parser(WordReader):
     def _list(self, closer: str) -> None:
         """Commands up to and including `closer`. In a `case`, stop after `;;` or before `esac`."""
         self._descend(1)
-        piped: list[Command] = []
-        first, dangling, compound = len(self.commands), False, False
+        piped: list[Command] = []  # what feeds the next command
+        latest = len(self.commands)  # where the latest command, simple or compound, starts
+        needs_command = after_compound = False
         while True:
             operator = self._operator()
-            compound = compound and not operator
             if operator in _CASE_ENDS:
                 if closer != "esac":
                     raise ShellSyntaxError(f"unexpected {operator!r}")
                 break
-            if operator in ("|", "|&"):
-                piped, dangling = self.commands[first:], True
-            elif operator:
-                dangling = operator in ("&&", "||") or (dangling and operator == "\n")
-            elif self.pos >= len(self.text):
-                if closer or dangling:
-                    raise ShellSyntaxError(f"{closer or 'a command'} is missing", closer or ":")
+            if operator:
+                if operator in _PIPES:
+                    piped = self.commands[latest:]
+                if operator != "\n":
+                    needs_command = operator in _JOINERS
+                after_compound = False
+                continue
+            if self.pos >= len(self.text):
+                _require_complete(closer, needs_command)
                 break
+            keyword = self._keyword()
+            if keyword and keyword == closer:
+                if closer != "esac":
+                    self.pos += len(keyword)
+                break
+            self._conditional = needs_command
+            if after_compound and not keyword:  # its redirections take what it prints
+                self._simple(self.commands[latest:])
             else:
-                keyword = _KEYWORD.match(self.text, self.pos)
-                if keyword and keyword[0] == closer:
-                    self.pos = keyword.start() if closer == "esac" else keyword.end()
-                    break
-                started, self._conditional = len(self.commands), dangling
-                if compound and not keyword:  # its redirections take what it prints
-                    self._simple(self.commands[first:])
-                else:
-                    self._command(keyword, piped)
-                    first = started if len(self.commands) > started else first
-                compound = keyword is not None and keyword[0] in _COMPOUND
-                piped, dangling = [], False
+                count = len(self.commands)
+                self._command(keyword, piped)
+                if len(self.commands) > count:
+                    latest = count
+            after_compound = keyword in _COMPOUND
+            piped, needs_command = [], False
         self._descend(-1)
 
-    def _command(self, keyword: re.Match[str] | None, piped: list[Command]) -> None:
-        if keyword is None:
+    def _keyword(self) -> str:
+        """The reserved word or parenthesis that comes next, if any. It is left unread."""
+        match = _KEYWORD.match(self.text, self.pos)
+        return match[0] if match else ""
+
+    def _command(self, keyword: str, piped: list[Command]) -> None:
+        """One command, which starts with `keyword` unless it is a simple one."""
+        if not keyword:
             self._simple(piped)
             return
-        name, self.pos, first = keyword[0], keyword.end(), len(self.commands)
-        if name in _CLOSERS:
-            self._list(_CLOSERS[name])
-        elif name == "(":
-            if not (self.text.startswith("(", self.pos) and self._arithmetic()):
-                self._subshell()
-        elif name in ("for", "select"):
-            self._loop()
-        elif name == "case":
-            self._case()
-        elif name == "[[":
-            self._test()
-        elif name == "coproc" and (label := _COPROCESS_NAME.match(self.text, self.pos)):
-            self.pos = label.end()
-        elif name == "function":
-            self._skip_lines()
-            self._body(self._word().text)
-        elif name in (")", "}", "fi", "done", "esac"):
-            raise ShellSyntaxError(f"unexpected {name!r}")
+        self.pos += len(keyword)
+        first = len(self.commands)
+        self._after_keyword(keyword)
         if piped and first < len(self.commands):
             self.commands[first] = self.commands[first]._replace(piped_from=piped)
 
+    def _after_keyword(self, keyword: str) -> None:
+        """The rest of a compound command. Keywords such as `then` and `!` need nothing."""
+        if keyword in _CLOSERS:
+            self._list(_CLOSERS[keyword])
+        elif keyword == "(":
+            if not (self.text.startswith("(", self.pos) and self._arithmetic()):
+                self._subshell()
+        elif keyword in ("for", "select"):
+            self._loop()
+        elif keyword == "case":
+            self._case()
+        elif keyword == "[[":
+            self._test()
+        elif keyword == "coproc" and (label := _COPROCESS_NAME.match(self.text, self.pos)):
+            self.pos = label.end()
+        elif keyword == "function":
+            self._skip_lines()
+            self._function_body(self._word().text)
+        elif keyword in (")", "}", "fi", "done", "esac"):
+            raise ShellSyntaxError(f"unexpected {keyword!r}")
+
     def _simple(self, piped: list[Command]) -> None:
+        """One simple command, or a function definition, which starts like one."""
         text, start = self.text, self.pos
         words: list[Word] = []
         assignments: list[Word] = []
@@ -152,20 +177,22 @@ class Parser(WordReader):
             token = _NEXT.match(text, self.pos)
             assert token is not None
             at = token.end()
-            if token[1]:
+            plain, quoted = token.groups()
+            if plain:
                 self.pos = at
-                word = Word(token[1], token.start(1), at)
-            elif token[2]:
-                self.pos, begin = at, token.start(2)
-                piece = Piece(token[2][1:-1], begin + 1, token[2][0])
-                word = Word(piece.text, begin, at, (piece,))
+                word = Word(plain, at - len(plain), at)
+            elif quoted:
+                self.pos = at
+                opening = at - len(quoted)
+                piece = Piece(quoted[1:-1], opening + 1, quoted[0])
+                word = Word(piece.text, opening, at, (piece,))
             elif redirect := _REDIRECT.match(text, at):
                 redirects.append(self._redirect(redirect))
                 continue
             elif text[at : at + 1] in "\n;&|)":
                 break
             elif len(words) == 1 and _EMPTY_PARENTHESES.match(text, at):
-                self._body(words[0].text)
+                self._function_body(words[0].text)
                 return
             else:
                 self.pos = at
@@ -201,6 +228,7 @@ class Parser(WordReader):
         return redirect
 
     def _read_heredocs(self) -> None:
+        """Replace each waiting heredoc's delimiter with its body."""
         text, pending, self._heredocs = self.text, self._heredocs, []
         for redirect in pending:
             written = text[redirect.target.start : redirect.target.end]
@@ -236,9 +264,10 @@ class Parser(WordReader):
         return placed
 
     def _nested(self, source: Source, scope: tuple[int, ...]) -> Parser:
+        """A parser for backticks or a heredoc, which adds its commands to ours."""
         nested = Parser(source, self.substitutions, scope, self._depth + 1)
         nested.commands, nested._function = self.commands, self._function
-        nested.functions, nested._top = self.functions, self._top
+        nested.functions, nested._top_depth = self.functions, self._top_depth
         return nested
 
     def _heredoc_end(self, delimiter: str, tabs: bool, joins: bool) -> tuple[int, int]:
@@ -271,14 +300,14 @@ class Parser(WordReader):
         self.substitutions.append(self.commands[first:])
         return f"{OUTPUT}{len(self.substitutions) - 1}"
 
-    def _body(self, name: str) -> None:
+    def _function_body(self, name: str) -> None:
         if parentheses := _EMPTY_PARENTHESES.match(self.text, self.pos):
             self.pos = parentheses.end()
         self._skip_lines()
-        self.functions.setdefault(name, self._depth == self._top and not self._conditional)
+        self.functions.setdefault(name, self._depth == self._top_depth and not self._conditional)
         outer, self._function = self._function, name
         self._descend(1)
-        self._command(_KEYWORD.match(self.text, self.pos), [])
+        self._command(self._keyword(), [])
         self._descend(-1)
         self._function = outer
 
@@ -309,11 +338,11 @@ class Parser(WordReader):
             self._word()
         while True:
             self._skip_lines()
-            keyword = _KEYWORD.match(self.text, self.pos)
-            if keyword and keyword[0] in ("esac", "("):
-                self.pos = keyword.end()
-                if keyword[0] == "esac":
-                    return
+            keyword = self._keyword()
+            if keyword in ("esac", "("):
+                self.pos += len(keyword)
+            if keyword == "esac":
+                return
             while self._operator() or not self.text.startswith(")", self.pos):
                 self._skip_lines()
                 self._word()
@@ -321,9 +350,18 @@ class Parser(WordReader):
             self._list("esac")
 
     def _test(self) -> None:
+        """The inside of `[[ … ]]`, where operators mean something else."""
         while True:
             operators = _TEST_OPERATORS.match(self.text, self.pos)
             assert operators is not None
             start = self.pos = operators.end()
             if self._word().text == "]]" and self.text.startswith("]]", start):
                 return
+
+
+def _require_complete(closer: str, needs_command: bool) -> None:
+    """At the end of the text, raise if a compound command or an operator is left open."""
+    if closer:
+        raise ShellSyntaxError(f"{closer} is missing", closer)
+    if needs_command:
+        raise ShellSyntaxError("a command is missing", ":")

@@ -12,7 +12,9 @@ import re
 import shlex
 from typing import NamedTuple
 
-HOLE, WHOLE, SPLIT = "\0", "\1", "\2"
+HOLE = "\0"  # opens a hole
+WHOLE = "\1"  # closes one that stays a single word
+SPLIT = "\2"  # closes one that bash splits into words
 HOLES = re.compile("\0([^\0\1\2]*)([\1\2])")
 UNKNOWN = HOLE + WHOLE
 OUTPUT = "+"  # starts the name of a command substitution, and twice that of a process substitution
@@ -21,7 +23,10 @@ MAX_DEPTH = 64
 
 
 class ShellSyntaxError(ValueError):
-    """`missing` is what would let the text go on, when it merely ends too early."""
+    """Text that bash would refuse.
+
+    `missing` is what would let the text go on, when it merely ends too early.
+    """
 
     def __init__(self, message: str, missing: str = "") -> None:
         super().__init__(message)
@@ -35,18 +40,21 @@ class TooComplex(ValueError):
 class Piece(NamedTuple):
     """A run of a word's value: where it was written, and what quoted it."""
 
-    text: str
+    text: str  # after quote removal
     start: int
-    quoting: str
+    quoting: str  # "", ', ", $', a backtick, << for a heredoc, or <<' for a quoted heredoc
 
 
 class Word(NamedTuple):
+    """One word of a command, with its place in the source."""
+
     text: str
     start: int  # -1 when the word came out of an expansion
     end: int
     pieces: tuple[Piece, ...] = ()  # empty when the word is written exactly as its text
 
     def spelled(self) -> tuple[Piece, ...]:
+        """The pieces that the word was written in; at least one."""
         return self.pieces or (Piece(self.text, self.start, ""),)
 
 
@@ -56,16 +64,17 @@ class Source(NamedTuple):
     text: str
     pieces: tuple[Piece, ...] = ()
     parent: Source | None = None
-    editable: bool = False
+    editable: bool = False  # a change to the outermost text can change this one
 
     @classmethod
     def within(cls, parent: Source, pieces: tuple[Piece, ...]) -> Source:
+        """The code that `pieces` of `parent` spell, such as the argument of `sh -c`."""
         editable = parent.editable and all(piece.start >= 0 for piece in pieces)
         return cls("".join(piece.text for piece in pieces), pieces, parent, editable)
 
 
 class Redirect:
-    """Mutable because a heredoc's body is only read at the end of the line."""
+    """A redirection; mutable because a heredoc's body is only read at the end of the line."""
 
     __slots__ = ("operator", "target")
 
@@ -75,16 +84,18 @@ class Redirect:
 
 
 class Command(NamedTuple):
+    """One simple command, with its place in the source."""
+
     words: list[Word]
-    assignments: list[Word]
+    assignments: list[Word]  # the `NAME=value` words in front of it
     redirects: list[Redirect]
     start: int
     end: int
     source: Source
     scope: tuple[int, ...]  # the subshells around it
-    depth: int
+    depth: int  # levels of nesting around it
     function: str  # the function whose body holds it
-    piped_from: list[Command]
+    piped_from: list[Command]  # the commands whose output it reads
 
 
 def shown(text: str) -> str:

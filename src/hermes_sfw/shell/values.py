@@ -17,29 +17,45 @@ _MAX_INDIRECTION = 8
 _FORMAT = re.compile(r"%[-\d.]*[sbq]")
 _BEYOND_A_HOLE = re.compile("[\1\2]/([^\0\1\2]*+)\\Z")
 _GIVEN: Mapping[str, str] = MappingProxyType({"IFS": " ", "SHELL": "bash", "BASH": "bash"})
+_PRINTERS = ("echo", "printf", "cat", "tee", "which", "command", "dirname", "pwd")
 _WRITES = (">", ">>", ">|", "1>", "1>>", "&>")
 
 
 class Values:
-    """A variable keeps every value it was given, since branches and loops are not followed."""
+    """The variables, directories and files of one walk, and its budget of work.
+
+    A variable keeps every value it was given, since branches and loops are not followed.
+    """
 
     def __init__(self, cwd: str | None, length: int) -> None:
-        self.variables: dict[str, list[str]] = {}
+        self.variables: dict[str, list[str]] = {}  # latest value first
         self.substitutions: list[list[Command]] = []
         self.places = [cwd] if cwd else []  # directories visited, latest last
         self._budget = 8 * length + 100_000  # keeps the work linear in the length
-        self._paid: set[str] = set()
+        self._paid: set[str] = set()  # files whose length was added to the budget
         self._local = cwd is not None
         self._files = Files()
-        self._written: dict[str, list[Command]] = {}
-        self._indirection = 0
+        self._written: dict[str, list[Command]] = {}  # the commands that write each path
+        self._indirection = 0  # how many calls of `output` are under way
+
+    @property
+    def cwd(self) -> str | None:
+        """The current directory, which may hold holes; None where files cannot be seen."""
+        return self.places[-1] if self.places else None
+
+    @property
+    def last_known_directory(self) -> str:
+        """The latest directory whose whole path is known, or ""."""
+        return next((place for place in reversed(self.places) if HOLE not in place), "")
 
     def spend(self, amount: int) -> None:
+        """Count work, in about one unit for each character; raises TooComplex past the budget."""
         self._budget -= amount
         if self._budget < 0:
             raise TooComplex("it expands to too much text")
 
     def set_arguments(self, arguments: Sequence[str], earlier: Sequence[str] = ()) -> None:
+        """Set `$1` to `$9`, `$@` and `$*`. `earlier` holds other values that `$@` may have."""
         for index in range(9):
             self.variables[str(index + 1)] = list(arguments[index : index + 1])
         listed = "".join(ITEM + argument for argument in arguments)
@@ -48,11 +64,13 @@ class Values:
         self.variables["*"] = [value[1:].replace(ITEM, " ") for value in self.variables["@"]]
 
     def shift(self, count: str) -> None:
+        """Apply the `shift` builtin."""
         if (earlier := self.variables.get("@")) and len(count) == 1 and count in "123456789":
             rest = earlier[0].split(ITEM)[1 + int(count) :]
             self.set_arguments(rest, earlier[: _MAX_CANDIDATES - 1])
 
     def assign(self, assignment: str) -> None:
+        """Apply `NAME=value` or `NAME+=value`."""
         name, _, value = assignment.partition("=")
         if name.endswith("+"):
             name = name[:-1]
@@ -68,9 +86,11 @@ class Values:
         return max([1, *(len(self._candidates(hole[1])) for hole in holes)])
 
     def text(self, text: str) -> str:
+        """The text with the latest known value in each hole."""
         return self._filled(text, 0).replace(ITEM, " ") if HOLE in text else text
 
     def readings(self, text: str) -> list[str]:
+        """The text once for each choice of values for its holes."""
         choices = range(self.choices([Word(text, -1, -1)]))
         return [self._filled(text, choice).replace(ITEM, " ") for choice in choices]
 
@@ -80,6 +100,7 @@ class Values:
         return text
 
     def expand(self, words: Sequence[Word], choice: int) -> list[Word]:
+        """The words with each variable's value number `choice` filled in, split as bash would."""
         expanded = []
         for word in words:
             value = self._filled(word.text, choice) if HOLE in word.text else word.text
@@ -93,6 +114,7 @@ class Values:
         return expanded
 
     def _candidates(self, name: str) -> list[str]:
+        """The values that a hole's variable can have, latest first."""
         name, _, default = name.partition("=")
         if name[1:2] == ":" and name[2:].isdecimal():  # ${@:2}
             lists = (value.split(ITEM)[int(name[2]) :] for value in self.variables.get("@", []))
@@ -103,10 +125,11 @@ class Values:
         return [*known, UNKNOWN, default.replace(ITEM, " ")] if default else known
 
     def _known(self, hole: re.Match[str], choice: int, outputs: bool = True) -> str:
+        """The value of a hole, or the hole itself if that is not known."""
         name, value = hole[1], None
         if name.startswith(OUTPUT):
             commands = self._substituted(name) if outputs and name[1:2] != OUTPUT else []
-            if len(_printers(commands)) == 1:  # of `a && b || c`, nobody knows which will print
+            if len(_unpiped(commands)) == 1:  # of `a && b || c`, nobody knows which will print
                 value = self.output(commands)
                 value = value and value.rstrip("\n")
             self.spend(len(commands))
@@ -129,7 +152,7 @@ class Values:
         self.spend(len(commands))
         self._indirection += 1
         try:
-            printed = [self._printed(command) for command in _printers(commands)]
+            printed = [self._printed(command) for command in _unpiped(commands)]
         finally:
             self._indirection -= 1
         known = [text for text in printed if text is not None]
@@ -140,28 +163,29 @@ class Values:
         if not command.words:  # the redirections of a compound command
             return self.output(command.piped_from)
         name = os.path.basename(command.words[0].text)
-        if name not in ("echo", "printf", "cat", "tee", "which", "command", "dirname", "pwd"):
+        if name not in _PRINTERS:
             return None
         self.spend((command.end - command.start) // 8)
         arguments = [self.text(word.text) for word in command.words[1:]]
-        operands = [argument for argument in arguments if not argument.startswith("-")]
         if name == "echo":
-            flags = arguments[0] if arguments and arguments[0] in ("-e", "-n", "-en", "-ne") else ""
-            line = " ".join(arguments[bool(flags) :])
-            return (unescape(line) if "e" in flags else line) + "\n"
+            return _echo(arguments)
         if name == "printf":
-            return _printf(arguments[arguments[:1] == ["--"] :], self.spend)
-        if name == "tee" or (name == "cat" and not operands):
-            return self.stdin(command)
+            return _printf(arguments, self.spend)
         if name == "cat":
-            return "".join(self.read(path) or "" for path in operands) or None
+            return self._cat(command, _operands(arguments))
+        if name == "tee":
+            return self.stdin(command)
         if name == "pwd":
-            return self.places[-1] if self.places else None
-        if name == "dirname":
-            return (os.path.dirname(operands[0]) or ".") if operands else None
-        return operands[0] if operands and (name == "which" or "-v" in arguments) else None
+            return self.cwd
+        return _printed_path(name, arguments)
+
+    def _cat(self, command: Command, paths: Sequence[str]) -> str | None:
+        if not paths:
+            return self.stdin(command)
+        return "".join(self.read(path) or "" for path in paths) or None
 
     def stdin(self, command: Command) -> str | None:
+        """What the command reads on standard input, if the text shows it."""
         for redirect in reversed(command.redirects):
             if redirect.operator.lstrip("0").startswith("<<"):
                 return self.text(redirect.target.text) + "\n"
@@ -170,6 +194,7 @@ class Values:
         return self.output(command.piped_from)
 
     def note_writes(self, command: Command) -> None:
+        """Remember the files that the command writes, since a later one may run them."""
         targets = [
             (redirect.target.text, redirect.operator.endswith(">>"))
             for redirect in command.redirects
@@ -186,6 +211,7 @@ class Values:
                 writers.append(command)
 
     def move(self, builtin: str, target: str) -> None:
+        """Apply `cd`, `pushd` or `popd`."""
         places = self.places
         if len(places) == 1 and (builtin == "popd" or target == "-"):
             self.places = [*places, UNKNOWN]  # back to where an earlier command was
@@ -195,25 +221,29 @@ class Values:
             self.places = [*places[-8:], places[-2] if target == "-" else self.path(target)]
 
     def path(self, name: str, directory: str | None = None) -> str:
+        """The path of `name` from `directory`, which by default is the current one."""
         name = self.text(name)
         if name.startswith("~/"):
             name = os.path.expanduser("~") + name[1:]
         if directory is None:
-            directory = self.places[-1] if self.places else ""
+            directory = self.cwd or ""
         path = name if name.startswith("/") or not directory else f"{directory}/{name}"
         if len(path) > _MAX_VALUE:
             return UNKNOWN
         return path if HOLE in path else os.path.normpath(path)
 
     def read(self, name: str) -> str | None:
+        """A file's text, as it is on disk or as earlier commands write it."""
         found = self.find(name)
         return found and found[1]
 
     def nearest(self, directory: str, name: str, levels: int = 64) -> tuple[str, str] | None:
         """The file called `name` in `directory` or above it."""
+        if not self._local:
+            return None
         if HOLE in directory:
-            directory = next((place for place in self.places[::-1] if HOLE not in place), "")
-        for _level in range(levels if self._local else 0):
+            directory = self.last_known_directory
+        for _level in range(levels):
             path = f"{directory}/{name}"
             if path in self._written or os.access(path, os.F_OK):
                 return self.find(path)
@@ -227,36 +257,69 @@ class Values:
         if (hole := HOLES.fullmatch(name)) and hole[1].startswith(2 * OUTPUT):
             printed = self.output(self._substituted(hole[1]))
             return None if printed is None else ("", printed)
-        directories = self.places[:-5:-1] or [""]
-        lost = HOLE in directories[0]
-        if beyond := _BEYOND_A_HOLE.search(self.text(name)):
-            name, lost = beyond[1], True
-        if lost:  # most often it is the running script's own folder
+        directories = list(reversed(self.places[-4:])) or [""]
+        folder_is_unknown = HOLE in directories[0]
+        if beyond := _BEYOND_A_HOLE.search(self.text(name)):  # as in `$DIR/setup.sh`
+            name, folder_is_unknown = beyond[1], True
+        if folder_is_unknown:  # most often it is the running script's own folder
             directories += map(os.path.dirname, self.variables.get("0", []))
         for directory in directories:
             path = self.path(name, directory)
-            stored = self._files.read(path) if self._local and HOLE not in path else None
-            if stored and path not in self._paid:  # once, however often it runs
-                self._paid.add(path)
-                self._budget += 8 * len(stored)
-            written = self.output(self._written[path]) if path in self._written else None
-            if written is not None:
-                self.spend(len(stored or ""))
-                replaced = any(r.operator == ">" for r in self._written[path][0].redirects)
-                return path, written if replaced else (stored or "") + "\n" + written
-            if stored is not None:
-                return path, stored
+            if (text := self._contents(path)) is not None:
+                return path, text
         return None
 
+    def _contents(self, path: str) -> str | None:
+        """What is on disk at `path`, with what earlier commands write there."""
+        stored = self._files.read(path) if self._local and HOLE not in path else None
+        if stored and path not in self._paid:  # once, however often it runs
+            self._paid.add(path)
+            self._budget += 8 * len(stored)
+        writers = self._written.get(path, [])
+        written = self.output(writers)
+        if written is None:
+            return stored
+        stored = stored or ""
+        self.spend(len(stored))
+        if any(redirect.operator == ">" for redirect in writers[0].redirects):
+            return written
+        return f"{stored}\n{written}"
 
-def _printers(commands: Sequence[Command]) -> list[Command]:
+
+def _unpiped(commands: Sequence[Command]) -> list[Command]:
     """Those whose output goes neither into a pipe nor into another substitution."""
     outermost = min((len(command.scope) for command in commands), default=0)
     feeders = {id(feeder) for command in commands for feeder in command.piped_from}
     return [c for c in commands if len(c.scope) == outermost and id(c) not in feeders]
 
 
+def _operands(arguments: Sequence[str]) -> list[str]:
+    return [argument for argument in arguments if not argument.startswith("-")]
+
+
+def _printed_path(program: str, arguments: Sequence[str]) -> str | None:
+    """What `dirname`, `which` or `command -v` prints. A program's name stands for its path."""
+    operands = _operands(arguments)
+    if not operands:
+        return None
+    if program == "dirname":
+        return os.path.dirname(operands[0]) or "."
+    return operands[0] if program == "which" or "-v" in arguments else None
+
+
+def _echo(arguments: Sequence[str]) -> str:
+    flags = ""
+    if arguments and arguments[0] in ("-e", "-n", "-en", "-ne"):
+        flags, *arguments = arguments
+    line = " ".join(arguments)
+    if "e" in flags:
+        line = unescape(line)
+    return line + "\n"
+
+
 def _printf(arguments: Sequence[str], spend: Callable[[int], None]) -> str | None:
+    if arguments and arguments[0] == "--":
+        arguments = arguments[1:]
     if not arguments:
         return None
     template, rest, printed = unescape(arguments[0]), list(reversed(arguments[1:])), []

@@ -7,6 +7,7 @@ import shlex
 from abc import abstractmethod
 from collections.abc import Sequence
 from itertools import dropwhile
+from typing import NamedTuple
 
 from .call import BUILTIN, FUNCTION, Call
 from .carriers import CARRIERS, LOOSE_CARRIERS, SHELLS
@@ -18,6 +19,7 @@ from .values import Values
 
 MAX_LENGTH = 1024 * 1024
 _DECLARATIONS = frozenset({"export", "declare", "local", "readonly", "typeset"})
+# Programs and builtins that can start another command.
 STARTERS = frozenset(
     {*SHELLS, *CARRIERS, *LOOSE_CARRIERS, "eval", "trap", "source", ".", "find", "alias"}
 )
@@ -30,8 +32,19 @@ _UNUSUAL = re.compile("[\0/{?*]")
 _BRACES = re.compile(r"([^{}]*+)\{([^{},]*+,[^{}]*+)\}([^{}]*+)")
 
 
+class _SubshellMove(NamedTuple):
+    """A change of directory inside a subshell."""
+
+    scope: tuple[int, ...]
+    places_before: list[str]
+
+    def lasts_until(self, command: Command) -> bool:
+        """Whether the command is inside the same subshell."""
+        return command.scope[: len(self.scope)] == self.scope
+
+
 class Walker(Launchers):
-    """Calls `visit` for each program that `wants` accepts or whose name is not written out."""
+    """Walks shell text, and calls `visit` for each wanted program and each unknown name."""
 
     def __init__(self, cwd: str | None, length: int) -> None:
         super().__init__(Values(cwd, length))
@@ -42,14 +55,15 @@ class Walker(Launchers):
 
     @abstractmethod
     def visit(self, call: Call) -> bool:
-        """True when the call is dealt with, so that it need not be followed."""
+        """Deal with a call; True when it need not be followed any further."""
 
     @abstractmethod
-    def unreadable(self, text: str, error: ShellSyntaxError, parent: Call | None) -> None: ...
+    def unreadable(self, text: str, error: ShellSyntaxError, parent: Call | None) -> None:
+        """Deal with text that has a syntax error."""
 
     @abstractmethod
     def needs_the_shell(self, call: Call) -> None:
-        """The variable that names this program can also stand for a builtin or a function."""
+        """Take note that the variable naming this program can also be a builtin or a function."""
 
     def code(self, source: Source, parent: Call | None, library: bool = False) -> list[Command]:
         """Walk shell text. A library's functions count only when something calls them."""
@@ -68,6 +82,7 @@ class Walker(Launchers):
         return parser.commands
 
     def _define(self, parser: Parser, library: bool) -> None:
+        """Remember the functions that the parsed text defines."""
         used: set[str] = set()
         for command in parser.commands:
             name = command.function
@@ -86,7 +101,9 @@ class Walker(Launchers):
         values = self.values
         saved = values.variables, values.places, self._functions
         values.spend(len(values.variables) + len(call.command.assignments))
-        values.variables, values.places, self._functions = dict(saved[0]), saved[1][-4:], {}
+        values.variables = dict(values.variables)
+        values.places = values.places[-4:]
+        self._functions = {}
         try:
             for assignment in call.command.assignments:
                 values.assign(assignment.text)
@@ -97,39 +114,47 @@ class Walker(Launchers):
             values.variables, values.places, self._functions = saved
 
     def _run(self, commands: Sequence[Command], parent: Call | None) -> None:
+        """Walk commands in order. A `cd` in a subshell is undone when that subshell ends."""
         values = self.values
-        outside: list[tuple[tuple[int, ...], list[str]]] = []
+        moves: list[_SubshellMove] = []
         for command in commands:
-            while outside and command.scope[: len(outside[-1][0])] != outside[-1][0]:
-                values.places = outside.pop()[1]
-            words = command.words
-            first = words[0].text if words else ""
-            if command.redirects or first == "tee":
+            while moves and not moves[-1].lasts_until(command):
+                values.places = moves.pop().places_before
+            program = command.words[0].text if command.words else ""
+            if command.redirects or program == "tee":
                 values.note_writes(command)
-            if not words:
+            if not command.words:
                 for assignment in command.assignments:
                     values.assign(assignment.text)
-            elif self._matters(first):
-                if first in _MOVES and first not in self._functions:
-                    if command.scope:
-                        outside.append((command.scope, values.places[-4:]))
-                    values.move(first, words[-1].text if len(words) > 1 else "~/")
-                    continue
-                depth = max(command.depth, parent.depth if parent else 0)
-                call = Call(words, command, parent, depth)
-                try:
-                    self._expand(call)
-                except Unread as limit:
-                    self.unread(str(limit), call)
-        if outside:
-            values.places = outside[0][1]
+            elif program in _MOVES and program not in self._functions:
+                self._move(command, moves)
+            elif self._matters(program):
+                self._start(command, parent)
+        if moves:
+            values.places = moves[0].places_before
+
+    def _move(self, command: Command, moves: list[_SubshellMove]) -> None:
+        if command.scope:
+            moves.append(_SubshellMove(command.scope, self.values.places[-4:]))
+        builtin, *arguments = command.words
+        self.values.move(builtin.text, arguments[-1].text if arguments else "~/")
+
+    def _start(self, command: Command, parent: Call | None) -> None:
+        depth = max(command.depth, parent.depth if parent else 0)
+        call = Call(command.words, command, parent, depth)
+        try:
+            self._expand(call)
+        except Unread as limit:
+            self.unread(str(limit), call)
 
     def _matters(self, word: str) -> bool:
+        """Whether a command that starts with `word` can start or change anything of interest."""
         if word in _FOLLOWED or word in self._functions or word in self._aliases:
             return True
         return self.wants(word) or (not word.isalpha() and bool(_UNUSUAL.search(word)))
 
     def _expand(self, call: Call) -> None:
+        """Enter the call once for each value that its variables can have."""
         words = call.words
         if words[0].text in _DECLARATIONS:
             for word in words[1:]:
@@ -140,9 +165,13 @@ class Walker(Launchers):
         if "{" in text:
             words = [part for word in words for part in _without_braces(word)]
             call = call._replace(words=words)
-        if HOLE not in text:
+        if HOLE in text:
+            self._enter_each_reading(call)
+        else:
             self.enter(call)
-            return
+
+    def _enter_each_reading(self, call: Call) -> None:
+        words = call.words
         for choice in range(self.values.choices(words)):
             expanded = self.values.expand(words, choice)
             # Under `eval` or `sh -c`, a variable's value may begin with assignments.
@@ -155,6 +184,7 @@ class Walker(Launchers):
             self.enter(call._replace(words=expanded))
 
     def enter(self, call: Call) -> None:
+        """Deal with one expanded call: an alias, a function, a program or a builtin."""
         if call.depth > MAX_DEPTH:
             raise TooComplex(f"more than {MAX_DEPTH} levels of nesting")
         program, name = call.words[0].text, call.name
@@ -171,30 +201,40 @@ class Walker(Launchers):
             self._builtin(call._replace(role=BUILTIN))
 
     def _builtin(self, call: Call) -> None:
-        name, values = call.name, self.values
+        name = call.name
         words = [word for word in call.words[1:] if word.text != "--"]
         if name == "shift":
-            values.shift(words[0].text if words else "1")
+            self.values.shift(words[0].text if words else "1")
         elif not words:
-            pass
-        elif name in _MOVES:
-            values.move(name, words[-1].text)
-        elif name in ("eval", "trap"):
-            self.code(self.joined(call, words[:1] if name == "trap" else words), call)
+            return
+        elif name == "eval":
+            self.code(self.joined(call, words), call)
+        elif name == "trap":
+            self.code(self.joined(call, words[:1]), call)
+        elif name in ("source", "."):
+            self._source(call, words[0].text)
+        else:
+            self._change_state(call, [word.text for word in words])
+
+    def _change_state(self, call: Call, arguments: Sequence[str]) -> None:
+        """Apply a builtin that runs no code."""
+        name, values = call.name, self.values
+        if name in _MOVES:
+            values.move(name, arguments[-1])
         elif name == "unset":
-            for word in words:
-                values.assign(word.text + "=" + UNKNOWN)
-                self._doubtful.add(word.text)
+            for argument in arguments:
+                values.assign(f"{argument}={UNKNOWN}")
+                self._doubtful.add(argument)
         elif name == "read":
             lines = (values.stdin(call.command) or "").splitlines()[:6]
             for line in (UNKNOWN, *lines):
-                values.assign(f"{words[-1].text}={line}")
+                values.assign(f"{arguments[-1]}={line}")
         elif name == "alias":
-            self._aliases.update(word.text.partition("=")[::2] for word in words)
+            for argument in arguments:
+                alias, _, text = argument.partition("=")
+                self._aliases[alias] = text
         elif name == "set" and call.words[1].text == "--":
-            values.set_arguments([word.text for word in words])
-        elif name in ("source", "."):
-            self._source(call, words[0].text)
+            values.set_arguments(arguments)
 
     def _source(self, call: Call, path: str) -> None:
         text = self.values.stdin(call.command) if path in STDIN else self.values.read(path)
@@ -218,8 +258,8 @@ class Walker(Launchers):
         """Walk a body again when the call can change what it runs."""
         name, values = call.words[0].text, self.values
         body = self._functions[name]
-        telling = any(map(self._matters, _TOKENS.findall(" ".join(call.argv[1:9])[:1000])))
-        if name in self._running or not (telling or name in self._unwalked):
+        arguments_matter = any(map(self._matters, _TOKENS.findall(" ".join(call.argv[1:9])[:1000])))
+        if name in self._running or not (arguments_matter or name in self._unwalked):
             return
         self._unwalked.discard(name)
         self._running.add(name)
@@ -234,6 +274,7 @@ class Walker(Launchers):
 
 
 def _without_braces(word: Word) -> list[Word]:
+    """The words that `a{b,c}` expands to."""
     braces = _BRACES.fullmatch(word.text)
     if not braces or any(piece.quoting for piece in word.pieces):
         return [word]
@@ -242,4 +283,5 @@ def _without_braces(word: Word) -> list[Word]:
 
 
 def _written_out(name: str) -> bool:
+    """Whether the name is free of expansions and patterns."""
     return HOLE not in name and "?" not in name and "*" not in name

@@ -9,13 +9,17 @@ from .syntax import HOLE, ITEM, OUTPUT, SPLIT, UNKNOWN, WHOLE, Piece, ShellSynta
 
 PLAIN = r"""[^ \t\n;&|()<>'"\\$`]"""
 BLANKS = r"[ \t]*(?:\\\n[ \t]*)*(?:\#[^\n]*)?"
+_WORD_ENDS = " \t\n;&|)"
+_QUOTE_OPENERS = ("'", '"', "\\", "$'", '$"')
 _UNQUOTED = re.compile(PLAIN + "+")
 _QUOTED = {'"': re.compile(r'[^"\\$`]+'), "<<": re.compile(r"[^\\$`]+")}
 _GAP = re.compile(rf"(?:{BLANKS}\n)*{BLANKS}")
+# `$name` (group 1) or `${name}` (2), which may have a bare (3) or a quoted (4) default.
 _VARIABLE = re.compile(
     r"\$(?:([A-Za-z_]\w*|[\d@*#?$!-])"
     r"""|\{(\w+|[@*]:\d|[@*])(?:\[[@*]\]|:?[-=](?:([\w ./-]*)|"([\w ./-]*)"))?\})"""
 )
+# Plain text, or an escape: hexadecimal (groups 1 to 3), octal (4) or one character (5).
 _ANSI = re.compile(
     r"[^'\\]+|\\(?:x([\da-fA-F]{1,2})|u([\da-fA-F]{1,4})|U([\da-fA-F]{1,8})|([0-7]{1,3})|(.))", re.S
 )
@@ -26,6 +30,8 @@ _SPECIAL = re.compile(r"""[][(){}'"\\$`]""")
 
 
 class WordReader(ABC):
+    """The part of the parser that reads words, from `text` at `pos`."""
+
     text: str
     pos: int
     source: Source
@@ -35,7 +41,8 @@ class WordReader(ABC):
         """Parse the commands in `inner`, or up to the next `)`; return the name of their hole."""
 
     @abstractmethod
-    def _descend(self, levels: int) -> None: ...
+    def _descend(self, levels: int) -> None:
+        """Change the depth of nesting; raises TooComplex past the limit."""
 
     def _skip_gap(self) -> None:
         gap = _GAP.match(self.text, self.pos)
@@ -43,46 +50,65 @@ class WordReader(ABC):
         self.pos = gap.end()
 
     def _word(self) -> Word:
+        """Read up to the next unquoted blank or operator."""
         text, start = self.text, self.pos
         pieces: list[Piece] = []
         while self.pos < len(text):
             at = self.pos
-            char = text[at]
             if run := _UNQUOTED.match(text, at):
                 pieces.append(Piece(run[0], at, ""))
                 self.pos = run.end()
-            elif char == "'":
-                close = text.find("'", at + 1)
-                if close < 0:
-                    raise ShellSyntaxError("a single quote is never closed", "'")
-                pieces.append(Piece(text[at + 1 : close], at + 1, "'"))
-                self.pos = close + 1
-            elif char == '"' or text.startswith('$"', at):
-                self.pos = text.index('"', at) + 1
-                self._interpolated(pieces, '"', len(text))
-            elif char == "\\":
-                if text[at + 1 : at + 2] != "\n":
-                    pieces.append(Piece(text[at + 1 : at + 2] or "\\", at, ""))
-                self.pos = min(at + 2, len(text))
-            elif text.startswith("$'", at):
-                self._ansi(pieces)
-            elif char in "$`":
+            elif text[at] in _WORD_ENDS:
+                break
+            elif text.startswith(_QUOTE_OPENERS, at):
+                self._quoted(pieces)
+            elif text[at] in "$`":
                 pieces.append(Piece(self._expansion(""), at, ""))
-            elif text.startswith(("<(", ">("), at):
-                self.pos += 2
-                pieces.append(Piece(f"{HOLE}{OUTPUT}{self._substitution()}{WHOLE}", at, ""))
-            elif char == "(" and at > start and text[at - 1] == "=":
-                pieces.append(Piece(self._array(), -1, ""))
-            elif char == "(" and at > start and text[at - 1] in "?*+@!":
-                self.pos += 1
-                self._enclosed("(", ")")
-                pieces.append(Piece(UNKNOWN, at, ""))
+            elif piece := self._parenthesised(start):
+                pieces.append(piece)
             else:
                 break
         if self.pos == start:
-            found = text[start : start + 1]
-            raise ShellSyntaxError(f"unexpected {found or 'end'!r}", "" if found else "esac")
+            if start < len(text):
+                raise ShellSyntaxError(f"unexpected {text[start]!r}")
+            raise ShellSyntaxError("unexpected 'end'", "esac")
         return Word("".join([piece.text for piece in pieces]), start, self.pos, tuple(pieces))
+
+    def _quoted(self, pieces: list[Piece]) -> None:
+        """One quotation of any kind, or one character behind a backslash."""
+        text, at = self.text, self.pos
+        if text[at] == "'":
+            close = text.find("'", at + 1)
+            if close < 0:
+                raise ShellSyntaxError("a single quote is never closed", "'")
+            pieces.append(Piece(text[at + 1 : close], at + 1, "'"))
+            self.pos = close + 1
+        elif text[at] == "\\":
+            escaped = text[at + 1 : at + 2] or "\\"
+            if escaped != "\n":
+                pieces.append(Piece(escaped, at, ""))
+            self.pos = min(at + 2, len(text))
+        elif text.startswith("$'", at):
+            self._ansi(pieces)
+        else:
+            self.pos = text.index('"', at) + 1
+            self._interpolated(pieces, '"', len(text))
+
+    def _parenthesised(self, word_start: int) -> Piece | None:
+        """A process substitution, an array or an extended glob, if one comes next."""
+        text, at = self.text, self.pos
+        if text.startswith(("<(", ">("), at):
+            self.pos += 2
+            return Piece(f"{HOLE}{OUTPUT}{self._substitution()}{WHOLE}", at, "")
+        if text[at] != "(" or at == word_start:
+            return None
+        if text[at - 1] == "=":
+            return Piece(self._array(), -1, "")
+        if text[at - 1] in "?*+@!":
+            self.pos += 1
+            self._enclosed("(", ")")
+            return Piece(UNKNOWN, at, "")
+        return None
 
     def _interpolated(self, pieces: list[Piece], quoting: str, end: int) -> None:
         """The inside of double quotes, or a heredoc's body up to `end`."""
@@ -108,6 +134,7 @@ class WordReader(ABC):
             raise ShellSyntaxError("a double quote is never closed", '"')
 
     def _ansi(self, pieces: list[Piece]) -> None:
+        """A `$'…'` quotation."""
         self.pos += 2
         while part := _ANSI.match(self.text, self.pos):
             pieces.append(Piece(_ansi_value(part), self.pos, "$'"))
@@ -117,14 +144,14 @@ class WordReader(ABC):
         self.pos += 1
 
     def _expansion(self, quoting: str) -> str:
+        """Read what starts with `$` or a backtick, and return the hole that stands for it."""
         text, at = self.text, self.pos
         close = WHOLE if quoting else SPLIT
         if text[at] == "`":
             return HOLE + self._backticks(quoting) + close
         if variable := _VARIABLE.match(text, at):
             self.pos = variable.end()
-            default = (variable[3] or variable[4] or "").replace(" ", ITEM)
-            return HOLE + (variable[1] or variable[2]) + (f"={default}" if default else "") + close
+            return HOLE + _hole_name(variable) + close
         while text.startswith("\\\n", at + 1):  # bash joins lines before it looks further
             at += 2
         opener, self.pos = text[at + 1 : at + 3], at + 2
@@ -145,7 +172,10 @@ class WordReader(ABC):
         """At the second `(` of `((`: read to `))`, unless these are two subshells."""
         level = 0
         for parenthesis in _PARENTHESES.finditer(self.text, self.pos):
-            level += (parenthesis[0] == "(") - (parenthesis[0] == ")")
+            if parenthesis[0] == "(":
+                level += 1
+            elif parenthesis[0] == ")":
+                level -= 1
             if level == 0:
                 if not self.text.startswith(")", parenthesis.end()):
                     return False
@@ -174,8 +204,10 @@ class WordReader(ABC):
                 self.pos = self.text.find("'", self.pos) + 1 or self.pos
             elif char == "\\":
                 self.pos += 1
-            else:
-                level += (char == opener) - (char == closer)
+            elif char == opener:
+                level += 1
+            elif char == closer:
+                level -= 1
         self._descend(-1)
 
     def _backticks(self, quoting: str) -> str:
@@ -191,6 +223,7 @@ class WordReader(ABC):
         return self._substitution(Source.within(self.source, tuple(pieces)))
 
     def _array(self) -> str:
+        """The `(a b)` of an assignment, with ITEM before each item."""
         self._descend(1)
         self.pos += 1
         items = []
@@ -201,6 +234,13 @@ class WordReader(ABC):
         self.pos += 1
         self._descend(-1)
         return "".join(ITEM + item for item in items)
+
+
+def _hole_name(variable: re.Match[str]) -> str:
+    """`name`, or `name=default`."""
+    name = variable[1] or variable[2]
+    default = variable[3] or variable[4]
+    return f"{name}={default.replace(' ', ITEM)}" if default else name
 
 
 def unescape(text: str) -> str:
@@ -214,4 +254,5 @@ def _ansi_value(part: re.Match[str]) -> str:
     if part.lastindex == 5:
         return _ESCAPES.get(part[5], part[0])
     code = int(part[part.lastindex], 8 if part.lastindex == 4 else 16)
+    # Codes 0 to 3 are dropped, since they mark holes.
     return chr(code) if 3 < code < 0x110000 else ""
