@@ -1,40 +1,48 @@
-"""The decision table."""
+"""Decides what to do with shell text: allow, route, redirect or deny it."""
 
 from __future__ import annotations
 
-import re
-import shlex
 from collections.abc import Callable, Collection, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 from ..config import SFWConfig
 from ..ecosystems.model import Fact, FactKind, Kind, Operation
-from ..policy import rules as policy
-from ..policy.allowlist import MAX_LENGTH as MAX_TOOL_LENGTH
-from ..policy.allowlist import is_for_tool
+from ..policy.rules import blocked_by_setting, objection, taken_as_sources
 from ..result import Refusal
-from ..shell.syntax import HOLE, Command, TooComplex, shown
+from ..shell.syntax import TooComplex, shown
 from ..shell.walk import MAX_LENGTH
+from .bootstrap import installs_sfw
 from .names import names_manager
+from .redirect import as_tool_call
 from .scan import Scan
 from .sites import Note, Site
 
-_BLANK = re.compile(r"(?>(?:[\s;]|#[^\n]*\n?)*)")
-_EXPANDS = re.compile(r"[*?{~]")
+_NO_DOWNLOAD = "it downloads nothing"
+_SFW_IS_EXEMPT = "sfw itself is installed without the firewall, since it is missing or broken"
+_WHAT_IT_DOES = {
+    Kind.INSTALL: "is a dependency operation",
+    Kind.RUNNER: "can download a package and run it",
+    Kind.IMPLICIT: "may download on the way",
+}
 
 
 class Situation(NamedTuple):
+    """Where and how the text is about to run."""
+
     cwd: str | None  # None on a backend whose files cannot be seen
     redirects: bool = True  # a foreground call, with the sfw tool at hand
+    # The length of a prefix of ours at the start of an argv, or 0.
     routed: Callable[[Sequence[str]], int] | None = None
     trust_own: bool = False  # a typed `hermes-sfw exec` counts as routed
 
 
 class Rules(NamedTuple):
+    """The user's settings and the profile's state, as far as a decision needs them."""
+
     config: SFWConfig
-    locked: Collection[str] = ()
-    sfw_needs_install: Callable[[], bool] = lambda: False
+    locked: Collection[str] = ()  # the names of locked packages
+    sfw_needs_install: Callable[[], bool] = lambda: False  # sfw is missing or broken
 
 
 class Action(StrEnum):
@@ -47,153 +55,134 @@ class Action(StrEnum):
 
 
 class Decision(NamedTuple):
+    """What to do with a call, and why."""
+
     action: Action
     reason: str
-    sites: Sequence[Site] = ()
+    sites: Sequence[Site] = ()  # where a prefix must go
     notes: Sequence[str] = ()  # what goes unchecked
-    packages: Sequence[str] = ()
-    tool_command: str = ""
-    workdir: str = ""
+    packages: Sequence[str] = ()  # those that the text asks for by name
+    tool_command: str = ""  # for a redirect: the `command` to give the sfw tool
+    workdir: str = ""  # for a redirect: the `workdir` to give the sfw tool
     unseen_script: bool = False  # it runs a script that does not exist yet
     cwd: str | None = None  # where it leaves the shell
 
 
+class _Download(NamedTuple):
+    """An operation in the text, with what its command line says."""
+
+    op: Operation
+    facts: list[Fact]
+    can_be_routed: bool
+
+
 def decide(text: str, situation: Situation, rules: Callable[[], Rules]) -> Decision:
-    """`rules` is called only when the text holds something to rule on."""
+    """Read the text and decide; `rules` is called only when there is something to rule on."""
+    if len(text) > MAX_LENGTH:
+        return _past_the_limits(text, "it is longer than 1 MB", rules)
     try:
-        if len(text) > MAX_LENGTH:
-            raise TooComplex("it is longer than 1 MB")
         scan = Scan(text, situation.cwd, situation.routed, situation.trust_own)
-    except (TooComplex, RecursionError) as limit:
-        if not names_manager(text) or rules().config.guard == "off":
-            return Decision(
-                Action.ALLOW, "the text is past the guard's limits, and names no package manager"
-            )
-        why = limit if isinstance(limit, TooComplex) else "it is nested too deeply"
-        return Decision(
-            Action.DENY, f"the text names a package manager but cannot be read: {why}. Split it up."
-        )
-    cwd = scan.values.places[-1] if scan.values.places else None
-    if not (scan.sites or scan.notes or scan.denials or scan.fetches):
-        return Decision(
-            Action.ALLOW, "it downloads nothing", unseen_script=scan.missed_a_script, cwd=cwd
-        )
-    return _rule(text, scan, situation, rules())._replace(
-        unseen_script=scan.missed_a_script, cwd=cwd
-    )
+    except TooComplex as limit:
+        return _past_the_limits(text, str(limit), rules)
+    except RecursionError:
+        return _past_the_limits(text, "it is nested too deeply", rules)
+    if scan.sites or scan.notes or scan.denials or scan.fetches:
+        decision = _rule(text, scan, situation, rules())
+    else:
+        decision = Decision(Action.ALLOW, _NO_DOWNLOAD)
+    return decision._replace(unseen_script=scan.missed_a_script, cwd=scan.values.cwd)
+
+
+def _past_the_limits(text: str, why: str, rules: Callable[[], Rules]) -> Decision:
+    """Text that cannot be read is denied if it names a manager."""
+    if names_manager(text) and rules().config.guard != "off":
+        reason = f"the text names a package manager but cannot be read: {why}. Split it up."
+        return Decision(Action.DENY, reason)
+    reason = "the text is past the guard's limits, and names no package manager"
+    return Decision(Action.ALLOW, reason)
 
 
 def _rule(text: str, scan: Scan, situation: Situation, rules: Rules) -> Decision:
-    config, sites, notes = rules.config, list(scan.sites.values()), list(scan.notes)
-    if config.guard == "off":
+    """Apply the user's rules to what the scan found."""
+    if rules.config.guard == "off":
         return Decision(Action.ALLOW, "the guard is off")
-    if any(map(_installs_sfw, sites)) and rules.sfw_needs_install():
-        sites = [site for site in sites if not _installs_sfw(site)]
-        exempt = ["sfw itself is installed without the firewall, since it is missing or broken"]
-    else:
-        exempt = []
-    ops = [task.op for site in sites for task in site.tasks] + [n.op for n in notes if n.op]
-    facts = [(op, list(op.ecosystem.command_facts(op))) for op in ops]
-    wanted = (fact.value for _, stated in facts for fact in stated if fact.kind is FactKind.WANTED)
-    packages = list(dict.fromkeys(wanted))
-    denials: list[str | Refusal | None] = list(scan.denials)
-    unrouted = {id(note.op) for note in notes}
-    for op, stated in facts:
-        if config.problems and op.kind in (Kind.INSTALL, Kind.UNCOVERED):
-            denials.append(config.complaint)
-        if situation.cwd is None:
-            stated = policy.taken_as_sources(stated)
-        if id(op) in unrouted:
-            stated = [fact for fact in stated if fact.kind is not FactKind.PROXY]
-            stated.append(Fact(FactKind.SOURCE, f"`{op.title}`", "it runs outside the firewall"))
-        denials.append(policy.objection(config, rules.locked, op, stated))
-    for op in scan.fetches:
-        denials.append(policy.objection(config, rules.locked, op, []))
-    if config.unchecked == "block":
-        denials += [policy.blocked_by_setting(note.reason) for note in notes]
-    if denial := next(filter(None, denials), ""):
-        return Decision(Action.DENY, shown(str(denial)), packages=packages)
-    said = [*exempt, *dict.fromkeys(map(_unchecked, notes))]
-    decision = Decision(Action.ALLOW, "; ".join(said) or "it downloads nothing", (), said, packages)
+    sites, notes = _sites_and_notes(scan, rules)
+    downloads = _downloads(sites, scan.notes)
+    packages = _wanted_packages(downloads)
+
+    refusal = _first_refusal(scan, downloads, situation, rules)
+    if refusal is not None:
+        return Decision(Action.DENY, shown(str(refusal)), packages=packages)
     if not sites:
-        return decision
+        reason = "; ".join(notes) or _NO_DOWNLOAD
+        return Decision(Action.ALLOW, reason, notes=notes, packages=packages)
+
     op = sites[0].tasks[0].op
-    reason = f"`{shown(op.title)}` {_DOES[op.kind]}"
-    if config.guard == "redirect" and situation.redirects and len(sites) == 1 and not said:
-        if call := _tool_call(text, scan.commands, sites[0]):
-            return Decision(Action.REDIRECT, reason, sites, (), packages, *call)
-    return decision._replace(action=Action.ROUTE, reason=reason, sites=sites)
+    reason = f"`{shown(op.title)}` {_WHAT_IT_DOES[op.kind]}"
+    may_redirect = rules.config.guard == "redirect" and situation.redirects
+    if may_redirect and len(sites) == 1 and not notes:
+        if call := as_tool_call(text, scan.commands, sites[0]):
+            return Decision(
+                Action.REDIRECT,
+                reason,
+                sites,
+                packages=packages,
+                tool_command=call.command,
+                workdir=call.workdir,
+            )
+    return Decision(Action.ROUTE, reason, sites, notes, packages)
 
 
-_DOES = {
-    Kind.INSTALL: "is a dependency operation",
-    Kind.RUNNER: "can download a package and run it",
-    Kind.IMPLICIT: "may download on the way",
-}
+def _sites_and_notes(scan: Scan, rules: Rules) -> tuple[list[Site], list[str]]:
+    """The sites that need the firewall, and a sentence for each thing that goes without it."""
+    sites = list(scan.sites.values())
+    reasons = dict.fromkeys(shown(note.reason) for note in scan.notes)
+    notes = [f"{reason}; it was not checked by Socket Firewall" for reason in reasons]
+    if any(map(installs_sfw, sites)) and rules.sfw_needs_install():
+        return [site for site in sites if not installs_sfw(site)], [_SFW_IS_EXEMPT, *notes]
+    return sites, notes
 
 
-def _unchecked(note: Note) -> str:
-    return f"{shown(note.reason)}; it was not checked by Socket Firewall"
+def _downloads(sites: Sequence[Site], notes: Sequence[Note]) -> list[_Download]:
+    routed = [task.op for site in sites for task in site.tasks]
+    unrouted = [note.op for note in notes if note.op]
+    unrouted_ids = {id(op) for op in unrouted}
+    return [
+        _Download(op, list(op.ecosystem.command_facts(op)), id(op) not in unrouted_ids)
+        for op in routed + unrouted
+    ]
 
 
-def _installs_sfw(site: Site) -> bool:
-    op: Operation = site.tasks[0].op
-    options = {option.name for option in op.arguments.options}
-    return (
-        (op.program, op.verb) in (("npm", "install"), ("pnpm", "add"))
-        and not site.whole
-        and not site.guessed
-        and not site.call.command.assignments
-        and bool(re.fullmatch(r"sfw(?:@[\w.^~]+)?", " ".join(op.targets)))
-        and bool(options & {"-g", "--global"})
-        and options <= {"-g", "--global", "-f", "--force", "--no-fund", "--no-audit", "--prefix"}
-    )
+def _wanted_packages(downloads: Sequence[_Download]) -> list[str]:
+    facts = (fact for download in downloads for fact in download.facts)
+    return list(dict.fromkeys(fact.value for fact in facts if fact.kind is FactKind.WANTED))
 
 
-def _tool_call(text: str, commands: Sequence[Command], site: Site) -> tuple[str, str] | None:
-    """The tool's `command` and `workdir`, when the text is `[cd DIR &&] OP [2>&1] [| tail]`."""
-    op, command = site.tasks[0].op, site.call.command
-    if site.whole or site.guessed or site.call.parent or len(site.tasks) > 1 or not is_for_tool(op):
-        return None
-    starts = [each.start for each in commands]
-    if len(commands) > 4 or any(map(_is_dynamic, commands)) or command.start not in starts:
-        return None
-    place = starts.index(command.start)
-    workdir, position = "", 0
-    for index, each in enumerate(commands):
-        gap, name = text[position : each.start].replace("\\\n", "").strip(), each.words[0].text
-        joint = "|" if index > place else "&&"
-        if not (gap == joint if index else _BLANK.fullmatch(gap + "\n")):
-            return None
-        if index < place:
-            if place > 1 or name != "cd" or len(each.words) != 2 or each.words[1].text[:1] in "-":
-                return None
-            workdir = each.words[1].text
-        elif index > place and name not in ("tail", "head"):
-            return None
-        position = each.end
-    words = command.words[-len(op.argv) :]
-    given = text[words[0].start : words[-1].end]
-    if not given.isprintable() or "2>&1" in given:
-        given = shlex.join(op.argv)
-    if (
-        not _BLANK.fullmatch(text[position:])
-        or len(given) > MAX_TOOL_LENGTH
-        or not given.isprintable()
-    ):
-        return None
-    return given, workdir
+def _first_refusal(
+    scan: Scan, downloads: Sequence[_Download], situation: Situation, rules: Rules
+) -> Refusal | None:
+    """Why the text must not run, if there is a reason."""
+    if scan.denials:
+        return Refusal(scan.denials[0])
+    for download in downloads:
+        if refusal := _refusal_of(download, situation, rules):
+            return refusal
+    for op in scan.fetches:
+        if refusal := objection(rules.config, rules.locked, op, []):
+            return refusal
+    if scan.notes and rules.config.unchecked == "block":
+        return blocked_by_setting(scan.notes[0].reason)
+    return None
 
 
-def _is_dynamic(command: Command) -> bool:
-    """Whether it needs a shell: the tool would take its words as they are written."""
-    if command.assignments or not command.words:
-        return True
-    if any((r.operator, r.target.text) != ("2>&", "1") for r in command.redirects):
-        return True
-    for word in command.words:
-        bare = "".join(piece.text for piece in word.spelled() if not piece.quoting)
-        home = command.words[0].text == "cd" and word.text[:2] in ("~", "~/")
-        if HOLE in word.text or _EXPANDS.search(re.sub(r"(?<=.)~", "", bare[home:])):
-            return True
-    return False
+def _refusal_of(download: _Download, situation: Situation, rules: Rules) -> Refusal | None:
+    op, facts = download.op, download.facts
+    if rules.config.problems and op.kind in (Kind.INSTALL, Kind.UNCOVERED):
+        return Refusal(rules.config.complaint)
+    if situation.cwd is None:
+        facts = taken_as_sources(facts)
+    if not download.can_be_routed:
+        # With no firewall to get around, a proxy is no matter, but all that arrives is unchecked.
+        facts = [fact for fact in facts if fact.kind is not FactKind.PROXY]
+        facts.append(Fact(FactKind.SOURCE, f"`{op.title}`", "it runs outside the firewall"))
+    return objection(rules.config, rules.locked, op, facts)

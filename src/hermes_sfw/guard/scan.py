@@ -14,23 +14,25 @@ from ..shell.carriers import CARRIERS, LOOSE_CARRIERS
 from ..shell.syntax import HOLE, UNKNOWN, ShellSyntaxError, Source, Word
 from ..shell.walk import STARTERS, Walker
 from . import wrappers
+from .guesses import DOWNLOADS, possible_downloads
 from .names import manager_phrases, may_install, python_may_install
 from .sites import OWN, ROUTED, SFW, Note, Placement
 
-DOWNLOADS = (Kind.INSTALL, Kind.RUNNER, Kind.IMPLICIT)
-WANTED = frozenset({*BY_PROGRAM, *wrappers.PROGRAMS, "python", "node"})
+_WANTED = frozenset({*BY_PROGRAM, *wrappers.PROGRAMS, "python", "node"})
 _REMOTE = frozenset(n for n, c in {**CARRIERS, **LOOSE_CARRIERS}.items() if c.role == ELSEWHERE)
-_INSTALL_VERBS = frozenset("install i add ci sync dlx pip tool".split())
+# What a variable's name says of the program that it stands for.
 _OTHER_TOOL = re.compile(r"(?i)git|make|brew|apt|dnf|yum|helm|docker|ninja|meson")
 _A_SHELL = re.compile(r"(?i)\0(?:\w+_)?(?:(?:ba|z)?sh|shell)(?:_\w+)?.\Z")
 _UV = re.compile(r"(?i)(?<![a-z])uv(?![a-z])")
-_FILLER = re.compile(r"-|\d|\w++=")
-_GUESSES = ("npm", "pnpm", "pip", "uv", "cargo")
+_NOT_A_PROGRAM = re.compile(r"-|\d|\w++=")  # an option, a number or an assignment
 _PHRASE_COST = 200  # in the budget's units, which are about one character of shell text each
 
 
 class Scan(Walker):
-    """`routed` gives the length of a trusted prefix at the start of an argv, or 0."""
+    """Reads shell text when it is made, and holds the sites, notes, denials and fetches in it.
+
+    `routed` gives the length of a trusted prefix at the start of an argv, or 0.
+    """
 
     def __init__(
         self,
@@ -40,34 +42,41 @@ class Scan(Walker):
         trust_own: bool = False,
     ) -> None:
         super().__init__(cwd, len(text))
-        self._placement = found = Placement(self.values, trust_own)
-        self.sites, self.notes, self.denials = found.sites, found.notes, found.denials
-        self.fetches: list[Operation] = []
+        self._placement = Placement(self.values, trust_own)
+        self.sites = self._placement.sites
+        self.notes = self._placement.notes
+        self.denials = self._placement.denials
+        self.fetches: list[Operation] = []  # of a repository or an archive
         self._routed = routed
         self._package_scripts: set[tuple[str, str]] = set()
         self._implied: dict[tuple[str, tuple[str, ...]], Operation | None] = {}
         self._python_commands: dict[str, list[str]] = {}
         # A shell drops each NUL, which moves everything after it.
         self.commands = self.code(Source(text.replace(HOLE, ""), editable=HOLE not in text), None)
-        found.finish()
+        self._placement.finish()
 
     def wants(self, name: str) -> bool:
-        return name in WANTED or plain_name(name) in WANTED
+        """Whether it is a manager, a wrapper, or an interpreter that can start one."""
+        return name in _WANTED or plain_name(name) in _WANTED
 
     def is_wrapper(self, argv: Sequence[str]) -> bool:
+        """Whether `argv` starts with a prefix that we issued, or with our own command line."""
         routed = self._routed and self._routed(argv)
         return bool(routed or wrappers.own_arguments(argv))
 
     def enter(self, call: Call) -> None:
+        """Look behind a prefix of ours, and skip a remote command that cannot be an install."""
         if self._routed and (length := self._routed(call.argv)):
             self.carry(call._replace(role=ROUTED), length)
-        elif call.name not in _REMOTE or may_install(self._spoken(call)):
+        elif call.name not in _REMOTE or may_install(self._with_input(call)):
             super().enter(call)
 
-    def _spoken(self, call: Call) -> str:
+    def _with_input(self, call: Call) -> str:
+        """Its arguments and its standard input, as one text."""
         return " ".join([*call.argv, self.values.stdin(call.command) or ""])
 
     def visit(self, call: Call) -> bool:
+        """Record what the call downloads; False when it is no program that we know."""
         argv = call.argv
         if not self.wants(call.name):
             self._unknown_program(call)
@@ -101,6 +110,10 @@ class Scan(Walker):
                 self._placement.download([implied], call)
         if op.kind is Kind.PUBLISH or (op.inner and "publish" in op.argv[op.inner :]):
             self._placement.publishes(call)
+        self._follow_inner(op, call)
+
+    def _follow_inner(self, op: Operation, call: Call) -> None:
+        """Follow the command that the manager runs, as in `uv run pip install x`."""
         if op.code:
             self.child(Source(op.code), call)
         elif op.inner_as:
@@ -112,78 +125,92 @@ class Scan(Walker):
             self.carry(call, op.inner, op.directory)
 
     def _on_the_way(self, op: Operation) -> Operation | None:
-        cwd = next((place for place in self.values.places[::-1] if HOLE not in place), "")
+        """The download that `op` starts by itself, going by the project's files."""
+        cwd = self.values.last_known_directory
         key = (cwd, op.argv)
         if key not in self._implied:
             self.values.spend(_PHRASE_COST)
             known = cwd and os.access(cwd, os.F_OK)
-            self.missed_a_script |= not known
+            if not known:
+                self.missed_a_script = True
             self._implied[key] = op.ecosystem.on_the_way(op, cwd) if known else None
         return self._implied[key]
 
     def needs_the_shell(self, call: Call) -> None:
+        """Take note that this call cannot take a prefix."""
         self._placement.needs_the_shell(call)
 
     def _unknown_program(self, call: Call) -> None:
         """A variable or a pattern stands for the program, so its arguments have to tell."""
         program, *arguments = call.argv
-        index = next((i for i, word in enumerate(arguments, 1) if not _FILLER.match(word)), 0)
+        index = _first_operand(call.argv)
         name = call.words[index].text.rpartition("/")[2] if index else ""
-        if python_run(["python", *arguments]).mode in ("m", "c") and not _A_SHELL.match(program):
+        is_shell = _A_SHELL.match(program)
+        if not is_shell and python_run(["python", *arguments]).mode in ("m", "c"):
             self.enter(_renamed(call, "python"))
-        elif _A_SHELL.match(program) and index:
-            self.enter(_renamed(call, "sh", *["-c"] * (index == 1 and " " in arguments[0])))
+        elif is_shell and index:
+            self.enter(_as_shell(call, index))
         elif name in STARTERS or (self.wants(name) and not _UV.search(program)):
-            # As in `$PRIVILEGE npm ci`. The prefix goes first, where `exec` sees the real words,
-            # except in `env $SETTINGS npm ci`.
-            words = list(call.words)
-            if not call.parent or call.parent.name != "env":
-                words[1:] = [word._replace(start=-1) for word in words[1:]]
-            self.carry(call._replace(words=words), index)
+            self._behind_unknown_carrier(call, index)
         elif not _OTHER_TOOL.search(program):
             self._guess(call, program, arguments)
-            if index == 1 and HOLE in name:
+            if index == 1 and HOLE in name:  # as in `$PRIVILEGE $MANAGER install`
                 self._guess(call, arguments[0], arguments[1:])
 
+    def _behind_unknown_carrier(self, call: Call, index: int) -> None:
+        """Follow the `npm ci` of `$PRIVILEGE npm ci`."""
+        # The later words lose their positions, so that the prefix goes in front of the variable
+        # and `exec` sees its real value. In `env $SETTINGS npm ci` the variable is no program.
+        first, *rest = call.words
+        if not call.parent or call.parent.name != "env":
+            rest = [word._replace(start=-1) for word in rest]
+        self.carry(call._replace(words=[first, *rest]), index)
+
     def _guess(self, call: Call, program: str, arguments: Sequence[str]) -> None:
-        hints = [name for name in re.findall("[a-z]+", program.lower())[:8] if name in BY_PROGRAM]
-        guesses = (recognise([name, *arguments]) for name in hints or _GUESSES)
-        ops = [op for op in guesses if op and op.kind in DOWNLOADS]
-        if not hints:
-            ops = [op for op in ops if op.kind is not Kind.IMPLICIT]
-            ops = ops if _INSTALL_VERBS.intersection(op.arguments.operand(0) for op in ops) else []
-        if ops:
+        if ops := possible_downloads(program, arguments):
             self._placement.download(ops, call, guessed=True)
 
     def _package_script(self, op: Operation, call: Call) -> None:
-        start, found = self.values.path(op.directory), None
-        for member in op.arguments.values("-w", "--workspace", "-F", "--filter"):
-            found = found or self.values.nearest(f"{start}/{member}", "package.json", levels=1)
-        found = found or self.values.nearest(start, "package.json")
+        """Walk the scripts of package.json that `op` runs."""
+        found = self._manifest(op)
         if found is None:
             self.missed_a_script = True
-        elif (key := (found[0], op.targets[0])) not in self._package_scripts:
-            self._package_scripts.add(key)
-            self.values.spend(len(found[1]) // 16)
-            places, self.values.places = self.values.places, [os.path.dirname(found[0])]
-            try:
-                for text in op.ecosystem.scripts(op, found[1]):
-                    self.child(Source(text), call)
-            finally:
-                self.values.places = places
-                self._package_scripts.discard(key)
+            return
+        path, manifest = found
+        key = (path, op.targets[0])
+        if key in self._package_scripts:  # the script calls itself
+            return
+        self._package_scripts.add(key)
+        self.values.spend(len(manifest) // 16)
+        places, self.values.places = self.values.places, [os.path.dirname(path)]
+        try:
+            for text in op.ecosystem.scripts(op, manifest):
+                self.child(Source(text), call)
+        finally:
+            self.values.places = places
+            self._package_scripts.discard(key)
+
+    def _manifest(self, op: Operation) -> tuple[str, str] | None:
+        """The path and text of the package.json that `op` takes its script from."""
+        start = self.values.path(op.directory)
+        for member in op.arguments.values("-w", "--workspace", "-F", "--filter"):
+            if found := self.values.nearest(f"{start}/{member}", "package.json", levels=1):
+                return found
+        return self.values.nearest(start, "package.json")
 
     def _python(self, call: Call) -> None:
         run = python_run(call.argv)
         if run.mode == "file":
             text = self.values.read(run.value)
-            self.missed_a_script |= text is None
+            if text is None:
+                self.missed_a_script = True
             self.foreign("python", text or "", call)
         elif run.mode != "m":
             text = run.value if run.mode == "c" else self.values.stdin(call.command)
             self.foreign("python", text or "", call)
 
     def foreign(self, interpreter: str, text: str, call: Call) -> None:
+        """Walk the commands that a Python script starts. Other languages are not read."""
         if "python" not in interpreter:
             return
         if text not in self._python_commands:
@@ -196,6 +223,7 @@ class Scan(Walker):
             self.child(Source(command), call)
 
     def unreadable(self, text: str, error: ShellSyntaxError, parent: Call | None) -> None:
+        """Search text with a syntax error for phrases that look like installs."""
         ops = []
         for words in dict.fromkeys(tuple(words[:8]) for words in manager_phrases(text)):
             self.values.spend(_PHRASE_COST)
@@ -213,8 +241,21 @@ class Scan(Walker):
             self._placement.download(ops, call, guessed=True)
 
     def unread(self, reason: str, call: Call) -> None:
+        """Note a script that cannot be read, unless it runs on another machine."""
         if not any(link.role == ELSEWHERE for link in call.chain()):
             self.notes.append(Note(f"{reason}, so what it downloads is not known"))
+
+
+def _first_operand(argv: Sequence[str]) -> int:
+    """The index of the first argument that could name a program or a script, or 0."""
+    return next((i for i, word in enumerate(argv[1:], 1) if not _NOT_A_PROGRAM.match(word)), 0)
+
+
+def _as_shell(call: Call, operand: int) -> Call:
+    """The call as one of `sh`. If shell text comes first, the variable held the `-c` too."""
+    if operand == 1 and " " in call.words[1].text:
+        return _renamed(call, "sh", "-c")
+    return _renamed(call, "sh")
 
 
 def _renamed(call: Call, name: str, *options: str) -> Call:

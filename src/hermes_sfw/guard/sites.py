@@ -12,46 +12,75 @@ from ..shell.edit import Locator, Spot
 from ..shell.syntax import shown
 from ..shell.values import Values
 
-# More roles of a call: a prefix that we issued, a typed `sfw`, our own command line typed.
-ROUTED, SFW, OWN = "routed", "sfw", "own"
+# More values of `Call.role`.
+ROUTED = "routed"  # a prefix that we issued
+SFW = "sfw"  # an `sfw` that the agent typed
+OWN = "own"  # our own command line, typed by the agent
+# Variables that can change where a manager downloads from.
 _SETTING = re.compile(r"(?i)(?:p?npm_config|pip|uv|yarn|cargo|bun)_.*|.*_proxy")
 
 
 class Site(NamedTuple):
-    spot: Spot
+    """A place in the text where a prefix would put downloads behind the firewall."""
+
+    spot: Spot  # where the prefix goes
     call: Call  # the prefix goes in front of it
-    tasks: list[Task]
-    whole: bool  # the manager is started further in
-    script: bool  # by code of the user's own
+    tasks: list[Task]  # the downloads that it covers
+    whole: bool  # the call is not the manager itself, but starts it further in
+    script: bool  # the manager is started by a script, and not by this command
     guessed: bool  # the program's name is not known until run time
 
 
 class Note(NamedTuple):
+    """Something that runs without the firewall, or cannot be read."""
+
     reason: str
-    op: Operation | None = None
+    op: Operation | None = None  # the download, if it is known
+
+
+class _Anchor(NamedTuple):
+    """The call that takes the prefix for a download."""
+
+    spot: Spot
+    call: Call
+    inside: Sequence[Call]  # the calls that it starts on the way to the manager, innermost first
+
+    @property
+    def runs_a_script(self) -> bool:
+        """Whether the manager is written somewhere other than in the anchor's own command."""
+        return any(link.command is not self.call.command for link in self.inside)
+
+    @property
+    def is_routed(self) -> bool:
+        """Whether it is a prefix of ours, or stands right behind one."""
+        parent = self.call.parent
+        return self.call.role == ROUTED or (parent is not None and parent.role == ROUTED)
 
 
 class Placement:
     """Sorts downloads into sites, notes and denials."""
 
     def __init__(self, values: Values, trust_own: bool) -> None:
-        self.sites: dict[int, Site] = {}
+        self.sites: dict[int, Site] = {}  # by offset in the text
         self.notes: list[Note] = []
         self.denials: list[str] = []
         self._values, self._trust_own = values, trust_own
         self._locator = Locator()
-        self._publishing: set[int] = set()
-        self._shell_only: set[int] = set()
+        self._publishing: set[int] = set()  # offsets of calls that publish
+        self._shell_only: set[int] = set()  # offsets of calls that may be builtins or functions
 
     def needs_the_shell(self, call: Call) -> None:
+        """Take note that a prefix in front of this call could break a builtin or a function."""
         if spot := self._locator.locate(call.command.source, call.words[0].start):
             self._shell_only.add(spot.offset)
 
     def publishes(self, call: Call) -> None:
+        """Take note that a prefix in front of this call would also cover a publish."""
         if anchor := self._anchor(list(call.chain())):
-            self._publishing.add(anchor[1].offset)
+            self._publishing.add(anchor.spot.offset)
 
     def finish(self) -> None:
+        """Once all is read, deal with the sites that a prefix would break."""
         for offset in self._shell_only & self.sites.keys():
             title = shown(self.sites[offset].tasks[0].op.title)
             self.denials.append(
@@ -65,39 +94,54 @@ class Placement:
                 self.notes += [Note(f"`{task.op.title}`: {reason}", task.op) for task in tasks]
 
     def download(self, ops: Sequence[Operation], call: Call, guessed: bool = False) -> None:
-        """`ops` are the readings of one call."""
+        """Record a call that downloads; `ops` holds each operation that it may be."""
         op, chain = ops[0], list(call.chain())
+        anchor = self._anchor(chain)
+        if self._runs_a_local_program(op, anchor):
+            return
         title = shown(" ".join(call.argv[: op.head]) + " " + op.verb).strip()
         roles = {link.role for link in chain}
-        place, spot = self._anchor(chain) or (len(chain), None)
-        inside, anchor = chain[:place], chain[min(place, len(chain) - 1)]
-        script = not spot or any(link.command is not anchor.command for link in inside)
-        cwd = self._values.places[-1] if self._values.places else ""
-        if script and cwd and op.ecosystem.is_local(op, cwd):
-            return
+        already_routed = ROUTED in roles and (anchor is None or anchor.is_routed)
         if ELSEWHERE in roles:
             self.notes.append(Note(f"`{title}` runs on another machine or in a container", op))
-        elif ROUTED in roles and (not spot or _is_covered(anchor)):
-            pass
+        elif already_routed:
+            return
         elif PRIVILEGED in roles:
             self.denials.append(
                 f"`{title}` would run as another user, where the firewall cannot follow. Run it"
                 " without that: use a virtual environment, or a prefix in the home directory."
             )
-        elif not spot:
-            self._unroutable(title, op, chain)
+        elif anchor is None:
+            self._unroutable(title, op, call)
         elif not (self._trust_own and OWN in roles):
-            whole = any(link.role != SFW for link in [*inside, anchor][1:])
-            env = self._changed(inside, call) if whole else {}
-            tasks = [Task(op, cwd, env) for op in ops]
-            if earlier := self.sites.get(spot.offset):
-                self._values.spend(len(earlier.tasks))
-                tasks = earlier.tasks + [task for task in tasks if task not in earlier.tasks]
-                whole, script = whole or earlier.whole, script or earlier.script
-            self.sites[spot.offset] = Site(spot, anchor, tasks, whole, script, guessed)
+            self._add_site(anchor, ops, call, guessed)
 
-    def _unroutable(self, title: str, op: Operation, chain: Sequence[Call]) -> None:
-        call = chain[0]
+    def _runs_a_local_program(self, op: Operation, anchor: _Anchor | None) -> bool:
+        """Whether a script's runner, such as `npx tsc`, will find its program in the project."""
+        in_a_script = anchor is None or anchor.runs_a_script
+        cwd = self._values.cwd
+        return bool(in_a_script and cwd and op.ecosystem.is_local(op, cwd))
+
+    def _add_site(
+        self, anchor: _Anchor, ops: Sequence[Operation], call: Call, guessed: bool
+    ) -> None:
+        """Add a site, or add to the one that is already at the anchor."""
+        around_manager = [*anchor.inside, anchor.call][1:]
+        whole = any(link.role != SFW for link in around_manager)
+        script = anchor.runs_a_script
+        env = self._settings_on_the_way(anchor.inside, call) if whole else {}
+        tasks = [Task(op, self._values.cwd or "", env) for op in ops]
+        if earlier := self.sites.get(anchor.spot.offset):
+            self._values.spend(len(earlier.tasks))
+            tasks = earlier.tasks + [task for task in tasks if task not in earlier.tasks]
+            whole = whole or earlier.whole
+            script = script or earlier.script
+        self.sites[anchor.spot.offset] = Site(
+            anchor.spot, anchor.call, tasks, whole, script, guessed
+        )
+
+    def _unroutable(self, title: str, op: Operation, call: Call) -> None:
+        """Record a download that no prefix can reach."""
         may_not_run = call.command.function or op.kind is Kind.IMPLICIT
         from_a_file = call.command.source.parent is None and not call.command.source.editable
         if may_not_run and from_a_file:
@@ -109,31 +153,32 @@ class Placement:
                 " command out."
             )
 
-    def _anchor(self, chain: Sequence[Call]) -> tuple[int, Spot] | None:
-        """The innermost call that can take a prefix. A typed sfw is replaced, so it is outside."""
+    def _anchor(self, chain: Sequence[Call]) -> _Anchor | None:
+        """The innermost call that can take a prefix, but none inside an sfw that the agent typed."""
         typed = [index for index, link in enumerate(chain) if link.role in (SFW, OWN)]
         for index in range(typed[-1] if typed else 0, len(chain)):
             link = chain[index]
             if link.role not in (BUILTIN, FUNCTION):
                 if spot := self._locator.locate(link.command.source, link.words[0].start):
-                    return index, spot
+                    return _Anchor(spot, link, chain[:index])
         return None
 
-    def _changed(self, inside: Sequence[Call], call: Call) -> dict[str, str]:
+    def _settings_on_the_way(self, inside: Sequence[Call], call: Call) -> dict[str, str]:
         """The managers' variables that are set between the prefix and the manager."""
         variables = self._values.variables
         pairs = [f"{name}={values[0]}" for name, values in variables.items() if values]
         for link in [*reversed(inside), call]:
             pairs += [self._values.text(word.text) for word in link.command.assignments]
             if link.parent and link.parent.name == "env":
-                own = link.parent.argv[1 : -len(link.words)]
-                pairs += [word if "=" in word else word + "=" for word in own]
-                if any(word in ("-", "-i", "--ignore-environment") for word in own):
-                    pairs.append("HTTPS_PROXY=")
+                pairs += _set_by_env(link.parent.argv[1 : -len(link.words)])
         self._values.spend(len(pairs))
         split = (pair.partition("=") for pair in pairs)
         return {name: shown(value) for name, _, value in split if _SETTING.fullmatch(name)}
 
 
-def _is_covered(anchor: Call) -> bool:
-    return anchor.role == ROUTED or bool(anchor.parent and anchor.parent.role == ROUTED)
+def _set_by_env(arguments: Sequence[str]) -> list[str]:
+    """The `NAME=value` pairs that `env` makes of its own arguments. What it unsets is empty."""
+    pairs = [word if "=" in word else word + "=" for word in arguments]
+    if any(word in ("-", "-i", "--ignore-environment") for word in arguments):
+        pairs.append("HTTPS_PROXY=")
+    return pairs
