@@ -1,4 +1,7 @@
-"""The last resort, for text that cannot be read. It depends on none of our other code."""
+"""Looks for managers' names in text that cannot be read, or when the guard itself has failed.
+
+It must work when none of our other code can be imported, so it has its own list of names.
+"""
 
 from __future__ import annotations
 
@@ -15,27 +18,49 @@ TEXT_ARGUMENT = {
 }
 # Marks a call that the plugin shows to other guards, and that our own hooks leave alone.
 ORIGINAL_TEXT = {"source": "hermes-sfw", "reason": "the text that the agent wrote"}
-CAN_START = "subprocess|system|[pP]open|spawn|exec[lv]|pexpect|runpy|import pip|from pip"
-_OTHER = re.compile(r"\.sh\b|\b(?:install|add|sync|update|lock)\b|go['\", ]+(?:get|mod)")
-_NAME = re.compile(
-    r"(?:(?<![\w-])|(?<=-m|:-)|(?<=-\wm))"
-    r"(?:p?np[mx](?:-cli)?|pnx?|yarn(?:pkg|-[\d.]+)?|bunx?|pipx?(?:-?[\d.]++)?|uvx?|cargo)(?![\w-])"
+# The programs of every manager that sfw covers. A test compares them with `ecosystems.BY_PROGRAM`.
+MANAGERS = (
+    "bun",
+    "bunx",
+    "cargo",
+    "npm",
+    "npx",
+    "pip",
+    "pipx",
+    "pn",
+    "pnpm",
+    "pnpx",
+    "pnx",
+    "uv",
+    "uvx",
+    "yarn",
+)
+_OTHER_SPELLINGS = r"p?np[mx]-cli|yarnpkg|yarn-[\d.]+|pipx?-?[\d.]++"
+_WORD_START = r"(?<![\w-])|(?<=-m|:-)|(?<=-\wm)"  # also in `-mpip`, `-Impip` and `${X:-npm}`
+_NAME = re.compile(rf"(?:{_WORD_START})(?:{_OTHER_SPELLINGS}|{'|'.join(MANAGERS)})(?![\w-])")
+_OTHER_SIGNS = re.compile(r"\.sh\b|\b(?:install|add|sync|update|lock)\b|go['\", ]+(?:get|mod)")
+_STARTS_A_PROCESS = re.compile(
+    "subprocess|system|[pP]open|spawn|exec[lv]|pexpect|runpy|import pip|from pip"
 )
 
 
 def may_install(text: str) -> bool:
-    return names_manager(text) or bool(_OTHER.search(text))
+    """Whether the text names a manager, a shell script or a verb that installs."""
+    return names_manager(text) or bool(_OTHER_SIGNS.search(text))
 
 
 def python_may_install(code: str) -> bool:
-    return bool(re.search(CAN_START, code)) and may_install(code)
+    """Whether Python code may start an install, and so is worth parsing."""
+    return bool(_STARTS_A_PROCESS.search(code)) and may_install(code)
 
 
 def unquoted(text: str) -> str:
+    """The text without quotes and backslashes, which could hide a name."""
     return text.replace("\\\n", "").replace("\\", "").replace("'", "").replace('"', "")
 
 
 def names_manager(text: str) -> bool:
+    """Whether a manager's name stands in the text as a word."""
     return bool(_NAME.search(text) or _NAME.search(unquoted(text)))
 
 

@@ -7,7 +7,7 @@ import re
 import shlex
 import textwrap
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from ..shell.syntax import HOLES, UNKNOWN
 
@@ -18,11 +18,12 @@ _STARTERS = re.compile(
 _CALL = re.compile(r"(?<![\w.])[\w.]++\((?>(?:[^()]|\([^()]{0,200}\)){0,1000})\)")
 _RUNNERS = ("", "subprocess", "pexpect")  # other objects have a `run` too
 _MAX_STEPS = 200
-_NODE_COST = 8
+_MAX_TEXT = 4096
+_NODE_COST = 8  # in the units of `spend`
 
 
 def commands(code: str, spend: Callable[[int], None]) -> list[str]:
-    """`spend` is told of the work done, and raises when that is too much."""
+    """The shell commands that `code` starts; `spend` is told of the work, and may raise."""
     code = HOLES.sub("_", code)
     nodes = _nodes(textwrap.dedent(code))
     if not nodes:  # a newer Python may accept it, and a prompt goes on after a bad line
@@ -55,27 +56,36 @@ def _nodes(code: str) -> list[ast.AST]:
 
 
 class _Reader:
+    """Works out the arguments of a script's calls from its literals and assignments."""
+
     def __init__(self, nodes: list[ast.AST], spend: Callable[[int], None]) -> None:
         self._calls = [node for node in nodes if isinstance(node, ast.Call)]
         self._values: dict[str, list[ast.expr]] = {}
         self._imports: dict[str, str] = {}
-        self._steps = self._choice = self._choices = 0
+        self._steps = 0  # taken for the current reading; a name can be defined by itself
+        self._choice = 0  # which of its values each name has in the current reading
+        self._choices = 0  # the most values that any name has had so far
         self._spend = spend
         functions = {node.name: node.args for node in nodes if isinstance(node, ast.FunctionDef)}
         for node in nodes:
             self._learn(node)
         for call in self._calls:
             if parameters := functions.get(getattr(call.func, "id", "")):
-                for parameter, argument in zip(parameters.args, call.args, strict=False):
-                    self._add(parameter.arg, argument)
-                if parameters.vararg:
-                    self._add(parameters.vararg.arg, ast.List(call.args[len(parameters.args) :]))
+                self._bind(parameters, call)
+
+    def _bind(self, parameters: ast.arguments, call: ast.Call) -> None:
+        """Give the parameters of the script's own function the arguments of one call."""
+        for parameter, argument in zip(parameters.args, call.args, strict=False):
+            self._add(parameter.arg, argument)
+        if parameters.vararg:
+            self._add(parameters.vararg.arg, ast.List(call.args[len(parameters.args) :]))
 
     def _add(self, name: str, *values: ast.expr) -> None:
         self._spend(len(values))
         self._values.setdefault(name, []).extend(values)
 
     def _learn(self, node: ast.AST) -> None:
+        """Remember what an assignment, a loop or an import gives to a name."""
         match node:
             case ast.Assign([ast.Name(name)], value):
                 self._add(name, value)
@@ -100,25 +110,25 @@ class _Reader:
             values[-1] = ast.BinOp(values[-1], ast.Add(), value)
 
     def commands(self) -> Iterator[str]:
+        """The shell text of each call that starts a process."""
         for call in self._calls:
             path = self._path(call.func)
-            name = path.rpartition(".")[2]
-            given = [*call.args, *(k.value for k in call.keywords if k.arg in ("args", "cmd"))]
-            is_pip = path.startswith("pip.") and name in ("main", "_main")
-            if not given or not (is_pip or name == "run_module" or _STARTERS.fullmatch(name)):
-                continue
-            if re.match("exec[lv]|posix_spawn|spawn[lv]", name):
-                given = given[1 + name.startswith("spawn") :]
-            shell = any(keyword.arg in ("shell", None) for keyword in call.keywords)
-            ours = name not in ("run", "call") or path.rpartition(".")[0] in _RUNNERS
-            spread = name == "create_subprocess_exec" or re.match("execl|spawnl", name)
-            for value in self._readings(ast.List(given) if spread else given[0]) if given else ():
-                if name == "run_module":
-                    yield f"pip {UNKNOWN}" if value == "pip" else ""
-                elif isinstance(value, list) and not (shell and len(value) == 1):
-                    yield self._moved(call) + shlex.join(["pip"] * is_pip + value)
-                elif shell or ours:
-                    yield self._moved(call) + "".join(value)
+            argument = _command_argument(call, path)
+            if argument is not None:
+                yield from self._commands_of(call, path, argument)
+
+    def _commands_of(self, call: ast.Call, path: str, argument: ast.expr) -> Iterator[str]:
+        owner, _, name = path.rpartition(".")
+        may_use_shell = any(keyword.arg in ("shell", None) for keyword in call.keywords)
+        takes_text = may_use_shell or name not in ("run", "call") or owner in _RUNNERS
+        for value in self._readings(argument):
+            if name == "run_module":
+                yield f"pip {UNKNOWN}" if value == "pip" else ""
+            elif isinstance(value, list) and not (may_use_shell and len(value) == 1):
+                argv = ["pip", *value] if _is_pip_main(path) else value
+                yield self._moved(call) + shlex.join(argv)
+            elif takes_text:
+                yield self._moved(call) + "".join(value)
 
     def _readings(self, node: ast.expr) -> Iterator[str | list[str]]:
         """One for each value that a name in `node` is given, since branches are not followed."""
@@ -133,10 +143,12 @@ class _Reader:
         return self._value(nodes[min(self._choice, len(nodes) - 1)])
 
     def _moved(self, call: ast.Call) -> str:
+        """The `cd` that stands for a `cwd=` argument."""
         places = (self._value(keyword.value) for keyword in call.keywords if keyword.arg == "cwd")
         return "".join(f"cd {shlex.quote(p)}; " for p in places if isinstance(p, str))
 
     def _path(self, node: ast.expr) -> str:
+        """The dotted name of `node`, with import aliases resolved."""
         names = []
         while hasattr(node, "attr") and hasattr(node, "value"):
             names.append(node.attr)
@@ -149,9 +161,16 @@ class _Reader:
         return value if isinstance(value, str) else UNKNOWN
 
     def _value(self, node: ast.expr) -> str | list[str]:
-        self._steps += isinstance(node, ast.Name | ast.BinOp | ast.Call)
+        """The string or the list of strings that `node` gives, with UNKNOWN for the rest."""
+        if isinstance(node, ast.Name | ast.BinOp | ast.Call):
+            self._steps += 1
         self._spend(_NODE_COST)
-        match node if self._steps < _MAX_STEPS else None:
+        if self._steps < _MAX_STEPS and (value := self._evaluated(node)) is not None:
+            return value
+        return "python" if self._path(node) == "sys.executable" else UNKNOWN
+
+    def _evaluated(self, node: ast.expr) -> str | list[str] | None:
+        match node:
             case ast.Constant(str(text)):
                 self._spend(len(text) // 8)
                 return text
@@ -164,15 +183,18 @@ class _Reader:
             case ast.FormattedValue(inner) | ast.Starred(inner):
                 return self._value(inner)
             case ast.List(items) | ast.Tuple(items):
-                values = map(self._value, items)
-                return [word for v in values for word in ([v] if isinstance(v, str) else v)]
+                return _flattened(map(self._value, items))
             case ast.BinOp(left, ast.Add(), right):
-                a, b = self._value(left), self._value(right)
-                if isinstance(a, str) and isinstance(b, str):
-                    return (a + b)[:4096]
-                return [word for v in (a, b) for word in ([v] if isinstance(v, str) else v)]
+                return _added(self._value(left), self._value(right))
             case ast.BinOp(left, ast.Mod()):
                 return re.sub(r"%(?:\(\w+\))?[sdr]", UNKNOWN, self._text(left))
+            case ast.Call():
+                return self._returned(node)
+        return None
+
+    def _returned(self, call: ast.Call) -> str | list[str] | None:
+        """The result of one of the few calls that build a command line."""
+        match call:
             case ast.Call(ast.Attribute(owner, "format")):
                 return re.sub(r"\{[^{}]*\}", UNKNOWN, self._text(owner))
             case ast.Call(ast.Attribute(_, "join"), [words]):
@@ -184,4 +206,38 @@ class _Reader:
                 return self._text(argument)
             case ast.Call(function, [argument]) if self._path(function) in ("str", "shutil.which"):
                 return self._value(argument)
-        return "python" if self._path(node) == "sys.executable" else UNKNOWN
+        return None
+
+
+def _is_pip_main(path: str) -> bool:
+    return path.startswith("pip.") and path.endswith((".main", "._main"))
+
+
+def _command_argument(call: ast.Call, path: str) -> ast.expr | None:
+    """The expression that holds the command, if the function called `path` starts one."""
+    name = path.rpartition(".")[2]
+    if not (_is_pip_main(path) or name == "run_module" or _STARTERS.fullmatch(name)):
+        return None
+    given = [*call.args, *(each.value for each in call.keywords if each.arg in ("args", "cmd"))]
+    if name.startswith(("spawnl", "spawnv")):
+        given = given[2:]  # after the mode and the program's path
+    elif name.startswith(("execl", "execv", "posix_spawn")):
+        given = given[1:]  # after the program's path
+    if not given:
+        return None
+    if name.startswith(("create_subprocess_exec", "execl", "spawnl")):  # a word per argument
+        return ast.List(given)
+    return given[0]
+
+
+def _added(left: str | list[str], right: str | list[str]) -> str | list[str]:
+    if isinstance(left, str) and isinstance(right, str):
+        return (left + right)[:_MAX_TEXT]
+    return _flattened([left, right])
+
+
+def _flattened(values: Iterable[str | list[str]]) -> list[str]:
+    words: list[str] = []
+    for value in values:
+        words += [value] if isinstance(value, str) else value
+    return words

@@ -1,4 +1,4 @@
-"""Recognises a typed `sfw`, and a typed call of our own command line."""
+"""Recognises an `sfw`, or a call of our own command line, that the agent typed itself."""
 
 from __future__ import annotations
 
@@ -29,10 +29,12 @@ def own_arguments(argv: Sequence[str]) -> int:
         path = run.value.replace("-", "_")
         if path == "hermes_sfw" or path.endswith(("hermes_sfw/__main__.py", "/bin/route")):
             index = run.head
-    return index if index and "".join(argv[index : index + 1]) in ("run", "exec") else 0
+    has_verb = 0 < index < len(argv) and argv[index] in ("run", "exec")
+    return index if has_verb else 0
 
 
 def behind_own(argv: Sequence[str], verb: int) -> int:
+    """The index of the command behind our own command line, whose verb is at `verb`."""
     index = verb + 1
     while index < len(argv) and argv[index].startswith("-"):
         index += 2 if argv[index] in ("--ticket", "--workdir") else 1
