@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from hermes_sfw.ecosystems import ECOSYSTEMS, recognise
-from hermes_sfw.guard.names import names_manager
+from hermes_sfw.ecosystems import BY_PROGRAM, ECOSYSTEMS, recognise
+from hermes_sfw.guard.names import MANAGERS, names_manager
 from tests.guard.labelled import judge, label
 from tests.guard.shapes import SHAPES
 
@@ -50,10 +50,17 @@ def test_a_nul_cannot_move_a_prefix(tmp_path):
 
 
 def test_the_last_resort_knows_every_manager_in_the_table():
-    programs = [p for e in ECOSYSTEMS if e.name != "uncovered" for p in e.programs]
+    programs = {name for name, ecosystem in BY_PROGRAM.items() if ecosystem.name != "uncovered"}
 
-    assert len(programs) >= 11
-    assert [p for p in programs if not names_manager(f"x;{p} y")] == []
+    assert set(MANAGERS) == programs, "update MANAGERS in guard/names.py"
+    assert [name for name in programs if not names_manager(f"x;{name} y")] == []
+
+
+@pytest.mark.parametrize("example", [each.example for each in ECOSYSTEMS if each.example])
+def test_every_manager_is_guarded_behind_a_variable_of_its_name(tmp_path, example):
+    program, _, verb = example.partition(" ")
+
+    assert judge(f"${program.upper()} {verb} x", tmp_path).action == "route"
 
 
 @pytest.mark.parametrize(
