@@ -154,7 +154,7 @@ class Placement:
             )
 
     def _anchor(self, chain: Sequence[Call]) -> _Anchor | None:
-        """The innermost call that can take a prefix, but none inside an sfw that the agent typed."""
+        """The innermost call that can take a prefix, outside any sfw that the agent typed."""
         typed = [index for index, link in enumerate(chain) if link.role in (SFW, OWN)]
         for index in range(typed[-1] if typed else 0, len(chain)):
             link = chain[index]
