@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from hermes_sfw.config import SFWConfig
-from hermes_sfw.guard import calls
 from hermes_sfw.guard.decision import Rules, Situation, decide
+from hermes_sfw.guard.keyboard import Keyboard
+from hermes_sfw.guard.listener import Listener, listener_of
 from hermes_sfw.policy import allowlist as request
 from hermes_sfw.shell.edit import insert
 
@@ -40,6 +41,6 @@ def check_invariants(text, cwd):
         situation = Situation(str(cwd), routed=lambda argv: 2 * (argv[:2] == ["prefix", "--"]))
         again = decide(routed, situation, lambda: Rules(SFWConfig()))
         assert again.action == "allow", f"the hook would block {routed!r}: {again.reason}"
-    for kind in (calls.SHELL, calls.PYTHON):
-        calls.unfinished(calls.as_edited(text), kind)
-    calls.listener(text)
+    for kind in (Listener.SHELL, Listener.PYTHON):
+        Keyboard(kind).receive(text)
+    listener_of(text)

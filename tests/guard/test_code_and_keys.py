@@ -3,9 +3,11 @@
 import pytest
 
 from hermes_sfw.config import SFWConfig
-from hermes_sfw.guard import calls
+from hermes_sfw.guard.code import decide_code
 from hermes_sfw.guard.decision import Rules, Situation
 from hermes_sfw.guard.definitions import Definitions
+from hermes_sfw.guard.keyboard import Keyboard
+from hermes_sfw.guard.listener import listener_of
 
 
 def rules():
@@ -35,7 +37,7 @@ def rules():
     ],
 )
 def test_code_that_starts_a_download_is_denied(tmp_path, code):
-    decision = calls.decide_code(code, Situation(str(tmp_path)), rules)
+    decision = decide_code(code, Situation(str(tmp_path)), rules)
 
     assert decision.action == "deny"
     assert "call terminal()" in decision.reason
@@ -56,7 +58,7 @@ def test_code_that_starts_a_download_is_denied(tmp_path, code):
     ],
 )
 def test_other_code_is_left_alone(tmp_path, code):
-    decision = calls.decide_code(code, Situation(str(tmp_path)), rules)
+    decision = decide_code(code, Situation(str(tmp_path)), rules)
 
     assert (decision.action, list(decision.notes)) == ("allow", [])
 
@@ -89,11 +91,11 @@ def test_other_code_is_left_alone(tmp_path, code):
     ],
 )
 def test_typed_lines(tmp_path, process, writes, wanted):
-    kind, waiting, decisions = calls.listener(process), "", []
+    keyboard, decisions = Keyboard(listener_of(process)), []
     for keys in writes:
-        decision = calls.decide_typed(waiting, keys, kind, Situation(str(tmp_path)), rules)
+        decision = keyboard.decide(keys, Situation(str(tmp_path)), rules)
         decisions.append(decision.action)
-        waiting = calls.unfinished(calls.as_edited(waiting + keys), kind)
+        keyboard.receive(keys)
 
     assert decisions == ["allow"] * (len(writes) - 1) + [wanted]
 
@@ -122,7 +124,7 @@ def test_code_is_read_with_what_earlier_code_defined(tmp_path, cells, expected):
         definitions.learn(cell, completed=True)
     code = definitions.needed_by(cells[-1]) + cells[-1]
 
-    decision = calls.decide_code(code, Situation(str(tmp_path)), rules)
+    decision = decide_code(code, Situation(str(tmp_path)), rules)
 
     assert (decision.action, list(decision.notes)) == (expected, [])
 

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
+from urllib.parse import unquote
 
+from ..ecosystems.model import Fact, FactKind, Operation
 from ..profile import Profile
 
 
@@ -20,6 +24,8 @@ def name_and_version(text: str) -> tuple[str, str]:
 
 
 class Locks:
+    """The locked names of one profile."""
+
     def __init__(self, profile: Profile) -> None:
         self._folder = profile.state("locks")
 
@@ -27,17 +33,50 @@ class Locks:
         return os.path.join(self._folder, key(name).replace("/", "%")[:250])
 
     def names(self) -> list[str]:
+        """Every locked name."""
         try:
             return sorted(name.replace("%", "/") for name in os.listdir(self._folder))
         except (FileNotFoundError, NotADirectoryError):
             return []
 
     def add(self, name: str) -> None:
+        """Lock a name."""
         os.makedirs(self._folder, mode=0o700, exist_ok=True)
         os.close(os.open(self._path(name), os.O_WRONLY | os.O_CREAT, 0o600))
 
     def remove(self, name: str) -> bool:
+        """Lift a lock. False if there was none."""
         if key(name) not in self.names():
             return False
         os.remove(self._path(name))
         return True
+
+
+def locked_name(locked: Collection[str], op: Operation, facts: Sequence[Fact]) -> str | None:
+    """A locked package that `op` would fetch from where sfw does not look."""
+    if not locked or op.removes:
+        return None
+    sources = [fact for fact in facts if fact.kind is FactKind.SOURCE]
+    served = {key(glob) for fact in sources for glob in fact.serves}
+    wanted = {key(fact.value) for fact in facts if fact.kind is FactKind.WANTED}
+    addresses = [fact.value for fact in sources]
+    addresses += [target for target in op.targets if _is_address(target, bool(sources))]
+    for name in locked:
+        if _is_named_in(name, key(unquote(" ".join(addresses)))):
+            return name
+        if name in wanted and any(fnmatchcase(name, glob) for glob in served):
+            return name
+    return None
+
+
+def _is_address(target: str, has_sources: bool) -> bool:
+    is_repository = has_sources and "/" in target and not target.startswith("@")
+    return is_repository or bool(re.search(r"://|\.(?:tgz|gz|whl|zip|crate)$", target))
+
+
+def _is_named_in(name: str, addresses: str) -> bool:
+    """Whether a name is a part of a path there, or the start of an archive's file name."""
+    unscoped = name.lstrip("@")
+    spellings = "|".join(map(re.escape, {name, unscoped, unscoped.replace("/", "-")}))
+    ending = r"$|[\s/#@?]|-(?:git\b|v?\d|tgz|tar|zip)"
+    return bool(re.search(rf"(?:^|[\s/:=])(?:{spellings})(?:{ending})", addresses))
