@@ -9,14 +9,11 @@ from dataclasses import dataclass, field, fields
 from types import MappingProxyType
 from typing import Any
 
+from .text.durations import parse_duration
+
 PREFIX = "HERMES_SFW_"
 _ON = ("true", "on", "yes", "y", "1", "enabled")
 _OFF = ("false", "off", "no", "n", "0", "disabled")
-_SECONDS = (("", 0), ("s", 1), ("m", 60), ("h", 3600), ("d", 86400), ("w", 604800))
-_DURATION = (
-    r"(\d+(?:\.\d*)?|\.\d+) ?(?:(s)(?:ec(?:ond)?s?)?|(m)(?:in(?:ute)?s?)?|(h)(?:(?:ou)?rs?)?"
-    r"|(d)(?:ays?)?|(w)(?:eeks?)?)?"
-)
 
 
 def _word(value: object) -> str:
@@ -29,23 +26,23 @@ def _switch(value: object) -> bool:
     return _word(value) in _ON
 
 
-def _duration(value: object, unit: int, expected: str) -> float:
-    match = re.fullmatch(_DURATION, f"{value:f}" if isinstance(value, float) else _word(value))
-    seconds = float(match[1]) * (_SECONDS[(match.lastindex or 1) - 1][1] or unit) if match else -1
-    if not 0 <= seconds < 1e9:
+def _duration(value: object, unit: str, expected: str) -> float:
+    text = f"{value:f}" if isinstance(value, float) else _word(value)
+    duration = parse_duration(text, unit)
+    if duration is None:
         raise ValueError(expected)
-    return int(seconds // unit) if seconds % unit == 0 else seconds / unit
+    return duration
 
 
 def _timeout(value: object) -> float:
     expected = "a number of seconds above 0"
-    if not (seconds := _duration(value, 1, expected)):
+    if not (seconds := _duration(value, "s", expected)):
         raise ValueError(expected)
     return seconds
 
 
 def _age(value: object) -> float:
-    return 0 if _word(value) in _OFF else _duration(value, 3600, "a number of hours, or 0 for off")
+    return 0 if _word(value) in _OFF else _duration(value, "h", "a number of hours, or 0 for off")
 
 
 def _guard(value: object) -> str:

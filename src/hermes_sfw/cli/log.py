@@ -13,8 +13,8 @@ from functools import partial
 from ..audit.log import TIME_FORMAT, Chain
 from ..audit.query import Query, Record, listed
 from ..audit.record import log_of
-from ..ecosystems import files
 from ..result import Verdict
+from ..text.durations import age_in_hours
 from ..text.untrusted import escaped
 from .console import Console
 
@@ -51,7 +51,7 @@ def _count(text: str) -> int:
 def _time(text: str, time_of_day: str = "T00:00") -> str:
     """A moment in the log's own form. `time_of_day` completes a bare date."""
     if re.fullmatch(r"\d{1,6}(?:\.\d+)? ?(?:[smhdw]|min(?:ute)?s?|hours?|days?|weeks?)", text):
-        moment = time.time() - files.age_in_hours(text, "h") * 3600
+        moment = time.time() - age_in_hours(text, "h") * 3600
     else:
         is_date = len(text) <= len("2026-01-31")
         try:

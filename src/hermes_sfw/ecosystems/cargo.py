@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 
+from ..text.durations import age_in_hours
 from . import files
 from .model import (
     LOCKED,
@@ -164,7 +165,7 @@ class Cargo(Ecosystem):
                 (str(files.table(configuration, "registry").get("global-min-publish-age")), path)
             )
         for value, where in own:
-            if files.age_in_hours(value, "d") >= gate.hours:
+            if age_in_hours(value, "d") >= gate.hours:
                 return Switch(True, f"the stricter setting in {where}")
         return Switch(
             True, label("cargo", version), {variable: f"{round(gate.hours * 60)} minutes"}

@@ -95,27 +95,3 @@ def origin(url: str) -> str:
 def only_loopback(hosts: str) -> bool:
     """Whether a `no_proxy` list names this machine alone."""
     return set(re.findall(r"[^\s,]+", hosts)) <= {"localhost", "127.0.0.1", "::1", "0.0.0.0"}
-
-
-def moment(value: str) -> float | None:
-    """An ISO 8601 date as a timestamp."""
-    from datetime import datetime
-
-    try:
-        return datetime.fromisoformat(value).timestamp()
-    except ValueError:
-        return None
-
-
-_HOURS = {"ms": 1 / 3_600_000, "s": 1 / 3600, "m": 1 / 60, "h": 1, "d": 24, "w": 168}
-
-
-def age_in_hours(value: str, unit: str) -> float:
-    """A manager's own age setting: a date, `P3D`, `3 days`, or a number of `unit`."""
-    import time
-
-    if re.match(r"\d{4}-\d\d", value):
-        when = moment(value)
-        return float("inf") if when is None else (time.time() - when) / 3600
-    parts = re.findall(r"(\d+(?:\.\d+)?)\s*(ms|[smhdw]?)", value.lower())
-    return sum(float(number) * _HOURS[letter or unit] for number, letter in parts)

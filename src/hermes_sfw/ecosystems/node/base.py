@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from ...text.durations import age_in_hours
 from .. import files
 from ..model import (
     LOCKED,
@@ -157,7 +158,7 @@ class NodeEcosystem(Ecosystem):
         own: dict[str, tuple[float, str]] = {}
         for key, value, where, _ in self.settings(op, machine):
             if key in self.age_keys:
-                hours = files.age_in_hours(files.expand(value, machine.env), self.age_unit)
+                hours = age_in_hours(files.expand(value, machine.env), self.age_unit)
                 if hours < gate.hours and where.startswith("--"):
                     return Switch(False, conflict=where)
                 own.setdefault(key, (hours, where))

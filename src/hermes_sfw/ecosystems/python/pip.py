@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from ...text.durations import age_in_hours
 from .. import files
 from ..model import (
     LOCKED,
@@ -179,7 +180,7 @@ class Pip(python.PythonEcosystem):
         value, where = self.settings(op, machine).get(key, ("", ""))
         if op.arguments.has(f"--{key}"):
             value, where = op.arguments.last(f"--{key}"), f"--{key}"
-        if files.age_in_hours(value, "d") >= gate.hours:
+        if age_in_hours(value, "d") >= gate.hours:
             return Switch(True, f"{label('pip', version)} with the stricter setting in {where}")
         conflict = where if where.startswith("--") else _isolated(op)
         env = {"PIP_UPLOADED_PRIOR_TO": gate.cutoff}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from ...text.durations import age_in_hours
 from .. import files
 from ..model import UNKNOWN, Fact, Kind, Machine, Operation, Package, ReleaseAge, Switch
 from ..options import Grammar
@@ -76,9 +77,7 @@ class Pipx(python.PythonEcosystem):
 
     def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
         env = {"PIP_UPLOADED_PRIOR_TO": gate.cutoff, "UV_EXCLUDE_NEWER": gate.cutoff}
-        stricter = any(
-            files.age_in_hours(machine.env.get(key, ""), "d") >= gate.hours for key in env
-        )
+        stricter = any(age_in_hours(machine.env.get(key, ""), "d") >= gate.hours for key in env)
         note = "pipx's backend enforces it only if that is uv, or pip 26.0 or later"
         return Switch(False, note, {} if stricter else env)
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 
+from ...text.durations import age_in_hours
 from .. import files
 from ..model import (
     LOCKED,
@@ -211,7 +212,7 @@ class Uv(python.PythonEcosystem):
         own += [(machine.env[n], n) for n in ("UV_EXCLUDE_NEWER",) if machine.env.get(n)]
         for path, configuration in self._configuration(op, machine):
             own += [(v, path) for k, v in files.leaves(configuration) if k[-1] == "exclude-newer"]
-        if own and files.age_in_hours(own[0][0], "d") >= gate.hours:
+        if own and age_in_hours(own[0][0], "d") >= gate.hours:
             return Switch(True, f"{name} with the stricter setting in {own[0][1]}")
         has_project = files.upwards(self._folder(op, machine), "pyproject.toml")
         if (self._in_project(op) and has_project) or self._script(op, machine):
