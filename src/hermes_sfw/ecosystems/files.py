@@ -12,6 +12,7 @@ Table = dict[str, Any]
 
 
 def text(path: str) -> str:
+    """A regular file's text, decoded by its byte order mark and with Unix line ends."""
     try:
         if not os.path.isfile(path):
             return ""
@@ -24,6 +25,7 @@ def text(path: str) -> str:
 
 
 def json_table(source: str) -> Table:
+    """The object in JSON text."""
     try:
         return table(json.loads(source))
     except (ValueError, RecursionError):
@@ -31,6 +33,7 @@ def json_table(source: str) -> Table:
 
 
 def toml_table(source: str) -> Table:
+    """The table in TOML text."""
     if not source:
         return {}
     import tomllib
@@ -38,12 +41,14 @@ def toml_table(source: str) -> Table:
     try:
         return tomllib.loads(source)
     except (ValueError, RecursionError):
-        # Managers accept newer TOML than tomllib does. Its pairs must not go unseen.
+        # Managers accept newer TOML than tomllib does. Keep every `key = "value"` pair under
+        # the key "unparsed", so that a source in such a file is still seen.
         pairs = re.findall(r"""([\w-]+)\s*=\s*["']([^"'\n]+)""", source)
         return {"unparsed": [{key: value} for key, value in pairs]}
 
 
 def table(value: object, *keys: str) -> Table:
+    """The table that `keys` lead to inside `value`."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
@@ -62,6 +67,7 @@ def leaves(value: object, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[st
 
 
 def names(directory: str) -> list[str]:
+    """The names of a folder's entries."""
     try:
         return os.listdir(directory)
     except OSError:
@@ -72,24 +78,42 @@ def upwards(directory: str, *files: str) -> list[str]:
     """Those of `files` that exist in `directory` and above it, nearest first."""
     if "\0" in directory:
         return []
-    folders = [os.path.abspath(directory).rstrip("/")]
-    while folders[-1]:
-        folders.append(folders[-1].rpartition("/")[0])
-    paths = [f"{folder}/{file}" for folder in folders for file in files]
+    folders = [os.path.abspath(directory)]
+    while (parent := os.path.dirname(folders[-1])) != folders[-1]:
+        folders.append(parent)
+    paths = [f"{folder.rstrip('/')}/{file}" for folder in folders for file in files]
     return [path for path in paths if os.access(path, os.F_OK)]
+
+
+def nearest(directory: str, *files: str) -> str:
+    """The first path that `upwards` finds; empty when it finds none."""
+    paths = upwards(directory, *files)
+    return paths[0] if paths else ""
 
 
 VARIABLE = re.compile(r"\$\{(\w+)[^{}]*\}")
 
 
 def expand(value: str, env: Mapping[str, str]) -> str:
+    """`value` with each `${NAME}` replaced, where `env` has that name."""
     return VARIABLE.sub(lambda match: env.get(match[1], match[0]), value)
 
 
 def origin(url: str) -> str:
-    """`scheme://host[:port]`, without credentials or the default port."""
-    match = re.match(r"([a-z+]+://)(?:[^/?#\\]*@)?([^/?#\\]*)", url.strip().lower())
-    return match[1] + match[2].removesuffix(":443") if match else url
+    """`scheme://host[:port]`, without credentials or port 443. Other text comes back as it is."""
+    from urllib.parse import urlsplit
+
+    # Node ends the host at a backslash, so `https://a\@b` leads to `a`.
+    cleaned = url.strip().lower().replace("\\", "/")
+    try:
+        parts = urlsplit(cleaned)
+    except ValueError:
+        return url
+    start = f"{parts.scheme}://"
+    if not cleaned.startswith(start + parts.netloc) or not parts.scheme:
+        return url
+    host = parts.netloc.rpartition("@")[2]
+    return start + host.removesuffix(":443")
 
 
 def only_loopback(hosts: str) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+# A program's name with a version or an extension. The one group that matches is the plain name.
 _DECORATED = re.compile(
     r"(?:(pip|python|pypy)-?[\d.]*+[tmw]?|(yarn)(?:pkg|-[\d.]+)|(np[mx])-cli|([a-z]+))"
     r"(?:@.*|\.(?:exe|cmd|[cm]?js|pyz|__main__))?"
@@ -16,29 +17,37 @@ _PYTHON_OPTION = re.compile(r"-[A-Za-z]*?([cmWX])(.*)", re.S)
 
 
 class PythonRun(NamedTuple):
-    mode: str  # "m", "c", "file" or "stdin"
-    value: str
+    """What a `python` command runs."""
+
+    mode: str  # "m" for a module, "c" for code, "file" or "stdin"
+    value: str  # the module, the code or the path
     head: int  # where its own arguments start
 
 
 @lru_cache(maxsize=256)
 def plain_name(word: str) -> str:
+    """A program's name without folder, version or extension: `pip` for `/bin/pip3.12`."""
     name = word.rpartition("/")[2]
     match = _DECORATED.fullmatch(name)
-    name = match[match.lastindex or 0] if match else name
+    if match and match.lastindex:
+        name = match[match.lastindex]
     return "python" if name in ("pypy", "py") else name
 
 
 def python_run(argv: Sequence[str]) -> PythonRun:
+    """The module, code or file that the Python command `argv` runs."""
     index = 1
     while index < len(argv) and argv[index].startswith("-") and argv[index] != "-":
         option = _PYTHON_OPTION.fullmatch(argv[index])
         index += 1
-        if option:
-            value = option[2] or "".join(argv[index : index + 1])
-            index += not option[2]
-            if option[1] in "cm":
-                return PythonRun(option[1], value, index)
+        if not option:
+            continue
+        letter, value = option.groups()
+        if not value:  # it is the next word, as in `-m pip`
+            value = argv[index] if index < len(argv) else ""
+            index += 1
+        if letter in ("c", "m"):
+            return PythonRun(letter, value, index)
     if index < len(argv) and argv[index] != "-":
         return PythonRun("file", argv[index], index + 1)
     return PythonRun("stdin", "", index + 1)
