@@ -1,4 +1,4 @@
-"""cargo."""
+"""Rust's package manager, cargo."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 
 from ..text.durations import age_in_hours
-from . import files
+from . import cargo_files, files
 from .model import (
     LOCKED,
-    UNKNOWN,
+    UNKNOWN_VERB,
     Ecosystem,
     Fact,
     FactKind,
@@ -23,7 +23,7 @@ from .model import (
     Phases,
     ReleaseAge,
     Switch,
-    git_needs,
+    known_verb,
     label,
     too_old,
 )
@@ -36,7 +36,9 @@ _GRAMMAR = Grammar("""
     --tag --target --target-dir --test --vers --version
 """)
 _FOR_TOOL = ("add", "remove", "fetch", "update", "install", "uninstall", "vendor")
-# Any other subcommand, an alias or an extension included, may build and so download.
+_INSTALLS = (*_FOR_TOOL, "generate-lockfile", "info", UNKNOWN_VERB)
+_ALIASES = {"rm": "remove", "r": "run"}
+# These never download. Any other subcommand, even an alias or an extension, may build.
 _INERT = """
     audit clean config fmt help init locate-project login logout new owner pkgid read-manifest
     report search sort verify-project version yank
@@ -46,12 +48,11 @@ _PRINTED = re.compile(
     r"(?:v(\S+) -> )?v([\w.+-]+)(?![\w.+-]| \(/)",
     re.M,
 )
-_LOCKED = re.compile(r'name = "([^"]+)"\s+version = "([^"]+)"\s+source = "([^"]+)"')
-_PUBLIC = "registry+https://github.com/rust-lang/"
-_DEPENDENCIES = {"dependencies", "dev-dependencies", "build-dependencies", "patch", "unparsed"}
 
 
 class Cargo(Ecosystem):
+    """cargo, where almost any subcommand may download the project's dependencies."""
+
     name = "cargo"
     example = "cargo install"
     programs = ("cargo",)
@@ -60,54 +61,45 @@ class Cargo(Ecosystem):
     offline_env = MappingProxyType({"CARGO_NET_OFFLINE": "true"})
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
-        head += "".join(argv[head : head + 1]).startswith("+")
+        if head < len(argv) and argv[head].startswith("+"):  # a toolchain, as in `cargo +nightly`
+            head += 1
         word = _GRAMMAR.read(argv, head, 1).operand(0)
-        verb = "?" if UNKNOWN in word else {"rm": "remove", "r": "run"}.get(word, word)
-        arguments = _GRAMMAR.read(argv, head, 2 if verb == "run" else None)
-        asks = arguments.has("-h", "--help", "-V", "--list") or argv[-1] == "--version"
-        if not verb or verb in _INERT or (asks and "--" not in argv and len(arguments.places) < 2):
+        verb = known_verb(_ALIASES.get(word, word))
+        if not verb or verb in _INERT:
             return None
-        op = Operation(self, Kind.IMPLICIT, program, verb, argv, head, arguments)
-        op = op._replace(directory=arguments.last("-C"))
-        if verb in (*_FOR_TOOL, "generate-lockfile", "info", "?"):
-            if arguments.has("-h", "--help"):
-                return None
-            return op._replace(
-                kind=Kind.INSTALL,
-                targets=arguments.operands[1:] if verb != "vendor" else (),
-                for_tool=verb in _FOR_TOOL,
-                removes=verb in ("remove", "uninstall"),
-            )
-        if verb == "binstall":
-            return op._replace(kind=Kind.UNCOVERED, targets=arguments.operands[1:])
-        if verb == "publish" and not arguments.has("-n", "--dry-run"):
-            return op._replace(kind=Kind.PUBLISH)
-        return None if arguments.has("--offline", "--frozen") else op
+        arguments = _GRAMMAR.read(argv, head, 2 if verb == "run" else None)
+        directory = arguments.last("-C")
+        op = Operation(
+            self, Kind.IMPLICIT, program, verb, argv, head, arguments, directory=directory
+        )
+        return None if _only_asks_for_help(op) else _classify(op)
 
     def normalise(self, name: str) -> str:
         return name.lower().replace("_", "-")
 
     def command_facts(self, op: Operation) -> Iterator[Fact]:
-        for name, value, *_ in op.arguments.options:
-            if value and name == "--config" and re.match(r"\s*http\.proxy\s*=", value):
-                yield Fact(FactKind.PROXY, "http.proxy", name)
-            elif value and name == "--config":
-                yield from _config_facts(files.toml_table(value), name)
-            elif value and name in ("--git", "--index", "--registry") and value != "crates-io":
-                yield from _source(value, name)
-        for target in () if op.removes else op.targets:
+        for option in op.arguments.options:
+            if option.value:
+                yield from _option_facts(option.name, option.value)
+        for target in op.added_targets:
             yield Fact(FactKind.WANTED, target.partition("@")[0])
 
     def _home(self, machine: Machine) -> str:
         return machine.path(machine.env.get("CARGO_HOME") or "~/.cargo")
 
-    def _project(self, op: Operation, machine: Machine, name: str) -> list[str]:
+    def _project_files(self, op: Operation, machine: Machine, name: str) -> list[str]:
+        """The files called `name` in the project that `op` works on, nearest first."""
         if op.verb in ("install", "uninstall", "info") and not op.arguments.has("--path"):
             return []
-        folder = os.path.dirname(op.arguments.last("--manifest-path"))
         if op.verb == "install":
             folder = op.arguments.last("--path")
+        else:
+            folder = os.path.dirname(op.arguments.last("--manifest-path"))
         return files.upwards(machine.path(folder, op.directory), name)
+
+    def _lock_file(self, op: Operation, machine: Machine) -> str:
+        paths = self._project_files(op, machine, "Cargo.lock")
+        return paths[0] if paths else ""
 
     def _configuration(self, op: Operation, machine: Machine) -> Iterator[tuple[str, files.Table]]:
         paths = [machine.path(value) for value in op.arguments.values("--config")]
@@ -120,50 +112,36 @@ class Cargo(Ecosystem):
     ) -> Iterable[Fact]:
         if op.verb == "uninstall":
             return
+        given = [machine.path(value) for value in op.arguments.values("--config")]
         for path, configuration in self._configuration(op, machine):
-            given = path in map(machine.path, op.arguments.values("--config"))
-            for fact in _config_facts(configuration, path):
-                if given or fact.kind is not FactKind.PROXY:  # sfw's own variable outranks a file
+            for fact in cargo_files.configuration_facts(configuration, path):
+                # sfw's proxy variable outranks a file, unless `--config` names the file.
+                if fact.kind is not FactKind.PROXY or path in given:
                     yield fact
-        for name, value in machine.env.items():
-            if name.startswith("CARGO_REGISTRIES_"):
-                yield Fact(FactKind.NEEDED, name)
-            elif name == "CARGO_REGISTRY_DEFAULT" and value != "crates-io":
-                yield Fact(FactKind.SOURCE, value, name)
-        for path in self._project(op, machine, "Cargo.toml"):
-            manifest = files.toml_table(files.text(path))
-            for name, wanted in files.table(manifest, "dependencies").items():
-                if not (op.removes and name in op.targets):
-                    yield Fact(FactKind.WANTED, str(files.table(wanted).get("package", name)), path)
-            for keys, value in files.leaves(manifest):
-                foreign = keys[-1] in ("git", "registry", "registry-index") and value != "crates-io"
-                if foreign and _DEPENDENCIES & set(keys[:-2] or keys[:1] * (keys[0] == "unparsed")):
-                    yield from _source(value, path, keys[-2] if keys[0] != "unparsed" else "*")
-        for path in self._project(op, machine, "Cargo.lock")[:1]:
-            for name, _, source in _LOCKED.findall(files.text(path)):
-                if not source.startswith(_PUBLIC):
-                    yield from _source(source, path, name)
+        yield from _environment_facts(machine.env)
+        for path in self._project_files(op, machine, "Cargo.toml"):
+            yield from cargo_files.manifest_facts(path, op.removed_targets)
+        yield from cargo_files.lock_facts(self._lock_file(op, machine))
 
     def reused(self, op: Operation, machine: Machine, output: str) -> str:
         if op.verb in ("add", "remove", "update", "uninstall", "generate-lockfile"):
             return ""
         needed = {package.name for package in self.printed(output)}
-        for path in self._project(op, machine, "Cargo.lock")[:1]:
-            needed |= {name for name, _, _ in _LOCKED.findall(files.text(path))}
+        needed |= {crate.name for crate in cargo_files.locked(self._lock_file(op, machine))}
         fetched = set(re.findall(r"(?m)^ +Downloaded ([\w-]+) v", output))
         return "cargo's home" if needed - fetched else ""
 
     def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
-        version, variable = self.version(op, machine), "CARGO_REGISTRY_GLOBAL_MIN_PUBLISH_AGE"
+        version = self.version(op, machine)
+        variable = "CARGO_REGISTRY_GLOBAL_MIN_PUBLISH_AGE"
         if version < (1, 100):
             return too_old("cargo", version, (1, 100))
         if op.arguments.has("--locked", "--frozen"):
             return LOCKED
         own = [(machine.env.get(variable, ""), variable)]
         for path, configuration in self._configuration(op, machine):
-            own.append(
-                (str(files.table(configuration, "registry").get("global-min-publish-age")), path)
-            )
+            setting = files.table(configuration, "registry").get("global-min-publish-age")
+            own.append((str(setting), path))
         for value, where in own:
             if age_in_hours(value, "d") >= gate.hours:
                 return Switch(True, f"the stricter setting in {where}")
@@ -175,34 +153,27 @@ class Cargo(Ecosystem):
         cache = f"{self._home(machine)}/registry/cache"
         crates = (name for index in files.names(cache) for name in files.names(f"{cache}/{index}"))
         marks = {re.sub(r"-(\d+\.\d+\.\d+.*)\.crate$", r" \1", crate) for crate in crates}
-        for path in self._project(op, machine, "Cargo.lock")[:1]:
-            marks |= {
-                f"{name} {version} " for name, version, _ in _LOCKED.findall(files.text(path))
-            }
+        # The final space keeps a locked crate's mark apart from the same crate's in the cache.
+        for crate in cargo_files.locked(self._lock_file(op, machine)):
+            marks.add(f"{crate.name} {crate.version} ")
         return marks
 
     def identify(self, mark: str) -> Iterable[Package]:
         return super().identify(mark.strip())
 
     def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
-        found = _PRINTED.findall(output)
-        return [
-            Package(name, old if removed else new) for name, old, new in found if old or not removed
-        ]
+        changes = _PRINTED.findall(output)
+        if removed:
+            return [Package(name, old) for name, old, _ in changes if old]
+        return [Package(name, new) for name, _, new in changes]
 
     def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
-        if op.kind is not Kind.IMPLICIT or op.verb == "publish":  # it cannot rehearse offline
+        if op.kind is not Kind.IMPLICIT or op.verb == "publish":  # even a dry run needs the network
             return None
         run = Invocation(op.argv, self.offline_env)
-        if not self._project(op, machine, "Cargo.toml"):
+        if not self._project_files(op, machine, "Cargo.toml"):
             return Phases((), run)
-        shared = ("-C", "-Z", "--config", "--manifest-path", "--lockfile-path", "--locked")
-        options = [
-            w for o in op.arguments.options if o.name in shared for w in op.argv[o.start : o.end]
-        ]
-        fetch = (*op.launcher, *options, "fetch")
-        if "--manifest-path" in "".join(options):
-            fetch = (*op.launcher, "fetch", *options)
+        fetch = _fetch_command(op)
         targets = [f"--target={target}" for target in op.arguments.values("--target")]
         probes = (
             Invocation((*fetch, "--frozen")),
@@ -213,19 +184,57 @@ class Cargo(Ecosystem):
         return Phases(fetch, run, probes)
 
 
-def _source(value: str, where: str, serves: str = "*") -> Iterator[Fact]:
-    yield Fact(FactKind.SOURCE, value, where, serves=(serves,))
-    yield from git_needs(where, ssh="ssh://" in value)
+def _only_asks_for_help(op: Operation) -> bool:
+    """After `--` or a second operand, `--help` may be meant for the program that is built."""
+    asks = op.arguments.has("-h", "--help", "-V", "--list") or op.argv[-1] == "--version"
+    return asks and "--" not in op.argv and len(op.arguments.operands) < 2
 
 
-def _config_facts(configuration: files.Table, where: str) -> Iterator[Fact]:
-    for keys, value in files.leaves(configuration):
-        if keys in (("http", "proxy"), ("unparsed", "proxy")):
-            yield Fact(FactKind.PROXY, "http.proxy", where)
-        elif keys == ("registry", "default") and value != "crates-io":
-            yield Fact(FactKind.SOURCE, value, where)
-        elif keys[0] in ("source", "patch", "unparsed") and keys[-1] in ("registry", "git"):
-            yield from _source(value, where)
+def _classify(op: Operation) -> Operation | None:
+    """`op` with the kind and the targets that its verb gives it."""
+    verb, arguments = op.verb, op.arguments
+    if verb in _INSTALLS:
+        if arguments.has("-h", "--help"):
+            return None
+        return op._replace(
+            kind=Kind.INSTALL,
+            targets=() if verb == "vendor" else arguments.operands[1:],
+            for_tool=verb in _FOR_TOOL,
+            removes=verb in ("remove", "uninstall"),
+        )
+    if verb == "binstall":
+        return op._replace(kind=Kind.UNCOVERED, targets=arguments.operands[1:])
+    if verb == "publish" and not arguments.has("-n", "--dry-run"):
+        return op._replace(kind=Kind.PUBLISH)
+    return None if arguments.has("--offline", "--frozen") else op
+
+
+def _option_facts(name: str, value: str) -> Iterator[Fact]:
+    if name == "--config" and re.match(r"\s*http\.proxy\s*=", value):
+        yield Fact(FactKind.PROXY, "http.proxy", name)
+    elif name == "--config":
+        yield from cargo_files.configuration_facts(files.toml_table(value), name)
+    elif name in ("--git", "--index", "--registry") and value != cargo_files.PUBLIC_REGISTRY:
+        yield from cargo_files.source_facts(value, name)
+
+
+def _environment_facts(env: Mapping[str, str]) -> Iterator[Fact]:
+    for name, value in env.items():
+        if name.startswith("CARGO_REGISTRIES_"):
+            yield Fact(FactKind.NEEDED, name)
+        elif name == "CARGO_REGISTRY_DEFAULT" and value != cargo_files.PUBLIC_REGISTRY:
+            yield Fact(FactKind.SOURCE, value, name)
+
+
+def _fetch_command(op: Operation) -> tuple[str, ...]:
+    """The `cargo fetch` for the same project and configuration as `op`."""
+    shared = ("-C", "-Z", "--config", "--manifest-path", "--lockfile-path", "--locked")
+    words: list[str] = []
+    for option in op.arguments.named(*shared):
+        words += op.argv[option.start : option.end]
+    if "--manifest-path" in "".join(words):  # cargo accepts it only after the subcommand
+        return (*op.launcher, "fetch", *words)
+    return (*op.launcher, *words, "fetch")
 
 
 ECOSYSTEM = Cargo()

@@ -1,4 +1,4 @@
-"""The interface that every package manager implements, and the values it speaks in."""
+"""The interface that every package manager implements, and the values that it uses."""
 
 from __future__ import annotations
 
@@ -10,13 +10,17 @@ from enum import Enum
 from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
+from ..shell.syntax import HOLE
 from .options import Arguments
 
-UNKNOWN = "\0"  # in an argument: text that is not known until run time
+UNKNOWN_VERB = "?"  # the verb comes from an expansion, as in `npm $ACTION`
+UNKNOWN = HOLE
 NO_ENV: Mapping[str, str] = MappingProxyType({})
 
 
 class Kind(Enum):
+    """What an operation does, which decides how the guard treats it."""
+
     INSTALL = "a dependency operation"
     RUNNER = "downloads a package and runs it"
     IMPLICIT = "may download on the way"
@@ -28,39 +32,55 @@ class Kind(Enum):
 
 
 class Operation(NamedTuple):
-    ecosystem: Ecosystem
-    kind: Kind
-    program: str
-    verb: str
-    argv: tuple[str, ...]
-    head: int  # argv[:head] starts the manager
-    arguments: Arguments
+    """What one command asks of a package manager."""
+
+    ecosystem: Ecosystem  # the manager that read the command
+    kind: Kind  # whether and how it downloads
+    program: str  # the plain name: `pip` for `python3 -m pip`
+    verb: str  # in its standard spelling: `install` for `npm i`
+    argv: tuple[str, ...]  # the whole command
+    head: int  # the index of the manager's first argument
+    arguments: Arguments  # the manager's own options and operands
     targets: tuple[str, ...] = ()  # the packages, paths or scripts that it names
-    directory: str = ""
+    directory: str = ""  # the folder that an option such as `--prefix` chooses
     for_tool: bool = False  # the `sfw` tool accepts this verb
-    removes: bool = False
-    inner: int = 0  # index of the command that it runs; 0 for none
+    removes: bool = False  # the targets are uninstalled
+    inner: int = 0  # the index of the command that it runs; 0 for none
     inner_as: str = ""  # what that command amounts to, when it cannot be prefixed in place
     code: str = ""  # shell text that it runs
 
     @property
     def launcher(self) -> tuple[str, ...]:
+        """The words that start the manager, such as `python3 -m pip`."""
         return self.argv[: self.head]
 
     @property
+    def added_targets(self) -> tuple[str, ...]:
+        """The targets, unless the operation removes them."""
+        return () if self.removes else self.targets
+
+    @property
+    def removed_targets(self) -> tuple[str, ...]:
+        """The targets, if the operation removes them."""
+        return self.targets if self.removes else ()
+
+    @property
     def title(self) -> str:
+        """The operation's name in messages, such as `npm install`."""
         return f"{self.program} {self.verb}".strip()
 
 
 class Task(NamedTuple):
     """An operation inside a larger command, which may have changed directory or variables."""
 
-    op: Operation
-    cwd: str = ""
-    env: Mapping[str, str] = NO_ENV
+    op: Operation  # what the manager is asked to do
+    cwd: str = ""  # its folder, where the command chose one
+    env: Mapping[str, str] = NO_ENV  # variables to add
 
 
 class FactKind(Enum):
+    """The sorts of thing that a command or a manager's files can tell us."""
+
     REGISTRY = "a registry, which may be the public one"
     SOURCE = "a source that sfw does not check"
     PROXY = "a proxy setting"
@@ -69,25 +89,32 @@ class FactKind(Enum):
 
 
 class Fact(NamedTuple):
-    kind: FactKind
-    value: str
-    where: str = "the command"
+    """One thing that a command, a variable or a file says about a download."""
+
+    kind: FactKind  # what sort of thing `value` is
+    value: str  # a URL, or the name of a package, setting or variable
+    where: str = "the command"  # the option, variable or file that says so
     partial: bool = False  # a registry that serves one scope, or what is already locked
     serves: tuple[str, ...] = ("*",)  # globs for the names that can come from this source
 
 
 class Package(NamedTuple):
-    name: str
-    version: str = ""
+    """A package that was installed, downloaded or removed."""
+
+    name: str  # as the manager reports it
+    version: str = ""  # empty when it is not known
     sources: tuple[str, ...] = ()  # unchecked places that it, or a dependency of it, came from
 
 
 class ReleaseAge(NamedTuple):
-    hours: float
-    cutoff: str  # ISO 8601, UTC
+    """How long ago a version must have been published to be installed."""
+
+    hours: float  # the least age
+    cutoff: str  # the latest publication time allowed, in ISO 8601 and UTC
 
     @classmethod
     def of(cls, hours: float) -> ReleaseAge:
+        """The release age of `hours`, counted back from now."""
         moment = time.gmtime(max(time.time() - hours * 3600, 0))
         return cls(hours, time.strftime("%Y-%m-%dT%H:%M:%SZ", moment))
 
@@ -95,51 +122,62 @@ class ReleaseAge(NamedTuple):
 class Switch(NamedTuple):
     """How a manager is told to enforce a setting, and what the result should say of it."""
 
-    enforced: bool
-    note: str = ""
-    env: Mapping[str, str] = NO_ENV
-    args: tuple[str, ...] = ()
+    enforced: bool  # the manager will obey it
+    note: str = ""  # for the result: what enforces it, or why nothing does
+    env: Mapping[str, str] = NO_ENV  # variables to add
+    args: tuple[str, ...] = ()  # arguments to add to the command
     conflict: str = ""  # an option of the command that would undo it
 
 
 class Invocation(NamedTuple):
-    argv: tuple[str, ...]
-    env: Mapping[str, str] = NO_ENV
+    """A command to start."""
+
+    argv: tuple[str, ...]  # the program and its arguments
+    env: Mapping[str, str] = NO_ENV  # variables to add
 
 
 class Phases(NamedTuple):
-    """A download apart from the program that needs it."""
+    """An operation split in two: a download, and then the program that needs it."""
 
-    fetch: tuple[str, ...]  # empty when there is nothing to fetch
-    run: Invocation
+    fetch: tuple[str, ...]  # the command that downloads; empty when there is nothing to fetch
+    run: Invocation  # the program itself
     probes: tuple[Invocation, ...] = ()  # offline; when one succeeds, there is nothing to fetch
     run_downloads: bool = False  # the program itself installs, so it stays behind the firewall
 
 
 class Asker(Protocol):
+    """Runs a program to learn something, such as its version."""
+
     def __call__(self, argv: Sequence[str], *, pristine: bool = False) -> str:
         """A program's output. `pristine` hides all configuration, to learn a default."""
 
 
 class Machine(NamedTuple):
-    cwd: str
-    env: Mapping[str, str]
-    ask: Asker
-    scratch: str
+    """The place where an operation runs."""
+
+    cwd: str  # the command's working directory
+    env: Mapping[str, str]  # the command's variables
+    ask: Asker  # runs a program and returns its output
+    scratch: str  # a temporary folder for this run
 
     @property
     def home(self) -> str:
+        """The user's home folder."""
         return self.env.get("HOME") or os.path.expanduser("~")
 
     @property
     def config_home(self) -> str:
+        """The folder for the user's configuration files."""
         return self.env.get("XDG_CONFIG_HOME") or os.path.join(self.home, ".config")
 
     def path(self, name: str, base: str = "") -> str:
-        name = self.home + name[1:] if name.startswith("~/") else name
+        """The absolute path for `name`, which may start with `~/` or be relative to `base`."""
+        if name.startswith("~/"):
+            name = self.home + name.removeprefix("~")
         return os.path.normpath(os.path.join(self.cwd, base, name))
 
     def which(self, program: str) -> str:
+        """The path of `program` on the command's PATH; empty when it is not there."""
         folders = [""] if "/" in program else self.env.get("PATH", os.defpath).split(os.pathsep)
         paths = (self.path(program, folder) for folder in folders)
         return next((p for p in paths if os.path.isfile(p) and os.access(p, os.X_OK)), "")
@@ -148,19 +186,21 @@ class Machine(NamedTuple):
 class Ecosystem:
     """One package manager. Every default here means "this manager has no such thing"."""
 
-    name = ""
-    programs: tuple[str, ...] = ()
-    tool_operations = ""  # for messages
-    example = ""  # an install, less the package's name
-    cache_options: tuple[str, ...] = ()
-    offline_env: Mapping[str, str] = NO_ENV
-    naming_env: Mapping[str, str] = NO_ENV  # makes it print names, where files cannot be seen
-    all_or_nothing = False  # its inventory shows a plan, which a failure leaves undone
+    name = ""  # for messages and the log
+    programs: tuple[str, ...] = ()  # the plain names that start it
+    tool_operations = ""  # the verbs that the `sfw` tool accepts, for messages
+    example = ""  # an install command, without the package's name
+    cache_options: tuple[str, ...] = ()  # options that choose another cache
+    offline_env: Mapping[str, str] = NO_ENV  # variables that stop it from downloading
+    naming_env: Mapping[str, str] = NO_ENV  # makes it print each package, for remote runs
+    all_or_nothing = False  # after a failure, nothing in its inventory was installed
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
+        """The operation in `argv`, whose arguments start at `head`; None if it is no concern."""
         raise NotImplementedError
 
     def normalise(self, name: str) -> str:
+        """The spelling under which this manager compares package names."""
         return name.lower()
 
     def command_facts(self, op: Operation) -> Iterator[Fact]:
@@ -178,15 +218,19 @@ class Ecosystem:
         return ()
 
     def is_public(self, url: str, op: Operation, machine: Machine) -> bool:
+        """Whether `url` belongs to the manager's default, public registry."""
         return False
 
     def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
+        """The manager's version; empty when it cannot be learned."""
         return version_in(machine.ask([*op.launcher, "--version"]))
 
     def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
+        """Variables that the run needs. `attended` means that someone can answer a prompt."""
         return NO_ENV
 
     def cache_variable(self, op: Operation, machine: Machine) -> str:
+        """The name of the variable that chooses the manager's cache folder."""
         return ""
 
     def cache_users(self, op: Operation, machine: Machine) -> list[str]:
@@ -198,16 +242,19 @@ class Ecosystem:
         return ""
 
     def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
+        """How to make the manager refuse versions that are newer than `gate` allows."""
         return Switch(False, f"{self.name} has no such switch")
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
+        """How to keep the manager from running install scripts."""
         return Switch(False, f"{self.name} has no such switch")
 
     def inventory(self, op: Operation, machine: Machine) -> set[str]:
-        """A mark for each package on disk, which changes when it is installed again."""
+        """A string (a mark) for each package on disk, which changes when it is reinstalled."""
         return set()
 
     def identify(self, mark: str) -> Iterable[Package]:
+        """The packages that one mark from `inventory` stands for."""
         name, _, version = mark.partition(" ")
         return [Package(name, version)]
 
@@ -232,26 +279,43 @@ class Ecosystem:
         return False
 
     def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
-        """`controls` holds the variables that choose the cache and the versions."""
+        """The operation as a download and a run; None when it cannot be split.
+
+        `controls` holds the variables that choose the cache and the versions.
+        """
         return None
 
 
+def known_verb(word: str) -> str:
+    """`word`, or UNKNOWN_VERB when part of it is not known until run time."""
+    return UNKNOWN_VERB if HOLE in word else word
+
+
+def without_wanted(facts: Iterable[Fact]) -> Iterator[Fact]:
+    """`facts` without the package names, for dependencies that nobody asked for directly."""
+    return (fact for fact in facts if fact.kind is not FactKind.WANTED)
+
+
 def git_needs(where: str, ssh: bool) -> Iterator[Fact]:
+    """The variables that git needs to fetch a dependency that `where` names."""
     yield Fact(FactKind.NEEDED, "GIT_CONFIG_*", where)
     if ssh:
         yield Fact(FactKind.NEEDED, "SSH_AUTH_SOCK", where)
 
 
 def version_in(text: str) -> tuple[int, ...]:
+    """The first dotted number in `text`; empty when there is none."""
     found = re.search(r"\d+(?:\.\d+)+", text)
     return tuple(map(int, found[0].split("."))) if found else ()
 
 
 def label(name: str, version: tuple[int, ...]) -> str:
+    """A manager and its version for messages, such as `npm 11.2.0`."""
     return f"{name} {'.'.join(map(str, version)) or '(version unknown)'}"
 
 
 def too_old(name: str, version: tuple[int, ...], since: tuple[int, ...]) -> Switch:
+    """The answer for a manager that gains the switch only in version `since`."""
     return Switch(False, f"{label(name, version)} has no such switch; {label(name, since)} has")
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 
 from .model import Ecosystem, Fact, FactKind, Kind, Operation
+from .names import normalise
 from .options import Grammar
-from .python.base import normalise
 
 _CONDA = "install, create, update, upgrade, env create, env update"
 _INSTALLS: Mapping[str, str] = MappingProxyType(
@@ -34,6 +34,7 @@ _INSTALLS: Mapping[str, str] = MappingProxyType(
         "corepack": "install, prepare, use, up",
     }
 )
+# These have no verbs: every run downloads.
 _ALWAYS = ("pip-sync", "pip-compile", "easy_install")
 _GRAMMAR = Grammar(
     "-C -P -c -n -p --channel --directory --name --prefix --project --python --source"
@@ -42,6 +43,8 @@ ARCHIVE = r"\.(?:tgz|tar\.gz|whl|zip|crate)\b"
 
 
 class Uncovered(Ecosystem):
+    """Every program that downloads packages where sfw cannot check them."""
+
     name = "uncovered"
     programs = (*_INSTALLS, *_ALWAYS, "venv", "twine", "git", "curl", "wget")
 
@@ -49,37 +52,61 @@ class Uncovered(Ecosystem):
         if program == "git" and "clone" not in argv:
             return None
         arguments = _GRAMMAR.read(argv, head)
-        operands = arguments.operands
         if arguments.has("-h", "--help", "--version"):
             return None
         op = Operation(self, Kind.UNCOVERED, program, "", argv, head, arguments)
         if program in ("git", "curl", "wget"):
-            urls = tuple(word for word in operands if "://" in word and re.search(ARCHIVE, word))
-            if program == "git":
-                cloned = operands[1:] if arguments.operand(0) == "clone" else ()
-                urls = tuple(re.sub(r"^([\w.@-]++):(?!//)", r"ssh://\1/", word) for word in cloned)
+            urls = _cloned_urls(op) if program == "git" else _archive_urls(op)
             return op._replace(kind=Kind.FETCH, targets=urls) if urls else None
-        if program == "venv":
-            return op._replace(verb="--upgrade-deps") if arguments.has("--upgrade-deps") else None
-        if program in _ALWAYS or (program == "bundle" and len(argv) == head):
-            return op._replace(targets=operands)
-        if operands[:1] in (("publish",), ("upload",), ("push",)):
-            return op._replace(kind=Kind.PUBLISH, verb=operands[0])
-        remote_run = (program, *operands[:1]) == ("go", "run") and "@" in arguments.operand(1)
-        for length in (1, 2):
-            verb = " ".join(operands[:length])
-            if remote_run or (verb and verb in _INSTALLS.get(program, "").split(", ")):
-                return op._replace(verb=verb, targets=operands[length:])
-        return None
+        return _as_install(op)
 
     def normalise(self, name: str) -> str:
         return normalise(name)
 
     def command_facts(self, op: Operation) -> Iterator[Fact]:
         yield Fact(FactKind.SOURCE, f"`{op.title}`", "a program that sfw cannot cover")
-        for target in op.targets if op.kind is Kind.UNCOVERED else ():
+        if op.kind is not Kind.UNCOVERED:
+            return
+        for target in op.targets:
             if name := re.match(r"(?:npm:|[\w-]+::)?(@?[\w./-]+)", target):
                 yield Fact(FactKind.WANTED, name[1])
+
+
+def _cloned_urls(op: Operation) -> tuple[str, ...]:
+    """The operands of `git clone`, with `host:path` rewritten as an ssh URL."""
+    if op.arguments.operand(0) != "clone":
+        return ()
+    words = op.arguments.operands[1:]
+    return tuple(re.sub(r"^([\w.@-]++):(?!//)", r"ssh://\1/", word) for word in words)
+
+
+def _archive_urls(op: Operation) -> tuple[str, ...]:
+    words = op.arguments.operands
+    return tuple(word for word in words if "://" in word and re.search(ARCHIVE, word))
+
+
+def _as_install(op: Operation) -> Operation | None:
+    """`op` with its verb and targets, if it installs or publishes."""
+    arguments = op.arguments
+    first = arguments.operand(0)
+    if op.program == "venv":
+        return op._replace(verb="--upgrade-deps") if arguments.has("--upgrade-deps") else None
+    if op.program in _ALWAYS or (op.program == "bundle" and len(op.argv) == op.head):
+        return op._replace(targets=arguments.operands)
+    if first in ("publish", "upload", "push"):
+        return op._replace(kind=Kind.PUBLISH, verb=first)
+    if (op.program, first) == ("go", "run") and "@" in arguments.operand(1):
+        return op._replace(verb=first, targets=arguments.operands[1:])
+    return _with_install_verb(op)
+
+
+def _with_install_verb(op: Operation) -> Operation | None:
+    verbs = _INSTALLS.get(op.program, "").split(", ")
+    for length in (1, 2):
+        verb = " ".join(op.arguments.operands[:length])
+        if verb and verb in verbs:
+            return op._replace(verb=verb, targets=op.arguments.operands[length:])
+    return None
 
 
 ECOSYSTEM = Uncovered()

@@ -1,0 +1,68 @@
+"""The packages and sources that cargo's configuration, manifests and lock file name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from . import files
+from .model import Fact, FactKind, git_needs
+
+PUBLIC_REGISTRY = "crates-io"
+_PUBLIC_SOURCE = "registry+https://github.com/rust-lang/"
+_LOCK_ENTRY = re.compile(r'name = "([^"]+)"\s+version = "([^"]+)"\s+source = "([^"]+)"')
+_DEPENDENCY_TABLES = {"dependencies", "dev-dependencies", "build-dependencies", "patch"}
+
+
+class Crate(NamedTuple):
+    """A package in Cargo.lock that is downloaded."""
+
+    name: str
+    version: str
+    source: str
+
+
+def locked(path: str) -> list[Crate]:
+    """The packages in a Cargo.lock, without the project's own."""
+    return [Crate(*entry) for entry in _LOCK_ENTRY.findall(files.text(path))]
+
+
+def lock_facts(path: str) -> Iterator[Fact]:
+    """The sources in a Cargo.lock, other than the public registry."""
+    for crate in locked(path):
+        if not crate.source.startswith(_PUBLIC_SOURCE):
+            yield from source_facts(crate.source, path, crate.name)
+
+
+def manifest_facts(path: str, removed: Collection[str]) -> Iterator[Fact]:
+    """The packages that a Cargo.toml asks for, except those in `removed`, and its sources."""
+    manifest = files.toml_table(files.text(path))
+    for name, wanted in files.table(manifest, "dependencies").items():
+        if name not in removed:
+            real_name = files.table(wanted).get("package", name)
+            yield Fact(FactKind.WANTED, str(real_name), path)
+    for keys, value in files.leaves(manifest):
+        if keys[-1] not in ("git", "registry", "registry-index") or value == PUBLIC_REGISTRY:
+            continue
+        if keys[0] == "unparsed":
+            yield from source_facts(value, path)
+        elif _DEPENDENCY_TABLES.intersection(keys[:-2]):
+            yield from source_facts(value, path, serves=keys[-2])
+
+
+def source_facts(value: str, where: str, serves: str = "*") -> Iterator[Fact]:
+    """An unchecked source, and the variables that git needs to reach it."""
+    yield Fact(FactKind.SOURCE, value, where, serves=(serves,))
+    yield from git_needs(where, ssh="ssh://" in value)
+
+
+def configuration_facts(configuration: files.Table, where: str) -> Iterator[Fact]:
+    """The proxy and the sources in one configuration file or `--config` value."""
+    for keys, value in files.leaves(configuration):
+        if keys in (("http", "proxy"), ("unparsed", "proxy")):
+            yield Fact(FactKind.PROXY, "http.proxy", where)
+        elif keys == ("registry", "default") and value != PUBLIC_REGISTRY:
+            yield Fact(FactKind.SOURCE, value, where)
+        elif keys[0] in ("source", "patch", "unparsed") and keys[-1] in ("registry", "git"):
+            yield from source_facts(value, where)
