@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import shlex
@@ -23,56 +24,66 @@ from ..model import (
     label,
     version_in,
 )
-from . import config as node_config
-from . import project as node_project
-from . import tree as node_tree
+from . import config, project, tree
 from .config import Setting
-from .spec import NAMED, read_spec, spec_facts
+from .spec import NAMED, source_of, spec_facts
 
 _PROXY_KEYS = ("proxy", "httpproxy", "httpsproxy", "noproxy")
 # These commands run their events' hooks even where the event has no script of its own.
-_LIFECYCLES = (
-    ("pack", "pack prepare"),
-    ("version", "version"),
-    ("start", "start"),
-    ("restart", "restart stop start"),
-)
+_LIFECYCLES = {
+    "pack": "pack prepare",
+    "version": "version",
+    "start": "start",
+    "restart": "restart stop start",
+}
 
 
 def installs_by_itself(op: Operation) -> bool:
-    """Project generators go on to install what they have written."""
+    """Whether `op` runs a project generator, which goes on to install what it has written."""
     return any(re.search(r"(?:^|/)create(?:-|@|$)", target) for target in op.targets)
 
 
+def whole_minutes(hours: float) -> int:
+    """`hours` in minutes, rounded up, but not for a floating-point error."""
+    return math.ceil(round(hours * 60, 6))
+
+
 class NodeEcosystem(Ecosystem):
-    lock_files: tuple[str, ...] = ()
-    age_keys: tuple[str, ...] = ()
-    age_unit = "m"
+    """A manager that installs from npm's registry into node_modules."""
+
+    lock_files: tuple[str, ...] = ()  # the one that the manager prefers comes first
+    age_keys: tuple[str, ...] = ()  # its settings for a release age
+    age_unit = "m"  # the unit of a bare number in those settings
 
     def folder(self, op: Operation, machine: Machine) -> str:
+        """The folder that the manager works in."""
         return machine.path(op.directory)
 
     def is_global(self, op: Operation) -> bool:
+        """Whether `op` installs for the user and not for a project."""
         return op.arguments.has("-g", "--global") or op.arguments.last("--location") == "global"
 
     def in_project(self, op: Operation) -> bool:
+        """Whether `op` installs the project's dependencies too."""
         apart = op.kind is Kind.RUNNER or op.verb in ("pack", "diff")
         return not apart and not self.is_global(op)
 
     def settings(self, op: Operation, machine: Machine) -> list[Setting]:
-        """In order of rank, with files that the manager may or may not read."""
-        given = [*node_config.from_options(op), *node_config.from_env(machine, "npm_config_")]
+        """Every setting that may apply, the highest rank first.
+
+        It includes files that only some versions of the manager read.
+        """
+        given = [*config.from_options(op), *config.from_env(machine, "npm_config_")]
         paths = files.upwards(self.folder(op, machine), ".npmrc")
-        return given + list(node_config.from_files(paths + node_config.npmrc_files(given, machine)))
+        return given + list(config.from_files(paths + config.npmrc_files(given, machine)))
 
     def command_facts(self, op: Operation) -> Iterator[Fact]:
         yield from super().command_facts(op)
-        for setting in node_config.from_options(op):
-            if setting.key == "registry" or setting.key.endswith(":registry"):
-                yield Fact(
-                    FactKind.REGISTRY, setting.value, setting.where, setting.key != "registry"
-                )
-        for target in () if op.removes else op.targets:
+        for setting in config.from_options(op):
+            scoped = setting.key.endswith(":registry")
+            if scoped or setting.key == "registry":
+                yield Fact(FactKind.REGISTRY, setting.value, setting.where, partial=scoped)
+        for target in op.added_targets:
             yield from spec_facts(target, "the command")
 
     def configured_facts(
@@ -80,37 +91,20 @@ class NodeEcosystem(Ecosystem):
     ) -> Iterable[Fact]:
         facts: list[Fact] = []
         if self.in_project(op):
-            removed = op.targets if op.removes else ()
-            facts += node_project.facts(self.folder(op, machine), self.lock_files, removed)
-        targets = () if op.removes else op.targets
-        facts += node_project.local_facts(targets, machine.cwd, set())
-        names = [
-            fact.value for fact in (*facts, *self.command_facts(op)) if fact.kind is FactKind.WANTED
-        ]
+            facts += project.facts(self.folder(op, machine), self.lock_files, op.removed_targets)
+        facts += project.local_facts(op.added_targets, machine.cwd, set())
+        known = (*facts, *self.command_facts(op))
+        names = [fact.value for fact in known if fact.kind is FactKind.WANTED]
         names += [package.name for package in arrived]
-        settled = set()
-        for key, value, where, decisive in self.settings(op, machine):
-            facts += [
-                Fact(FactKind.NEEDED, name, where) for name in re.findall(r"\$\{?(\w+)", value)
-            ]
-            if key in _PROXY_KEYS and os.path.isabs(where) and value not in ("", "null"):
-                if key != "noproxy" or not files.only_loopback(value):
-                    facts.append(Fact(FactKind.PROXY, node_config.as_typed(key, where), where))
-            elif self._names_registry(key, value) and key not in settled:
-                scoped, scope = key[0] == "@", key.partition(":")[0] + "/"
-                if not scoped or any(name.lower().startswith(scope) for name in names):
-                    url, serves = files.expand(value, machine.env), scope * scoped + "*"
-                    facts.append(Fact(FactKind.REGISTRY, url, where, scoped, (serves,)))
-            if decisive:
-                settled.add(key)
+        facts += _settings_facts(self.settings(op, machine), names, machine)
+        facts += self._needed_variables(machine)
+        return facts
+
+    def _needed_variables(self, machine: Machine) -> list[Fact]:
+        """The manager's own variables that hold a registry or its credentials."""
         prefix = "yarn" if self.name == "yarn" else f"{self.name}_config"
         own = re.compile(rf"(?i)(?:npm_config|{prefix})_.*(?:auth|token|password|registry)")
-        return facts + [Fact(FactKind.NEEDED, name) for name in machine.env if own.match(name)]
-
-    def _names_registry(self, key: str, value: str) -> bool:
-        if key in ("registry", "npmregistryserver") or key.endswith(":registry"):
-            return not value.startswith("{")
-        return (key in ("default", "url", "pnprserver") or key.startswith("@")) and "://" in value
+        return [Fact(FactKind.NEEDED, name) for name in machine.env if own.match(name)]
 
     def is_public(self, url: str, op: Operation, machine: Machine) -> bool:
         def default(program: str, key: str) -> str:
@@ -128,9 +122,7 @@ class NodeEcosystem(Ecosystem):
         program = re.sub(r"(?:p?npx|pnx|bunx)$", self.name, op.launcher[-1])
         where = ["--cwd", op.directory] if op.directory and self.name == "yarn" else []
         answer = machine.ask([*op.launcher[:-1], program, *where, "--version"])
-        return version_in(
-            answer or node_project.pinned_version(self.folder(op, machine), self.name)
-        )
+        return version_in(answer or project.pinned_version(self.folder(op, machine), self.name))
 
     def picks_versions(self, op: Operation, machine: Machine) -> bool:
         """False when a lock file already holds everything that the operation installs."""
@@ -139,7 +131,7 @@ class NodeEcosystem(Ecosystem):
             return False
         if op.targets or op.verb != "install" or not self.in_project(op):
             return True
-        return not node_project.is_locked(self.folder(op, machine), self.lock_files)
+        return not project.is_locked(self.folder(op, machine), self.lock_files)
 
     def gated(
         self,
@@ -149,9 +141,10 @@ class NodeEcosystem(Ecosystem):
         switch: Callable[[float], Switch],
         built_in: float = 0,
     ) -> Switch:
-        """`switch(hours)` for the strictest of our age, the user's and the manager's `built_in`.
+        """The manager's switch for the strictest release age: ours, the user's or `built_in`.
 
-        The user's own is passed on too, since not every version reads it where it stands.
+        `switch` builds it from a number of hours. The user's own age is passed through it too,
+        since not every version of a manager reads the file that holds it.
         """
         if not self.picks_versions(op, machine):
             return LOCKED
@@ -167,36 +160,43 @@ class NodeEcosystem(Ecosystem):
         if hours <= gate.hours:
             return switch(gate.hours)._replace(note=note)
         note += f" with the stricter setting in {where}"
-        given = where.startswith("--") or hours == float("inf")
-        return Switch(True, note) if given else switch(hours)._replace(note=note)
+        if where.startswith("--") or hours == math.inf:  # already in force, or an unreadable date
+            return Switch(True, note)
+        return switch(hours)._replace(note=note)
 
     def scripts_conflict(self, op: Operation) -> str:
-        for setting in node_config.from_options(op):
-            if setting[:2] in (("ignorescripts", "false"), ("noignorescripts", "true")):
+        """The option that turns install scripts back on, if there is one."""
+        for setting in config.from_options(op):
+            if (setting.key, setting.value) in (
+                ("ignorescripts", "false"),
+                ("noignorescripts", "true"),
+            ):
                 return setting.where
         return ""
 
     def roots(self, op: Operation, machine: Machine) -> list[str]:
+        """The node_modules folders that `op` may install into."""
         if self.is_global(op):
             return [machine.ask([*op.launcher, "root", "--global"]).strip()]
         folder = self.folder(op, machine)
         projects = map(os.path.dirname, files.upwards(folder, "package.json", "node_modules"))
-        return [f"{project}/node_modules" for project in dict.fromkeys((folder, *projects))]
+        return [f"{root}/node_modules" for root in dict.fromkeys((folder, *projects))]
 
     def inventory(self, op: Operation, machine: Machine) -> set[str]:
-        return node_tree.marks(self.roots(op, machine))
+        return tree.marks(self.roots(op, machine))
 
     def identify(self, mark: str) -> Iterable[Package]:
-        manifest = node_tree.manifest(mark.partition(" ")[2])
+        manifest = tree.manifest(mark.partition(" ")[2])
         name, version = manifest.get("name"), manifest.get("version")
-        wanted = node_project.declared(manifest, ("dependencies", "optionalDependencies")).values()
-        sources = tuple(filter(None, (read_spec(f"x@{spec}")[1] for spec in wanted)))
+        wanted = project.declared(manifest, ("dependencies", "optionalDependencies")).values()
+        sources = tuple(source for source in map(source_of, wanted) if source)
         return [Package(name, str(version or ""), sources)] if isinstance(name, str) else []
 
     def scripts(self, op: Operation, manifest: str) -> list[str]:
         scripts = files.table(files.json_table(manifest), "scripts")
         name, *arguments = op.targets
-        events = dict(_LIFECYCLES).get(op.verb, name if name in scripts else "").split()
+        own_event = name if name in scripts else ""
+        events = _LIFECYCLES.get(op.verb, own_event).split()
         hooks = ("",) if op.arguments.has("--ignore-scripts") else ("pre", "", "post")
         names = [hook + event for event in events for hook in hooks if hook + event in scripts]
         return [f"{scripts[n]} {shlex.join(arguments) if n == name else ''}" for n in names]
@@ -205,18 +205,65 @@ class NodeEcosystem(Ecosystem):
         if op.kind is not Kind.RUNNER or op.verb in ("dlx", "create") or self.is_global(op):
             return False
         folder = os.path.join(cwd, op.directory)
-        project = next(map(os.path.dirname, files.upwards(folder, "package.json")), folder)
-        if op.targets == op.argv[op.inner : op.inner + 1] and op.inner:
-            bins = node_tree.manifest(project).get("bin")
-            name = op.targets[0]
-            if "/" not in name and (
-                (isinstance(bins, dict) and name in bins)
-                or files.upwards(project, f"node_modules/.bin/{name}")
-            ):
-                return True
-        for target in op.targets:
-            named = NAMED.fullmatch(target)
-            present = node_tree.manifest(f"{project}/node_modules/{named[1]}") if named else {}
-            if not named or not present or named[2] not in (None, present.get("version")):
-                return False
-        return True
+        root = os.path.dirname(files.nearest(folder, "package.json")) or folder
+        names_a_program = op.inner > 0 and op.targets == (op.argv[op.inner],)
+        if names_a_program and _has_program(root, op.targets[0]):
+            return True
+        return all(_is_installed(root, target) for target in op.targets)
+
+
+def _settings_facts(settings: list[Setting], names: list[str], machine: Machine) -> Iterator[Fact]:
+    """The variables, proxies and registries in `settings` that bear on the packages in `names`."""
+    settled: set[str] = set()
+    for setting in settings:
+        for variable in re.findall(r"\$\{?(\w+)", setting.value):
+            yield Fact(FactKind.NEEDED, variable, setting.where)
+        if _is_proxy_in_file(setting):
+            yield Fact(FactKind.PROXY, config.as_typed(setting.key, setting.where), setting.where)
+        elif _names_registry(setting) and setting.key not in settled:
+            yield from _registry_facts(setting, names, machine)
+        if setting.decisive:
+            settled.add(setting.key)
+
+
+def _is_proxy_in_file(setting: Setting) -> bool:
+    key, value, where, _ = setting
+    if key not in _PROXY_KEYS or not os.path.isabs(where) or value in ("", "null"):
+        return False
+    return key != "noproxy" or not files.only_loopback(value)
+
+
+def _names_registry(setting: Setting) -> bool:
+    key, value = setting.key, setting.value
+    if key in ("registry", "npmregistryserver") or key.endswith(":registry"):
+        return not value.startswith("{")
+    return (key in ("default", "url", "pnprserver") or key.startswith("@")) and "://" in value
+
+
+def _registry_facts(setting: Setting, names: list[str], machine: Machine) -> Iterator[Fact]:
+    """A scope's registry counts only when one of `names` is in that scope."""
+    url = files.expand(setting.value, machine.env)
+    if not setting.key.startswith("@"):
+        yield Fact(FactKind.REGISTRY, url, setting.where)
+        return
+    scope = setting.key.partition(":")[0] + "/"
+    if any(name.lower().startswith(scope) for name in names):
+        yield Fact(FactKind.REGISTRY, url, setting.where, partial=True, serves=(scope + "*",))
+
+
+def _has_program(root: str, name: str) -> bool:
+    """Whether the project in `root`, or an installed package, provides the program `name`."""
+    if "/" in name:
+        return False
+    own = files.table(tree.manifest(root), "bin")
+    return name in own or bool(files.upwards(root, f"node_modules/.bin/{name}"))
+
+
+def _is_installed(root: str, spec: str) -> bool:
+    """Whether the project has this package, at exactly this version if `spec` gives one."""
+    named = NAMED.fullmatch(spec)
+    if not named:
+        return False
+    name, version = named.groups()
+    installed = tree.manifest(f"{root}/node_modules/{name}")
+    return bool(installed) and version in (None, installed.get("version"))

@@ -5,15 +5,16 @@ from __future__ import annotations
 import math
 import os
 import re
+from collections.abc import Iterator
 
 from .. import files
-from ..model import UNKNOWN, Kind, Machine, Operation, ReleaseAge, Switch, too_old
-from ..options import Grammar
-from . import config as node_config
-from . import project as node_project
+from ..model import UNKNOWN_VERB, Kind, Machine, Operation, ReleaseAge, Switch, known_verb, too_old
+from ..names import without_version
+from ..options import Arguments, Grammar
+from . import config, project
 from .base import NodeEcosystem
 from .config import Setting
-from .spec import initializer, without_version
+from .spec import initializer
 
 _GRAMMAR = Grammar("""
     -F -e -p -r --backend --ca --cache-dir --cafile --cpu --cwd --env-file --eval --filter --linker
@@ -28,8 +29,20 @@ _BUILT_IN = """
     timers tls tty url util v8 vm worker_threads zlib
 """.split()
 _MODES = ("", ".development", ".production", ".test")
-_ALIASES = (("i", "install"), ("a", "add"), ("rm", "remove"), ("c", "create"), ("up", "update"))
-_INSTALLS = ("install", "add", "remove", "uninstall", "update", "ci", "patch", "link", "init", "?")
+_ALIASES = {"i": "install", "a": "add", "rm": "remove", "c": "create", "up": "update"}
+_RUNS = ("x", "create", "run", "exec")
+_INSTALLS = (
+    "install",
+    "add",
+    "remove",
+    "uninstall",
+    "update",
+    "ci",
+    "patch",
+    "link",
+    "init",
+    UNKNOWN_VERB,
+)
 # bun loads .env files, where these names get past the variables that sfw sets.
 _DOTENV = re.compile(
     r"""(?m)^\s*(?:export\s+)?(https?_proxy|(?i:(?:npm|bun)_config_registry))"""
@@ -38,6 +51,8 @@ _DOTENV = re.compile(
 
 
 class Bun(NodeEcosystem):
+    """bun, which is a runtime as well as a package manager."""
+
     name = "bun"
     example = "bun add"
     programs = ("bun", "bunx")
@@ -47,38 +62,47 @@ class Bun(NodeEcosystem):
     age_unit = "s"
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
-        word = "x" if program == "bunx" else _GRAMMAR.read(argv, head, 1).operand(0)
-        verb = "?" if UNKNOWN in word else dict(_ALIASES).get(word, word)
-        skipped = program == "bun"
-        limit = None if verb in _INSTALLS else skipped + (verb in ("x", "create", "run", "exec"))
-        arguments = _GRAMMAR.read(argv, head, limit)
-        if arguments.has("-h", "--help", "-v", *(() if verb in _INSTALLS else ["--version"])):
+        if program == "bunx":
+            return self._parse_bunx(argv, head)
+        word = _GRAMMAR.read(argv, head, 1).operand(0)
+        verb = known_verb(_ALIASES.get(word, word))
+        arguments = _GRAMMAR.read(argv, head, _own_operands(verb))
+        if _asks_for_help(arguments, verb):
             return None
-        if verb == "test" or (program == "bun" and arguments.has(*_INLINE)):
+        if verb == "test" or arguments.has(*_INLINE):
             return Operation(self, Kind.CARRIER, program, verb, argv, head, arguments)
-        if not arguments.operands:
+        if not arguments.operands or verb in _INERT:
             return None
-        rest, inner = arguments.operands[skipped:], arguments.places[-1]
-        op = Operation(self, Kind.INSTALL, program, verb * skipped, argv, head, arguments, rest)
-        op = op._replace(directory=arguments.last("--cwd"), removes=verb in ("remove", "uninstall"))
-        if verb == "exec" and rest:
-            return op._replace(kind=Kind.CARRIER, code=" ".join(argv[inner:]))
-        if verb == "link" and not rest:
+        op = Operation(
+            self,
+            Kind.INSTALL,
+            program,
+            verb,
+            argv,
+            head,
+            arguments,
+            targets=arguments.operands[1:],
+            directory=arguments.last("--cwd"),
+            removes=verb in ("remove", "uninstall"),
+        )
+        return _as_install(op) if verb in _INSTALLS else _as_other(op)
+
+    def _parse_bunx(self, argv: tuple[str, ...], head: int) -> Operation | None:
+        arguments = _GRAMMAR.read(argv, head, 1)
+        if not arguments.operands or _asks_for_help(arguments, "x"):
             return None
-        if verb in _INSTALLS:
-            return op._replace(targets=() if verb == "init" else rest)
-        if verb == "create" and rest:
-            return op._replace(kind=Kind.RUNNER, targets=(initializer(rest[0]),))
-        if verb == "x" and rest:
-            return op._replace(
-                kind=Kind.CARRIER if arguments.has("--no-install") else Kind.RUNNER,
-                targets=tuple(arguments.values("-p", "--package")) or rest,
-                inner=inner,
-                inner_as=without_version(rest[0]),
-            )
-        if verb == "publish":
-            return op._replace(kind=Kind.PUBLISH)
-        return None if verb in _INERT else op._replace(kind=Kind.SCRIPT, targets=argv[inner:])
+        op = Operation(
+            self,
+            Kind.RUNNER,
+            "bunx",
+            "",
+            argv,
+            head,
+            arguments,
+            targets=arguments.operands,
+            directory=arguments.last("--cwd"),
+        )
+        return _as_runner(op)
 
     def on_the_way(self, op: Operation, cwd: str) -> Operation | None:
         """Where there is no node_modules, bun fetches whatever the program imports."""
@@ -87,8 +111,7 @@ class Bun(NodeEcosystem):
             return None
         code = op.arguments.last(*_INLINE) + files.text(os.path.join(folder, *op.targets[:1]))
         imports = set(_IMPORT.findall(code)) - set(_BUILT_IN)
-        projects = node_project.manifests(folder).values()
-        if not (imports or any(map(node_project.declared, projects))):
+        if not imports and not project.has_dependencies(folder):
             return None
         if files.upwards(folder, "node_modules"):
             return None
@@ -98,16 +121,19 @@ class Bun(NodeEcosystem):
         paths = files.upwards(self.folder(op, machine), "bunfig.toml")
         paths += [machine.path("~/.bunfig.toml"), f"{machine.config_home}/.bunfig.toml"]
         paths += map(machine.path, op.arguments.values("-c", "--config"))
-        own = [*node_config.from_env(machine, "bun_config_"), *node_config.from_files(paths)]
+        own = [*config.from_env(machine, "bun_config_"), *config.from_files(paths)]
+        own += self._dotenv_settings(op, machine)
+        return [*config.from_options(op), *own, *super().settings(op, machine)]
+
+    def _dotenv_settings(self, op: Operation, machine: Machine) -> Iterator[Setting]:
         folder = self.folder(op, machine)
         loaded = list(map(machine.path, op.arguments.values("--env-file")))
         for root in {folder, *map(os.path.dirname, files.upwards(folder, "package.json"))}:
             loaded += [f"{root}/.env{mode}{end}" for mode in _MODES for end in ("", ".local")]
         for path in loaded:
             for name, value in _DOTENV.findall(files.text(path)):
-                key = node_config.key_of(name) if name.endswith("proxy") else "registry"
-                own.append(Setting(key, value, path))
-        return [*node_config.from_options(op), *own, *super().settings(op, machine)]
+                key = config.key_of(name) if name.endswith("proxy") else "registry"
+                yield Setting(key, value, path)
 
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "BUN_INSTALL_CACHE_DIR"
@@ -123,9 +149,8 @@ class Bun(NodeEcosystem):
             return Switch(False, f"`{op.title}` has no such switch")
 
         def switch(hours: float) -> Switch:
-            return Switch(
-                True, args=(f"--minimum-release-age={math.ceil(round(hours * 3600, 6))}",)
-            )
+            seconds = math.ceil(round(hours * 3600, 6))
+            return Switch(True, args=(f"--minimum-release-age={seconds}",))
 
         return self.gated(op, machine, gate, switch)
 
@@ -139,6 +164,49 @@ class Bun(NodeEcosystem):
             home = machine.path(machine.env.get("BUN_INSTALL", "~/.bun"))
             return [f"{home}/install/global/node_modules"]
         return super().roots(op, machine)
+
+
+def _own_operands(verb: str) -> int | None:
+    """How many operands bun reads before the rest belongs to a script; None for all."""
+    if verb in _INSTALLS:
+        return None
+    return 2 if verb in _RUNS else 1
+
+
+def _asks_for_help(arguments: Arguments, verb: str) -> bool:
+    if arguments.has("-h", "--help", "-v"):
+        return True
+    return arguments.has("--version") and verb not in _INSTALLS
+
+
+def _as_install(op: Operation) -> Operation | None:
+    if op.verb == "link" and not op.targets:  # it only registers this folder
+        return None
+    return op._replace(targets=()) if op.verb == "init" else op
+
+
+def _as_runner(op: Operation) -> Operation:
+    """`bunx COMMAND` or `bun x COMMAND`."""
+    return op._replace(
+        kind=Kind.CARRIER if op.arguments.has("--no-install") else Kind.RUNNER,
+        targets=tuple(op.arguments.values("-p", "--package")) or op.targets,
+        inner=op.arguments.places[-1],
+        inner_as=without_version(op.targets[0]),
+    )
+
+
+def _as_other(op: Operation) -> Operation:
+    """A verb that runs or publishes something, or else the name of a script or a file."""
+    command = op.argv[op.arguments.places[-1] :]
+    if op.verb == "x" and op.targets:
+        return _as_runner(op)
+    if op.verb == "exec" and op.targets:
+        return op._replace(kind=Kind.CARRIER, code=" ".join(command))
+    if op.verb == "create" and op.targets:
+        return op._replace(kind=Kind.RUNNER, targets=(initializer(op.targets[0]),))
+    if op.verb == "publish":
+        return op._replace(kind=Kind.PUBLISH)
+    return op._replace(kind=Kind.SCRIPT, targets=command)
 
 
 ECOSYSTEM = Bun()

@@ -10,8 +10,11 @@ from typing import NamedTuple
 from .. import files
 from ..model import Machine, Operation
 
+# A whole line: its indentation, its key and its value.
 _PAIR = re.compile(r"""([ \t]*)(?![#;])["']?([^\s="']+?)["']?(?:[ \t]*=|:?[ \t]|:$)[ \t]*(.*)""")
+# A pair inside braces, as in JSON or an inline table.
 _INLINE = re.compile(r"""([\w@-]+)(?:["']\s*:\s*|\s*=\s*|\s*:\s+)["']?([^\s"',{}]+)""")
+# In YAML, a value may stand alone on the line below its key.
 _VALUE_BELOW = re.compile(r"(?m):[ \t]*(?:[>|][+-]?)?\n[ \t]+(?:- )?(?=\S+(?<!:)[ \t]*$)")
 # The keys in these YAML tables are names of packages, such as `http-proxy`.
 _OF_PACKAGES = """
@@ -21,18 +24,22 @@ _OF_PACKAGES = """
 
 
 class Setting(NamedTuple):
+    """One setting of a Node manager, and where it is set."""
+
     key: str  # lower case, without `-` and `_`, so that every spelling is one key
-    value: str
-    where: str
+    value: str  # "true" for an option without a value
+    where: str  # the option, the variable or the path
     decisive: bool = False  # it certainly outranks the settings that follow
 
 
 def key_of(name: str) -> str:
+    """The key for a setting's name, however an option, a variable or a file spells it."""
     name = re.sub(r"^--(?:[a-z*]+\.)?|^config\.|\[\]$", "", name.lower())
     return name if name.startswith("@") else name.replace("-", "").replace("_", "")
 
 
 def from_options(op: Operation) -> Iterator[Setting]:
+    """The settings on the command line, the last one first."""
     words = dict(zip(op.arguments.places, op.arguments.operands, strict=True))
     for option in reversed(op.arguments.options):
         key, value = key_of(option.name), option.value
@@ -42,6 +49,7 @@ def from_options(op: Operation) -> Iterator[Setting]:
 
 
 def from_env(machine: Machine, *prefixes: str, decisive: bool = False) -> Iterator[Setting]:
+    """The settings in variables whose names start with one of `prefixes`."""
     for name, value in machine.env.items():
         for prefix in prefixes:
             if value and name.lower().startswith(prefix):
@@ -57,30 +65,45 @@ def from_files(paths: Iterable[str], decisive: bool = False) -> Iterator[Setting
 
 
 def _pairs(text: str, nested: bool) -> Iterator[tuple[str, str]]:
-    above: list[tuple[int, str]] = []
+    """Each key and value in a file. `nested` means that indentation makes tables, as in YAML."""
+    parents: list[tuple[int, str]] = []  # the depth and name of each key down to this line's
     for line in text.split("\n"):
         line = re.sub(r"(?:^|\s)[#;].*", "", line).rstrip()
-        pairs = _INLINE.findall(line) if re.search(r"(?<!\$)\{", line) else []
+        has_braces = re.search(r"(?<!\$)\{", line)
+        pairs = _INLINE.findall(line) if has_braces else []
         if match := _PAIR.fullmatch(line):
-            depth, value = len(match[1]), match[3].strip("\"',")
-            above = [*(entry for entry in above if nested and entry[0] < depth), (depth, match[2])]
-            pairs += [(match[2], value)] if match[3] else []
-        table = key_of(above[0][1]) if above else ""
-        for name, value in () if table in _OF_PACKAGES else pairs:
-            key = key_of(name)
-            if table == "npmscopes" and key == "npmregistryserver" and len(above) == 3:
-                key = f"@{above[1][1].lower().lstrip('@')}:registry"
-            elif table == "networksettings" and value in ("", "null"):
-                value = "none"  # for this host, it outranks sfw's variable
-            yield key, value
+            indentation, name, value = match.groups()
+            depth = len(indentation)
+            parents = [parent for parent in parents if nested and parent[0] < depth]
+            parents.append((depth, name))
+            if value:
+                pairs.append((name, value.strip("\"',")))
+        yield from _in_table([name for _, name in parents], pairs)
+
+
+def _in_table(path: list[str], pairs: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """What `pairs` mean on a line that the keys in `path` lead to."""
+    table = key_of(path[0]) if path else ""
+    if table in _OF_PACKAGES:
+        return
+    for name, value in pairs:
+        key = key_of(name)
+        if table == "npmscopes" and key == "npmregistryserver" and len(path) == 3:
+            scope = path[1].lower().lstrip("@")
+            key = f"@{scope}:registry"
+        elif table == "networksettings" and value in ("", "null"):
+            value = "none"  # an empty proxy for one host outranks sfw's variable
+        yield key, value
 
 
 def as_typed(key: str, path: str) -> str:
+    """`key` as the file at `path` spells it, for messages."""
     found = re.search("[-_]?".join(map(re.escape, key)), files.text(path), re.I)
     return found[0] if found else key
 
 
 def first(settings: Iterable[Setting], *keys: str) -> str:
+    """The highest-ranking value of one of `keys`; empty when none is set."""
     return next((setting.value for setting in settings if setting.key in keys), "")
 
 
@@ -94,6 +117,7 @@ def npmrc_files(given: list[Setting], machine: Machine) -> list[str]:
 
 
 def prefix(settings: list[Setting], machine: Machine) -> str:
+    """The folder that npm installs global packages under."""
     chosen = first(settings, "prefix") or machine.env.get("PREFIX")
     if chosen:
         return machine.path(files.expand(chosen, machine.env))
@@ -104,4 +128,5 @@ def prefix(settings: list[Setting], machine: Machine) -> str:
 
 
 def package_folder(executable: str) -> str:
+    """The folder of the package whose `bin/` holds `executable`."""
     return os.path.dirname(os.path.dirname(os.path.realpath(executable or os.devnull)))

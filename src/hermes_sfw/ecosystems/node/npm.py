@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
+from ...shell.syntax import HOLE
 from .. import files
 from ..model import (
-    UNKNOWN,
+    UNKNOWN_VERB,
     Invocation,
     Kind,
     Machine,
@@ -20,12 +21,12 @@ from ..model import (
     Switch,
     version_in,
 )
-from ..options import Arguments, Grammar, without
-from . import config as node_config
-from . import tree as node_tree
+from ..names import without_version
+from ..options import Grammar, without
+from . import config, tree
 from .base import NodeEcosystem, installs_by_itself
 from .config import Setting
-from .spec import initializer, read_spec, without_version
+from .spec import initializer, read_spec
 
 _VALUED = """
     -C -L -c -m -w --access --allow-directory --allow-file --allow-git --allow-remote
@@ -63,6 +64,7 @@ _OTHERS = """
     owner ping pkg prefix profile query rb rebuild repo root s sbom se search set show shrinkwrap
     stage star stars team token trust undeprecate unpublish unstar v view whoami why
 """
+# Each line is a verb, and then its aliases.
 _SPELLINGS = (
     "install add i in ins inst insta instal isnt isnta isntal isntall",
     "ci clean-install ic install-clean isntall-clean",
@@ -87,8 +89,9 @@ _HELP = ("-h", "-H", "-?", "-v", "--help", "--usage", "--version")
 
 
 def _verb(word: str) -> str:
-    if UNKNOWN in word:
-        return "?"
+    """The standard spelling of a verb, which may be an alias, abbreviated or in camel case."""
+    if HOLE in word:
+        return UNKNOWN_VERB
     word = re.sub("[A-Z]", lambda capital: "-" + capital[0].lower(), word)
     if word in _EXACT:
         return _EXACT[word]
@@ -97,6 +100,8 @@ def _verb(word: str) -> str:
 
 
 class Npm(NodeEcosystem):
+    """npm, and its runner npx."""
+
     name = "npm"
     example = "npm install"
     programs = ("npm", "npx")
@@ -112,31 +117,26 @@ class Npm(NodeEcosystem):
         if arguments.has(*_HELP):
             return None
         verb = "" if program == "npx" else _verb(arguments.operand(0))
-        rest = arguments.operands[1:]
-        op = Operation(self, Kind.INSTALL, program, verb, argv, head, arguments, rest)
-        op = op._replace(directory=arguments.last("--prefix", "-C"))
-        if verb in ("", "exec"):
-            return _exec(op, arguments, 1 if verb else 0)
-        if verb == "create" and rest:
-            return op._replace(kind=Kind.RUNNER, targets=(initializer(rest[0]),))
+        directory = arguments.last("--prefix", "-C")
+        op = Operation(
+            self,
+            Kind.INSTALL,
+            program,
+            verb,
+            argv,
+            head,
+            arguments,
+            targets=arguments.operands[1:],
+            directory=directory,
+        )
+        if program == "npx" or verb == "exec":
+            return _as_exec(op)
         if verb in ("run", "test", "start", "stop", "restart"):
-            names = rest if verb == "run" else (verb, *rest)
-            return op._replace(kind=Kind.SCRIPT, targets=names) if names else None
-        if verb == "publish":
-            return op._replace(kind=Kind.PUBLISH)
-        if (verb, *rest[:1]) in (("audit", "fix"), ("cache", "add")):
-            return op._replace(targets=rest[1:])
-        if verb == "explore":
-            return op._replace(kind=Kind.CARRIER, code=" ".join(rest[1:])) if rest[1:] else None
+            return _as_script(op)
         if verb in ("pack", "diff"):
-            specs = rest if verb == "pack" else tuple(arguments.values("--diff"))
-            remote = any(any(read_spec(spec)) or UNKNOWN in spec for spec in specs)
-            if remote:
-                return op._replace(targets=specs)
-        if verb == "pack" or (verb == "version" and rest):
-            return op._replace(kind=Kind.SCRIPT, targets=(verb,))
-        if verb in ("other", "audit", "cache", "create", "diff", "version"):
-            return None
+            return _as_pack_or_diff(op)
+        if verb in ("audit", "cache", "create", "explore", "publish", "version", "other"):
+            return _as_other(op)
         return op._replace(for_tool=verb in _FOR_TOOL, removes=verb == "uninstall")
 
     def is_global(self, op: Operation) -> bool:
@@ -144,8 +144,8 @@ class Npm(NodeEcosystem):
 
     def settings(self, op: Operation, machine: Machine) -> list[Setting]:
         given = [
-            *node_config.from_options(op),
-            *node_config.from_env(machine, "npm_config_", decisive=True),
+            *config.from_options(op),
+            *config.from_env(machine, "npm_config_", decisive=True),
         ]
         folder = self.folder(op, machine)
         projects = files.upwards(folder, "package.json", "node_modules")
@@ -154,12 +154,12 @@ class Npm(NodeEcosystem):
             folders = [folder]
         if super().is_global(op):
             folders = []
-        own = node_config.from_files([f"{f}/.npmrc" for f in folders], decisive=len(folders) == 1)
-        shared = node_config.from_files(node_config.npmrc_files(given, machine), decisive=True)
+        own = config.from_files([f"{f}/.npmrc" for f in folders], decisive=len(folders) == 1)
+        shared = config.from_files(config.npmrc_files(given, machine), decisive=True)
         return [*given, *own, *shared]
 
     def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
-        manifest = node_tree.manifest(node_config.package_folder(machine.which(op.argv[0])))
+        manifest = tree.manifest(config.package_folder(machine.which(op.argv[0])))
         if manifest.get("name") == "npm":
             return version_in(str(manifest.get("version")))
         return super().version(op, machine)
@@ -169,7 +169,7 @@ class Npm(NodeEcosystem):
 
     def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
         def switch(hours: float) -> Switch:
-            if node_config.first(self.settings(op, machine), "minreleaseage"):
+            if config.first(self.settings(op, machine), "minreleaseage"):
                 if self.version(op, machine) >= (11, 10):  # some versions refuse a mixture
                     return Switch(True, env={"npm_config_min_release_age": f"{hours / 24:f}"})
             before = gate.cutoff if hours == gate.hours else ReleaseAge.of(hours).cutoff
@@ -186,53 +186,99 @@ class Npm(NodeEcosystem):
             cache = machine.path(machine.env.get("npm_config_cache", "~/.npm")) + "/_npx"
             return [f"{cache}/{name}/node_modules" for name in files.names(cache)]
         if self.is_global(op):
-            return [node_config.prefix(self.settings(op, machine), machine) + "/lib/node_modules"]
+            return [config.prefix(self.settings(op, machine), machine) + "/lib/node_modules"]
         return super().roots(op, machine)
 
     def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
-        found = (
-            () if removed else re.findall(r"(?m)^(?:add|change) (\S+) (?:\S+ => )?(\d\S*)$", output)
-        )
+        if removed:
+            return []
+        found = re.findall(r"(?m)^(?:add|change) (\S+) (?:\S+ => )?(\d\S*)$", output)
         return [Package(name, version) for name, version in found]
 
     def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
         if op.verb in ("install-test", "install-ci-test"):
-            place = op.arguments.places[0]
-            fetch = (
-                *op.argv[:place],
-                "ci" if "ci" in op.verb else "install",
-                *op.argv[place + 1 :],
-            )
-            return Phases(
-                fetch, Invocation((*op.launcher, "test", *without(op.argv, op.arguments)))
-            )
+            return _install_then_test(op)
         if op.kind is not Kind.RUNNER:
             return None
         if self._is_global_program(op, machine):
             return Phases((), Invocation(op.argv))
         options = without(op.argv, op.arguments, "-p", "--package", "-c", "--call")
         packages = [f"--package={target}" for target in op.targets]
-        fetch = (*op.launcher, *(["exec"] if op.verb else []), *options, *packages, "--call=:")
+        verb = [] if op.program == "npx" else ["exec"]
+        fetch = (*op.launcher, *verb, *options, *packages, "--call=:")
         if installs_by_itself(op):
             return Phases(fetch, Invocation(op.argv), run_downloads=True)
         offline = (*op.launcher, "--offline", *op.argv[op.head :])
         return Phases(fetch, Invocation(offline, controls))
 
     def _is_global_program(self, op: Operation, machine: Machine) -> bool:
-        folder = node_config.prefix(self.settings(op, machine), machine) + "/bin"
+        folder = config.prefix(self.settings(op, machine), machine) + "/bin"
         named = op.inner and not op.arguments.has("-p", "--package")
         return bool(named) and op.targets[0] in files.names(folder)
 
 
-def _exec(op: Operation, arguments: Arguments, command: int) -> Operation | None:
-    packages = arguments.values("--package", *(["-p"] if op.program == "npx" else []))
-    inner = arguments.places[command] if command < len(arguments.places) else 0
-    targets = tuple(packages or arguments.operands[command : command + 1])
-    refuses = arguments.has("--no", "--no-install") and not arguments.has("-y", "--yes")
-    kind = Kind.RUNNER if targets and not refuses else Kind.CARRIER
-    inner_as = without_version(op.argv[inner]) if inner else ""
-    code = arguments.last("-c", "--call")
-    return op._replace(kind=kind, targets=targets, inner=inner, inner_as=inner_as, code=code)
+def _as_exec(op: Operation) -> Operation:
+    """`npx COMMAND` or `npm exec COMMAND`."""
+    arguments = op.arguments
+    if op.program == "npx":
+        packages = arguments.values("--package", "-p")
+        places = arguments.places
+    else:
+        packages = arguments.values("--package")
+        places = arguments.places[1:]
+    inner = places[0] if places else 0
+    if inner and not packages:
+        packages = [op.argv[inner]]
+    refuses_download = arguments.has("--no", "--no-install") and not arguments.has("-y", "--yes")
+    return op._replace(
+        kind=Kind.RUNNER if packages and not refuses_download else Kind.CARRIER,
+        targets=tuple(packages),
+        inner=inner,
+        inner_as=without_version(op.argv[inner]) if inner else "",
+        code=arguments.last("-c", "--call"),
+    )
+
+
+def _as_script(op: Operation) -> Operation | None:
+    """`npm run NAME`, or a verb such as `test` that is the script's name."""
+    targets = op.targets if op.verb == "run" else (op.verb, *op.targets)
+    return op._replace(kind=Kind.SCRIPT, targets=targets) if targets else None
+
+
+def _as_pack_or_diff(op: Operation) -> Operation | None:
+    """These download only when they name a package that is not on this machine."""
+    specs = op.targets if op.verb == "pack" else tuple(op.arguments.values("--diff"))
+    for spec in specs:
+        names, source = read_spec(spec)
+        if names or source or HOLE in spec:
+            return op._replace(targets=specs)
+    return op._replace(kind=Kind.SCRIPT, targets=("pack",)) if op.verb == "pack" else None
+
+
+def _as_other(op: Operation) -> Operation | None:
+    """`publish`, and the verbs that concern us only with certain operands."""
+    if op.verb == "publish":
+        return op._replace(kind=Kind.PUBLISH)
+    if not op.targets:
+        return None
+    first, rest = op.targets[0], op.targets[1:]
+    if op.verb == "create":
+        return op._replace(kind=Kind.RUNNER, targets=(initializer(first),))
+    if (op.verb, first) in (("audit", "fix"), ("cache", "add")):
+        return op._replace(targets=rest)
+    if op.verb == "explore" and rest:
+        return op._replace(kind=Kind.CARRIER, code=" ".join(rest))
+    if op.verb == "version":
+        return op._replace(kind=Kind.SCRIPT, targets=("version",))
+    return None
+
+
+def _install_then_test(op: Operation) -> Phases:
+    place = op.arguments.places[0]
+    verb = "ci" if op.verb == "install-ci-test" else "install"
+    fetch = (*op.argv[:place], verb, *op.argv[place + 1 :])
+    test = (*op.launcher, "test", *without(op.argv, op.arguments))
+    return Phases(fetch, Invocation(test))
 
 
 ECOSYSTEM = Npm()

@@ -1,8 +1,7 @@
-"""pnpm."""
+"""The package manager pnpm, and its runner pnpx."""
 
 from __future__ import annotations
 
-import math
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -10,7 +9,7 @@ from types import MappingProxyType
 
 from .. import files
 from ..model import (
-    UNKNOWN,
+    UNKNOWN_VERB,
     Invocation,
     Kind,
     Machine,
@@ -19,15 +18,16 @@ from ..model import (
     Phases,
     ReleaseAge,
     Switch,
+    known_verb,
     too_old,
     version_in,
 )
+from ..names import without_version
 from ..options import Grammar, verb_place, without
-from . import config as node_config
-from . import project as node_project
-from .base import NodeEcosystem, installs_by_itself
+from . import config, project
+from .base import NodeEcosystem, installs_by_itself, whole_minutes
 from .config import Setting
-from .spec import initializer, without_version
+from .spec import initializer
 
 _GRAMMAR = Grammar("""
     -C -F --allow-build --cache-dir --changed-files-ignore-pattern --child-concurrency --cpu --depth
@@ -38,6 +38,7 @@ _GRAMMAR = Grammar("""
     --tag --test-pattern --user-agent --userconfig --virtual-store-dir --workspace-concurrency
     --workspace-packages
 """)
+# Each spelling of a verb that may download, and its standard one, which is first in its line.
 _VERBS: Mapping[str, str] = {
     word: line.split()[0]
     for line in (
@@ -61,16 +62,20 @@ _BUILT_IN = """
     why
 """.split()
 _OTHERS = (*_BUILT_IN, "run", "run-script", "start", "test")
+_RUNS = ("dlx", "create", "exec", "run", "run-script")
+_FOR_TOOL = ("install", "add", "remove", "update")
 _VERIFY = "pnpm_config_verify_deps_before_run"
 _ADDED = re.compile(r"^([+-]) (@?[\w./-]+) (\d[\w.+-]*)", re.M)
 
 
-def _both(name: str, value: str) -> dict[str, str]:
-    """pnpm 10 reads only the first name, and later versions only the second."""
+def _variables(name: str, value: str) -> dict[str, str]:
+    """A setting as variables: pnpm 10 reads only the first, and later versions only the second."""
     return {f"npm_config_{name}": value, f"pnpm_config_{name}": value}
 
 
 class Pnpm(NodeEcosystem):
+    """pnpm, under each of its names."""
+
     name = "pnpm"
     example = "pnpm add"
     programs = ("pnpm", "pnpx", "pn", "pnx")
@@ -82,58 +87,46 @@ class Pnpm(NodeEcosystem):
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         arguments = _GRAMMAR.read(argv, head)
         place = verb_place(arguments, _VERBS, _OTHERS)
-        guessed = place > 0
-        place += arguments.operand(place) in ("recursive", "multi", "m")
-        word = arguments.operand(place)
-        verb = "?" if UNKNOWN in word else _VERBS.get(word, word)
+        verb_is_first = place == 0
+        if arguments.operand(place) in ("recursive", "multi", "m"):
+            place += 1
         if program in ("pnpx", "pnx"):
-            verb, place = "dlx", -1
-        rest = arguments.operands[place + 1 :]
-        runs = verb in ("dlx", "create", "exec", "run", "run-script")
-        if runs or (word not in _VERBS and verb != "?"):
-            arguments = _GRAMMAR.read(argv, head, place + 1 + runs)
+            verb, after_verb = "dlx", 0
+        else:
+            word = arguments.operand(place)
+            verb, after_verb = known_verb(_VERBS.get(word, word)), place + 1
+        rest = arguments.operands[after_verb:]
+        # Options after the name of a script or a program are not pnpm's.
+        if verb in _RUNS:
+            arguments = _GRAMMAR.read(argv, head, after_verb + 1)
+        elif not _is_install(verb):
+            arguments = _GRAMMAR.read(argv, head, after_verb)
         if not verb or arguments.has("-h", "--help", "-v", "--version"):
             return None
-        op = Operation(self, Kind.INSTALL, program, verb, argv, head, arguments, rest)
-        op = op._replace(directory=arguments.last("-C", "--dir", "--prefix"))
-        if runs and not rest:
-            return None
-        inner = arguments.places[-1] if arguments.places else 0
-        code = " ".join(argv[inner:]) if arguments.has("-c", "--shell-mode") else ""
-        if verb == "create":
-            return op._replace(kind=Kind.RUNNER, targets=(initializer(rest[0]),))
-        if verb == "dlx":
-            targets = tuple(arguments.values("--package")) or rest[:1]
-            inner_as = without_version(rest[0])
-            return op._replace(
-                kind=Kind.RUNNER, targets=targets, inner=inner, inner_as=inner_as, code=code
-            )
-        if verb == "exec":
-            return op._replace(kind=Kind.CARRIER, inner=0 if code else inner, code=code)
-        if verb == "publish":
-            return op._replace(kind=Kind.PUBLISH)
-        if (verb, *rest[:1]) in (("env", "use"), ("env", "add"), ("runtime", "set")):
-            return op._replace(kind=Kind.UNCOVERED, verb=f"{verb} {rest[0]}", targets=())
-        if verb == "with":
-            return op._replace(targets=())
-        if (verb, *rest[:1]) == ("store", "add"):
-            return op._replace(targets=rest[1:])
-        if word in _VERBS or verb == "?":
-            for_tool = not guessed and verb in ("install", "add", "remove", "update")
-            return op._replace(for_tool=for_tool, removes=verb == "remove")
-        name = "test" if argv[inner] in ("t", "tst") else argv[inner]
-        return op._replace(kind=Kind.SCRIPT, targets=(name, *argv[inner + 1 :]))
+        op = Operation(
+            self,
+            Kind.INSTALL,
+            program,
+            verb,
+            argv,
+            head,
+            arguments,
+            targets=rest,
+            directory=arguments.last("-C", "--dir", "--prefix"),
+            for_tool=verb_is_first and verb in _FOR_TOOL,
+            removes=verb == "remove",
+        )
+        return _as_run(op) if verb in _RUNS else _classify(op)
 
     def on_the_way(self, op: Operation, cwd: str) -> Operation | None:
         """From version 11, pnpm installs what is missing before it runs anything."""
         folder = os.path.join(cwd, op.directory)
-        projects = {} if op.verb in _BUILT_IN else node_project.manifests(folder)
-        if not any(map(node_project.declared, projects.values())):
+        if op.verb in _BUILT_IN or not project.has_dependencies(folder):
             return None
-        last = "".join(map(files.text, files.upwards(folder, "node_modules/.modules.yaml")[:1]))
-        used = "".join(re.findall(r"packageManager\W+pnpm@(\S+)", last))
-        version = version_in(node_project.pinned_version(folder, self.name) or used)
-        if (0,) < version < (11,):
+        last_install = files.text(files.nearest(folder, "node_modules/.modules.yaml"))
+        last_used = "".join(re.findall(r"packageManager\W+pnpm@(\S+)", last_install))
+        version = version_in(project.pinned_version(folder, self.name) or last_used)
+        if version and version < (11,):
             return None
         return op._replace(kind=Kind.IMPLICIT, verb="install", targets=(), inner=0)
 
@@ -142,55 +135,64 @@ class Pnpm(NodeEcosystem):
         paths = files.upwards(self.folder(op, machine), "pnpm-workspace.yaml")
         paths += [f"{home}/pnpm/{name}" for home in homes for name in ("config.yaml", "rc")]
         paths += map(machine.path, op.arguments.values("--npmrc-auth-file"))
-        own = [*node_config.from_env(machine, "pnpm_config_"), *node_config.from_files(paths)]
-        return [*node_config.from_options(op), *own, *super().settings(op, machine)]
+        own = [*config.from_env(machine, "pnpm_config_"), *config.from_files(paths)]
+        return [*config.from_options(op), *own, *super().settings(op, machine)]
 
     def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
         """Asked for its version, pnpm would first download the one that the project pins."""
-        pinned = node_project.pinned_version(self.folder(op, machine), self.name)
+        pinned = project.pinned_version(self.folder(op, machine), self.name)
         return version_in(pinned) or super().version(op, machine)
 
     def roots(self, op: Operation, machine: Machine) -> list[str]:
         roots = super().roots(op, machine)
-        for root in list(roots) if self.is_global(op) else ():
-            roots.append(os.path.join(os.path.dirname(root), ".pnpm/node_modules"))
-            roots += [f"{root}/{name}/node_modules" for name in files.names(root)]
+        if self.is_global(op):
+            for root in roots.copy():
+                roots.append(os.path.join(os.path.dirname(root), ".pnpm/node_modules"))
+                roots += [f"{root}/{name}/node_modules" for name in files.names(root)]
         return roots + [f"{root}/.pnpm/node_modules" for root in roots]
 
     def reused(self, op: Operation, machine: Machine, output: str) -> str:
         counts = re.findall(r"\breused (\d+)", output)
         silent = not counts and not re.search("(?i)up.to.date|ERR_", output)
-        return "pnpm's store" if (silent and not op.removes) or any(map(int, counts)) else ""
+        reused_some = any(int(count) > 0 for count in counts)
+        return "pnpm's store" if reused_some or (silent and not op.removes) else ""
 
     def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
         version = self.version(op, machine)
         if version < (10, 16):
             return too_old("pnpm", version, (10, 16))
+        # In pnpm 10 the workspace file outranks the variable, and only an option outranks it.
         in_workspace = files.upwards(self.folder(op, machine), "pnpm-workspace.yaml")
         outranked = version < (11,) and any(
             "minimumReleaseAge:" in files.text(p) for p in in_workspace
         )
 
         def switch(hours: float) -> Switch:
-            minutes = str(math.ceil(round(hours * 60, 6)))
+            minutes = str(whole_minutes(hours))
             args = (f"--config.minimum-release-age={minutes}",)
             needed = outranked and op.kind is Kind.INSTALL
-            return Switch(True, "", _both("minimum_release_age", minutes), args if needed else ())
+            return Switch(
+                True, "", _variables("minimum_release_age", minutes), args if needed else ()
+            )
 
         return self.gated(op, machine, gate, switch, built_in=24 if version >= (11,) else 0)
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         # pnpm-workspace.yaml outranks the variables in pnpm 10.
         args = ("--config.ignore-scripts=true",) if op.kind is Kind.INSTALL else ()
-        return Switch(True, "", _both("ignore_scripts", "true"), args, self.scripts_conflict(op))
+        return Switch(
+            True, "", _variables("ignore_scripts", "true"), args, self.scripts_conflict(op)
+        )
 
     def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
         sign = "-" if removed else "+"
-        return [Package(m[2], m[3]) for m in _ADDED.finditer(output) if m[1] == sign]
+        return [
+            Package(name, version) for mark, name, version in _ADDED.findall(output) if mark == sign
+        ]
 
     def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
         if op.kind is Kind.IMPLICIT:
-            chosen = node_config.first(self.settings(op, machine), "verifydepsbeforerun")
+            chosen = config.first(self.settings(op, machine), "verifydepsbeforerun")
             if self.version(op, machine) < (11,) or chosen not in ("", "install", "prompt"):
                 return Phases((), Invocation(op.argv))
             verify = (*op.launcher, "--dir", self.folder(op, machine), "exec", "true")
@@ -204,7 +206,53 @@ class Pnpm(NodeEcosystem):
         fetch = (*op.launcher, *options, *packages, *verb, "true")
         if installs_by_itself(op):
             return Phases(fetch, Invocation(op.argv), run_downloads=True)
-        return Phases(fetch, Invocation(op.argv, {**controls, **_both("offline", "true")}))
+        return Phases(fetch, Invocation(op.argv, {**controls, **_variables("offline", "true")}))
+
+
+def _is_install(verb: str) -> bool:
+    """For a verb that is not in _RUNS: whether it may change the project's dependencies."""
+    return verb in _VERBS or verb == UNKNOWN_VERB
+
+
+def _as_run(op: Operation) -> Operation | None:
+    """`pnpm create`, `dlx`, `exec` or `run`, whose first target is the thing to run."""
+    if not op.targets:
+        return None
+    name = op.targets[0]
+    inner = op.arguments.places[-1]
+    code = " ".join(op.argv[inner:]) if op.arguments.has("-c", "--shell-mode") else ""
+    if op.verb == "create":
+        return op._replace(kind=Kind.RUNNER, targets=(initializer(name),))
+    if op.verb == "dlx":
+        packages = tuple(op.arguments.values("--package")) or (name,)
+        inner_as = without_version(name)
+        return op._replace(
+            kind=Kind.RUNNER, targets=packages, inner=inner, inner_as=inner_as, code=code
+        )
+    if op.verb == "exec":
+        return op._replace(kind=Kind.CARRIER, inner=0 if code else inner, code=code)
+    return _as_script(op)
+
+
+def _classify(op: Operation) -> Operation:
+    """`op` with the kind and the targets that its verb gives it."""
+    words = (op.verb, *op.targets[:1])
+    if op.verb == "publish":
+        return op._replace(kind=Kind.PUBLISH)
+    if words in (("env", "use"), ("env", "add"), ("runtime", "set")):
+        return op._replace(kind=Kind.UNCOVERED, verb=" ".join(words), targets=())
+    if op.verb == "with":
+        return op._replace(targets=())
+    if words == ("store", "add"):
+        return op._replace(targets=op.targets[1:])
+    return op if _is_install(op.verb) else _as_script(op)
+
+
+def _as_script(op: Operation) -> Operation:
+    name, *arguments = op.argv[op.arguments.places[-1] :]
+    if name in ("t", "tst"):
+        name = "test"
+    return op._replace(kind=Kind.SCRIPT, targets=(name, *arguments))
 
 
 ECOSYSTEM = Pnpm()

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ..model import Fact, FactKind, git_needs
 
+# `name` or `name@wanted`, where the name may have a scope.
 NAMED = re.compile(r"((?:@[\w.~-]+/)?[\w~-][\w.~-]*)(?:@(.*))?", re.S)
 _LOCAL = re.compile(r"[./~](?![\d ])|(?:file|link|portal|workspace|catalog|patch):")
 _REMOTE = re.compile(
@@ -20,16 +21,37 @@ def read_spec(spec: str) -> tuple[list[str], str]:
     """The names that a specifier asks for, and its source when that is not the registry."""
     if re.match(r"git@[\w.-]+:", spec):
         return [], spec
-    named = None if spec.endswith(_ARCHIVE) and "@" not in spec else NAMED.fullmatch(spec)
-    names, wanted = ([named[1]], named[2] or "") if named else ([], spec)
-    if wanted.startswith("npm:"):
-        real = NAMED.fullmatch(wanted[4:])
-        return [real[1], *names] if real and not real[1][0].isdigit() else names, ""
-    local = _LOCAL.match(wanted) or (wanted.endswith(_ARCHIVE) and ":" not in wanted)
-    return names, wanted if not local and _REMOTE.match(wanted) else ""
+    names, wanted = _split(spec)
+    if wanted.startswith("npm:"):  # an alias: `alias@npm:real@1`
+        real = NAMED.fullmatch(wanted.removeprefix("npm:"))
+        if real and not real[1][0].isdigit():
+            names.insert(0, real[1])
+        return names, ""
+    return names, wanted if _is_remote(wanted) else ""
+
+
+def source_of(wanted: str) -> str:
+    """The source in a dependency's value in package.json; empty for the registry or a path."""
+    _, source = read_spec(f"x@{wanted}")
+    return source
+
+
+def _split(spec: str) -> tuple[list[str], str]:
+    """The name, if there is one, and the version, path or URL that is wanted."""
+    is_archive = spec.endswith(_ARCHIVE) and "@" not in spec
+    named = NAMED.fullmatch(spec)
+    if is_archive or not named:
+        return [], spec
+    return [named[1]], named[2] or ""
+
+
+def _is_remote(wanted: str) -> bool:
+    is_local = _LOCAL.match(wanted) or (wanted.endswith(_ARCHIVE) and ":" not in wanted)
+    return not is_local and bool(_REMOTE.match(wanted))
 
 
 def spec_facts(spec: str, where: str) -> Iterator[Fact]:
+    """The packages and the source that one specifier names."""
     names, source = read_spec(spec)
     yield from (Fact(FactKind.WANTED, name, where) for name in names)
     if source:
@@ -39,23 +61,21 @@ def spec_facts(spec: str, where: str) -> Iterator[Fact]:
 def local_folder(spec: str) -> str:
     """The path in a specifier that points to this machine, if it does."""
     named = NAMED.fullmatch(spec)
-    found = re.fullmatch(
-        r"(?:file:|link:|portal:|(?=[./]|~/))(.+)", named[2] or "" if named else spec
-    )
+    wanted = (named[2] or "") if named else spec
+    found = re.fullmatch(r"(?:file:|link:|portal:|(?=[./]|~/))(.+)", wanted)
     return found[1] if found else ""
 
 
 def source_facts(source: str, where: str, *names: str) -> Iterator[Fact]:
+    """An unchecked source of `names`, and the variables that git needs to reach it."""
     yield Fact(FactKind.SOURCE, source, where, serves=names)
     yield from git_needs(where, ssh=bool(_SSH.search(source)))
-
-
-def without_version(spec: str) -> str:
-    return re.sub(r"(?<=.)@.*", "", spec)
 
 
 def initializer(name: str) -> str:
     """The package behind `npm create NAME`."""
     if scope := re.fullmatch(r"(@[\w.-]+)(@.*)?", name):
         return f"{scope[1]}/create{scope[2] or ''}"
-    return re.sub(r"^(@[\w.-]+/|[\w.-]+/|)", r"\1create-", name) if ":" not in name else name
+    if ":" in name:
+        return name
+    return re.sub(r"^(@?[\w.-]+/|)", r"\1create-", name)

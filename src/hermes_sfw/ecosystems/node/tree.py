@@ -13,7 +13,8 @@ _STORES = (".pnpm", ".store", ".bun")
 def marks(roots: Iterable[str]) -> set[str]:
     """`stamp path` for each package folder under the `node_modules` folders in `roots`."""
     found: set[str] = set()
-    pending, seen = list(roots), set()
+    pending = list(roots)
+    seen: set[str] = set()
     while pending:
         modules = pending.pop()
         if not os.path.isdir(modules) or (real := os.path.realpath(modules)) in seen:
@@ -23,15 +24,22 @@ def marks(roots: Iterable[str]) -> set[str]:
             if os.path.basename(folder) in _STORES:
                 pending += [f"{folder}/{name}/node_modules" for name in files.names(folder)]
                 continue
-            try:
-                linked = os.path.islink(folder)
-                status = os.lstat(folder) if linked else os.stat(f"{folder}/package.json")
-            except OSError:
-                continue
-            if not (linked and "/node_modules/." in os.path.realpath(folder)):
-                found.add(f"{status.st_ino}:{status.st_ctime_ns} {folder}")
+            if mark := _mark(folder):
+                found.add(mark)
                 pending.append(f"{folder}/node_modules")
     return found
+
+
+def _mark(folder: str) -> str:
+    """Empty for a folder that is no package, and for a link into a store, which is read anyway."""
+    try:
+        linked = os.path.islink(folder)
+        status = os.lstat(folder) if linked else os.stat(f"{folder}/package.json")
+    except OSError:
+        return ""
+    if linked and "/node_modules/." in os.path.realpath(folder):
+        return ""
+    return f"{status.st_ino}:{status.st_ctime_ns} {folder}"
 
 
 def _folders(modules: str) -> Iterator[str]:
@@ -43,4 +51,5 @@ def _folders(modules: str) -> Iterator[str]:
 
 
 def manifest(folder: str) -> files.Table:
+    """The package.json in `folder`."""
     return files.json_table(files.text(os.path.join(folder, "package.json")))

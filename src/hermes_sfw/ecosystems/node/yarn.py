@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
 from collections.abc import Iterable, Sequence
 
 from .. import files
 from ..model import (
-    UNKNOWN,
+    UNKNOWN_VERB,
     Fact,
     FactKind,
     Kind,
@@ -18,15 +17,16 @@ from ..model import (
     Package,
     ReleaseAge,
     Switch,
+    known_verb,
     too_old,
     version_in,
 )
-from ..options import Grammar, verb_place
-from . import config as node_config
-from . import project as node_project
-from .base import NodeEcosystem
+from ..names import without_version
+from ..options import Arguments, Grammar, verb_place
+from . import config, project
+from .base import NodeEcosystem, whole_minutes
 from .config import Setting
-from .spec import initializer, without_version
+from .spec import initializer
 
 _GRAMMAR = Grammar(
     """
@@ -41,13 +41,17 @@ _FOR_TOOL = ("install", "add", "remove", "upgrade", "up")
 _INSTALLS = (*_FOR_TOOL, "upgrade-interactive", "dedupe", "import", "unplug", "patch", "focus")
 _RUNS = ("dlx", "create", "exec", "run")
 _FETCH_YARN = (("set", "version"), ("policies", "set-version"), ("plugin", "import"))
-_VERBS = (*_INSTALLS, *_RUNS, "global", "workspace", "workspaces")
+_BEFORE_VERB = ("global", "workspace", "workspaces")
+_VERBS = (*_INSTALLS, *_RUNS, *_BEFORE_VERB)
+_OTHERS = ("test", "start", "config", "info", "why")
 _CACHE_ARGUMENT = re.compile(r'(?m)^\s*"?--(?:[\w*]+\.)?cache-folder"?\s+"?([^"\r\n]+)')
 _LISTED = re.compile(r"(?<!\S)(@?[\w./-]+)@(?:npm:)?(\d[\w.+-]*)")
 _PNP_ENTRY = re.compile(r'\["(@?[^"\s]+)", "(?:virtual:\w+#)?npm:([^"\s]+)"\]')
 
 
 class Yarn(NodeEcosystem):
+    """Every version of Yarn."""
+
     name = "yarn"
     example = "yarn add"
     programs = ("yarn",)
@@ -58,54 +62,68 @@ class Yarn(NodeEcosystem):
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         arguments = _GRAMMAR.read(argv, head)
-        place = verb_place(arguments, _VERBS, ("test", "start", "config", "info", "why"))
-        for_tool = place == 0
-        if (word := arguments.operand(place)) in ("global", "workspace", "workspaces"):
-            for_tool = False
+        place = verb_place(arguments, _VERBS, _OTHERS)
+        word = arguments.operand(place)
+        if word in _BEFORE_VERB:
             if arguments.operand(place + 1) == "foreach":
-                inner = _FOREACH.read(argv, arguments.places[place + 1] + 1, 1).places
-                if inner and argv[inner[0]] == "workspaces":  # nested without end, perhaps
-                    return Operation(self, Kind.INSTALL, program, "?", argv, head, arguments)
-                nested = self.parse(program, argv, inner[0]) if inner else None
-                return nested and nested._replace(head=head, for_tool=False)
-            place += 2 if word == "workspace" else 1
+                return self._parse_foreach(program, argv, head, arguments, place + 1)
+            place += 2 if word == "workspace" else 1  # `workspace` is followed by a name
             if place >= len(arguments.operands):
                 return None
-        word = arguments.operand(place) or "install"
-        verb, rest = "?" if UNKNOWN in word else word, arguments.operands[place + 1 :]
-        if verb not in (*_INSTALLS, "?"):
-            arguments = _GRAMMAR.read(argv, head, place + 1 + (verb in _RUNS))
-        if arguments.has("-h", "--help", "-v", "--version") or (verb in _RUNS and not rest):
+        return self._parse_verb(program, argv, head, arguments, place)
+
+    def _parse_foreach(
+        self, program: str, argv: tuple[str, ...], head: int, arguments: Arguments, place: int
+    ) -> Operation | None:
+        """The command that `yarn workspaces foreach` repeats. Operand `place` is `foreach`."""
+        repeated = _FOREACH.read(argv, arguments.places[place] + 1, 1)
+        if not repeated.operands:
             return None
-        op = Operation(self, Kind.INSTALL, program, verb, argv, head, arguments, rest)
-        op = op._replace(directory=arguments.last("--cwd"))
-        if verb in (*_INSTALLS, "?"):
-            targets = () if verb == "focus" else rest
-            for_tool = for_tool and verb in _FOR_TOOL
-            return op._replace(targets=targets, for_tool=for_tool, removes=verb == "remove")
-        inner_at = arguments.places[-1]
-        if verb == "create":
-            return op._replace(kind=Kind.RUNNER, targets=(initializer(rest[0]),))
-        if verb == "dlx":
-            targets = tuple(arguments.values("-p", "--package")) or rest[:1]
-            inner_as = without_version(rest[0])
-            return op._replace(kind=Kind.RUNNER, targets=targets, inner=inner_at, inner_as=inner_as)
-        if verb == "exec":
-            return op._replace(kind=Kind.CARRIER, inner=inner_at, inner_as=rest[0])
-        if verb == "publish" or (verb, *rest[:1]) == ("npm", "publish"):
-            return op._replace(kind=Kind.PUBLISH)
-        if (verb, *rest[:1]) in _FETCH_YARN or (verb == "init" and "-2" in argv):
-            return op._replace(kind=Kind.UNCOVERED, verb=" ".join((verb, *rest[:1])), targets=())
-        return op._replace(kind=Kind.SCRIPT, targets=argv[inner_at:])
+        if repeated.operand(0) == "workspaces":  # the nesting has no bound, so assume an install
+            return Operation(self, Kind.INSTALL, program, UNKNOWN_VERB, argv, head, arguments)
+        op = self.parse(program, argv, repeated.places[0])
+        return op._replace(head=head, for_tool=False) if op else None
+
+    def _parse_verb(
+        self, program: str, argv: tuple[str, ...], head: int, arguments: Arguments, place: int
+    ) -> Operation | None:
+        """The operation whose verb is operand `place`."""
+        verb = known_verb(arguments.operand(place) or "install")
+        rest = arguments.operands[place + 1 :]
+        installs = verb in _INSTALLS or verb == UNKNOWN_VERB
+        if not installs:  # options after the name of a script or a program are not yarn's
+            own_operands = place + 2 if verb in _RUNS else place + 1
+            arguments = _GRAMMAR.read(argv, head, own_operands)
+        if arguments.has("-h", "--help", "-v", "--version"):
+            return None
+        op = Operation(
+            self,
+            Kind.INSTALL,
+            program,
+            verb,
+            argv,
+            head,
+            arguments,
+            targets=() if verb == "focus" else rest,
+            directory=arguments.last("--cwd"),
+            for_tool=place == 0 and verb in _FOR_TOOL,
+            removes=verb == "remove",
+        )
+        if installs:
+            return op
+        return _as_run(op) if verb in _RUNS else _as_other(op)
 
     def on_the_way(self, op: Operation, cwd: str) -> Operation | None:
+        """From Yarn 2 on, these verbs install the project's dependencies first."""
         if op.verb not in ("rebuild", "version", "link", "unlink"):
             return None
-        locks = files.upwards(os.path.join(cwd, op.directory), "yarn.lock")[:1]
-        berry = any("\n__metadata:" in files.text(path) for path in locks)
-        berry = berry or bool(files.upwards(cwd, ".yarnrc.yml"))
-        berry = berry or version_in(node_project.pinned_version(cwd, self.name)) >= (2,)
-        return op._replace(kind=Kind.INSTALL, targets=()) if berry else None
+        lock = files.text(files.nearest(os.path.join(cwd, op.directory), "yarn.lock"))
+        is_berry = (
+            "\n__metadata:" in lock
+            or files.nearest(cwd, ".yarnrc.yml")
+            or version_in(project.pinned_version(cwd, self.name)) >= (2,)
+        )
+        return op._replace(kind=Kind.INSTALL, targets=()) if is_berry else None
 
     def is_global(self, op: Operation) -> bool:
         return op.arguments.operand(0) == "global" or op.verb == "create"
@@ -115,12 +133,12 @@ class Yarn(NodeEcosystem):
 
     def settings(self, op: Operation, machine: Machine) -> list[Setting]:
         folder = self.folder(op, machine)
-        own = [*node_config.from_options(op), *node_config.from_env(machine, "yarn_")]
+        own = [*config.from_options(op), *config.from_env(machine, "yarn_")]
         if self._is_berry(op, machine):
             name = machine.env.get("YARN_RC_FILENAME", ".yarnrc.yml")
             paths = [*files.upwards(folder, name), machine.path("~/" + name)]
-            return own + list(node_config.from_files(paths))
-        older = node_config.from_files(self._yarnrc_files(op, machine))
+            return own + list(config.from_files(paths))
+        older = config.from_files(self._yarnrc_files(op, machine))
         return [*own, *older, *super().settings(op, machine)]
 
     def _yarnrc_files(self, op: Operation, machine: Machine) -> list[str]:
@@ -134,7 +152,9 @@ class Yarn(NodeEcosystem):
         self, op: Operation, machine: Machine, arrived: Sequence[Package]
     ) -> Iterable[Fact]:
         yield from super().configured_facts(op, machine, arrived)
-        for path in () if self._is_berry(op, machine) else self._yarnrc_files(op, machine):
+        if self._is_berry(op, machine):
+            return
+        for path in self._yarnrc_files(op, machine):
             for folder in _CACHE_ARGUMENT.findall(files.text(path)):  # it outranks the variable
                 yield Fact(FactKind.SOURCE, f"the cache in {folder}", path)
 
@@ -146,10 +166,10 @@ class Yarn(NodeEcosystem):
 
     def reused(self, op: Operation, machine: Machine, output: str) -> str:
         settings = self.settings(op, machine)
-        if node_config.first(settings, "yarnofflinemirror") not in ("", "false"):
+        if config.first(settings, "yarnofflinemirror") not in ("", "false"):
             return "yarn's offline mirror"
         default = "false" if (2,) <= self.version(op, machine) < (4,) else "true"
-        shared = node_config.first(settings, "enableglobalcache") or default
+        shared = config.first(settings, "enableglobalcache") or default
         return "the project's own yarn cache" if shared in ("false", "0") else ""
 
     def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
@@ -158,7 +178,7 @@ class Yarn(NodeEcosystem):
             return too_old("yarn", version, (4, 10))
 
         def switch(hours: float) -> Switch:
-            minutes = math.ceil(round(hours * 60, 6))
+            minutes = whole_minutes(hours)
             return Switch(True, env={"YARN_NPM_MINIMAL_AGE_GATE": str(minutes)})
 
         return self.gated(op, machine, gate, switch, built_in=24 if version >= (4, 15) else 0)
@@ -169,9 +189,8 @@ class Yarn(NodeEcosystem):
             return Switch(True, env=env, conflict=self.scripts_conflict(op))
         env = {"YARN_ENABLE_SCRIPTS": "false"}
         if op.verb in ("install", "add", "remove", "up", "dedupe"):
-            return Switch(
-                True, "", env, () if op.arguments.has("--mode") else ("--mode=skip-build",)
-            )
+            args = () if op.arguments.has("--mode") else ("--mode=skip-build",)
+            return Switch(True, env=env, args=args)
         return Switch(False, f"`yarn {op.verb}` still runs the project's own scripts", env)
 
     def roots(self, op: Operation, machine: Machine) -> list[str]:
@@ -180,10 +199,10 @@ class Yarn(NodeEcosystem):
         return super().roots(op, machine)
 
     def inventory(self, op: Operation, machine: Machine) -> set[str]:
+        """Also the packages in Plug'n'Play's map, which replaces node_modules."""
         maps = self.cache_users(op, machine)
-        text = "".join(
-            files.text(p) for p in maps if os.path.dirname(p) == os.path.dirname(maps[0])
-        )
+        nearest = [path for path in maps if os.path.dirname(path) == os.path.dirname(maps[0])]
+        text = "".join(files.text(path) for path in nearest)
         mapped = {f"pnp {name} {version}" for name, version in _PNP_ENTRY.findall(text)}
         return mapped | super().inventory(op, machine)
 
@@ -194,8 +213,37 @@ class Yarn(NodeEcosystem):
         return super().identify(mark)
 
     def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
-        lines = () if removed else re.findall(r"(?m)(?:^[├└]─|YN0085: │ \+) (.*)", output)
+        if removed:
+            return []
+        lines = re.findall(r"(?m)(?:^[├└]─|YN0085: │ \+) (.*)", output)
         return [Package(m[1], m[2]) for line in lines for m in _LISTED.finditer(line)]
+
+
+def _as_run(op: Operation) -> Operation | None:
+    """`yarn create`, `dlx`, `exec` or `run`, whose first target is the thing to run."""
+    if not op.targets:
+        return None
+    name = op.targets[0]
+    inner = op.arguments.places[-1]
+    if op.verb == "create":
+        return op._replace(kind=Kind.RUNNER, targets=(initializer(name),))
+    if op.verb == "dlx":
+        packages = tuple(op.arguments.values("-p", "--package")) or (name,)
+        inner_as = without_version(name)
+        return op._replace(kind=Kind.RUNNER, targets=packages, inner=inner, inner_as=inner_as)
+    if op.verb == "exec":
+        return op._replace(kind=Kind.CARRIER, inner=inner, inner_as=name)
+    return op._replace(kind=Kind.SCRIPT, targets=op.argv[inner:])
+
+
+def _as_other(op: Operation) -> Operation:
+    """A verb that publishes, one that downloads Yarn itself, or else the name of a script."""
+    words = (op.verb, *op.targets[:1])
+    if op.verb == "publish" or words == ("npm", "publish"):
+        return op._replace(kind=Kind.PUBLISH)
+    if words in _FETCH_YARN or (op.verb == "init" and "-2" in op.argv):
+        return op._replace(kind=Kind.UNCOVERED, verb=" ".join(words), targets=())
+    return op._replace(kind=Kind.SCRIPT, targets=op.argv[op.arguments.places[-1] :])
 
 
 ECOSYSTEM = Yarn()

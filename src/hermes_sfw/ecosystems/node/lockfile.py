@@ -1,0 +1,73 @@
+"""Reads the lock files of npm, pnpm, yarn and bun.
+
+npm's is JSON. The others are searched as text, and so is an npm lock file that does not parse,
+since npm still installs from one with merge conflicts.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+
+from .. import files
+from ..model import Fact, FactKind
+from .spec import source_facts
+
+_URL = r"""((?:[a-z+]+(?:://|%3A%2F%2F)|git@|github:)[^\s"',}]+)"""
+_BEFORE_URL = (
+    r'"resolved": *"',  # npm
+    r'\n +resolved "?',  # Yarn 1
+    r"(?:[{,]|\n +) ?(?:tarball|repo): '?",  # pnpm
+    r'resolution: "@?[^@\n"]+@',  # later Yarn
+    r"__archiveUrl=",  # later Yarn, percent-encoded
+    r'\n +"[^"\n]+": \["[^"\n]+(?:", "|@)',  # bun
+)
+_LOCKED_URL = f"(?:{'|'.join(_BEFORE_URL)}){_URL}"
+_BETWEEN_NAME_AND_SPEC = r"""["']?(?:: "|@(?:npm:)?|:\s+specifier: ["']?)"""
+
+
+def facts(path: str) -> Iterator[Fact]:
+    """The registries and other sources that a lock file downloads from."""
+    from urllib.parse import unquote
+
+    registries: dict[str, list[str]] = {}
+    for url in dict.fromkeys(_urls(path)):
+        if "://" not in url:  # it may be percent-encoded as a whole
+            url = unquote(url)
+        decoded = unquote(url)
+        if url.startswith("http") and "/-/" in decoded:  # a registry's `NAME/-/ARCHIVE`
+            names = re.findall(r"(?:@[^/]+/)?[^/]+(?=/-/)", decoded)
+            registries.setdefault(files.origin(url), []).extend(names[-1:])
+        elif not url.startswith("file:"):
+            yield from source_facts(url, path)
+    for origin, names in registries.items():
+        yield Fact(FactKind.REGISTRY, origin, path, partial=True, serves=tuple(names))
+
+
+def holds(path: str, wanted: Collection[tuple[str, str]]) -> bool:
+    """Whether the lock file exists and records each pair of name and specifier in `wanted`."""
+    text = files.text(path)
+    if pairs := _json_pairs(path, text):
+        return set(pairs).issuperset(wanted)
+    return bool(text) and all(_text_holds(text, name, spec) for name, spec in wanted)
+
+
+def _urls(path: str) -> list[str]:
+    text = files.text(path)
+    if pairs := _json_pairs(path, text):
+        matches = (re.match(_URL, value) for key, value in pairs if key == "resolved")
+        return [match[0] for match in matches if match]
+    return re.findall(_LOCKED_URL, text) if text else []
+
+
+def _json_pairs(path: str, text: str) -> list[tuple[str, str]]:
+    """Every string in a JSON lock file, with its key; empty for any other file."""
+    if not path.endswith(".json"):
+        return []
+    return [(keys[-1], value) for keys, value in files.leaves(files.json_table(text))]
+
+
+def _text_holds(text: str, name: str, spec: str) -> bool:
+    if spec.startswith("catalog:") and name in text:
+        return True
+    return bool(re.search(re.escape(name) + _BETWEEN_NAME_AND_SPEC + re.escape(spec), text))
