@@ -14,7 +14,6 @@ from ..shell.syntax import HOLE
 from .options import Arguments
 
 UNKNOWN_VERB = "?"  # the verb comes from an expansion, as in `npm $ACTION`
-UNKNOWN = HOLE
 NO_ENV: Mapping[str, str] = MappingProxyType({})
 
 

@@ -7,21 +7,36 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...text.durations import age_in_hours
 from .. import files
-from ..model import UNKNOWN, Fact, Kind, Machine, Operation, Package, ReleaseAge, Switch
-from ..options import Grammar
-from . import base as python
-from . import pip, uv
+from ..model import (
+    UNKNOWN_VERB,
+    Fact,
+    Kind,
+    Machine,
+    Operation,
+    Package,
+    ReleaseAge,
+    Switch,
+    known_verb,
+)
+from ..options import Arguments, Grammar
+from . import installed, pip, requirements, uv
+from .base import PythonEcosystem
 
 _GRAMMAR = Grammar(
     "-i -r --backend --cooldown --index-url --output --pip-args --preinstall"
     " --python --requirement --spec --suffix --with"
 )
 _INSTALLS = (
-    "install install-all inject upgrade upgrade-all upgrade-shared reinstall reinstall-all ?"
+    *"install install-all inject upgrade upgrade-all upgrade-shared".split(),
+    "reinstall",
+    "reinstall-all",
+    UNKNOWN_VERB,
 )
 
 
-class Pipx(python.PythonEcosystem):
+class Pipx(PythonEcosystem):
+    """pipx, which gives each program its own environment."""
+
     name = "pipx"
     example = "pipx install"
     programs = ("pipx",)
@@ -29,14 +44,11 @@ class Pipx(python.PythonEcosystem):
     file_options = ("-r", "--requirement")
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
-        word = _GRAMMAR.read(argv, head, 1).operand(0)
-        verb = "?" if UNKNOWN in word else word
+        verb = known_verb(_GRAMMAR.read(argv, head, 1).operand(0))
         arguments = _GRAMMAR.read(argv, head, 2 if verb in ("run", "runpip") else None)
         if arguments.has("-h", "--help", "--version"):
             return None
-        passed = python.line_options(arguments.last("--pip-args")).options
-        passed += pip.GRAMMAR.read(arguments.last("--pip-args").split(), 0).options
-        arguments = arguments._replace(options=arguments.options + passed)
+        arguments = _with_pip_options(arguments)
         rest = arguments.operands[1:]
         extras = tuple(arguments.values("--spec", "--with", "--preinstall"))
         op = Operation(self, Kind.INSTALL, program, verb, argv, head, arguments, rest + extras)
@@ -46,13 +58,14 @@ class Pipx(python.PythonEcosystem):
             return op._replace(kind=Kind.RUNNER, targets=targets, inner=inner, inner_as=rest[0])
         if verb == "runpip" and rest:
             inside = pip.ECOSYSTEM.parse("pip", argv, arguments.places[-1] + 1)
-            return inside and inside._replace(for_tool=False)
-        return op if verb in _INSTALLS.split() else None
+            return inside._replace(for_tool=False) if inside else None
+        return op if verb in _INSTALLS else None
 
     def _backends(self) -> Iterator[Operation]:
-        for module, argv in ((pip, (sys.executable, "install")), (uv, ("uv", "tool", "install"))):
-            if op := module.ECOSYSTEM.parse(module.ECOSYSTEM.name, argv, 1):
-                yield op
+        """An install by pip and one by uv, since the settings of either may apply."""
+        by_pip = pip.ECOSYSTEM.parse("pip", (sys.executable, "install"), 1)
+        by_uv = uv.ECOSYSTEM.parse("uv", ("uv", "tool", "install"), 1)
+        return filter(None, (by_pip, by_uv))
 
     def configured_facts(
         self, op: Operation, machine: Machine, arrived: Sequence[Package]
@@ -91,7 +104,17 @@ class Pipx(python.PythonEcosystem):
         data = machine.env.get("XDG_DATA_HOME") or "~/.local/share"
         homes = (machine.env.get("PIPX_HOME") or f"{data}/pipx", "~/.local/pipx")
         folders = [machine.path(f"{home}/venvs") for home in homes]
-        return python.distributions(f"{f}/{name}" for f in folders for name in files.names(f))
+        return installed.marks(
+            f"{folder}/{name}" for folder in folders for name in files.names(folder)
+        )
+
+
+def _with_pip_options(arguments: Arguments) -> Arguments:
+    """`arguments` and the options inside `--pip-args`, read both with and without quoting."""
+    text = arguments.last("--pip-args")
+    quoted = requirements.line_options(text).options
+    unquoted = pip.GRAMMAR.read(text.split(), 0).options
+    return arguments._replace(options=arguments.options + quoted + unquoted)
 
 
 ECOSYSTEM = Pipx()

@@ -6,47 +6,67 @@ import re
 from collections.abc import Iterator
 
 from .. import files
-from ..model import Fact, FactKind
-from . import base as python
+from ..model import Fact, FactKind, without_wanted
+from .spec import source_facts, spec_facts
 
 
 def configuration_facts(
     configuration: files.Table, path: str, sources: files.Table
 ) -> Iterator[Fact]:
-    """`sources` holds the entries of `[tool.uv.sources]` that are in use."""
-    chosen = [(keys[0], value) for keys, value in files.leaves(sources) if keys[-1] == "index"]
-    indexes = configuration.get("index")
-    for index in map(files.table, indexes if isinstance(indexes, list) else ()):
-        explicit = bool(index.get("explicit"))
-        serves = tuple(n for n, used in chosen if used == index.get("name")) if explicit else ("*",)
-        if "url" in index and serves:
-            yield Fact(FactKind.REGISTRY, str(index["url"]), path, explicit, serves)
+    """The indexes, proxies and sources in a uv.toml or a `[tool.uv]` table.
+
+    `sources` holds the entries of `[tool.uv.sources]` that are in use.
+    """
+    yield from _index_facts(configuration.get("index"), path, sources)
     for keys, value in files.leaves({**configuration, "index": None, "sources": sources}):
-        if keys[-1] in ("http-proxy", "https-proxy", "no-proxy") and keys[0] in (
-            keys[-1],
-            "unparsed",
-        ):
-            if keys[-1] != "no-proxy" or not files.only_loopback(value):
-                yield Fact(FactKind.PROXY, keys[-1], path)
-        elif keys[-1] in ("index-url", "extra-index-url") or keys == ("unparsed", "url"):
-            yield Fact(FactKind.REGISTRY, value, path)
-        elif keys[-1] in ("find-links", "git", "url", "torch-backend"):
-            yield from python.source_facts(value, path, keys[1] if keys[0] == "sources" else "*")
-        elif keys[0].endswith("-dependencies"):
-            yield from (f for f in python.spec_facts(value, path) if f.kind is not FactKind.WANTED)
+        yield from _setting_facts(keys, value, path)
+
+
+def _index_facts(indexes: object, path: str, sources: files.Table) -> Iterator[Fact]:
+    """An explicit index serves only the packages that `sources` assigns to it."""
+    if not isinstance(indexes, list):
+        return
+    packages: dict[str, list[str]] = {}
+    for keys, index_name in files.leaves(sources):
+        if keys[-1] == "index":
+            packages.setdefault(index_name, []).append(keys[0])
+    for index in map(files.table, indexes):
+        if "url" not in index:
+            continue
+        url = str(index["url"])
+        if not index.get("explicit"):
+            yield Fact(FactKind.REGISTRY, url, path)
+        elif served := packages.get(str(index.get("name", ""))):
+            yield Fact(FactKind.REGISTRY, url, path, partial=True, serves=tuple(served))
+
+
+def _setting_facts(keys: tuple[str, ...], value: str, path: str) -> Iterator[Fact]:
+    table, key = keys[0], keys[-1]
+    if key in ("http-proxy", "https-proxy", "no-proxy") and table in (key, "unparsed"):
+        if key != "no-proxy" or not files.only_loopback(value):
+            yield Fact(FactKind.PROXY, key, path)
+    elif key in ("index-url", "extra-index-url") or keys == ("unparsed", "url"):
+        yield Fact(FactKind.REGISTRY, value, path)
+    elif key in ("find-links", "git", "url", "torch-backend"):
+        yield from source_facts(value, path, keys[1] if table == "sources" else "*")
+    elif table.endswith("-dependencies"):
+        yield from without_wanted(spec_facts(value, path))
 
 
 def lock_facts(path: str) -> Iterator[Fact]:
+    """The registries and other sources that a uv.lock downloads from."""
     registries: dict[str, list[str]] = {}
     for entry in files.text(path).split("[[package]]")[1:]:
-        name = re.findall(r'name = "([^"]+)', entry)[:1]
+        named = re.search(r'name = "([^"]+)', entry)
+        names = [named[1]] if named else []
         origins = re.findall(r'\{ url = "(\w+://[^/"]+)[^"]*", (?:hash|size|upload)', entry)
-        for kind, value in re.findall(r'source = \{ (registry|git|url) = "([^"]+)', entry)[:1]:
+        if source := re.search(r'source = \{ (registry|git|url) = "([^"]+)', entry):
+            kind, url = source.groups()
             if kind == "registry":
-                origins.insert(0, value)
+                origins.insert(0, url)
             else:
-                yield from python.source_facts(value, path, *name)
+                yield from source_facts(url, path, *names)
         for origin in dict.fromkeys(origins):
-            registries.setdefault(origin, []).extend(name)
+            registries.setdefault(origin, []).extend(names)
     for origin, names in registries.items():
-        yield Fact(FactKind.REGISTRY, origin, path, True, tuple(names))
+        yield Fact(FactKind.REGISTRY, origin, path, partial=True, serves=tuple(names))

@@ -1,0 +1,63 @@
+"""Python's requirement specifiers and index options, which pip, uv and pipx share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ..model import Fact, FactKind, git_needs
+from ..options import Arguments
+
+_INDEX_OPTIONS = (
+    "-i",
+    "--index-url",
+    "--pypi-url",
+    "--extra-index-url",
+    "--index",
+    "--default-index",
+)
+_NAME = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:\[[^]]*\])?\s*(?:[<>=!~@;(].*)?", re.S)
+_URL = re.compile(r"(?:^|@\s*)((?:(?:git|hg|svn|bzr)\+|(?:https?|ftp|ssh|git)://)\S+)")
+_ARCHIVE = (".whl", ".tar.gz", ".zip", ".tgz")
+_NAMELESS = re.compile(r"git@|[^@]*(?:\.whl|\.tar\.gz|\.zip)$")
+_NAME_IN_LOCATION = re.compile(r"(?:^|/)([\w.]+)-\d[^/]*\.whl$|[#&]egg=([\w.-]+)")
+
+
+def is_path(spec: str) -> bool:
+    """Whether a specifier is a file or a folder on this machine."""
+    return not _URL.search(spec) and (not _NAME.fullmatch(spec) or spec.endswith(_ARCHIVE))
+
+
+def spec_facts(spec: str, where: str) -> Iterator[Fact]:
+    """The package and the source that one specifier names."""
+    spec = spec.strip()
+    names = []
+    if located := _NAME_IN_LOCATION.search(spec):  # a wheel's file name, or `#egg=`
+        names.append(located[1] or located[2])
+    if not _NAMELESS.match(spec) and (named := _NAME.fullmatch(spec)):
+        names.append(named[1])
+    for name in names:
+        yield Fact(FactKind.WANTED, name, where)
+    if url := _URL.search(spec):
+        yield from source_facts(url[1], where, *names[-1:])
+
+
+def source_facts(url: str, where: str, *names: str) -> Iterator[Fact]:
+    """An unchecked source of `names`, and the variables that git needs to reach it."""
+    yield Fact(FactKind.SOURCE, url, where, serves=names)
+    yield from git_needs(where, ssh="ssh://" in url or url.startswith(("git@", "git+git@")))
+
+
+def option_facts(arguments: Arguments, where: str = "") -> Iterator[Fact]:
+    """The indexes and `--find-links` sources among the options."""
+    for name, value, *_ in arguments.options:
+        if value and name in _INDEX_OPTIONS:
+            yield from index_facts(value, where or name)
+        elif value and name in ("-f", "--find-links"):
+            yield Fact(FactKind.SOURCE, value, where or name)
+
+
+def index_facts(urls: str, where: str) -> Iterator[Fact]:
+    """A registry for each URL in a list, where uv allows `name=URL`."""
+    for url in urls.split():
+        yield Fact(FactKind.REGISTRY, re.sub(r"^[\w.-]+=", "", url), where)

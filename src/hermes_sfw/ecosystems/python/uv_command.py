@@ -1,0 +1,124 @@
+"""Reads the command line of uv and uvx."""
+
+from __future__ import annotations
+
+import re
+
+from ..model import UNKNOWN_VERB, Ecosystem, Kind, Operation, known_verb
+from ..options import Arguments, Grammar
+
+_VALUED = """
+    -C -P -b -c -f -i -o -p -r -t -w --allow-insecure-host --annotation-style --bounds --branch
+    --build-constraint --build-constraints --cache-dir --cert --color --config-file --config-setting
+    --config-settings --config-settings-package --constraint --constraints --custom-compile-command
+    --default-index --depth --directory --env-file --exclude-newer --exclude-newer-package
+    --excludes --extra --extra-index-url --find-links --fork-strategy --format --from --group
+    --index --index-strategy --index-url --keyring-provider --link-mode --marker
+    --no-binary-package --no-build-isolation-package --no-build-package --no-editable-package
+    --no-emit-package --no-extra --no-group --no-install-package --no-sources-package --only-binary
+    --only-group --optional --out-dir --output-file --output-format --override --overrides --package
+    --prefix --prerelease --prerelease-package --project --prompt --prune --python --python-platform
+    --python-preference --python-version --refresh-package --reinstall-package --requirement
+    --requirements --resolution --rev --tag --target --torch-backend --trusted-host
+    --upgrade-group --upgrade-package --with --with-editable --with-executables-from
+    --with-requirements
+"""
+_RUN = Grammar(_VALUED)
+_PIP = Grammar(_VALUED + " --no-binary")
+_PROJECT = Grammar(_VALUED + " --script")
+_FOR_TOOL = (
+    *("add", "remove", "sync", "lock", "export", "tool install"),
+    *("pip install", "pip uninstall", "pip compile", "pip sync"),
+)
+_RESOLVES = ("audit", "build", "check", "format", "tree")
+_INSTALLS = (*_FOR_TOOL, "tool upgrade", "tool update", UNKNOWN_VERB)
+_RUNS = ("run", "tool run", "tool uvx")
+# A comma between two packages, but not one in `a>1,<2` or `a[x,y]`.
+_COMMA = r",(?=[A-Za-z])(?![^[]*\])"
+
+
+def parse(ecosystem: Ecosystem, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
+    """The operation in a uv or uvx command; None if it is no concern."""
+    words = () if program == "uvx" else _verb_words(argv, head)
+    verb = known_verb(" ".join(words))
+    runs = program == "uvx" or verb in _RUNS
+    if runs:
+        arguments = _RUN.read(argv, head, len(words) + 1)
+    else:
+        grammar = _PIP if verb.startswith("pip") else _PROJECT
+        arguments = grammar.read(argv, head)
+    if arguments.has("-h", "--help", "-V", "--version"):
+        return None
+    rest = arguments.operands[len(words) :]
+    extras = _extra_packages(arguments)
+    op = Operation(
+        ecosystem,
+        Kind.INSTALL,
+        program,
+        verb,
+        argv,
+        head,
+        arguments,
+        targets=rest + extras,
+        directory=arguments.last("--directory"),
+        for_tool=verb in _FOR_TOOL,
+        removes=verb in ("remove", "pip uninstall"),
+    )
+    if not runs:
+        return _classify(op, rest)
+    if not rest:
+        return None
+    return _as_project_run(op, extras) if verb == "run" else _as_tool_run(op, extras)
+
+
+def _verb_words(argv: tuple[str, ...], head: int) -> tuple[str, ...]:
+    """One word, or two for `uv pip` and `uv tool`."""
+    start = _RUN.read(argv, head, 2)
+    return start.operands if start.operand(0) in ("pip", "tool") else start.operands[:1]
+
+
+def _extra_packages(arguments: Arguments) -> tuple[str, ...]:
+    values = arguments.values("-w", "--with", "--with-editable", "--from")
+    return tuple(spec for value in values for spec in re.split(_COMMA, value))
+
+
+def _classify(op: Operation, rest: tuple[str, ...]) -> Operation | None:
+    """`op` with the kind and the targets that its verb gives it. `rest` follows the verb."""
+    if op.verb in ("pip compile", "pip sync"):  # their operands are files
+        return op._replace(targets=())
+    if op.verb in _INSTALLS:
+        return op
+    if op.verb == "publish":
+        return op._replace(kind=Kind.PUBLISH)
+    return op._replace(kind=Kind.IMPLICIT, targets=()) if _may_download(op, rest) else None
+
+
+def _may_download(op: Operation, rest: tuple[str, ...]) -> bool:
+    if op.verb == "version":
+        changes = bool(rest) or op.arguments.has("--bump")
+        return changes and not op.arguments.has("--frozen", "--dry-run")
+    if op.verb == "venv":
+        return op.arguments.has("--seed")
+    return op.verb in _RESOLVES
+
+
+def _as_tool_run(op: Operation, extras: tuple[str, ...]) -> Operation:
+    """`uvx COMMAND`, where the command names its package unless `--from` does."""
+    inner = op.arguments.places[-1]
+    command = op.argv[inner]
+    targets = extras if op.arguments.has("--from") else (command, *extras)
+    inner_as = re.split(r"[@=<>[]", command)[0]
+    return op._replace(kind=Kind.RUNNER, targets=targets, inner=inner, inner_as=inner_as)
+
+
+def _as_project_run(op: Operation, extras: tuple[str, ...]) -> Operation:
+    """`uv run COMMAND`, where the command may be a module or a script for Python."""
+    inner = op.arguments.places[-1]
+    command = op.argv[inner]
+    inner_as = ""
+    if op.arguments.has("-m", "--module"):
+        inner_as = f"python -m {command}"
+    elif command.endswith((".py", ".pyw")) or command == "-" or op.arguments.has("-s", "--script"):
+        inner_as = f"python {command}"
+    kind = Kind.RUNNER if extras else Kind.IMPLICIT
+    return op._replace(kind=kind, targets=extras, inner=inner, inner_as=inner_as)
