@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from hermes_sfw.guard import service
 from tests.hermes.host import Host, verdict
 from tests.standin.server import Response, Server
 
@@ -269,3 +270,12 @@ def test_a_scripts_own_error_lines_stay_in_its_stdout(world, host):
     world.write("setup.sh", f"npm install -s standin-good\nprintf '{lines}'\n")
     result = host.terminal("bash setup.sh")
     assert (result["output"], verdict(result)) == (lines, "clean")
+
+
+def test_a_call_is_read_once_at_its_three_checkpoints(world, host, monkeypatch):
+    read, decide = [], service.decide
+    monkeypatch.setattr(service, "decide", lambda text, *a: read.append(text) or decide(text, *a))
+    fake_npm(world, "true")
+    for command in ("ls", "npm install x; true"):
+        host.terminal(command)
+    assert read == ["ls", "npm install x; true"]

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
+from ..ecosystems.names import name_and_version
 from ..policy import locks
 
 Record = Mapping[str, Any]
@@ -33,7 +34,7 @@ class Query(NamedTuple):
 
     def packages(self, record: Record) -> list[Record]:
         """The record's packages that the query asks about."""
-        name, version = locks.name_and_version(self.package or "*")
+        name, version = name_and_version(self.package or "*")
         return [
             package
             for package in listed(record, "packages")

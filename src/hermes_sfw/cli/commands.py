@@ -11,12 +11,13 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from ..audit import record
+from ..ecosystems.names import name_and_version
 from ..guard import message
 from ..guard.decision import Action
 from ..guard.service import Guard, Text
 from ..manager import SFWManager
 from ..pipeline.request import Caller
-from ..policy.locks import Locks, name_and_version
+from ..policy.locks import Locks
 from ..routing.lines import verdict_lines
 from ..routing.prefix import without_ticket
 from ..text.untrusted import escaped

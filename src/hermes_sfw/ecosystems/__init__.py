@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
 from types import MappingProxyType
 
-from . import cargo, uncovered
 from .launch import launched
 from .model import Ecosystem, Operation
-from .node import bun, npm, pnpm, yarn
-from .python import pip, pipx, uv
 
-ECOSYSTEMS: tuple[Ecosystem, ...] = tuple(
-    module.ECOSYSTEM for module in (bun, cargo, npm, pip, pipx, pnpm, uncovered, uv, yarn)
-)
+
+def _discover() -> Iterator[Ecosystem]:
+    """The `ECOSYSTEM` of each module, here or one folder down, that defines one."""
+    for folder in ("", "node", "python"):
+        for file in os.listdir(os.path.join(os.path.dirname(__file__), folder)):
+            name, extension = os.path.splitext(file)
+            if extension == ".py" and name.isidentifier() and not name.startswith("_"):
+                module = import_module(f".{folder}.{name}" if folder else f".{name}", __name__)
+                if hasattr(module, "ECOSYSTEM"):
+                    yield module.ECOSYSTEM
+
+
+ECOSYSTEMS: tuple[Ecosystem, ...] = tuple(sorted(_discover(), key=lambda each: each.name))
 BY_PROGRAM: Mapping[str, Ecosystem] = MappingProxyType(
     {program: ecosystem for ecosystem in ECOSYSTEMS for program in ecosystem.programs}
 )

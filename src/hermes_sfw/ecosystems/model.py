@@ -147,8 +147,11 @@ class Phases(NamedTuple):
 class Asker(Protocol):
     """Runs a program to learn something, such as its version."""
 
-    def __call__(self, argv: Sequence[str], *, pristine: bool = False) -> str:
-        """A program's output. `pristine` hides all configuration, to learn a default."""
+    def __call__(self, argv: Sequence[str], *, pristine: bool = False, cwd: str = "") -> str:
+        """A program's output. `pristine` hides all configuration, to learn a default.
+
+        `cwd` is for a question that does not concern the project, whose plugins must not run.
+        """
 
 
 class Machine(NamedTuple):

@@ -85,5 +85,5 @@ def _names(facts: Sequence[Fact]) -> list[Fact]:
     return [fact for fact in facts if fact.kind is FactKind.WANTED]
 
 
-def _no_answer(argv: Sequence[str], *, pristine: bool = False) -> str:
+def _no_answer(argv: Sequence[str], *, pristine: bool = False, cwd: str = "") -> str:
     return ""

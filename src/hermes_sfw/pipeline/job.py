@@ -77,17 +77,25 @@ def _routed_job(routed: RoutedCommand, place: Place, scratch: Callable[[], str])
         tasks, is_script = [*tasks, *routed.script_tasks], True
     if not tasks:
         return _job_without_tasks(routed, place, scan)
+    if is_script:
+        return _whole_job(argv, place, tasks, own_program=True)
     installs = any(task.op.kind is Kind.INSTALL for task in tasks)
-    if is_script or any(site.whole or site.spot.offset for site in sites):
-        return _whole_job(argv, place, tasks, own_program=is_script or not installs)
-    op = tasks[0].op
-    if op.ecosystem.is_local(op, place.cwd):
-        return Job(argv, place)
-    if installs:
-        with_files = tuple(_saved_as_file(word, scratch) for word in argv)
-        if with_files != argv:
-            return _routed_job(routed._replace(argv=with_files), place, scratch)
-    return Job(argv, place, tasks, own_program=not installs)
+    if any(site.whole or site.spot.offset for site in sites):  # as in `timeout 60 npm ci`
+        return _whole_job(argv, place, tasks, own_program=not installs)
+    return _managers_job(Job(argv, place, tasks, own_program=not installs), routed, scratch)
+
+
+def _managers_job(job: Job, routed: RoutedCommand, scratch: Callable[[], str]) -> Job:
+    """The job of a command that is the manager itself."""
+    op = job.tasks[0].op
+    if op.ecosystem.is_local(op, job.place.cwd):
+        return Job(job.argv, job.place)
+    if job.own_program:
+        return job
+    with_files = tuple(_saved_as_file(word, scratch) for word in job.argv)
+    if with_files == job.argv:
+        return job
+    return _routed_job(routed._replace(argv=with_files), job.place, scratch)
 
 
 def _scan(argv: Sequence[str], place: Place) -> Scan:

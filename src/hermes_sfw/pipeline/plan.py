@@ -77,6 +77,12 @@ def _with_program_apart(plan: Plan, prepared: Preparation) -> Plan:
         if first.run_downloads:
             return plan._replace(downloads=[fetch, Download(first.run.argv, job.own_program)])
         plan = plan._replace(downloads=[fetch], program=first.run)
+    return _with_probes(plan, prepared, phases)
+
+
+def _with_probes(plan: Plan, prepared: Preparation, phases: Sequence[Phases | None]) -> Plan:
+    """Where every operation can be tried offline, sfw is started only if one has to fetch."""
+    job = plan.job
     probed = [each for each in phases if each and _can_be_probed(each)]
     # A script may make its own directory, where no probe can look beforehand.
     directories_exist = not job.whole or all(os.path.isdir(task.cwd) for task in job.tasks)

@@ -9,18 +9,13 @@ from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from ..ecosystems.model import Fact, FactKind, Operation
+from ..ecosystems.names import normalise
 from ..profile import Profile
 
 
 def key(name: str) -> str:
     """One spelling for all ecosystems, since another route may spell the name another way."""
-    return re.sub(r"[-_.]+", "-", name.strip().lower())
-
-
-def name_and_version(text: str) -> tuple[str, str]:
-    """The key and the version in what a user types: `left-pad@1.3.0`, `six==1.16.0`."""
-    name, *version = re.split(r"(?<=.)(?:@|==)", text.strip(), maxsplit=1)
-    return key(name), "".join(version)
+    return normalise(name.strip())
 
 
 class Locks:
@@ -59,14 +54,19 @@ def locked_name(locked: Collection[str], op: Operation, facts: Sequence[Fact]) -
     sources = [fact for fact in facts if fact.kind is FactKind.SOURCE]
     served = {key(glob) for fact in sources for glob in fact.serves}
     wanted = {key(fact.value) for fact in facts if fact.kind is FactKind.WANTED}
-    addresses = [fact.value for fact in sources]
-    addresses += [target for target in op.targets if _is_address(target, bool(sources))]
+    addresses = _addresses(op, sources)
     for name in locked:
-        if _is_named_in(name, key(unquote(" ".join(addresses)))):
-            return name
-        if name in wanted and any(fnmatchcase(name, glob) for glob in served):
+        is_served = any(fnmatchcase(name, glob) for glob in served)
+        if _is_named_in(name, addresses) or (name in wanted and is_served):
             return name
     return None
+
+
+def _addresses(op: Operation, sources: Sequence[Fact]) -> str:
+    """The URLs, repositories and archives that `op` uses, spelled like a lock's name."""
+    addresses = [fact.value for fact in sources]
+    addresses += [target for target in op.targets if _is_address(target, bool(sources))]
+    return key(unquote(" ".join(addresses)))
 
 
 def _is_address(target: str, has_sources: bool) -> bool:

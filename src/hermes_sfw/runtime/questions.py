@@ -39,20 +39,19 @@ class Questions:
         self._env = {**env, **masked, **_HARMLESS}
         self._answers: dict[tuple[str, ...], str] = {}
 
-    def __call__(self, argv: Sequence[str], *, pristine: bool = False) -> str:
+    def __call__(self, argv: Sequence[str], *, pristine: bool = False, cwd: str = "") -> str:
         question = (str(pristine), *argv)
         if question not in self._answers:
-            ask = self._default if pristine else self._current
-            self._answers[question] = ask(argv)
+            answer = self._default(argv) if pristine else self._current(argv, cwd or self._cwd)
+            self._answers[question] = answer
         return self._answers[question]
 
-    def _current(self, argv: Sequence[str]) -> str:
-        answer = process.ask(argv, self._cwd, self._env, _LIMIT)
+    def _current(self, argv: Sequence[str], cwd: str) -> str:
+        answer = process.ask([self._program(argv[0]), *argv[1:]], cwd, self._env, _LIMIT)
         return "" if answer.exit_code else answer.stdout
 
     def _default(self, argv: Sequence[str]) -> str:
-        name = os.path.join(self._cwd, argv[0]) if "/" in argv[0] else argv[0]
-        program = shutil.which(name, path=self._env.get("PATH"))
+        program = shutil.which(self._program(argv[0]), path=self._env.get("PATH"))
         if program is None:
             return ""
         key = json.dumps([os.path.realpath(program), os.stat(program).st_mtime_ns, *argv[1:]])
@@ -67,6 +66,9 @@ class Questions:
         with suppress(OSError):
             self._remember(dict(list(known.items())[-_MAX_REMEMBERED:]))
         return addresses
+
+    def _program(self, name: str) -> str:
+        return os.path.join(self._cwd, name) if "/" in name else name
 
     def _remember(self, known: Mapping[str, object]) -> None:
         os.makedirs(os.path.dirname(self._memory), mode=0o700, exist_ok=True)

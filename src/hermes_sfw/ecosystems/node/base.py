@@ -8,6 +8,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from ...shell.syntax import HOLE
 from ...text.durations import age_in_hours
 from .. import files
 from ..model import (
@@ -177,7 +178,7 @@ class NodeEcosystem(Ecosystem):
     def roots(self, op: Operation, machine: Machine) -> list[str]:
         """The node_modules folders that `op` may install into."""
         if self.is_global(op):
-            return [machine.ask([*op.launcher, "root", "--global"]).strip()]
+            return [machine.ask([*op.launcher, "root", "--global"], cwd="/").strip()]
         folder = self.folder(op, machine)
         projects = map(os.path.dirname, files.upwards(folder, "package.json", "node_modules"))
         return [f"{root}/node_modules" for root in dict.fromkeys((folder, *projects))]
@@ -253,7 +254,7 @@ def _registry_facts(setting: Setting, names: list[str], machine: Machine) -> Ite
 
 def _has_program(root: str, name: str) -> bool:
     """Whether the project in `root`, or an installed package, provides the program `name`."""
-    if "/" in name:
+    if "/" in name or HOLE in name:
         return False
     own = files.table(tree.manifest(root), "bin")
     return name in own or bool(files.upwards(root, f"node_modules/.bin/{name}"))

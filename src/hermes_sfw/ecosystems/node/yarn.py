@@ -128,6 +128,17 @@ class Yarn(NodeEcosystem):
     def is_global(self, op: Operation) -> bool:
         return op.arguments.operand(0) == "global" or op.verb == "create"
 
+    def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
+        """A project's own copy of Yarn is the project's code, so it is not run to find out."""
+        folder = self.folder(op, machine)
+        paths = files.upwards(folder, ".yarnrc.yml", ".yarnrc")
+        for key, value, where, _ in config.from_files(paths):
+            if key == "yarnpath":
+                pinned = project.pinned_version(folder, self.name)
+                at_least = (2,) if where.endswith(".yml") else (1,)
+                return version_in(os.path.basename(value)) or version_in(pinned) or at_least
+        return super().version(op, machine)
+
     def _is_berry(self, op: Operation, machine: Machine) -> bool:
         return self.version(op, machine) >= (2,)
 
@@ -195,7 +206,7 @@ class Yarn(NodeEcosystem):
 
     def roots(self, op: Operation, machine: Machine) -> list[str]:
         if self.is_global(op):
-            return [machine.ask([*op.launcher, "global", "dir"]).strip() + "/node_modules"]
+            return [machine.ask([*op.launcher, "global", "dir"], cwd="/").strip() + "/node_modules"]
         return super().roots(op, machine)
 
     def inventory(self, op: Operation, machine: Machine) -> set[str]:
