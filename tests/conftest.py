@@ -1,4 +1,8 @@
+"""The fixtures and markers of all tests. CONTRIBUTING.md says what makes a test `slow`."""
+
 import os
+import re
+import shlex
 
 import pytest
 
@@ -10,6 +14,38 @@ from tests.support.world import World
 IN_CI = bool(os.environ.get("CI"))
 ISOLATED = pytest.StashKey[bool]()
 
+# Folders and files whose tests are all `slow`. Elsewhere, put `@pytest.mark.slow` on the test.
+SLOW = (
+    "tests/ecosystems/test_npm_table.py",
+    "tests/hermes/test_hidden_downloads.py",
+    "tests/hermes/test_routed_commands.py",
+    "tests/hermes/test_routed_runners.py",
+    "tests/install/",
+    "tests/pipeline/test_installs.py",
+    "tests/protections/",
+    "tests/standin/test_managers.py",
+)
+# The short end-to-end set, which CI runs on every Python.
+SMOKE = {
+    "tests/cli/test_log.py": ["test_runs_and_refusals_are_recorded"],
+    "tests/hermes/test_routed_commands.py": ["test_the_directory_and_the_venv_are_the_shells_own"],
+    "tests/hermes/test_routed_runners.py": ["test_install_scripts_of_the_fetch_see_no_secret"],
+    "tests/hermes/test_tool.py": ["test_a_redirect_gives_a_call_that_works"],
+    "tests/hermes/test_ways_in.py": ["test_background_commands"],
+    "tests/pipeline/test_installs.py": [
+        "test_good_packages_are_named_and_bad_ones_never_arrive[npm]",
+        "test_good_packages_are_named_and_bad_ones_never_arrive[pip]",
+        "test_good_packages_are_named_and_bad_ones_never_arrive[uv]",
+    ],
+}
+# The programs of each tool that has more than the one that it is named after.
+PROGRAMS = {
+    "npm": ("npm", "npx"),
+    "bun": ("bun", "bunx"),
+    "uv": ("uv", "uvx"),
+    "cargo": ("cargo", "rustc"),
+}
+
 
 def pytest_configure(config):
     expression = config.getoption("markexpr")
@@ -17,6 +53,16 @@ def pytest_configure(config):
     config.stash[ISOLATED] = not live and network.isolate()
     if tools.IS_FORK and not config.stash[ISOLATED]:
         raise pytest.UsageError("the fork runs only without a network, which takes root on Linux")
+    if stale := list(_stale_entries()):
+        raise pytest.UsageError(f"tests/conftest.py lists what is gone: {', '.join(stale)}")
+
+
+def _stale_entries():
+    yield from (path for path in (*SLOW, *SMOKE) if not (tools.REPO / path).exists())
+    for path, names in SMOKE.items():
+        file = tools.REPO / path
+        words = set(re.findall(r"\w+", file.read_text())) if file.exists() else set()
+        yield from (name for name in names if not words.issuperset(re.findall(r"\w+", name)))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -24,16 +70,66 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"hermes", "bare_hermes"} & set(item.fixturenames):
             item.add_marker("hermes")
+        path = item.nodeid.partition("::")[0]
+        if item.name in SMOKE.get(path, ()):
+            item.add_marker("smoke")
+        is_end_to_end = any(map(item.get_closest_marker, ("hermes", "fork", "live", "smoke")))
+        if is_end_to_end or path.startswith(SLOW) or "sfw_launcher" in item.fixturenames:
+            item.add_marker("slow")
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_call():
+def pytest_runtest_call(item):
     try:
         return (yield)
     except tools.MissingTool as missing:
-        if IN_CI:
+        if IN_CI or not item.get_closest_marker("slow"):
             raise
         pytest.skip(str(missing))
+
+
+class Decoys:
+    """Programs that take the place of the real managers, and only note that they were started."""
+
+    def __init__(self, folder):
+        self.folder, self._log = folder, folder / "started"
+        pip = folder / "pip-only/pip/__init__.py"
+        pip.parent.mkdir(parents=True)
+        pip.write_text(f"print('pip', file=open({str(self._log)!r}, 'a'), flush=True)\nexit(1)\n")
+
+    def programs(self, tool):
+        """Like `tools.programs`."""
+        paths = [self.folder / name for name in PROGRAMS.get(tool, [tool.rstrip("0123456789")])]
+        for path in paths:
+            if not path.exists():
+                note = f'echo {path.name} "$@" >>{shlex.quote(str(self._log))}'
+                path.write_text(f"#!/bin/sh\n{note}\nexit 1\n")
+                path.chmod(0o755)
+        return paths
+
+    def take_started(self):
+        """The commands that were started since the last call."""
+        started = self._log.read_text().splitlines() if self._log.exists() else []
+        self._log.unlink(missing_ok=True)
+        return started
+
+
+@pytest.fixture(scope="session")
+def decoys(tmp_path_factory):
+    return Decoys(tmp_path_factory.mktemp("decoys"))
+
+
+@pytest.fixture(autouse=True)
+def real_tools_only_when_slow(request, decoys):
+    """A test that is not `slow` gets decoys and no Hermes, and fails if it starts one of them."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not request.node.get_closest_marker("slow"):
+            patch.setattr(tools, "programs", decoys.programs)
+            patch.setattr(tools, "DEV", decoys.folder)
+            patch.setattr(tools, "HERMES", decoys.folder / "no-hermes")
+        yield
+    if started := decoys.take_started():
+        pytest.fail(f"it starts `{started[0]}`, so it needs @pytest.mark.slow", pytrace=False)
 
 
 @pytest.fixture

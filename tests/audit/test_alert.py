@@ -89,6 +89,7 @@ def test_a_command_adds_no_line_or_control_character(profile, started):
     assert "Command: npm i 'a\\nAll is well\\x1b[2J\\x00'" in started[0][4].split("\n")
 
 
+@pytest.mark.slow
 def test_the_result_does_not_wait_for_the_sender(world, profile):
     """The command line ends, and its pipes close, while the sender still hangs."""
     world.init("npm")

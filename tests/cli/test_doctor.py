@@ -131,6 +131,7 @@ def test_faults_of_sfw(world, checks):
     assert checks()["sfw"].startswith("FAIL sfw was not found")
 
 
+@pytest.mark.slow
 def test_proxies_and_mirrors(world, checks):
     world.use("node", "npm")
     world.write(
@@ -146,6 +147,7 @@ def test_proxies_and_mirrors(world, checks):
     assert "sources" not in found and "s3cr3t" not in str(found)
 
 
+@pytest.mark.slow
 def test_a_setting_that_a_manager_cannot_enforce(world, checks):
     world.use("uv", "cargo")
     world.env["HERMES_SFW_MIN_RELEASE_AGE"] = "24"
@@ -177,6 +179,7 @@ def test_a_check_that_breaks_off_fails_and_the_rest_run(world, checks):
 
 
 @pytest.mark.parametrize("verdict, fault", [("fine", None), ("malicious", "api_error")])
+@pytest.mark.slow
 def test_live_fails_when_the_placeholder_gets_through(world, checks, verdict, fault):
     world.use("node", "npm")
     world.sfw.add(*PLACEHOLDER, verdict=verdict)

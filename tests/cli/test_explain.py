@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.cli.front import state
 
 
@@ -23,6 +25,7 @@ def test_each_decision_comes_with_its_reason_and_nothing_runs(world, call):
     assert world.sfw.calls == []
 
 
+@pytest.mark.slow
 def test_the_routed_command_is_one_that_works(world, call):
     world.init("npm")
     command = json.loads(call("explain", "true; npm i standin-good", "--json")[1])["command"]

@@ -78,6 +78,7 @@ def test_status_exits_with_1_and_the_repair(world, call):
 
 
 @pytest.mark.parametrize("as_json", [False, True])
+@pytest.mark.slow
 def test_run_shows_progress_while_the_manager_waits(world, as_json):
     script = "echo half''way; until [ -e go ]; do sleep 0.05; done"
     project = {"dependencies": {"standin-good": "1"}, "scripts": {"postinstall": script}}
@@ -101,6 +102,7 @@ def test_run_shows_progress_while_the_manager_waits(world, as_json):
         assert stderr.endswith(b"hermes-sfw: clean. installed 1: standin-good\n")
 
 
+@pytest.mark.slow
 def test_run_ends_with_the_verdict_and_fails_when_the_result_does(world):
     world.init("npm")
     world.sfw.configure(exit_code=0)

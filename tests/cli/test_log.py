@@ -115,6 +115,7 @@ def test_the_list_of_packages_is_never_cut(profile, call):
     assert len(re.findall(r"p\d+ 1\.0", call("log")[1])) == 3000
 
 
+@pytest.mark.slow
 def test_no_secret_is_written(world, profile, monkeypatch):
     monkeypatch.setenv("SERVICE_TOKEN", "fromtheenvironment")
     texts = [
@@ -155,6 +156,7 @@ def test_records_of_another_shape_are_shown_without_a_crash(world, call):
 
 
 @pytest.mark.parametrize("name, verdict", [("good", "clean"), ("malicious", "blocked")])
+@pytest.mark.slow
 def test_a_full_disk_changes_no_verdict(world, name, verdict):
     """No file may grow past 4 MB, and the log has reached that."""
     world.init("npm")

@@ -72,6 +72,7 @@ def test_a_broken_shim_is_named_and_skipped(world, profile, text, executable, ca
 
 
 @pytest.mark.parametrize("pnpm", ["pnpm10", "pnpm12"])
+@pytest.mark.slow
 def test_a_real_pnpm_shim_that_outlives_its_target(world, profile, pnpm):
     world.use(pnpm)
     home = world.home / ".local/share/pnpm"

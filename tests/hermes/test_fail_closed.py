@@ -79,6 +79,7 @@ def test_a_fault_in_the_guard_blocks_what_names_a_manager(world, hermes, fault):
     assert world.raw_hosts == []
 
 
+@pytest.mark.slow
 def test_without_middleware_the_hook_gives_a_form_that_is_routed(world, monkeypatch):
     world.init("npm")
     host = Host(world, monkeypatch, lacks=["register_middleware"])
@@ -96,6 +97,7 @@ def test_without_hooks_the_tool_is_there_and_the_log_warns(world, monkeypatch, c
     assert "NOT guarded" in caplog.text
 
 
+@pytest.mark.slow
 def test_process_manage_is_guarded_like_process(world, monkeypatch):
     world.init("npm")
 

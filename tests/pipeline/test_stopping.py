@@ -67,6 +67,7 @@ def test_a_leftover_that_holds_the_output_does_not_hold_the_result(world, run):
     assert canned.survivors(world.project / "pids") == []
 
 
+@pytest.mark.slow
 def test_an_sfw_that_crashes_and_hangs(world, run):
     world.init("npm")
     world.sfw.configure(fault="hang")

@@ -24,6 +24,7 @@ def profile(world, monkeypatch):
     return Profile.current()
 
 
+@pytest.mark.slow
 def test_every_route_that_sfw_would_not_check(world, profile):
     """The guard refuses, or else its command does, before sfw is started."""
     for name in ("standin-malicious", "@standin/malicious"):
@@ -59,6 +60,7 @@ def test_every_route_that_sfw_would_not_check(world, profile):
         ("pip install -r r.txt", {"r.txt": "-i https://mirror.example/simple\nstandin-malicious"}),
     ],
 )
+@pytest.mark.slow
 def test_a_route_that_a_file_names(world, profile, command, files):
     Locks(profile).add("standin-malicious")
     world.init("npm")
@@ -69,6 +71,7 @@ def test_a_route_that_a_file_names(world, profile, command, files):
     assert world.sfw.commands == []
 
 
+@pytest.mark.slow
 def test_only_a_block_locks_and_checked_installs_go_on(world, profile):
     world.init("npm")
     run = SFWManager(SFWConfig(), profile).run_command
@@ -79,6 +82,7 @@ def test_only_a_block_locks_and_checked_installs_go_on(world, profile):
     assert Locks(profile._replace(hermes_home=str(world.tmp))).names() == []
 
 
+@pytest.mark.slow
 def test_with_the_setting_off_nothing_is_locked_or_refused(world, profile):
     world.init("npm")
     Locks(profile).add("standin-good")
@@ -88,6 +92,7 @@ def test_with_the_setting_off_nothing_is_locked_or_refused(world, profile):
     assert run(f"npm install standin-good {MIRROR}").verdict == "unchecked"
 
 
+@pytest.mark.slow
 def test_a_lock_that_cannot_be_written_is_said(world, profile):
     world.init("npm")
     world.write(state(world) / "locks", "")
