@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import json
 import re
+from urllib.parse import unquote
 
 from ..result import Finding
 from ..text.untrusted import ESCAPES, one_line
 from . import symptoms
 
-_LIMIT = 1000
-_FLOOD = 200_000
+_Findings = dict[tuple[str | None, str | None], Finding]  # by package name and version
+
+_LIMIT = 1000  # findings of one kind
+_FLOOD = 200_000  # characters at each end of the output that are searched for symptoms
 _NAME = r"@?[A-Za-z0-9][\w./-]*"
 _BLOCKED = re.compile(r"(?i)- blocked [\w-]{1,20} package:([^\n]{0,1000})")
 _BLOCKED_LINE = re.compile(
@@ -30,7 +33,9 @@ _FAULTS = (
     ("Socket Firewall encountered an unexpected error", "sfw crashed or could not reach its API"),
     (symptoms.NO_BINARY, "sfw's launcher has no binary, so the command never ran"),
 )
-SIGNS = (*(sign for sign, _ in _FAULTS), _SUSPECTED)  # each spoils a run wherever it stands
+_PURL = re.compile(r"pkg:[^/]+/(@?[^@?#]+)(?:@([^?#]+))?")
+# A run is not clean if any of these appears anywhere in its output.
+SIGNS = (*(sign for sign, _ in _FAULTS), _SUSPECTED)
 _COLOUR = r"(?:\x1b\[[\d;]{0,20}m){0,8}"
 _ROUTINE = re.compile(
     rf"(?m)(?:^\r?\n)?^{_COLOUR}(?:=== Socket Firewall ==={_COLOUR}\r?\n{_COLOUR}(?:\r?\n)?"
@@ -47,109 +52,152 @@ def without_routine_lines(text: str) -> str:
 
 
 class Report:
+    """What sfw said during one run: blocks, suspicions, faults and how much it fetched."""
+
     def __init__(self) -> None:
-        self.blocked: dict[tuple[str | None, str | None], Finding] = {}
-        self.flagged: dict[tuple[str | None, str | None], Finding] = {}
+        self.blocked: _Findings = {}
+        self.flagged: _Findings = {}
         self.faults: set[str] = set()
         self.installed: set[tuple[str, str]] = set()
-        self._symptoms: set[str] = set()
-        self._size, self._latest = 0, ""
-        self._counts: set[int] = set()
-        self._confirmed: set[str] = set()
         self.spoke = False  # sfw's own lines were seen
+        self._characters_read = 0
+        self._early_symptoms: set[str] = set()
+        self._latest_text = ""
+        self._lowest_count: int | None = None
+        self._names_in_json: set[str] = set()
 
     @property
     def fetched(self) -> int:
-        """The lowest count, since a package can print a higher one."""
-        return min(self._counts, default=0)
+        """How many packages sfw fetched: the lowest count seen, as a package can print one too."""
+        return self._lowest_count or 0
 
     @property
     def symptoms(self) -> set[str]:
-        """They only shape the advice, so in a flood of output its start and end are enough."""
-        seen = self._symptoms | symptoms.seen(self._latest)
-        return seen - ({symptoms.NO_START} if self.spoke else set())
+        """The names of the known breakages that the start or the end of the output shows."""
+        seen = self._early_symptoms | symptoms.seen(self._latest_text)
+        if self.spoke:  # so sfw did start
+            seen.discard(symptoms.NO_START)
+        return seen
 
     def read(self, raw: str) -> str:
-        """Take in whole lines from either stream. Returns them without colours."""
-        text = ESCAPES.sub("", raw) if "\x1b" in raw else raw
-        text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-        # An escape sequence that a package left open must not swallow the start of sfw's line.
-        both = text if text is raw else f"{text}\n{raw}"
+        """Take in whole lines from either stream, and return them without colours."""
+        text = _plain(raw)
+        # An escape sequence that a package left open can swallow the start of sfw's next line,
+        # so the raw text is searched too.
+        both = text if text == raw else f"{text}\n{raw}"
         self.faults.update(reason for sign, reason in _FAULTS if sign in both)
-        self._size += len(text)
-        if self._size < _FLOOD:
-            self._symptoms |= symptoms.seen(text)
-        else:
-            self._latest = (self._latest + text)[-_FLOOD:]
-        self.spoke = self.spoke or "Socket Firewall" in text
+        self._read_symptoms(text)
+        if "Socket Firewall" in text:
+            self.spoke = True
+        # Each substring test spares most output a slower regular expression.
         if "locked" in both or "LOCKED" in both:
-            for tail in _BLOCKED.findall(text) or _BLOCKED.findall(raw):
-                _add(self.blocked, _from_pairs(tail))
-            for name, version in _BLOCKED_LINE.findall(text):
-                _add(self.blocked, Finding("blocked", name, version))
+            self._read_blocks(text, raw)
         if _SUSPECTED in both:
             self.flagged.setdefault((None, None), Finding("flagged", reason="potential malware"))
-        for name, version, url in _SUSPECT.findall(text) if self.flagged else ():
-            _add(
-                self.flagged, Finding("flagged", name, version, "potential malware (AI scan)", url)
-            )
+        if self.flagged:
+            self._read_suspects(text)
         if "🟢" in text and len(self.installed) < _LIMIT:
             self.installed.update(_INSTALLED.findall(text))
         if "fetched successfully" in text or "did not detect" in text:
-            counts = self._counts | {int(count or 0) for count in _FETCHED.findall(text)}
-            self._counts = set(sorted(counts)[:1])
+            self._read_counts(text)
         return text
 
     def read_json(self, document: str) -> None:
-        """The file may be missing or empty, which proves nothing."""
-        from urllib.parse import unquote
-
-        try:
-            entries = json.loads(document)["blocked"]
-        except (ValueError, LookupError, TypeError, RecursionError):
-            entries = [
-                {"purlString": p} for p in re.findall(r'"purlString" *: *"([^"]+)', document)
-            ]
-            entries = entries if '"blocked"' in document else []
-        known = {name for name, _ in self.blocked}
-        for entry in entries if isinstance(entries, list) else ():
-            purl = str(entry.get("purlString") if isinstance(entry, dict) else entry)
-            parts = re.match(r"pkg:[^/]+/(@?[^@?#]+)(?:@([^?#]+))?", purl)
-            name, version = (unquote(part or "") for part in parts.groups()) if parts else ("", "")
-            self._confirmed.add(name)
-            if name not in known:
+        """Add the blocks in sfw's JSON report. An empty report takes none away."""
+        already_blocked = {name for name, _ in self.blocked}
+        for purl in _blocked_purls(document):
+            name, version = _name_and_version(purl)
+            self._names_in_json.add(name)
+            if name not in already_blocked:
                 _add(self.blocked, Finding("blocked", name, version), limit=2 * _LIMIT)
 
     def findings(self) -> list[Finding]:
-        flagged = [f for f in self.flagged.values() if f.package] or list(self.flagged.values())
+        """Everything that sfw reported: blocks, then its own faults, then suspicions."""
+        # Names from the JSON report come first, so that printed ones cannot crowd them out.
+        blocked = sorted(self.blocked.values(), key=lambda f: f.package not in self._names_in_json)
+
         reasons = sorted(self.faults)
         if symptoms.NO_START in self.symptoms:
             reasons.append("sfw could not start, so the command never ran")
-        # Names from the JSON report come first, so that printed ones cannot crowd them out.
-        blocked = sorted(self.blocked.values(), key=lambda f: f.package not in self._confirmed)
-        return [*blocked, *(Finding("firewall_error", reason=r) for r in reasons), *flagged]
+        faults = [Finding("firewall_error", reason=reason) for reason in reasons]
+
+        named = [finding for finding in self.flagged.values() if finding.package]
+        flagged = named or list(self.flagged.values())
+        return [*blocked, *faults, *flagged]
+
+    def _read_symptoms(self, text: str) -> None:
+        self._characters_read += len(text)
+        if self._characters_read < _FLOOD:
+            self._early_symptoms |= symptoms.seen(text)
+        else:
+            self._latest_text = (self._latest_text + text)[-_FLOOD:]
+
+    def _read_blocks(self, text: str, raw: str) -> None:
+        for details in _BLOCKED.findall(text) or _BLOCKED.findall(raw):
+            _add(self.blocked, _block_from(details))
+        for name, version in _BLOCKED_LINE.findall(text):
+            _add(self.blocked, Finding("blocked", name, version))
+
+    def _read_suspects(self, text: str) -> None:
+        for name, version, url in _SUSPECT.findall(text):
+            suspect = Finding("flagged", name, version, "potential malware (AI scan)", url)
+            _add(self.flagged, suspect)
+
+    def _read_counts(self, text: str) -> None:
+        for digits in _FETCHED.findall(text):
+            count = int(digits or 0)  # "did not detect any package fetch" has no digits
+            if self._lowest_count is None or count < self._lowest_count:
+                self._lowest_count = count
 
 
-def _from_pairs(tail: str) -> Finding:
-    tail, _, url = tail.strip().partition(" - http")
-    pairs = {
-        k.strip().lower(): v.strip() for k, _, v in (p.partition(":") for p in tail.split(";"))
-    }
-    return Finding(
-        "blocked",
-        pairs.get("name"),
-        pairs.get("version"),
-        pairs.get("reason"),
-        url and "http" + url,
-    )
+def _plain(raw: str) -> str:
+    """The text without escape sequences, and with one kind of line end."""
+    text = raw
+    if "\x1b" in text:
+        text = ESCAPES.sub("", text)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text
 
 
-def _add(
-    found: dict[tuple[str | None, str | None], Finding], new: Finding, limit: int = _LIMIT
-) -> None:
-    if len(found) < limit:
-        kind, name, version, reason, url = (one_line(part) if part else None for part in new)
-        earlier = found.get((name, version), Finding(""))
-        found[name, version] = Finding(
-            new.kind, name, version, earlier.reason or reason, earlier.url or url
-        )
+def _blocked_purls(document: str) -> list[str]:
+    """The package URLs that a JSON report lists as blocked, even if the report was cut off."""
+    try:
+        entries = json.loads(document)["blocked"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        if '"blocked"' not in document:
+            return []
+        return re.findall(r'"purlString" *: *"([^"]+)', document)
+    if not isinstance(entries, list):
+        return []
+    return [str(entry.get("purlString") if isinstance(entry, dict) else entry) for entry in entries]
+
+
+def _name_and_version(purl: str) -> tuple[str, str]:
+    """The parts of a package URL such as `pkg:npm/left-pad@1.3.0`. A missing part is empty."""
+    parts = _PURL.match(purl)
+    if parts is None:
+        return "", ""
+    return unquote(parts[1]), unquote(parts[2] or "")
+
+
+def _block_from(details: str) -> Finding:
+    """The finding for `name: NAME; version: VERSION; reason: REASON - URL`."""
+    pairs, _, rest_of_url = details.strip().partition(" - http")
+    fields = {}
+    for pair in pairs.split(";"):
+        key, _, value = pair.partition(":")
+        fields[key.strip().lower()] = value.strip()
+    url = f"http{rest_of_url}" if rest_of_url else None
+    return Finding("blocked", fields.get("name"), fields.get("version"), fields.get("reason"), url)
+
+
+def _add(found: _Findings, new: Finding, limit: int = _LIMIT) -> None:
+    """Store a finding with its text made safe. A package keeps its first reason and URL."""
+    if len(found) >= limit:
+        return
+    _, name, version, reason, url = (one_line(part) if part else None for part in new)
+    if earlier := found.get((name, version)):
+        reason = earlier.reason or reason
+        url = earlier.url or url
+    found[name, version] = Finding(new.kind, name, version, reason, url)

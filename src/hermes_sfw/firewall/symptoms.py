@@ -14,8 +14,12 @@ SILENT = (
 
 
 class Symptom(NamedTuple):
+    """One known breakage: how to recognise it in output, and what to tell the agent."""
+
     name: str
-    signs: tuple[str, ...]  # any of them; `&` joins parts that must share a line
+    # Any one sign is enough. `a&b` means both parts on one line. A sign that lacks its first
+    # letter, such as "nauthorized", matches the word with or without a capital.
+    signs: tuple[str, ...]
     advice: str = ""
 
 
@@ -35,8 +39,10 @@ _SYMPTOMS = (
     Symptom(
         NO_START,
         (
-            *("env: &node&: No such file", "exec: node: not found"),
-            *("Cannot find module&/sfw/dist/", "file://&/sfw/dist/sfw.mjs:"),
+            "env: &node&: No such file",
+            "exec: node: not found",
+            "Cannot find module&/sfw/dist/",
+            "file://&/sfw/dist/sfw.mjs:",
         ),
         "sfw's launcher could not start: it needs Node 20 or later on PATH. Once that is there,"
         " reinstall it with `npm i -g sfw`.",
@@ -57,8 +63,11 @@ _SYMPTOMS = (
     Symptom(
         "trust",
         (
-            *("CERTIFICATE_VERIFY_FAILED", "invalid peer certificate", "SSL certificate problem"),
-            *("certificate verification failed", "unable to get local issuer certificate"),
+            "CERTIFICATE_VERIFY_FAILED",
+            "invalid peer certificate",
+            "SSL certificate problem",
+            "certificate verification failed",
+            "unable to get local issuer certificate",
             "client socket error for hostname",
         ),
         "This is TLS trouble, not a malware verdict. sfw up to 1.15.0 replaced the trust store,"
@@ -84,41 +93,57 @@ _SYMPTOMS = (
     Symptom(
         "auth",
         (
-            *("E401", "FETCH_401", " 401", "(401", "E403", "403 Forbidden", "nauthorized"),
-            *(
-                "ENEEDAUTH",
-                "uthentication",
-                "Permission denied (publickey",
-                "could not read Username",
-            ),
-            *("User for ", "Failed to replace env", "no token found"),
+            "E401",
+            "FETCH_401",
+            " 401",
+            "(401",
+            "E403",
+            "403 Forbidden",
+            "nauthorized",
+            "ENEEDAUTH",
+            "uthentication",
+            "Permission denied (publickey",
+            "could not read Username",
+            "User for ",
+            "Failed to replace env",
+            "no token found",
         ),
     ),
     Symptom(
         "no version",
         (
-            *("ETARGET", "ENOVERSIONS", "NO_MATCHING_VERSION", "NO_MATURE", "quarantined"),
-            *("No matching distribution", "No solution found", "minimum-release-age"),
-            *("minimumReleaseAge", "failed to select a version"),
+            "ETARGET",
+            "ENOVERSIONS",
+            "NO_MATCHING_VERSION",
+            "NO_MATURE",
+            "quarantined",
+            "No matching distribution",
+            "No solution found",
+            "minimum-release-age",
+            "minimumReleaseAge",
+            "failed to select a version",
         ),
     ),
 )
 
 
 def seen(text: str) -> set[str]:
+    """The names of the symptoms that this output shows."""
     return {
-        symptom.name
-        for symptom in _SYMPTOMS
-        if any(_on_one_line(text, *sign.split("&")) for sign in symptom.signs)
+        symptom.name for symptom in _SYMPTOMS if any(_shows(text, sign) for sign in symptom.signs)
     }
 
 
-def _on_one_line(text: str, first: str, *others: str) -> bool:
-    if not all(part in text for part in (first, *others)):
+def _shows(text: str, sign: str) -> bool:
+    parts = sign.split("&")
+    if not all(part in text for part in parts):  # the usual case, with no need to split lines
         return False
-    return any(first in line and all(part in line for part in others) for line in text.split("\n"))
+    return any(all(part in line for part in parts) for line in text.split("\n"))
 
 
 def advice(names: Collection[str]) -> list[str]:
-    names = set(names) - ({"download"} if "cache" in names else set())
-    return [symptom.advice for symptom in _SYMPTOMS if symptom.name in names and symptom.advice]
+    """The repairs for the symptoms with these names."""
+    wanted = set(names)
+    if "cache" in wanted:  # it explains the failed download, so GitHub is not to blame
+        wanted.discard("download")
+    return [symptom.advice for symptom in _SYMPTOMS if symptom.name in wanted and symptom.advice]
