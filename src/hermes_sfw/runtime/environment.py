@@ -21,17 +21,17 @@ _RIVAL_TRUST = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 def for_firewall(env: Mapping[str, str], binary: str) -> dict[str, str]:
     """`env` with no way around the proxy, and nothing that silences sfw."""
-    kept = {
-        name: value
-        for name, value in env.items()
-        if not PROXY_VARIABLE.fullmatch(name)
-        and name not in _RIVAL_TRUST
-        and (not name.startswith("SFW_") or name == "SFW_SKIP_UPDATE_CHECK")
-    }
+    kept = {name: value for name, value in env.items() if not _disturbs_sfw(name)}
     path = kept.get("PATH", os.defpath)
-    if not shutil.which("node", path=path):  # the launcher needs it, and it may sit beside it
+    if not shutil.which("node", path=path):  # sfw's launcher needs node, which may be next to sfw
         kept["PATH"] = path + os.pathsep + os.path.dirname(binary)
     return kept | {"NO_PROXY": LOOPBACK, "no_proxy": LOOPBACK, "SFW_VERBOSE": "true"}
+
+
+def _disturbs_sfw(name: str) -> bool:
+    if name.startswith("SFW_"):
+        return name != "SFW_SKIP_UPDATE_CHECK"
+    return name in _RIVAL_TRUST or bool(PROXY_VARIABLE.fullmatch(name))
 
 
 def leaves_the_proxy(name: str, value: str) -> bool:
@@ -44,27 +44,30 @@ def leaves_the_proxy(name: str, value: str) -> bool:
 def secrets(
     env: Mapping[str, str], needed: Collection[str], pass_env: Collection[str]
 ) -> list[str]:
-    """The variables to withhold from install scripts."""
-    names = {
+    """The names of the variables to withhold: secrets that neither list of globs lets through."""
+    allowed = (*needed, *pass_env)
+    withheld = {
         name
         for name, value in env.items()
-        if is_secret(name, value)
-        and not any(fnmatchcase(name, pattern) for pattern in (*needed, *pass_env))
+        if is_secret(name, value) and not any(fnmatchcase(name, pattern) for pattern in allowed)
     }
-    numbered = {name for name in env if re.match("GIT_CONFIG_(?:COUNT|KEY_|VALUE_)", name)}
-    return sorted(names | numbered if names & numbered else names)  # git needs all or none
+    # git fails if one of its numbered settings is missing, so they stay or go together.
+    git_settings = {name for name in env if re.match("GIT_CONFIG_(?:COUNT|KEY_|VALUE_)", name)}
+    if withheld & git_settings:
+        withheld |= git_settings
+    return sorted(withheld)
 
 
 def without(env: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
-    """`env` less some variables."""
+    """A copy of `env` without the named variables."""
     return {name: value for name, value in env.items() if name not in names}
 
 
 def override(env: Mapping[str, str], changes: Mapping[str, str]) -> dict[str, str]:
-    """`env` with `changes`, and without their other spellings: npm ignores case, and reads `-`."""
-    names = {name.lower() for name in changes}
-    kept = {n: value for n, value in env.items() if n.lower().replace("-", "_") not in names}
-    return kept | dict(changes)
+    """Apply `changes`, and drop other spellings of them: npm ignores case and takes `-` for `_`."""
+    changed = {name.lower() for name in changes}
+    other_spellings = {name for name in env if name.lower().replace("-", "_") in changed}
+    return without(env, other_spellings) | dict(changes)
 
 
 def with_harmless_sfw(env: Mapping[str, str], scratch: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Starts every process."""
+"""Starts, watches and ends processes. The rest of the plugin starts none by itself."""
 
 from __future__ import annotations
 
@@ -12,107 +12,145 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple, NoReturn, Protocol
 
-_TICK = 0.05
-_GRACE = 0.7  # Hermes's terminal allows one second before it kills
+_TICK = 0.05  # seconds between looks at a running command
+_GRACE = 0.7  # seconds to exit before SIGKILL; Hermes's terminal kills us after one second
+_LAST_OUTPUT = 0.3  # seconds to wait for more output after the command has exited
+_MIN_READS = 4  # so that a slow machine loses no output that is already waiting
+_MAX_ANSWER = 1_000_000  # bytes
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
 class Sink(Protocol):
+    """Receives one output stream of a running command."""
+
     @property
     def destination(self) -> int | None:
         """The descriptor that the output goes on to, if any."""
 
-    def feed(self, data: bytes) -> None: ...
+    def feed(self, data: bytes) -> None:
+        """Take the next bytes."""
 
     def pause(self) -> None:
         """No output is waiting."""
 
 
 class Supervision(NamedTuple):
+    """How a command is run: when to stop it, and what it shares with this process."""
+
     timeout: float | None = None
-    stop: Callable[[], bool] | None = None
-    attached: bool = False  # it stands in the place of the command: same group, terminal, signals
-    stdin: bool = False
+    stop: Callable[[], bool] | None = None  # says whether the user has asked to stop
+    attached: bool = False  # it shares our process group, terminal and signals, as in a shell
+    stdin: bool = False  # it may read our stdin
 
 
 class Ending(NamedTuple):
+    """How a command ended."""
+
     exit_code: int
-    interruption: str = ""
+    interruption: str = ""  # why it was cut short, if it was
 
 
 class Answer(NamedTuple):
+    """The exit code and the output of a short command."""
+
     exit_code: int
     stdout: str
     stderr: str
 
 
 class _Collector(bytearray):
+    """A sink that keeps the start of the output."""
+
     destination = None
 
     def feed(self, data: bytes) -> None:
-        self += data[: max(1_000_000 - len(self), 0)]
+        """Keep the bytes, as far as there is room."""
+        room = max(_MAX_ANSWER - len(self), 0)
+        self.extend(data[:room])
 
     def pause(self) -> None:
+        """Do nothing, since nobody is waiting for the output."""
         pass
 
 
 def ask(argv: Sequence[str], cwd: str, env: Mapping[str, str], how: Supervision) -> Answer:
+    """Run a short command and collect its output. One that cannot start has exit code 127."""
     stdout, stderr = _Collector(), _Collector()
     try:
         ending = run(argv, cwd, env, (stdout, stderr), how)
     except OSError as error:
         return Answer(127, "", str(error))
+    exit_code = ending.exit_code
     if ending.interruption:
         stderr.feed(ending.interruption.encode())
-    code = ending.exit_code or bool(ending.interruption)
-    return Answer(code, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
+        exit_code = exit_code or 1
+    return Answer(exit_code, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
 
 
 def run(
     argv: Sequence[str], cwd: str, env: Mapping[str, str], sinks: Sequence[Sink], how: Supervision
 ) -> Ending:
-    """`sinks` takes stdout and stderr; a single one takes both, in their order."""
-    with ExitStack() as stack:
-        selector = stack.enter_context(
-            selectors.SelectSelector() if _is_macos() else selectors.PollSelector()
-        )
-        signals = stack.enter_context(_caught(_STOPS if how.attached else ()))
-        with ExitStack() as theirs:
-            ends = []
+    """Run a command to its end. Two sinks take stdout and stderr; one takes both, in order."""
+    with ExitStack() as cleanup:
+        selector = cleanup.enter_context(_new_selector())
+        signals = cleanup.enter_context(_caught(_STOPS if how.attached else ()))
+        with ExitStack() as close_after_start:
+            write_ends = []
             for sink in sinks:
-                ours, end = _channel(sink.destination if how.attached else None)
-                stack.callback(os.close, ours)
-                theirs.callback(os.close, end)
-                selector.register(ours, selectors.EVENT_READ, sink)
-                ends.append(end)
+                read_end, write_end = _channel(sink.destination if how.attached else None)
+                cleanup.callback(os.close, read_end)
+                close_after_start.callback(os.close, write_end)
+                selector.register(read_end, selectors.EVENT_READ, sink)
+                write_ends.append(write_end)
             child = subprocess.Popen(
                 argv,
                 cwd=cwd,
                 env=env,
                 stdin=None if how.stdin else subprocess.DEVNULL,
-                stdout=ends[0],
-                stderr=ends[-1],
+                stdout=write_ends[0],
+                stderr=write_ends[-1],
                 start_new_session=not how.attached,
                 close_fds=not how.attached,
             )
-        try:
-            interruption = _watch(child, selector, how, signals)
-        except BaseException:
-            _end(child, selector, how, signal.SIGTERM)
-            raise
-        if interruption or (selector.get_map() and _drain(selector, 0.3) and not how.attached):
-            _end(child, selector, how, signals[0] if signals else signal.SIGTERM)
-        for key in selector.get_map().values() if how.attached and not interruption else ():
+        return _supervise(child, selector, how, signals)
+
+
+def _supervise(
+    child: subprocess.Popen[bytes],
+    selector: selectors.BaseSelector,
+    how: Supervision,
+    signals: list[int],
+) -> Ending:
+    """Wait for a started command, then deal with the processes that it leaves behind."""
+    try:
+        interruption = _watch(child, selector, how, signals)
+    except BaseException:
+        _end(child, selector, how, signal.SIGTERM)
+        raise
+
+    output_is_open = not interruption and _drain(selector, _LAST_OUTPUT)
+    if output_is_open and how.attached:  # as in a shell, what it left running may go on
+        for key in selector.get_map().values():
             _hand_over(key.fd, key.data.destination)
-        return Ending(-signals[0] if signals else child.wait(), interruption)
+    elif output_is_open or interruption:
+        _end(child, selector, how, signals[0] if signals else signal.SIGTERM)
+
+    exit_code = -signals[0] if signals else child.wait()
+    return Ending(exit_code, interruption or "")
+
+
+def _new_selector() -> selectors.BaseSelector:
+    if _is_macos():  # its poll() does not work on terminals
+        return selectors.SelectSelector()
+    return selectors.PollSelector()
 
 
 def _is_macos() -> bool:
-    return os.uname().sysname == "Darwin"  # its poll() does not work on terminals
+    return os.uname().sysname == "Darwin"
 
 
 def _channel(destination: int | None) -> tuple[int, int]:
-    """A pipe, or a terminal when the output is bound for one."""
+    """The read and write ends of a pipe, or of a terminal if the output is bound for one."""
     if destination is None or not os.isatty(destination):
         return os.pipe()
     import termios
@@ -127,10 +165,13 @@ def _channel(destination: int | None) -> tuple[int, int]:
 
 @contextmanager
 def _caught(numbers: Sequence[int]) -> Iterator[list[int]]:
+    """Collect these signals in the yielded list, in place of their usual effect."""
     received: list[int] = []
+    if threading.current_thread() is not threading.main_thread():  # only it may set handlers
+        numbers = ()
     with ExitStack() as stack:
-        for number in numbers if threading.current_thread() is threading.main_thread() else ():
-            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+        for number in numbers:
+            if signal.getsignal(number) is not signal.SIG_IGN:  # under nohup, it stays ignored
                 before = signal.signal(number, lambda caught, _: received.append(caught))
                 stack.callback(signal.signal, number, before)
         yield received
@@ -141,8 +182,9 @@ def _watch(
     selector: selectors.BaseSelector,
     how: Supervision,
     signals: list[int],
-) -> str:
-    deadline = how.timeout and time.monotonic() + how.timeout
+) -> str | None:
+    """Pass output on until the command exits, or return the reason to cut it short."""
+    deadline = time.monotonic() + how.timeout if how.timeout else None
     while child.poll() is None and not signals:
         if deadline and time.monotonic() > deadline:
             return f"it timed out after {how.timeout:g} seconds"
@@ -153,10 +195,13 @@ def _watch(
         else:
             with suppress(subprocess.TimeoutExpired):
                 child.wait(_TICK)
-    return f"it received {signal.Signals(signals[0]).name}" if signals else ""
+    if signals:
+        return f"it received {signal.Signals(signals[0]).name}"
+    return None
 
 
-def _read(selector: selectors.BaseSelector) -> bool:
+def _read(selector: selectors.BaseSelector) -> None:
+    """Give each sink the output that arrives within one tick."""
     ready = selector.select(_TICK)
     for key, _ in ready:
         try:
@@ -167,15 +212,15 @@ def _read(selector: selectors.BaseSelector) -> bool:
             key.data.feed(data)
         else:
             selector.unregister(key.fd)
-    for key in () if ready else selector.get_map().values():
-        key.data.pause()
-    return bool(ready)
+    if not ready:
+        for key in selector.get_map().values():
+            key.data.pause()
 
 
 def _drain(selector: selectors.BaseSelector, seconds: float) -> bool:
     """Read what is left. True when some process still holds the output open."""
     deadline, reads = time.monotonic() + seconds, 0
-    while selector.get_map() and (time.monotonic() < deadline or reads < 4):
+    while selector.get_map() and (time.monotonic() < deadline or reads < _MIN_READS):
         _read(selector)
         reads += 1
     return bool(selector.get_map())
@@ -184,11 +229,17 @@ def _drain(selector: selectors.BaseSelector, seconds: float) -> bool:
 def _end(
     child: subprocess.Popen[bytes], selector: selectors.BaseSelector, how: Supervision, first: int
 ) -> None:
-    """sfw's launcher forwards no signals, so each process is told, in the group or not."""
+    """End a command and all its descendants: with the signal `first`, then with SIGKILL.
+
+    Each process is signalled by itself, because sfw's launcher forwards no signals.
+    """
     family = {child.pid}
     for number, wait in ((first, _GRACE), (signal.SIGKILL, 0.1)):
         family = _with_descendants(family)
-        for pid in family | (set() if how.attached else {-child.pid}):
+        targets = set(family)
+        if not how.attached:
+            targets.add(-child.pid)  # its process group
+        for pid in targets:
             if pid != child.pid or child.poll() is None:
                 with suppress(OSError):
                     os.kill(pid, number)
@@ -201,23 +252,26 @@ def _with_descendants(roots: set[int]) -> set[int]:
         children.setdefault(parent, []).append(pid)
     family, pending = set(), list(roots)
     while pending:
-        family.add(pid := pending.pop())
+        pid = pending.pop()
+        family.add(pid)
         pending += children.pop(pid, ())
     return family
 
 
 def _processes() -> Iterator[tuple[int, int]]:
+    """The id of every process, with its parent's."""
     if _is_macos():
         table = subprocess.run(["/bin/ps", "-Ao", "pid=,ppid="], capture_output=True).stdout.split()
         yield from zip(map(int, table[::2]), map(int, table[1::2]), strict=False)
         return
     for name in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
-            yield int(name), int(file.read().rpartition(b")")[2].split()[1])
+            fields_after_name = file.read().rpartition(b")")[2].split()
+            yield int(name), int(fields_after_name[1])
 
 
 def _hand_over(source: int, destination: int | None) -> None:
-    """A server that a script left running must not lose its output when we exit."""
+    """Let `cat` carry the output on, so that a server left running keeps it after we exit."""
     with suppress(OSError):
         subprocess.Popen(["/bin/cat"], stdin=source, stdout=destination, stderr=subprocess.DEVNULL)
 
@@ -227,7 +281,8 @@ def is_alive(pid: int) -> bool:
     try:
         os.kill(pid, 0)
         with suppress(FileNotFoundError), open(f"/proc/{pid}/stat") as file:
-            return file.read().rpartition(")")[2].split()[0] != "Z"
+            fields_after_name = file.read().rpartition(")")[2].split()
+            return fields_after_name[0] != "Z"
     except OSError:
         return False
     return True
@@ -244,6 +299,7 @@ def startable(argv: Sequence[str]) -> tuple[str, ...]:
 
 
 def detach(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
+    """Start a command in the background, with no input or output, and do not wait for it."""
     quiet = subprocess.DEVNULL
     child = subprocess.Popen(
         argv, cwd=cwd, env=env, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
