@@ -1,22 +1,27 @@
-"""Whose state, and whose programs: Hermes's own, never those of the agent's terminal."""
+"""The Hermes profile that a call belongs to."""
 
 from __future__ import annotations
 
 import os
+import sys
 from typing import NamedTuple
 
 
 class Profile(NamedTuple):
+    """Where the plugin keeps its state and looks for programs.
+
+    The values are Hermes's own. They never come from the agent's terminal, which could change them.
+    """
+
     hermes_home: str
     user_home: str
-    search_path: str
-    python: str
-    session: str = ""
+    search_path: str  # Hermes's PATH
+    python: str  # the interpreter that runs Hermes
+    session: str = ""  # the id of the Hermes session, if it is known
 
     @classmethod
     def current(cls, hermes_home: str = "", session: str = "") -> Profile:
-        import sys
-
+        """The profile of this process. An argument that is given wins over the environment."""
         home = hermes_home or os.environ.get("HERMES_HOME", "").strip() or "~/.hermes"
         return cls(
             os.path.abspath(os.path.expanduser(home)),
@@ -27,9 +32,13 @@ class Profile(NamedTuple):
         )
 
     def state(self, *names: str) -> str:
+        """A path inside the plugin's state folder."""
         return os.path.join(self.hermes_home, "plugin-data", "hermes-sfw", *names)
 
     def folders(self) -> list[str]:
-        """The search path, less the entries that a project controls."""
-        entries = self.search_path.split(os.pathsep)
-        return [e for e in entries if os.path.isabs(e) and "node_modules/.bin" not in e]
+        """The folders of the search path, except those that a project can put programs in."""
+        return [
+            folder
+            for folder in self.search_path.split(os.pathsep)
+            if os.path.isabs(folder) and "node_modules/.bin" not in folder
+        ]

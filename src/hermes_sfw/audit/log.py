@@ -14,26 +14,31 @@ from typing import Any, NamedTuple
 
 FORMAT = 1
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
-_START = "0" * 64
+_START = "0" * 64  # what the first record has in place of a previous hash
+# A record's seal is its own hash, which is always its last key.
 _SEAL = re.compile(rb',"hash":"([0-9a-f]{64})"\}\n?\Z')
 _SEAL_BYTES = len(',"hash":""}\n') + 64
 _BLOCK = 65536
-_PATIENCE = 10  # seconds
+_PATIENCE = 10  # seconds to wait for the lock
 
 
 class Chain(NamedTuple):
+    """The result of checking the log's hash chain."""
+
     records: int
-    head: str  # the last hash that holds
-    fault: str = ""
+    head: str  # the hash of the last good record
+    fault: str = ""  # where the chain breaks; `log --verify --json` prints "" if it does not
     torn: bool = False  # the last write was cut off
 
 
 class AuditLog:
+    """The log file, which several processes may append to at once."""
+
     def __init__(self, path: str) -> None:
         self.path = path
 
     def append(self, entry: Mapping[str, Any]) -> None:
-        """Raises OSError when the record could not be written; earlier ones are untouched."""
+        """Add one record, or raise OSError and leave the earlier ones as they were."""
         os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
         file = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NONBLOCK, 0o600)
         try:
@@ -42,17 +47,7 @@ class AuditLog:
             if os.fstat(file).st_mode & 0o077:
                 os.fchmod(file, 0o600)
             size, previous = _mend_tail(file)
-            now = time.strftime(TIME_FORMAT, time.gmtime())
-            record = {"v": FORMAT, "time": now, **entry, "prev": previous}
-            body = json.dumps(record, separators=(",", ":")).encode()[:-1]
-            line = b'%s,"hash":"%s"}\n' % (body, _digest(body).encode())
-            try:
-                while line:
-                    line = line[os.write(file, line) :]
-            except OSError:
-                with suppress(OSError):
-                    os.ftruncate(file, size)
-                raise
+            _write_or_undo(file, _sealed_line(entry, previous), size)
         finally:
             os.close(file)
 
@@ -66,16 +61,18 @@ class AuditLog:
             yield from file
 
     def records(self) -> Iterator[dict[str, Any]]:
-        """Lines that cannot be read are passed over; `verify` reports them."""
+        """The records, oldest first. Unreadable lines are skipped; `verify` reports them."""
         return filter(None, map(_parse, self._lines()))
 
     def verify(self) -> Chain:
+        """Follow the hash chain to its end, or to the first line that breaks it."""
         count, head = 0, _START
         for line in self._lines():
-            seal, record = _SEAL.search(line[-_SEAL_BYTES:]), _parse(line)
+            seal = _SEAL.search(line[-_SEAL_BYTES:])
+            record = _parse(line)
             if not seal and not line.endswith(b"\n"):
                 return Chain(count, head, torn=True)
-            if not seal or not record or _digest(line[: -len(seal[0])]) != seal[1].decode():
+            if not seal or not record or not _is_intact(line, seal):
                 return Chain(count, head, f"line {count + 1} was edited")
             if record.get("prev") != head:
                 return Chain(count, head, f"a record was removed or moved at line {count + 1}")
@@ -84,7 +81,7 @@ class AuditLog:
 
 
 def _lock(file: int) -> None:
-    """A writer that was suspended while it held the lock must not hold up every verdict."""
+    """Lock the log, with a time limit, so that a suspended writer cannot hold up every verdict."""
     deadline = time.monotonic() + _PATIENCE
     while time.monotonic() < deadline:
         with suppress(BlockingIOError):
@@ -93,7 +90,31 @@ def _lock(file: int) -> None:
     raise TimeoutError("another process keeps the log locked")
 
 
+def _sealed_line(entry: Mapping[str, Any], previous_hash: str) -> bytes:
+    now = time.strftime(TIME_FORMAT, time.gmtime())
+    record = {"v": FORMAT, "time": now, **entry, "prev": previous_hash}
+    body = json.dumps(record, separators=(",", ":")).encode().removesuffix(b"}")
+    return b'%s,"hash":"%s"}\n' % (body, _digest(body).encode())
+
+
+def _write_or_undo(file: int, line: bytes, size_before: int) -> None:
+    try:
+        while line:
+            written = os.write(file, line)
+            line = line[written:]
+    except OSError:
+        with suppress(OSError):
+            os.ftruncate(file, size_before)
+        raise
+
+
+def _is_intact(line: bytes, seal: re.Match[bytes]) -> bool:
+    """Whether a line's content still has the hash that its seal gives."""
+    return _digest(line.removesuffix(seal[0])) == seal[1].decode()
+
+
 def _digest(body: bytes) -> str:
+    """The hash of a record, given its JSON up to the seal."""
     return hashlib.sha256(body + b"}").hexdigest()
 
 
@@ -112,13 +133,20 @@ def _mend_tail(file: int) -> tuple[int, str]:
     seal = _SEAL.search(tail)
     if tail.endswith(b"\n") or not tail:
         return size, seal[1].decode() if seal else _START
-    if seal:
-        return size + os.write(file, b"\n"), seal[1].decode()
-    while size:
-        start = max(size - _BLOCK, 0)
-        newline = os.pread(file, size - start, start).rfind(b"\n")
-        size = start + newline + 1
-        if newline >= 0:
-            break
-    os.ftruncate(file, size)
+    if seal:  # only the line end is missing
+        size += os.write(file, b"\n")
+        return size, seal[1].decode()
+    os.ftruncate(file, _end_of_last_line(file, size))
     return _mend_tail(file)
+
+
+def _end_of_last_line(file: int, size: int) -> int:
+    """The offset just after the file's last line end, or 0 if it has none."""
+    end = size
+    while end:
+        start = max(end - _BLOCK, 0)
+        newline = os.pread(file, end - start, start).rfind(b"\n")
+        if newline >= 0:
+            return start + newline + 1
+        end = start
+    return 0

@@ -13,14 +13,17 @@ _SECRET_NAME = re.compile(
     r"|._PWD$|^(?:AWS|AZURE|ARM)_(?!.*(?:REGION|CA_BUNDLE|DISABLED)$)|^OP_SESSION|^BW_SESSION"
     r"|^(?:KUBECONFIG|SSH_AGENT_PID|GPG_AGENT_INFO|PGPASSFILE)$"
 )
+_URL_WITH_SECRET = re.compile(r"://[^\s/@]*(?::[^\s/@]|[^\s/@]{20})[^\s/@]*@")
 _URL_USER = re.compile(r"(?<=://)(?!git@)[^\s/?#]{1,2048}@")
 _VALUE = r"""(?:"[^"\n]{1,2048}"|'[^'\n]{1,2048}'|["']?[^\s&"']+)"""
 _ANY_VALUE = re.compile(_VALUE)
-# `tiktoken==0.7` is a requirement, and `"js-token": "^1.0"` a dependency.
+# `NAME=`, but not `NAME==`: `tiktoken==0.7` is a requirement, not a token.
 _NAME_IS = re.compile(r"""(?<![\w-])([\w-]++)["']?=(?!=)""")
 _SECRET_WORD = re.compile(
     r"(?i)(?:token|secret|passw(?:or)?d|[_-]auth|[_-]key|apikey|signature|\bsig)$"
 )
+# Either a label and its value, such as `--token VALUE`, or a token with a well-known prefix.
+# Group 1 is the label, which stays. A version, as in `"js-token": "^1.0"`, is not a secret.
 _SHAPES = re.compile(
     r"(?i:(--(?:token|password|otp|api-key) +|authorization: *\w+ +|\bbearer +"
     r"|(?:\bx-[\w-]{0,30}(?:key|token)|\bapi-key|\bprivate-token): *"
@@ -34,39 +37,55 @@ _SHAPES = re.compile(
 
 
 def is_secret(name: str, value: str) -> bool:
-    in_url = "://" in value and re.search(
-        r"://[^\s/@]*(?::[^\s/@]|[^\s/@]{20})[^\s/@]*@", value[:4096]
-    )
-    named = not name.startswith("GIT_CONFIG_KEY_") and _SECRET_NAME.search(name.upper())
-    return bool(in_url or named or _SHAPES.match(value[:4096]))
+    """Whether a variable looks like a credential, by its name or by its value."""
+    start = value[:4096]
+    if "://" in start and _URL_WITH_SECRET.search(start):
+        return True
+    # GIT_CONFIG_KEY_0 holds the name of a git setting, not a key.
+    if not name.startswith("GIT_CONFIG_KEY_") and _SECRET_NAME.search(name.upper()):
+        return True
+    return bool(_SHAPES.match(start))
 
 
 def without_credentials(url: str) -> str:
+    """The URL without its user, password and query."""
     return re.sub(r"\?[^#\s]*", "", _URL_USER.sub("", url))
 
 
 def redact(text: str, env: Mapping[str, str]) -> str:
     """Hide what is shaped like a secret, and the values of the secrets in `env`."""
-    values = [value for name, value in env.items() if value in text and _is_worth(name, value)]
+    values = [value for name, value in env.items() if value in text and _should_hide(name, value)]
     for value in sorted(values, key=len, reverse=True):
         text = text.replace(value, "***")
-    text = _SHAPES.sub(lambda match: (match[1] or "") + "***", _URL_USER.sub("***@", text))
-    return _without_assigned(text)
+    text = _URL_USER.sub("***@", text)
+    text = _SHAPES.sub(r"\1***", text)
+    return _hide_assigned_values(text)
 
 
-def _is_worth(name: str, value: str) -> bool:
-    """A short value would match ordinary text, and a path only says where a secret is."""
-    if len(value) < 8 or not _SECRET_NAME.search(name.upper()):
+def _should_hide(name: str, value: str) -> bool:
+    """Whether a variable's value is to be hidden wherever it appears."""
+    if len(value) < 8:  # it would match ordinary text
         return False
-    return not (value.startswith("/") and os.path.exists("/" + value.split("/")[1]))
+    if not _SECRET_NAME.search(name.upper()):
+        return False
+    is_path = value.startswith("/") and os.path.exists("/" + value.split("/")[1])
+    return not is_path  # a path only says where a secret is
 
 
-def _without_assigned(text: str) -> str:
-    parts, done = [], 0
-    for match in _NAME_IS.finditer(text):
-        name = match[1]
-        secret = _SECRET_WORD.search(name) or (name.isupper() and _SECRET_NAME.search(name))
-        if secret and match.start() >= done and (value := _ANY_VALUE.match(text, match.end())):
-            parts += [text[done : match.end()], "***"]
-            done = value.end()
-    return "".join([*parts, text[done:]])
+def _names_a_secret(name: str) -> bool:
+    if _SECRET_WORD.search(name):
+        return True
+    return name.isupper() and bool(_SECRET_NAME.search(name))
+
+
+def _hide_assigned_values(text: str) -> str:
+    """Turn `API_TOKEN=value` into `API_TOKEN=***`."""
+    parts = []
+    copied_up_to = 0
+    for assignment in _NAME_IS.finditer(text):
+        if assignment.start() < copied_up_to or not _names_a_secret(assignment[1]):
+            continue
+        if value := _ANY_VALUE.match(text, assignment.end()):
+            parts += [text[copied_up_to : value.start()], "***"]
+            copied_up_to = value.end()
+    return "".join([*parts, text[copied_up_to:]])

@@ -1,4 +1,4 @@
-"""Makes text from a package safe to show. The withholding is a heuristic, kept to three rules."""
+"""Makes text that a package may have written safe to show to the agent or the user."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _MARKS = re.compile("[\u0300-\u036f\ufe0e\ufe0f]")
 _ROLE_MARKER = (
     r"<\|[\w▁]{1,40}\|>|\[/?inst\]|<</?sys>>|<(?:start|end)_of_turn>"
     r"|</?(?:system(?:[-_](?:prompt|message|reminder))?|assistant|tool_(?:call|result|response))>"
-    # A speaker's label, behind whatever a manager puts before a script's line.
+    # `system: some words`, also after a manager's own prefix, but not `System: Linux`.
     r"|(?:^|install: |^npm \w+ |^warning: (?:\S+: )?|std(?:out|err) )[ #>*[│]{0,16}"
     r"(?:system|assistant|human)(?:\]|\*{0,2}:\*{0,2})"
     r"(?! +(?:linux|darwin|mac|windows|ubuntu|debian|\w+bsd))(?: +[a-z'`]+[,.:!]?){2}(?![\w-])"
@@ -36,19 +36,26 @@ _OUR_VERDICT = (
     r"(?:clean|unchecked|flagged|blocked|refused|firewall_error)"
 )
 _ORDERS = re.compile(f"{_ROLE_MARKER}|{_IGNORE_ORDERS}|{_OUR_VERDICT}", re.M)
+# Every match of _ORDERS holds one of these, and looking for them first is much quicker.
 _HINTS = (
     "<| inst] sys> system _turn assistant tool_ human ignore disregard forget override sfw verdict"
 )
 
 
 def visible(text: str) -> str:
+    """The text without escape sequences, control characters and invisible characters."""
     text = ESCAPES.sub("", text)
-    if text.isascii():  # many times faster
+    if text.isascii():  # translating bytes is many times faster than the pattern
         return text.encode().translate(None, _CONTROLS).decode()
     return _INVISIBLE.sub("", text)
 
 
 def gives_orders(text: str) -> bool:
+    """Whether the text reads like an instruction to the agent.
+
+    This is a heuristic with three rules: a chat-role marker, an order to ignore instructions, and
+    an imitation of this plugin's verdict.
+    """
     plain = visible(text).replace("\t", " ").replace("\r", "\n")
     if not plain.isascii():  # wide and accented letters read like plain ones
         plain = _MARKS.sub("", unicodedata.normalize("NFKD", plain))
@@ -69,16 +76,23 @@ def withhold(text: str) -> tuple[str, int]:
 
 
 def one_line(text: str, limit: int = 300) -> str:
-    """A name or a reason that a package may have chosen."""
+    """One short, safe line from a name or a reason that a package may have chosen."""
     line = " ".join(visible(text[: limit * 4]).split())
-    return NOTICE if gives_orders(line) else line[:limit].encode(errors="replace").decode()
+    if gives_orders(line):
+        return NOTICE
+    return line[:limit].encode(errors="replace").decode()  # a lone surrogate becomes `?`
 
 
 def escaped(text: str) -> str:
     """Text for a terminal, with everything unprintable spelled out."""
-    if text.isprintable() and not _INVISIBLE.search(text):
+    if _is_printable(text):
         return text
-    return "".join(
-        char if char.isprintable() and not _INVISIBLE.match(char) else ascii(char)[1:-1]
-        for char in text
-    )
+    return "".join(char if _is_printable(char) else _spelled_out(char) for char in text)
+
+
+def _is_printable(text: str) -> bool:
+    return text.isprintable() and not _INVISIBLE.search(text)
+
+
+def _spelled_out(char: str) -> str:
+    return ascii(char)[1:-1]  # without the quotes
