@@ -1,4 +1,7 @@
-"""`doctor`: checks each link of the chain. PASS is given only by a check that ran."""
+"""The `doctor` command: checks each thing that protection depends on.
+
+Only a check that ran gives PASS.
+"""
 
 from __future__ import annotations
 
@@ -40,17 +43,17 @@ _DEPLOY = "Run ./deploy.sh from the plugin's repository"
 
 
 def doctor(options: argparse.Namespace, console: Console) -> int:
+    """Run and print every check, and return 1 if any failed."""
     inspection.start_as_hermes(console.profile)
     console = console._replace(config=settings.Settings().load(console.profile))
-    steps = [_plugin, _hermes, _settings, _sfw, managers, _guard, _log, _response]
+    live = _live if options.live else _not_live
     checks = []
-    for step in [*steps, _live if options.live else _not_live]:
+    for step in (_plugin, _hermes, _settings, _sfw, managers, _guard, _log, _response, live):
         for check in _checked(step, console):
-            checks.append(check := check._replace(detail=redact(check.detail, {})))
+            check = check._replace(detail=redact(check.detail, {}))
+            checks.append(check)
             if not options.json:
-                console.say(f"{console.paint(check.status)}  {check.name}: {escaped(check.detail)}")
-            if check.repair and not options.json:
-                console.say(f"      {escaped(check.repair)}")
+                _show(check, console)
     protected = all(check.status != "FAIL" for check in checks)
     if options.json:
         console.json({"protected": protected, "checks": [check._asdict() for check in checks]})
@@ -61,7 +64,14 @@ def doctor(options: argparse.Namespace, console: Console) -> int:
     return 0 if protected else 1
 
 
+def _show(check: Check, console: Console) -> None:
+    console.say(f"{console.paint(check.status)}  {check.name}: {escaped(check.detail)}")
+    if check.repair:
+        console.say(f"      {escaped(check.repair)}")
+
+
 def _checked(step: Callable[[Console], Iterator[Check]], console: Console) -> Iterator[Check]:
+    """The checks of one step. An exception becomes a failed check that is named after the step."""
     try:
         yield from step(console)
     except Exception as error:
@@ -74,40 +84,51 @@ def _plugin(console: Console) -> Iterator[Check]:
         repair = "Run `hermes sfw doctor`. If Hermes has no such command, run ./deploy.sh."
         yield Check("plugin", "FAIL", "this Python has no Hermes to ask", repair)
         return
-    known, problem, copies, registered = inspection.loaded(console.profile)
-    if not known and os.environ.get("HERMES_SAFE_MODE"):
-        yield Check("plugin", "FAIL", "safe mode skips every plugin", "Unset HERMES_SAFE_MODE.")
-    elif not known:
-        detail = f"it is not installed for {console.profile.hermes_home}"
-        yield Check("plugin", "FAIL", detail, f"{_DEPLOY}.")
-    elif "enabled" in problem or "disabled" in problem:
-        yield Check(
-            "plugin", "FAIL", "it is not enabled", "Run `hermes plugins enable hermes-sfw`."
-        )
-    elif problem:
-        yield Check("plugin", "FAIL", f"Hermes could not load it: {problem}", f"{_DEPLOY} again.")
-    else:
-        yield Check("plugin", "PASS", " from ".join(["enabled and loaded", *copies[-1:]]))
-    if len(copies) > 1:
-        repair = "Keep one: move a folder out of plugins/, or pip-uninstall from Hermes's Python."
-        yield Check("copies", "FAIL", f"{copies[-1]} shadows {', '.join(copies[:-1])}", repair)
-    elif copies:
-        yield Check("copies", "PASS", "no other copy shadows it")
-    if problem:
+    loaded = inspection.loaded(console.profile)
+    yield _is_loaded(loaded, console.profile.hermes_home)
+    if loaded.copies:
+        yield _copies(loaded.copies)
+    if loaded.problem:
         return
+    yield _hooks(loaded.registered)
+    if (backend := inspection.backend()) != "local":
+        detail = f"the terminal runs in {backend}, and the checks below look at this machine only"
+        yield Check("backend", "WARN", detail, "Ask the agent for the sfw tool's status there.")
+
+
+def _is_loaded(loaded: inspection.Loaded, hermes_home: str) -> Check:
+    if not loaded.known and os.environ.get("HERMES_SAFE_MODE"):
+        return Check("plugin", "FAIL", "safe mode skips every plugin", "Unset HERMES_SAFE_MODE.")
+    if not loaded.known:
+        return Check("plugin", "FAIL", f"it is not installed for {hermes_home}", f"{_DEPLOY}.")
+    if loaded.problem is None:
+        source = f" from {loaded.copies[-1]}" if loaded.copies else ""
+        return Check("plugin", "PASS", f"enabled and loaded{source}")
+    if "enabled" in loaded.problem or "disabled" in loaded.problem:
+        repair = "Run `hermes plugins enable hermes-sfw`."
+        return Check("plugin", "FAIL", "it is not enabled", repair)
+    detail = f"Hermes could not load it: {loaded.problem}"
+    return Check("plugin", "FAIL", detail, f"{_DEPLOY} again.")
+
+
+def _copies(copies: list[str]) -> Check:
+    *shadowed, winner = copies
+    if not shadowed:
+        return Check("copies", "PASS", "no other copy shadows it")
+    repair = "Keep one: move a folder out of plugins/, or pip-uninstall from Hermes's Python."
+    return Check("copies", "FAIL", f"{winner} shadows {', '.join(shadowed)}", repair)
+
+
+def _hooks(registered: list[str] | None) -> Check:
     # The plugin host cannot run `tool_execution`, so the plugin does without it there.
     expected = ["pre_tool_call", "tool_request"]
     expected.append("post_tool_call" if compat.isolates_plugins() else "tool_execution")
     if registered is None:
-        yield Check("hooks", "SKIP", "this Hermes does not show what is registered")
-    elif missing := [name for name in expected if name not in registered]:
+        return Check("hooks", "SKIP", "this Hermes does not show what is registered")
+    if missing := [name for name in expected if name not in registered]:
         repair = f"{_DEPLOY}, with Hermes 0.19 or later."
-        yield Check("hooks", "FAIL", f"not registered: {', '.join(missing)}", repair)
-    else:
-        yield Check("hooks", "PASS", "the hook and the middleware are registered")
-    if (backend := inspection.backend()) != "local":
-        detail = f"the terminal runs in {backend}, and the checks below look at this machine only"
-        yield Check("backend", "WARN", detail, "Ask the agent for the sfw tool's status there.")
+        return Check("hooks", "FAIL", f"not registered: {', '.join(missing)}", repair)
+    return Check("hooks", "PASS", "the hook and the middleware are registered")
 
 
 def _hermes(console: Console) -> Iterator[Check]:
@@ -139,17 +160,25 @@ def _sfw(console: Console) -> Iterator[Check]:
     report = status(console.config.sfw_bin, console.profile)
     if not report["usable"]:
         yield Check("sfw", "FAIL", report["cause"], report["repair"])
-    elif (0,) < version_in(report["version"]) <= (1, 15, 1):
+    elif _has_known_faults(version_in(report["version"])):
         detail = f"{report['version']} has known faults with TLS and with its API's answers"
         yield Check("sfw", "WARN", detail, "Upgrade it: `npm i -g sfw`.")
     else:
         yield Check("sfw", "PASS", "{version} at {binary}".format(**report))
 
 
+def _has_known_faults(sfw_version: tuple[int, ...]) -> bool:
+    is_known = sfw_version > (0,)
+    return is_known and sfw_version <= (1, 15, 1)
+
+
 def _guard(console: Console) -> Iterator[Check]:
+    wrong = []
     with tempfile.TemporaryDirectory() as empty:
-        made = [decide(text, Situation(empty), lambda: Rules(SFWConfig())) for text, _ in EXAMPLES]
-    wrong = [text for (text, want), got in zip(EXAMPLES, made, strict=True) if got.action != want]
+        for text, expected in EXAMPLES:
+            decision = decide(text, Situation(empty), lambda: Rules(SFWConfig()))
+            if decision.action != expected:
+                wrong.append(text)
     if wrong:
         yield Check("guard", "FAIL", f"it decides wrongly on: {'; '.join(wrong)}", f"{_DEPLOY}.")
     else:
@@ -159,7 +188,9 @@ def _guard(console: Console) -> Iterator[Check]:
 def _log(console: Console) -> Iterator[Check]:
     log = log_of(console.profile)
     chain = log.verify()
-    nearest = next(filter(os.path.exists, [Path(log.path), *Path(log.path).parents]))
+    # A log that does not exist yet needs the nearest existing folder to be writable.
+    path = Path(log.path)
+    nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
     if chain.fault:
         repair = f"Find out why, then move {log.path} aside."
         yield Check("log", "FAIL", f"the chain breaks: {chain.fault}", repair)
@@ -172,6 +203,7 @@ def _log(console: Console) -> Iterator[Check]:
 
 
 def _response(console: Console) -> Iterator[Check]:
+    """Check what follows a block: locks and alerts."""
     if locked := Locks(console.profile).names():
         repair = f"See `{console.name} log --verdict blocked`."
         yield Check("lockdown", "WARN", f"blocked as malware: {', '.join(locked)}", repair)
@@ -188,7 +220,10 @@ def _not_live(console: Console) -> Iterator[Check]:
 
 
 def _live(console: Console) -> Iterator[Check]:
-    """In a throwaway profile: the cache is empty, and the block locks, logs and alerts nothing."""
+    """Ask sfw for a package that it must block.
+
+    A throwaway profile keeps the cache empty, and the block from being locked, logged or alerted.
+    """
     command = " ".join(SELF_CHECK)
     config = SFWConfig(sfw_bin=console.config.sfw_bin, timeout=120)
     with tempfile.TemporaryDirectory() as folder:

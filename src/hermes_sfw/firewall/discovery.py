@@ -18,38 +18,56 @@ _USUAL = (
     "/usr/local/bin",
     "~/.hermes/node/bin",
 )
+# A shim is a small script that starts the real program. This finds the path that it starts.
 _SHIM_TARGET = re.compile(
-    rb"""\$basedir(?:_abs)?"?/'?([^"'$\n]+)["']\s+"\$@"|"""  # pnpm's
+    rb"""\$basedir(?:_abs)?"?/'?([^"'$\n]+)["']\s+"\$@"|"""  # pnpm: relative to the shim
     rb"""^exec +(?:node +)?["']?(/[^"'$\n]+?)["']? +.*"\$@\"""",
     re.M,
 )
 
 
 class Found(NamedTuple):
+    """Where sfw is and, if it is not usable, why not and how to repair it."""
+
     binary: str
     state: str = "usable"  # or "absent", "broken shim", "launcher has no binary", "no answer"
-    cause: str = ""
-    repair: str = ""
+    cause: str | None = None  # why it is not usable
+    repair: str | None = None
 
 
 def find(sfw_bin: str, profile: Profile) -> Found:
-    usual = [folder.replace("~", profile.user_home, 1) for folder in _USUAL]
-    folders = [""] if "/" in sfw_bin else [*profile.folders(), *usual]
-    broken = None
-    for path in (os.path.join(folder, sfw_bin) for folder in folders):
-        if os.path.lexists(path) and not os.path.isdir(path):
-            if not (fault := _fault(path)):
-                return Found(path)
+    """The first sfw that looks usable, or else what is wrong. It starts no process."""
+    first_broken = None
+    for path in _candidates(sfw_bin, profile):
+        if not os.path.lexists(path) or os.path.isdir(path):
+            continue
+        fault = _fault(path)
+        if fault is None:
+            return Found(path)
+        if first_broken is None:
             cause = f"{path} is a broken shim: {fault}."
-            broken = broken or Found(path, "broken shim", cause, f"Delete it. {INSTALL}")
+            first_broken = Found(path, "broken shim", cause, f"Delete it. {INSTALL}")
+    return first_broken or _absent(sfw_bin)
+
+
+def _candidates(sfw_bin: str, profile: Profile) -> list[str]:
+    """The paths at which to look for sfw, in order."""
+    if "/" in sfw_bin:
+        return [sfw_bin]
+    usual = [folder.replace("~", profile.user_home, 1) for folder in _USUAL]
+    return [os.path.join(folder, sfw_bin) for folder in (*profile.folders(), *usual)]
+
+
+def _absent(sfw_bin: str) -> Found:
     if "/" in sfw_bin:
         cause = f"sfw was not found: the setting `sfw_bin` names {sfw_bin}, which is absent."
-        return broken or Found("", "absent", cause, f"Correct or remove the setting. {INSTALL}")
+        return Found("", "absent", cause, f"Correct or remove the setting. {INSTALL}")
     cause = f"{sfw_bin} was not found: it is absent from Hermes's PATH and the usual folders."
-    return broken or Found("", "absent", cause, INSTALL)
+    return Found("", "absent", cause, INSTALL)
 
 
-def _fault(path: str) -> str:
+def _fault(path: str) -> str | None:
+    """Why this file cannot be a working sfw, as far as reading it shows."""
     if not os.path.isfile(path):
         return "it links to nothing"
     if not os.access(path, os.X_OK):
@@ -58,25 +76,36 @@ def _fault(path: str) -> str:
         with open(path, "rb") as file:
             head = file.read(32_768)
     except OSError:
-        return ""
+        return None
     if not head:
         return "it is empty"
     shebang = re.match(rb"#! *(\S+)", head)
     if shebang is None:
-        return ""
+        return None
     if not os.path.exists(shebang[1]):
         return f"its interpreter {os.fsdecode(shebang[1])} is missing"
     if re.search(rb"(?m)^from sfw\b[\w.]* import ", head):
         return "it is PyPI's sfw, an unrelated program"
+    return _missing_target(path, head)
+
+
+def _missing_target(path: str, head: bytes) -> str | None:
+    """The fault of a shim that starts a program which is gone."""
     folders = {os.path.dirname(path), os.path.dirname(os.path.realpath(path))}
     targets = [os.fsdecode(beside or absolute) for beside, absolute in _SHIM_TARGET.findall(head)]
-    if targets and not any(os.path.exists(os.path.join(f, t)) for f in folders for t in targets):
+    places = [os.path.join(folder, target) for folder in folders for target in targets]
+    if targets and not any(map(os.path.exists, places)):
         return f"its target {targets[0]} is missing"
-    return ""
+    return None
 
 
 def needs_install(sfw_bin: str, profile: Profile) -> bool:
-    """Missing or broken, as far as files show."""
+    """Whether sfw is missing or broken, as far as its files show."""
     found = find(sfw_bin, profile)
-    launcher = re.match(r".*/node_modules/sfw/", os.path.realpath(found.binary))
-    return bool(found.cause or (launcher and not os.path.exists(launcher[0] + ".sfw-cache/latest")))
+    if found.cause:
+        return True
+    npm_package = re.match(r".*/node_modules/sfw/", os.path.realpath(found.binary))
+    if npm_package is None:
+        return False
+    # npm's package is only a launcher, which downloads the real binary to this place.
+    return not os.path.exists(npm_package[0] + ".sfw-cache/latest")

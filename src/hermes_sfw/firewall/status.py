@@ -13,6 +13,7 @@ from . import discovery, symptoms
 
 
 def status(sfw_bin: str, profile: Profile, timeout: float = 60) -> dict[str, Any]:
+    """Find sfw, run `sfw --version`, and return the status report."""
     found = discovery.find(sfw_bin, profile)
     if found.cause:
         return describe(found)
@@ -27,21 +28,24 @@ def status(sfw_bin: str, profile: Profile, timeout: float = 60) -> dict[str, Any
 
 
 def from_answer(binary: str, exit_code: int, output: str) -> dict[str, Any]:
+    """The status report for an sfw that gave this answer to `--version`."""
     if exit_code == 0 and output.strip():
         version = re.search(r"version v?(\d\S*)", output) or re.search(r"(\d+\.\d\S*)", output)
         return describe(discovery.Found(binary), version[1] if version else one_line(output))
     said = one_line(output) or "nothing"
+    known_repair = " ".join(symptoms.advice(symptoms.seen(output)))
     if symptoms.NO_BINARY in output or not output.strip():
         cause = f"sfw's launcher has no binary that it can start; it said: {said}"
-        repair = " ".join(symptoms.advice(symptoms.seen(output))) or symptoms.SILENT
+        repair = known_repair or symptoms.SILENT
         return describe(discovery.Found(binary, "launcher has no binary", cause, repair))
     cause = f"{binary} is a broken shim: `--version` exited with {exit_code} and said: {said}"
-    repair = " ".join(symptoms.advice(symptoms.seen(output))) or discovery.INSTALL
+    repair = known_repair or discovery.INSTALL
     return describe(discovery.Found(binary, "broken shim", cause, repair))
 
 
 def describe(found: discovery.Found, version: str | None = None) -> dict[str, Any]:
-    report = {
+    """The status report, with the keys of the tool's `status` action."""
+    report: dict[str, Any] = {
         "success": True,
         "installed": found.state != "absent",
         "version": version,
@@ -49,4 +53,6 @@ def describe(found: discovery.Found, version: str | None = None) -> dict[str, An
         "usable": not found.cause,
         "state": found.state,
     }
-    return report | ({"cause": found.cause, "repair": found.repair} if found.cause else {})
+    if found.cause:
+        report.update(cause=found.cause, repair=found.repair)
+    return report

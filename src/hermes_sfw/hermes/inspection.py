@@ -18,10 +18,12 @@ _MANIFEST_NAME = re.compile(rf"""(?m)^name: *["']?{NAME}["']?\s*(?:#|$)""")
 
 
 class Loaded(NamedTuple):
+    """How Hermes sees this plugin."""
+
     known: bool  # Hermes found a plugin of our name
-    problem: str  # why it did not load it
+    problem: str | None  # why it did not load it
     copies: list[str]  # in Hermes's order: the last one wins
-    registered: list[str] | None  # None when this Hermes does not show them
+    registered: list[str] | None  # our hooks and middleware; None if Hermes does not show them
 
 
 def start_as_hermes(profile: Profile) -> None:
@@ -35,12 +37,14 @@ def loaded(profile: Profile) -> Loaded:
     """Whether Hermes loads this plugin, from where, and with which callbacks."""
     folders, packages = list(_folders(profile)), list(_packages())
     copies = _distinct([*packages, *folders])
-    if compat.is_plugin_host():  # it has, or we would not be here; its tables are out of reach
-        return Loaded(True, "", copies, None)
+    if compat.is_plugin_host():
+        # The host runs this code, so the plugin is loaded. Hermes's registry is in another process.
+        return Loaded(True, None, copies, None)
     plugins, modules = compat.registry()
     entry = next((plugin for plugin in plugins if plugin["name"] == NAME), {})
-    problem = "" if entry.get("enabled") else str(entry.get("error") or "it is not enabled")
-    if entry.get("source") == "entrypoint":  # a package wins in Hermes 0.19, a folder later
+    problem = None if entry.get("enabled") else str(entry.get("error") or "it is not enabled")
+    # Hermes 0.19 prefers a pip package to a folder, and later versions prefer the folder.
+    if entry.get("source") == "entrypoint":
         copies = _distinct([*folders, *packages])
     if modules is None:
         return Loaded(bool(entry), problem, copies, None)
@@ -49,14 +53,18 @@ def loaded(profile: Profile) -> Loaded:
 
 
 def backend() -> str:
-    """Only a conversation copies the configured backend to where the terminal reads it."""
+    """Where the terminal runs, such as `local`, `ssh` or `docker`."""
     configured = files.table(compat.config(), "terminal")
+    # Hermes applies the configured backend only when a conversation starts. Until then the
+    # active one is "local".
     active = str(compat.terminal_config()["env_type"])
-    return active if active != "local" else str(configured.get("backend") or "local")
+    if active != "local":
+        return active
+    return str(configured.get("backend") or "local")
 
 
 def unguarded() -> list[str]:
-    """What this Hermes gives a plugin no way to guard."""
+    """The ways to download that no plugin can guard in this version of Hermes."""
     ways = ["cron scripts", "MCP servers", "Hermes's own installs"]
     if compat.hooks_can_modify():
         ways.append("an install that another hook's `modify` adds (it is reported afterwards)")
@@ -84,16 +92,18 @@ def _distinct(paths: list[str]) -> list[str]:
 
 
 def _folders(profile: Profile) -> Iterator[str]:
-    """Hermes goes by the manifest's name, so a backup in a folder of another name counts."""
+    """The plugin folders whose manifest has our name, which includes a renamed backup."""
     roots = [os.path.join(profile.hermes_home, "plugins")]
     if os.environ.get("HERMES_ENABLE_PROJECT_PLUGINS", "").lower() in ("1", "true", "yes", "on"):
         roots.append(os.path.abspath(".hermes/plugins"))
-    for folder in (f"{root}/{name}" for root in roots for name in sorted(files.names(root))):
-        if _MANIFEST_NAME.search(files.text(f"{folder}/plugin.yaml")):
-            yield folder
+    for root in roots:
+        for name in sorted(files.names(root)):
+            if _MANIFEST_NAME.search(files.text(f"{root}/{name}/plugin.yaml")):
+                yield f"{root}/{name}"
 
 
 def _packages() -> Iterator[str]:
+    """The folders of the copies that pip installed."""
     for point in metadata.entry_points(group="hermes_agent.plugins", name=NAME):
         module = point.module.partition(".")[0]
         listed = str(point.dist.locate_file(module)) if point.dist else module

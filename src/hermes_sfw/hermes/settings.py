@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import config
 from ..config import SFWConfig
@@ -16,39 +16,59 @@ from . import compat
 
 NAME = "hermes-sfw"
 _ENTRY = ("plugins", "entries", NAME)
+# A file that does not match has no settings of ours, and need not be parsed.
 _MENTION = re.compile(r"""(?i)hermes.sfw["']?\s*:|entries[\s\S]*hermes-sfw""")
 
 
 def profile(session: str = "") -> Profile:
-    """Inside Hermes the home can differ from call to call."""
-    return Profile.current(compat.home() or _active_home(), session)
+    """The profile of the present call. Inside Hermes it can differ from call to call."""
+    home = compat.home() or _active_home()
+    return Profile.current(home or "", session)
 
 
-def _active_home() -> str:
-    """What `hermes profile use` chose, as Hermes's own command line would find it."""
+def _active_home() -> str | None:
+    """The home of the profile that `hermes profile use` chose, if that choice applies."""
     root = os.path.expanduser("~/.hermes")
-    name = "" if os.environ.get("HERMES_HOME") else files.text(f"{root}/active_profile").strip()
-    return f"{root}/profiles/{name}" if name and name != "default" else ""
+    if os.environ.get("HERMES_HOME"):
+        return None
+    name = files.text(f"{root}/active_profile").strip()
+    if name in ("", "default"):
+        return None
+    return f"{root}/profiles/{name}"
+
+
+class _ConfigFile(NamedTuple):
+    """Hermes's config.yaml, as it was last read."""
+
+    text: str
+    document: Any
+    problems: list[str]
 
 
 class Settings:
+    """Loads the plugin's settings, and parses Hermes's config again only when it has changed."""
+
     def __init__(self) -> None:
-        self._last: tuple[str, Any, list[str]] = ("", None, [])
+        self._last = _ConfigFile("", None, [])
 
     def load(self, profile: Profile) -> SFWConfig:
-        path = os.path.join(profile.hermes_home, "config.yaml")
-        text = files.text(path)
-        if not (_MENTION.search(text) and compat.is_installed()):
-            text = ""
-        if text != self._last[0]:
-            self._last = (text, *_parse(text, path))
-        _, document, problems = self._last
-        stored = _expanded(files.table(document, *_ENTRY).get("settings"))
-        if not problems:
+        """The present settings of a profile, with any mistakes listed in `problems`."""
+        file = self._read(os.path.join(profile.hermes_home, "config.yaml"))
+        stored = _expanded(files.table(file.document, *_ENTRY).get("settings"))
+        if not file.problems:
             with suppress(Exception):  # Hermes's own view adds what an administrator has set
                 if settings := files.table(compat.config_if_loaded(), *_ENTRY, "settings"):
                     stored = {**files.table(stored), **settings}
-        return config.load_config(stored, os.environ, [*problems, *_misplaced(document)])
+        problems = [*file.problems, *_misplaced(file.document)]
+        return config.load_config(stored, os.environ, problems)
+
+    def _read(self, path: str) -> _ConfigFile:
+        text = files.text(path)
+        if not (_MENTION.search(text) and compat.is_installed()):
+            text = ""
+        if text != self._last.text:
+            self._last = _parse(text, path)
+        return self._last
 
 
 def _expanded(value: object) -> object:
@@ -61,7 +81,8 @@ def _expanded(value: object) -> object:
 
 
 def _misplaced(document: object) -> Iterator[str]:
-    for parents in ((), _ENTRY[:1], _ENTRY[:2]):
+    """A complaint for each of our settings that stands in the wrong place in the file."""
+    for parents in ((), ("plugins",), ("plugins", "entries")):
         for name, entry in files.table(document, *parents).items():
             if re.fullmatch(r"(?i)hermes.sfw", str(name)) and isinstance(entry, dict):
                 where = (*parents, name)
@@ -70,14 +91,15 @@ def _misplaced(document: object) -> Iterator[str]:
                     yield f"`{'.'.join(where)}` must be `{'.'.join(_ENTRY)}`"
 
 
-def _parse(text: str, path: str) -> tuple[Any, list[str]]:
-    """Hermes takes a broken file for an empty one, which would drop the settings unnoticed.
+def _parse(text: str, path: str) -> _ConfigFile:
+    """Parse the config without Hermes's loader.
 
-    Its own loader also costs a quarter of a second to import, too much for a shell hook.
+    That loader takes a broken file for an empty one, which would drop the settings unnoticed.
+    It also takes a quarter of a second to import, which is too long for a shell hook.
     """
     if not text:
-        return None, []
+        return _ConfigFile(text, None, [])
     try:
-        return compat.parse_yaml(text), []
+        return _ConfigFile(text, compat.parse_yaml(text), [])
     except ValueError as error:
-        return None, [f"{path} is {error}"]
+        return _ConfigFile(text, None, [f"{path} is {error}"])
