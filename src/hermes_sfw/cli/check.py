@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class Check(NamedTuple):
+    """The outcome of one check, and the repair if it found a fault."""
+
     name: str
     status: str  # PASS, WARN, FAIL or SKIP
     detail: str

@@ -1,4 +1,4 @@
-"""The arguments, and the short commands."""
+"""Parses the command line, and holds the short commands: run, status, explain and unlock."""
 
 from __future__ import annotations
 
@@ -24,16 +24,26 @@ from ..text.untrusted import escaped
 from . import doctor, log
 from .console import Console
 
+_STDOUT, _STDERR = 1, 2
+
 
 class _Done(Exception):
     """The parser has an answer of its own: help, the version, or a usage error."""
 
+    def __init__(self, exit_code: int, text: str) -> None:
+        super().__init__(text)
+        self.exit_code, self.text = exit_code, text
+
 
 class _Parser(argparse.ArgumentParser):
+    """A parser that raises where argparse would print and exit, so that it also works in chat."""
+
     def print_help(self, file: Any = None) -> None:
+        """Raise the help text."""
         raise _Done(0, self.format_help().rstrip())
 
     def error(self, message: str) -> NoReturn:
+        """Raise a usage error."""
         raise _Done(2, f"{self.format_usage()}{self.prog}: {escaped(message)}")
 
 
@@ -43,7 +53,7 @@ def _parser(console: Console) -> _Parser:
     commands = parser.add_subparsers(metavar="COMMAND")
 
     def command(
-        name: str, handler: Any, summary: str, json: bool = True
+        name: str, handler: Any, summary: str, *, json: bool = True
     ) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary)
         sub.set_defaults(handler=handler)
@@ -57,27 +67,33 @@ def _parser(console: Console) -> _Parser:
     explain = command("explain", _explain, "show the guard's decision; runs nothing")
     explain.add_argument("text", nargs="+", metavar="'SHELL TEXT'")
     log.add_arguments(command("log", log.show, "show what ran and what the guard did"))
-    unlock = command("unlock", _unlock, "lift the lock on a blocked package (in chat only)", False)
+    unlock = command(
+        "unlock", _unlock, "lift the lock on a blocked package (in chat only)", json=False
+    )
     unlock.add_argument("package", nargs="*")
     if not console.chat:
         run = command("run", _run, "run one dependency operation through the firewall")
         run.add_argument("--workdir", metavar="DIR")
         run.add_argument("--verbose", action="store_true", help="keep sfw's routine lines (JSON)")
         run.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND…")
-        command("exec", None, "run any command, with its downloads behind the firewall", False)
-        command("hook", None, "be a pre_tool_call shell hook: JSON on stdin", False)
+        command("exec", None, "run any command, with its downloads behind the firewall", json=False)
+        command("hook", None, "be a pre_tool_call shell hook: JSON on stdin", json=False)
     return parser
 
 
 def dispatch(words: Sequence[str], console: Console) -> int:
     """Run the command that `words` name, and return its exit code."""
     parser = _parser(console)
+    if list(words) in ([], ["help"]):
+        words = ["--help"]
     try:
-        options = parser.parse_args(["--help"] if list(words) in ([], ["help"]) else words)
+        options = parser.parse_args(words)
     except _Done as done:
-        code, text = done.args
-        (console.complain if code else console.say)(text)
-        return int(code)
+        if done.exit_code:
+            console.complain(done.text)
+        else:
+            console.say(done.text)
+        return done.exit_code
     if options.version or not getattr(options, "handler", None):
         console.say(f"hermes-sfw {__version__}")
         return 0
@@ -90,22 +106,36 @@ def dispatch(words: Sequence[str], console: Console) -> int:
         return 1
 
 
-def _run(options: argparse.Namespace, console: Console) -> int:
-    words = options.command[1:] if options.command[:1] == ["--"] else options.command
-    stops: list[int] = []
+def _one_text(words: Sequence[str]) -> str:
+    """A command that was given either as one quoted argument or as several."""
+    return words[0] if len(words) == 1 else shlex.join(words)
+
+
+def _catch_stop_signals() -> list[int]:
+    """From now on, signals that ask us to stop are only added to the returned list."""
+    received: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, lambda caught, _: stops.append(caught))
-    progress = (2, 2) if options.json else (1, 2)
+            signal.signal(number, lambda caught, _: received.append(caught))
+    return received
+
+
+def _run(options: argparse.Namespace, console: Console) -> int:
+    words = options.command
+    if words and words[0] == "--":
+        words = words[1:]
+    command = _one_text(words)
+    stops = _catch_stop_signals()
+    # With --json, stdout is for the result alone, so all of the manager's output goes to stderr.
+    progress = (_STDERR, _STDERR) if options.json else (_STDOUT, _STDERR)
     caller = Caller(stop=lambda: bool(stops), progress=progress, on_result=console.on_result)
-    command = words[0] if len(words) == 1 else shlex.join(words)
     manager = SFWManager(console.config, console.profile)
     workdir = options.workdir or os.getcwd()
     result = manager.run_command(command, workdir, options.verbose, caller=caller)
     if options.json:
         console.json(result.to_dict())
     else:
-        verdict = console.paint(result.verdict) if os.isatty(2) else ""
+        verdict = console.paint(result.verdict) if os.isatty(_STDERR) else ""
         console.complain("\n".join(verdict_lines(result, verdict)))
     return result.exit_status
 
@@ -124,7 +154,7 @@ def _status(options: argparse.Namespace, console: Console) -> int:
 
 
 def _explain(options: argparse.Namespace, console: Console) -> int:
-    text = options.text[0] if len(options.text) == 1 else shlex.join(options.text)
+    text = _one_text(options.text)
     guard = Guard(console.profile, lambda: console.config, local=True)
     decision = guard.decide(Text(text, os.getcwd()), redirects=True, trust_own=True)
     report: dict[str, Any] = {"decision": decision.action, "reason": decision.reason}
@@ -134,10 +164,12 @@ def _explain(options: argparse.Namespace, console: Console) -> int:
         lines += map(escaped, report["command"].split("\n"))
     elif decision.action is Action.REDIRECT:
         report["message"] = message.redirect(decision)
-        lines.append(escaped(report["message"].split("\n")[1]))
+        tool_call = report["message"].split("\n")[1]
+        lines.append(escaped(tool_call))
     if decision.notes:
         report["unchecked"] = list(decision.notes)
-        lines += [f"unchecked: {escaped(note)}" for note in decision.notes if decision.sites]
+        if decision.sites:  # otherwise the reason has said it
+            lines += [f"unchecked: {escaped(note)}" for note in decision.notes]
     if options.json:
         console.json(report)
     else:
@@ -149,7 +181,8 @@ def _unlock(options: argparse.Namespace, console: Console) -> int:
     if not console.chat:
         console.complain("Type `/sfw unlock PACKAGE` in chat. The agent can run this command.")
         return 1
-    locks, missed = Locks(console.profile), not options.package
+    locks = Locks(console.profile)
+    missed = False
     for typed in options.package:
         name = name_and_version(typed)[0]
         if not locks.remove(name):
@@ -158,7 +191,8 @@ def _unlock(options: argparse.Namespace, console: Console) -> int:
             continue
         record.unlock(console.profile, f"/sfw unlock {typed}", name)
         console.say(escaped(f"Unlocked {name}. sfw still blocks it wherever it checks."))
-    if missed:
+    if missed or not options.package:
         locked = ", ".join(locks.names()) or "nothing"
         console.say(escaped(f"Locked now: {locked}. To lift a lock: /sfw unlock PACKAGE"))
-    return int(missed)
+        return 1
+    return 0

@@ -17,22 +17,29 @@ from ..text.untrusted import escaped
 
 _GOOD = ("PASS", "clean", "allow", "usable")
 _BAD = ("FAIL", "blocked", "refused", "deny", "firewall_error", "flagged", "interrupted")
+_RED, _GREEN, _YELLOW = 31, 32, 33
 
 
 class Console(NamedTuple):
-    name: str
+    """What a command works with: the settings, the profile, and a shell or a chat to answer in."""
+
+    name: str  # how the user called us, such as `hermes sfw` or `/sfw`
     config: SFWConfig
     profile: Profile
     say: Callable[[str], None]
-    complain: Callable[[str], None]
+    complain: Callable[[str], None]  # like `say`, but to stderr in a shell
     colour: bool = False
     chat: bool = False
     on_result: Callable[[SFWResult], None] | None = None
 
     @classmethod
     def for_shell(cls, name: str, given: tuple[SFWConfig, Profile] | None = None) -> Console:
-        profile = given[1] if given else settings.profile()
-        config = given[0] if given else settings.Settings().load(profile)
+        """A console on stdout and stderr, with the given settings or else with Hermes's."""
+        if given:
+            config, profile = given
+        else:
+            profile = settings.profile()
+            config = settings.Settings().load(profile)
         colour = (
             os.isatty(1) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         )
@@ -41,9 +48,18 @@ class Console(NamedTuple):
         return cls(name, config, profile, print, partial(print, file=sys.stderr), colour)
 
     def json(self, value: object) -> None:
+        """Print a value as one line of JSON."""
         self.say(json.dumps(value))
 
     def paint(self, word: str, width: int = 0) -> str:
-        shade = 32 if word in _GOOD else 31 if word in _BAD else 33
+        """A status word, padded to `width`, and coloured as good or bad news where colour is on."""
         text = escaped(word).ljust(width)
-        return f"\x1b[{shade}m{text}\x1b[0m" if self.colour else text
+        return f"\x1b[{_colour_of(word)}m{text}\x1b[0m" if self.colour else text
+
+
+def _colour_of(word: str) -> int:
+    if word in _GOOD:
+        return _GREEN
+    if word in _BAD:
+        return _RED
+    return _YELLOW

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 
 from ..config import SFWConfig
 from ..ecosystems import ECOSYSTEMS, recognise
 from ..ecosystems.model import FactKind, ReleaseAge, Task, label
-from ..ecosystems.node import config as node_config
 from ..ecosystems.node.base import NodeEcosystem
+from ..ecosystems.node.config import first
 from ..pipeline.job import Job
 from ..pipeline.part import Part
 from ..pipeline.preparation import Preparation
@@ -20,6 +20,8 @@ from ..policy import rules
 from ..runtime import environment
 from .check import Check
 from .console import Console
+
+_ANY_AGE = ReleaseAge(24, "2000-01-01T00:00:00Z")  # only to ask whether a manager can enforce one
 
 
 def managers(console: Console) -> Iterator[Check]:
@@ -40,16 +42,25 @@ def managers(console: Console) -> Iterator[Check]:
                 absent.append(part.op.program)
     if absent:
         yield Check("managers", "SKIP", f"not on PATH: {', '.join(absent)}")
-    if proxies := [n for n, v in place.env.items() if v and environment.leaves_the_proxy(n, v)]:
-        detail = f"installs run without {', '.join(sorted(proxies))}"
-        repair = "If this network needs a proxy, sfw cannot work here: it cannot use one."
-        blinding.append(Check("proxy", "WARN", detail, repair))
-    yield from dict.fromkeys(blinding)
+    blinding += _proxy_variables(place.env)
+    yield from dict.fromkeys(blinding)  # each once, since managers share configuration files
     if not blinding and len(absent) < len(job.tasks):
         yield Check("sources", "PASS", "no proxy or mirror blinds the firewall")
 
 
+def _proxy_variables(env: Mapping[str, str]) -> Iterator[Check]:
+    """A warning if the environment names a proxy, which installs will not use."""
+    names = [
+        name for name, value in env.items() if value and environment.leaves_the_proxy(name, value)
+    ]
+    if names:
+        detail = f"installs run without {', '.join(sorted(names))}"
+        repair = "If this network needs a proxy, sfw cannot work here: it cannot use one."
+        yield Check("proxy", "WARN", detail, repair)
+
+
 def _manager(part: Part, config: SFWConfig) -> Check:
+    """One manager's version, and which of our settings it can enforce."""
     op, machine, name = part.op, part.machine, part.op.program
     version = op.ecosystem.version(op, machine)
     if not version:
@@ -59,9 +70,7 @@ def _manager(part: Part, config: SFWConfig) -> Check:
         return Check(name, "WARN", detail, "Upgrade to Yarn 4.")
     supported = {
         "isolated_cache": bool(op.ecosystem.cache_variable(op, machine)),
-        "min_release_age": op.ecosystem.age(
-            op, machine, ReleaseAge(24, "2000-01-01T00:00:00Z")
-        ).enforced,
+        "min_release_age": op.ecosystem.age(op, machine, _ANY_AGE).enforced,
         "install_scripts": op.ecosystem.no_scripts(op, machine).enforced,
     }
     offered = ", ".join(setting for setting, has in supported.items() if has)
@@ -70,13 +79,16 @@ def _manager(part: Part, config: SFWConfig) -> Check:
         "min_release_age": config.min_release_age,
         "install_scripts": not config.install_scripts,
     }
-    if idle := [setting for setting, on in chosen.items() if on and not supported[setting]]:
-        repair = f"It cannot enforce your {' or '.join(idle)}. Use a newer version or another tool."
+    unenforced = [setting for setting, is_on in chosen.items() if is_on and not supported[setting]]
+    if unenforced:
+        names = " or ".join(unenforced)
+        repair = f"It cannot enforce your {names}. Use a newer version or another tool."
         return Check(name, "WARN", detail, repair)
     return Check(name, "PASS", detail)
 
 
 def _blinding(part: Part, prepared: Preparation) -> Iterator[Check]:
+    """A check for each of a manager's settings that keeps downloads from sfw, or breaks them."""
     op, machine = part.op, part.machine
     listed = op.ecosystem.configured_facts(op, machine, ())
     registries = {fact.value for fact in listed if fact.kind is FactKind.REGISTRY}
@@ -91,6 +103,6 @@ def _blinding(part: Part, prepared: Preparation) -> Iterator[Check]:
             else:
                 yield Check("source", "WARN", detail, "Installs from there are `unchecked`.")
     if isinstance(op.ecosystem, NodeEcosystem):
-        if cafile := node_config.first(op.ecosystem.settings(op, machine), "cafile"):
+        if cafile := first(op.ecosystem.settings(op, machine), "cafile"):
             detail = f"`cafile = {cafile}` in an npmrc hides sfw's certificate, so downloads fail"
             yield Check("cafile", "WARN", detail, "Remove it, and set NODE_EXTRA_CA_CERTS instead.")

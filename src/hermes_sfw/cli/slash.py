@@ -1,4 +1,4 @@
-"""`/sfw …`."""
+"""The `/sfw` command in chat."""
 
 from __future__ import annotations
 
@@ -9,8 +9,11 @@ from ..hermes import settings
 from .commands import dispatch
 from .console import Console
 
+_ONE_QUOTED_WORD = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*\"""", re.S)
+
 
 def answer(text: str) -> str:
+    """Run the command that follows `/sfw`, and return the reply."""
     lines: list[str] = []
     profile = settings.profile()
     config = settings.Settings().load(profile)
@@ -19,20 +22,19 @@ def answer(text: str) -> str:
     except ValueError as error:
         return f"/sfw: {error}"
     dispatch(words, Console("/sfw", config, profile, lines.append, lines.append, chat=True))
-    # The gateway would attach the file that follows this word. The spelling is valid in JSON.
+    # Hermes's gateway attaches the file named after `MEDIA:`. Escaping the colon prevents that,
+    # and keeps JSON output valid.
     return re.sub(r"(?i)(?<=media):", r"\\u003a", "\n".join(lines))
 
 
 def _words(text: str) -> list[str]:
-    """In chat, the text to explain needs no quotes around it."""
+    """Split a chat message into arguments. The text after `explain` needs no quotes."""
+    # Phones turn two hyphens into a dash, so a dash that starts an option is turned back.
     text = re.sub(r"^(explain\s+)—(?=json\s)", r"\1--", text)
     explain = re.fullmatch(r"explain\s+((?:--json\s+)?)(?!-h$|--help$)(.+)", text, re.S)
     if explain is None or explain[2] == "--json":
-        return shlex.split(re.sub(r"(?<!\S)—", "--", text))  # phones make a dash of two hyphens
-    quoted = re.fullmatch(r"""'[^']*'|"(?:[^"\\]|\\.)*\"""", explain[2], re.S)
-    return [
-        "explain",
-        *explain[1].split(),
-        "--",
-        shlex.split(explain[2])[0] if quoted else explain[2],
-    ]
+        return shlex.split(re.sub(r"(?<!\S)—", "--", text))
+    options, shell_text = explain.groups()
+    if _ONE_QUOTED_WORD.fullmatch(shell_text):
+        shell_text = shlex.split(shell_text)[0]
+    return ["explain", *options.split(), "--", shell_text]
