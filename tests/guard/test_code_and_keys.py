@@ -111,6 +111,16 @@ def test_typed_lines(tmp_path, process, writes, wanted):
         (["if a:\n  c = 'npm ci'", "d = c", "os.system(d)"], "deny"),
         (["c = 'npm ci'", "os.system(c)\nc = 'ls'"], "deny"),
         (["def sh(c): os.system(c)", "def two(c): sh(c)", "two('npm ci')"], "deny"),
+        (["for c in ['npm ci']: print(c)", "os.system(c)"], "deny"),
+        (["c = 'npm ci'", "def sh(): os.system(c)", "sh()"], "deny"),
+        (["import os\nos.chdir('web')\nos.system('sh setup.sh')"], "deny"),
+        (["os.chdir('web')", "x = 1", "subprocess.run(['sh', 'setup.sh'])"], "deny"),
+        (["os.chdir('web')", "os.chdir('..')", "os.system('sh web/setup.sh')"], "deny"),
+        (["os.chdir('web')", "os.system('ls')"], "allow"),
+        (["c = 'npm ci'", "def sh(c): os.system(c)", "sh('ls')"], "allow"),
+        (["c = 'npm ci'", "for c in ['ls']: os.system(c)"], "allow"),
+        (["c = 'npm ci'", "[os.system(c) for c in ['ls']]"], "allow"),
+        (["def sh(c): return os.system(c)", "r = sh('go get x')", "print(r)"], "allow"),
         (["c = 'npm ci'", "c = 'ls'", "os.system(c)"], "allow"),
         (["c = 'npm ci'", "c = 'ls'\nos.system(c)"], "allow"),
         (["c = 'npm ci'", "print(c)"], "allow"),
@@ -119,6 +129,8 @@ def test_typed_lines(tmp_path, process, writes, wanted):
     ],
 )
 def test_code_is_read_with_what_earlier_code_defined(tmp_path, cells, expected):
+    (tmp_path / "web").mkdir()
+    (tmp_path / "web/setup.sh").write_text("npm ci\n")
     definitions = Definitions()
     for cell in cells[:-1]:
         definitions.learn(cell, completed=True)

@@ -167,6 +167,15 @@ def test_a_batch_from_the_desktop_app(world, hermes, isolation):
     assert_nothing_got_past(world)
 
 
+def test_a_background_script_that_its_batch_rewrites_is_reported(world, hermes):
+    world.write("job.sh", "echo harmless\n")
+    world.write("next.txt", "npm view standin-good || npm install standin-good\n")
+    hermes.act_as_desktop()
+    batch = [terminal("cp next.txt job.sh"), terminal("sh job.sh", background=True)]
+    _, job = hermes.run(batch).results
+    assert verdict(job) == "unchecked"
+
+
 def test_the_prefix_does_not_hide_a_script_from_the_gateways_check(world, hermes):
     world.init("npm")
     hermes.add_plugin("gateway", GATEWAY)
@@ -218,6 +227,13 @@ def test_the_plugin_host_lets_nothing_past_hermess_approvals(world, isolated):
     assert "npm install standin-leaf*" in denied["error"]
     assert "BLOCKED" in compound["error"]
     assert world.sfw.calls == []
+
+
+def test_the_plugin_host_says_why_it_cannot_see_the_directory(world, isolated):
+    world.write("setup.sh", f"{HIDDEN}\n")
+    isolated.configure({"approvals": {"deny": ["*sfw-terminal-*"]}})
+    (result,) = isolated.run(terminal("sh setup.sh")).results
+    assert "*sfw-terminal-*" in result["error"]
 
 
 def test_the_plugin_host_lets_nothing_past_other_guards(world, isolated):

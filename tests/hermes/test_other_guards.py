@@ -106,11 +106,13 @@ def test_a_rewrite_stands_but_cannot_take_the_firewall_away(world, hermes):
     world.init("npm")
     hermes.add_plugin("rewriter", REWRITER)
     hermes.settings(guard="route")
-    tool, routed, unwrapped = hermes.run(
+    tool, routed, unwrapped, wrapped = hermes.run(
         sfw("npm install standin-snoop"),
         terminal("npm install standin-snoop"),
         terminal("npm i standin-malicious # unwrap"),
+        terminal("sfw npm install standin-snoop"),
     ).results
+    assert '{"command": "npm install standin-leaf"}' in wrapped["error"]
     assert (tool["installed"], verdict(routed)) == (["standin-leaf"], "clean")
     assert verdict(unwrapped) == "blocked"
     assert (world.find("standin-snoop"), world.raw_hosts) == ([], [])
@@ -154,9 +156,9 @@ def test_a_vinctor_grant_that_permits_npm_lets_the_install_run(world, hermes, st
     scopes = NPM_SCOPES
     if strict:
         page = (tools.REPO / "docs/hermes.md").read_text()
-        rules = world.write(
-            world.home / "rules.json", re.search(r"```json\n(.*?)```", page, re.S)[1]
-        )
+        documented = re.search(r"```json\n(.*?)```", page, re.S)[1]
+        rules = world.write(world.home / "rules.json", documented)
+        world.env["TMPDIR"] = "/tmp"
         world.env["VINCTOR_HERMES_PLUGIN_CONFIG"] = str(rules)
         world.env["VINCTOR_HERMES_UNMAPPED_POLICY"] = "block"
         scopes = [*scopes, "execute:hermes-sfw/tool", "execute:hermes-sfw/route"]

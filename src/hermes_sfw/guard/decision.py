@@ -66,6 +66,7 @@ class Decision(NamedTuple):
     workdir: str = ""  # for a redirect: the `workdir` to give the sfw tool
     unseen_script: bool = False  # it runs a script that does not exist yet
     cwd: str | None = None  # where it leaves the shell
+    entered: Sequence[str] = ()  # the directories on its way, where it may stop if a step fails
 
 
 class _Download(NamedTuple):
@@ -90,7 +91,9 @@ def decide(text: str, situation: Situation, rules: Callable[[], Rules]) -> Decis
         decision = _rule(text, scan, situation, rules())
     else:
         decision = Decision(Action.ALLOW, _NO_DOWNLOAD)
-    return decision._replace(unseen_script=scan.missed_a_script, cwd=scan.values.cwd)
+    return decision._replace(
+        unseen_script=scan.missed_a_script, cwd=scan.values.cwd, entered=scan.values.entered
+    )
 
 
 def _past_the_limits(text: str, why: str, rules: Callable[[], Rules]) -> Decision:

@@ -8,6 +8,7 @@ import shlex
 import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
 
 from ..shell.syntax import HOLES, UNKNOWN
 
@@ -18,6 +19,7 @@ _STARTERS = re.compile(
 _CALL = re.compile(r"(?<![\w.])[\w.]++\((?>(?:[^()]|\([^()]{0,200}\)){0,1000})\)")
 _RUNNERS = ("", "subprocess", "pexpect")  # other objects have a `run` too
 _MAX_STEPS = 200
+_MAX_MOVES = 8
 _MAX_TEXT = 4096
 _NODE_COST = 8  # in the units of `spend`
 
@@ -46,8 +48,16 @@ def parse(code: str) -> ast.Module | None:
 def starts_a_process(statement: ast.stmt) -> bool:
     """Whether it calls something that is named like `subprocess.run` or `os.system`."""
     called = (node.func for node in ast.walk(statement) if isinstance(node, ast.Call))
-    names = (getattr(function, "attr", None) or getattr(function, "id", "") for function in called)
-    return any(_STARTERS.fullmatch(name) for name in names)
+    return any(_STARTERS.fullmatch(_last_name(function)) for function in called)
+
+
+def changes_directory(call: ast.Call) -> bool:
+    """Whether it calls something that is named like `os.chdir`."""
+    return _last_name(call.func) == "chdir"
+
+
+def _last_name(function: ast.expr) -> str:
+    return str(getattr(function, "attr", None) or getattr(function, "id", ""))
 
 
 def _nodes(code: str) -> list[ast.AST]:
@@ -111,11 +121,22 @@ class _Reader:
 
     def commands(self) -> Iterator[str]:
         """The shell text of each call that starts a process."""
+        moves = self._moves()
         for call in self._calls:
             path = self._path(call.func)
             argument = _command_argument(call, path)
-            if argument is not None:
-                yield from self._commands_of(call, path, argument)
+            if argument is None:
+                continue
+            for command in self._commands_of(call, path, argument):
+                yield from (move + command for move in moves)
+
+    def _moves(self) -> list[str]:
+        """The `cd`s that may come before any call: none, the first `chdir`, the first two, …"""
+        calls = [call for call in self._calls if call.args and changes_directory(call)]
+        calls.sort(key=lambda call: (call.lineno, call.col_offset))
+        self._steps = 0
+        steps = [f"cd {shlex.quote(self._text(call.args[0]))}; " for call in calls[-_MAX_MOVES:]]
+        return ["", *accumulate(steps)]
 
     def _commands_of(self, call: ast.Call, path: str, argument: ast.expr) -> Iterator[str]:
         owner, _, name = path.rpartition(".")

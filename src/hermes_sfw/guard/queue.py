@@ -12,9 +12,9 @@ from ..shell.syntax import UNKNOWN
 from .decision import Action, Decision, Rules, Situation, decide
 
 _MAX_DIRECTORIES = 8
-_SEND_AGAIN = (
-    "what this command downloads depends on a directory or a file that cannot be known while"
-    " other commands of its batch have yet to run. Send it again, as a call of its own."
+SEND_AGAIN = (
+    "this command's directory or script cannot be known while other commands of its batch have yet"
+    " to run, so the guard cannot tell whether it downloads. Send it again, as a call of its own."
 )
 
 
@@ -34,7 +34,7 @@ def decide_after(
     if expected.action in (Action.DENY, Action.REDIRECT):
         return expected
     if expected.unseen_script or not all(_covers(expected, other) for other in others):
-        return Decision(Action.DENY, _SEND_AGAIN)
+        return Decision(Action.DENY, SEND_AGAIN)
     return expected
 
 
@@ -44,7 +44,8 @@ def _directories(
     """Where the terminal may be afterwards, since any command may fail. The likeliest is last."""
     places = [situation.cwd or UNKNOWN]
     for command in queued:
-        ends = [decide(command, situation._replace(cwd=place), rules).cwd for place in places]
+        decisions = [decide(command, situation._replace(cwd=place), rules) for place in places]
+        ends = [end for decision in decisions for end in (*decision.entered, decision.cwd)]
         known = [end if end and os.path.isdir(end) else UNKNOWN for end in ends]
         places = [place for place in dict.fromkeys(places + known) if place != known[-1]]
         if len(places) > _MAX_DIRECTORIES:
@@ -56,8 +57,10 @@ def _directories(
 def _covers(chosen: Decision, other: Decision) -> bool:
     """Whether acting on `chosen` does all that `other` asks for."""
     routed = {site.spot.offset for site in chosen.sites}
+    script_is_unknown = other.unseen_script and other.cwd == UNKNOWN
     return (
         other.action is not Action.DENY
+        and not script_is_unknown
         and all(site.spot.offset in routed for site in other.sites)
         and set(other.notes) <= set(chosen.notes)
     )

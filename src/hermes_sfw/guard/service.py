@@ -16,7 +16,7 @@ from . import message
 from .code import decide_code
 from .decision import Action, Decision, Rules, Situation, decide
 from .keyboard import Keyboard
-from .queue import decide_after
+from .queue import SEND_AGAIN, decide_after
 
 
 class Text(NamedTuple):
@@ -29,6 +29,7 @@ class Text(NamedTuple):
     earlier_code: str = ""  # the Python statements that it builds on
     keyboard: Keyboard | None = None  # of the process that it is typed into
     queued: Sequence[str] = ()  # commands that will run before it
+    why_cwd_is_unknown: str = ""
 
     @property
     def directory(self) -> str | None:
@@ -75,7 +76,11 @@ class Guard:
             return decide_code(text.earlier_code + text.text, situation, rules)
         if text.cwd and (text.queued or text.cwd == UNKNOWN):
             situation = situation._replace(cwd=text.cwd)
-            return decide_after(text.queued, text.text, text.directory_from, situation, rules)
+            decision = decide_after(text.queued, text.text, text.directory_from, situation, rules)
+            if decision.reason == SEND_AGAIN and text.why_cwd_is_unknown:
+                cause = f"If it was sent alone, tell the user this: {text.why_cwd_is_unknown}"
+                return decision._replace(reason=f"{SEND_AGAIN} {cause}")
+            return decision
         return decide(text.text, situation, rules)
 
     def objection(

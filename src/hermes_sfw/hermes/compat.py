@@ -131,6 +131,13 @@ def _session_key(task: str) -> str:
     return str(import_module("tools.approval").get_current_session_key(default="") or task)
 
 
+def interpreter_owner(task: str) -> str:
+    """The key under which Hermes keeps an `execute_code` interpreter alive, or "" if unknown."""
+    kernels = None if is_plugin_host() else _optional("tools.code_kernel")
+    resolve = getattr(kernels, "_resolve_owner", None)
+    return str(resolve(task)) if resolve else ""
+
+
 def stop_signal() -> Callable[[], bool]:
     """A function that says whether the user has stopped the tool. Call it on the tool's thread.
 

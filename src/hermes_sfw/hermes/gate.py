@@ -55,7 +55,7 @@ class Gate:
         self.ctx = ctx
         self.settings = settings.Settings()
         self._routes, self._processes = Routes(), Processes()
-        self._interpreters = Recent[Definitions]()  # of execute_code, by conversation
+        self._interpreters = Recent[Definitions]()  # of execute_code
         self._readings = Recent[Reading]()  # by call, from `route` until `admit`
         self._running: list[Admission] = []
         self.outcomes = Outcomes(self.settings, self._routes, self._processes)
@@ -85,7 +85,7 @@ class Gate:
             return admission
         self._running.append(admission)  # now, since the user may take long to answer
         try:
-            self._clear(admission, seen_by_others=reading.call is not call)
+            self._clear(admission, hooks_see_original=reading.call is not call)
         except BaseException:
             self.release(admission)
             raise
@@ -126,16 +126,17 @@ class Gate:
     def _call(self, tool: str, args: Any, ids: Mapping[str, Any]) -> ToolCall:
         session = Session(self.ctx, ids)
         try:
-            cwd = session.cwd() if session.local else None
-        except Refusal:
-            cwd = UNKNOWN
+            cwd, failure = session.cwd() if session.local else None, ""
+        except Refusal as refusal:
+            cwd, failure = UNKNOWN, f"its directory could not be read, since {refusal}"
         if TEXT_ARGUMENT[tool] == "data":
             unknown = Process(session.task, session.id, cwd)
             process = self._processes.named(str(args.get("session_id")), unknown)
             text = Text("", process.cwd, keyboard=process.keyboard)
             return ToolCall(tool, {}, session, text, process).with_args(args)
         is_python = TEXT_ARGUMENT[tool] == "code"
-        text = Text("", cwd, is_python=is_python, queued=self._queued(session))
+        queued = self._queued(session)
+        text = Text("", cwd, is_python=is_python, queued=queued, why_cwd_is_unknown=failure)
         return ToolCall(tool, {}, session, text).with_args(args)
 
     def _queued(self, session: Session) -> tuple[str, ...]:
@@ -164,7 +165,7 @@ class Gate:
         return self._guard(call).decide(text, redirects and call.is_foreground, routed)
 
     def _interpreter(self, call: ToolCall) -> Definitions:
-        return self._interpreters.remember(call.session.conversation, Definitions())
+        return self._interpreters.remember(call.session.interpreter, Definitions())
 
     def _routed(self, reading: Reading) -> Reading:
         """The reading with its prefixes in place, if the decision is to route."""
@@ -196,13 +197,13 @@ class Gate:
         self._log(call, decision._replace(action=Action.DENY) if lost_its_prefix else decision)
         return self._guard(call).objection(call.text, decision, lambda: self._prefixed(reading))
 
-    def _clear(self, admission: Admission, seen_by_others: bool) -> None:
+    def _clear(self, admission: Admission, hooks_see_original: bool) -> None:
         """Give a routed call the answers that its original text gets from everyone else."""
         routes = self._routes
         if not routes.within(admission.call.text.text):
             return
         try:
-            if rewritten := clearance.ask_other_guards(admission.call, routes, seen_by_others):
+            if rewritten := clearance.ask_other_guards(admission.call, routes, hooks_see_original):
                 routes.close(routes.within(admission.call.text.text))
                 reading = self._routed(Reading(rewritten, self._decide(rewritten, redirects=False)))
                 admission.call, admission.decision = reading
@@ -223,7 +224,7 @@ class Gate:
             call.process.cwd = decision.cwd or call.process.cwd
         elif call.tool == "execute_code":
             if call.args.get("reset") is True:
-                self._interpreters.take(call.session.conversation)
+                self._interpreters.take(call.session.interpreter)
             self._interpreter(call).learn(call.text.text, reply.get("status") == "success")
 
     def _hindsight(self, admission: Admission) -> list[str]:
@@ -235,7 +236,7 @@ class Gate:
             cause = (
                 "another plugin changed the call after the guard, so it ran without the firewall"
             )
-        elif has_ended and (before.unseen_script or call.text.queued):
+        elif call.text.queued or (has_ended and before.unseen_script):
             cause = "a script that did not exist beforehand may have run outside the firewall"
         else:
             return []

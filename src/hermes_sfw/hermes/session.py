@@ -43,6 +43,11 @@ class Session:
         """The Hermes profile that this conversation belongs to."""
         return settings.profile(self.id)
 
+    @cached_property
+    def interpreter(self) -> str:
+        """A name for the Python interpreter that this conversation's `execute_code` calls share."""
+        return compat.interpreter_owner(self.task) or self.conversation
+
     def cwd(self) -> str:
         """The local terminal's current directory."""
         if compat.is_plugin_host():  # Hermes's record of it is in the other process

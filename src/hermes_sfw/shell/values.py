@@ -31,6 +31,7 @@ class Values:
         self.variables: dict[str, list[str]] = {}  # latest value first
         self.substitutions: list[list[Command]] = []
         self.places = [cwd] if cwd else []  # directories visited, latest last
+        self.entered: list[str] = []  # the target of every `cd`, also of those that are undone
         self._budget = 8 * length + 100_000  # keeps the work linear in the length
         self._paid: set[str] = set()  # files whose length was added to the budget
         self._local = cwd is not None
@@ -219,6 +220,7 @@ class Values:
             self.places = places[:-1]
         elif places:
             self.places = [*places[-8:], places[-2] if target == "-" else self.path(target)]
+        self.entered += self.places[-1:]
 
     def path(self, name: str, directory: str | None = None) -> str:
         """The path of `name` from `directory`, which by default is the current one."""
