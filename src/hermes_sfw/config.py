@@ -137,6 +137,7 @@ class SFWConfig:
 
     @property
     def complaint(self) -> str:
+        """The message that tells the agent which settings are wrong, or "" if none is."""
         if not self.problems:
             return ""
         return (
