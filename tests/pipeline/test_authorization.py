@@ -17,6 +17,7 @@ require(%s);
 """
 
 
+@pytest.mark.slow
 def test_an_offline_probe_does_not_install_a_denied_package(world, monkeypatch):
     project = (world.init("pypi") / "pyproject.toml").read_text()
     world.write("pyproject.toml", project.replace("[]", '["standin-good"]'))
@@ -30,6 +31,7 @@ def test_an_offline_probe_does_not_install_a_denied_package(world, monkeypatch):
 
 
 @pytest.mark.parametrize("denied", [False, True])
+@pytest.mark.slow
 def test_a_projects_own_yarn_runs_only_behind_the_firewall(world, run, denied):
     real, seen = tools.programs("yarn4")[0].resolve(), world.root / "seen"
     own = world.write("yarn-4.18.1.cjs", OWN_YARN % (json.dumps(str(seen)), json.dumps(str(real))))
