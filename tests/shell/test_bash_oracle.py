@@ -33,11 +33,14 @@ def bash(tmp_path):
     if subprocess.run([program, "-c", "((BASH_VERSINFO[0] >= 5))"]).returncode:
         pytest.skip("the scripts use the syntax of bash 5")
 
+    work, log = tmp_path / "work", tmp_path / "log"
+    work.mkdir()
+
     def run(text, token):
-        work, log = tmp_path / "work", tmp_path / "log"
-        shutil.rmtree(work, ignore_errors=True)
-        work.mkdir()
-        log.write_text("")
+        # Unlinking is much quicker than truncating a file or removing a folder.
+        for leftover in (*work.iterdir(), log):
+            leftover.unlink(missing_ok=True)
+        log.touch()
         path = f"{stubs}:{os.path.dirname(program)}:{os.defpath}"
         env = {"PATH": path, "LOG": str(log), "STUBS": str(stubs), "TOKEN": token}
         done = subprocess.run(
@@ -61,7 +64,7 @@ def test_each_install_is_routed_and_nothing_else_changes(bash, tmp_path, depth, 
         routed = insert(text, [(site.spot, prefix) for site in decision.sites])
 
         status, before = bash(text, token)
-        routed_status, after = bash(routed, token)
+        routed_status, after = (status, before) if routed == text else bash(routed, token)
 
         assert routed_status == status, routed
         assert sorted(ran for _, ran in after) == sorted(ran for _, ran in before), routed
