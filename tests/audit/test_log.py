@@ -38,6 +38,12 @@ def writer(path, code, **options):
     return subprocess.Popen([sys.executable, "-c", start + code], **options)
 
 
+def replace(path, data):
+    """Like `write_bytes`, which waits for the disk when it truncates a file."""
+    path.unlink()
+    path.write_bytes(data)
+
+
 def numbers(log):
     return [record["number"] for record in log.records()]
 
@@ -81,9 +87,10 @@ def test_a_removed_moved_or_repeated_record_is_found(log, path, order, line):
 def test_a_change_to_any_byte_is_found(log, path):
     data = path.read_bytes()
     for index in range(len(data) - 1):
-        path.write_bytes(data[:index] + bytes([data[index] ^ 1]) + data[index + 1 :])
-        assert log.verify().records == data[:index].count(b"\n")
-        assert log.verify().fault
+        replace(path, data[:index] + bytes([data[index] ^ 1]) + data[index + 1 :])
+        chain = log.verify()
+        assert chain.records == data[:index].count(b"\n")
+        assert chain.fault
 
 
 def test_records_cut_from_the_end_show_only_in_the_head(log, path):
@@ -115,7 +122,7 @@ def test_eight_writers_lose_nothing(path):
 def test_a_write_cut_off_at_any_byte_costs_at_most_that_record(log, path):
     data = path.read_bytes()
     for size in range(data.rindex(b"\n", 0, -1) + 1, len(data)):
-        path.write_bytes(data[:size])
+        replace(path, data[:size])
         assert log.verify().fault == ""
         log.append({"number": 5})
         assert numbers(log) == ([0, 1, 2, 3, 4, 5] if size == len(data) - 1 else [0, 1, 2, 3, 5])

@@ -16,6 +16,7 @@ def prints(world, stdout="", stderr="", exit_code=0, report=None):
     for name, text in {"stdout": stdout, "stderr": stderr, "report": report}.items():
         if text is not None:
             path = world.root / f"canned-{name}"
+            path.unlink(missing_ok=True)  # truncating it would wait for the disk
             path.write_bytes(text if isinstance(text, bytes) else text.encode())
             lines.append(f"cat {shlex.quote(str(path))} >{targets[name]}")
     return script(world, "\n".join([*lines, f"exit {exit_code}"]))
