@@ -46,6 +46,8 @@ class Server(socketserver.ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def close(self):
+        with contextlib.suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)  # on Linux, wakes the loop before its next poll
         self.shutdown()
         self.server_close()
 

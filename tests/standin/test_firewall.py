@@ -11,7 +11,10 @@ FETCH = "import sys, urllib.request as r; r.urlopen(sys.argv[1]); print('fetched
 
 
 def fetch(world, name, **options):
-    url = world.sfw.url("npm", name, host="public.invalid")
+    host = "public.invalid"
+    # Issue the certificate here, which spares the stand-in its slowest import.
+    world.sfw.authority.context(host)
+    url = world.sfw.url("npm", name, host=host)
     return world.run(["sfw", "python", "-c", FETCH, url], **options)
 
 
