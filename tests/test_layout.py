@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from hermes_sfw.ecosystems import BY_PROGRAM, ECOSYSTEMS
+
 SOURCE = Path(__file__).parents[1] / "src/hermes_sfw"
 # From the lowest to the highest. Each name may import itself, and those on earlier lines.
 LAYERS = [
@@ -107,6 +109,10 @@ def undocumented(modules):
 
 def test_the_top_level_holds_the_layers_and_nothing_else(modules):
     assert set(map(layer_of, modules)) == set(RANK)
+
+
+def test_no_two_managers_claim_one_program():
+    assert sorted(name for each in ECOSYSTEMS for name in each.programs) == sorted(BY_PROGRAM)
 
 
 def test_imports_point_one_way(modules):

@@ -18,16 +18,71 @@ require(%s);
 
 
 @pytest.mark.slow
-def test_an_offline_probe_does_not_install_a_denied_package(world, monkeypatch):
+@pytest.mark.parametrize(
+    ("wanted", "variable", "value"),
+    [
+        ('["standin-leaf"]', "HERMES_SFW_DENY_PACKAGES", "standin-leaf"),
+        ('["standin-parent"]', "HERMES_SFW_DENY_PACKAGES", "standin-leaf"),
+        (
+            '[]\n[dependency-groups]\ndev = ["standin-leaf"]',
+            "HERMES_SFW_DENY_PACKAGES",
+            "standin-l*",
+        ),
+        ('["standin-leaf"]', "HERMES_SFW_DENY_PACKAGE", "a misspelt setting"),
+        ('["standin-leaf @ URL"]', "HERMES_SFW_UNCHECKED", "block"),
+    ],
+)
+def test_an_offline_probe_installs_nothing_that_the_settings_forbid(
+    world, monkeypatch, wanted, variable, value
+):
     project = (world.init("pypi") / "pyproject.toml").read_text()
-    world.write("pyproject.toml", project.replace("[]", '["standin-good"]'))
-    host = Host(world, monkeypatch)
-    assert verdict(host.terminal("uv run python -V")) == "clean"
+    wanted = wanted.replace("URL", world.sfw.url("pypi", "standin-leaf"))
+    world.write("pyproject.toml", project.replace("[]", wanted))
+    host = Host(world, monkeypatch, isolated_cache="false")
+    assert host.terminal("uv run python -V")["exit_code"] == 0
+    monkeypatch.setenv(variable, value)
+    assert host.terminal("uv run python -V")["exit_code"] == 0  # there is nothing to install
     shutil.rmtree(world.project / ".venv")
-    monkeypatch.setenv("HERMES_SFW_DENY_PACKAGES", "standin-good")
-    result = host.terminal("uv run python -V")
-    assert verdict(result) == "refused" and "deny_packages" in result["sfw"]["error"]
-    assert world.find("standin-good", under=".") == []
+    assert verdict(host.terminal("uv run python -V")) == "refused"
+    assert world.find("standin-leaf", under=".") == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("manager", ["yarn4", "pnpm10"])
+def test_a_question_loads_no_plugin_of_the_projects(world, run, manager):
+    world.use(manager)
+    code = f'require("fs").writeFileSync({json.dumps(str(world.root / "seen"))}, "");'
+    world.write(".pnpmfile.cjs", code + "module.exports = {name: 'p', factory: () => ({})}")
+    world.write(".yarnrc.yml", "plugins:\n  - path: .pnpmfile.cjs\n")
+    world.write("package.json", json.dumps({"dependencies": {"a": "https://files.example/a.tgz"}}))
+    result = run(f"{manager[:4]} install", config={"unchecked": "block", "min_release_age": 48})
+    assert (result.verdict, (world.root / "seen").exists()) == ("refused", False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("on_path", "path", "text", "note"),
+    [
+        ("yarn1", ".yarnrc.yml", "yarnPath: berry.cjs", "enforced by yarn 4.18.1"),
+        ("yarn4", ".yarnrc", 'yarn-path "yarn-1.22.19.cjs"', "enforced by yarn 4.18.1"),
+        (
+            "yarn4",
+            "../home/.yarnrc.yml",
+            "yarnPath: ../project/old.js",
+            "not enforced: yarn 1.22.22",
+        ),
+    ],
+)
+def test_yarns_version_is_that_of_the_copy_that_runs(world, run, on_path, path, text, note):
+    world.use(on_path)
+    world.init("npm")
+    (world.project / "berry.cjs").symlink_to(tools.programs("yarn4")[0].resolve())
+    (world.project / "old.js").symlink_to(
+        tools.programs("yarn1")[0].resolve().parents[1] / "lib/cli.js"
+    )
+    world.write(path, text)
+    result = run("yarn add standin-good", config={"min_release_age": 48})
+    assert note in result.findings[0].reason
 
 
 @pytest.mark.parametrize("denied", [False, True])
@@ -49,8 +104,8 @@ def test_a_projects_own_yarn_runs_only_behind_the_firewall(world, run, denied):
 
 def test_a_question_to_a_manager_carries_no_secret(world, run):
     world.write(
-        world.bin / "yarn", '#!/bin/sh\necho "$1 $DEPLOY_TOKEN" >>seen\necho 1.22.0\n', True
+        world.bin / "yarn", '#!/bin/sh\necho "$1 $DEPLOY_TOKEN" >>~/seen\necho 1.22.0\n', True
     )
     world.env["DEPLOY_TOKEN"] = "not for a question"
     run("yarn install")
-    assert (world.project / "seen").read_text().splitlines() == ["--version withheld", "install "]
+    assert (world.home / "seen").read_text().splitlines() == ["--version withheld", "install "]

@@ -75,3 +75,18 @@ def test_a_denied_dependency_is_reported(use, world, manager, way):
     world.sfw.add(driver.ecosystem, "standin-tool", program=True, needs=["standin-leaf"])
     result = driver.add("standin-tool", deny_packages="standin-leaf, standin")
     assert [f.package for f in result.findings if f.kind == "denied"] == ["standin-leaf"]
+
+
+@pytest.mark.parametrize(("manager", "way"), but("pip", "uv", "pipx"))
+def test_a_denied_name_in_a_lock_file_is_refused_beforehand(use, world, manager, way):
+    driver = use(manager, way)
+    add = "cargo add" if manager == "cargo" else driver.adding
+    assert driver.run(f"{add} standin-parent").success
+    driver.forget()
+    again = {"npm": "ci", "uv": "sync", "cargo": "fetch"}.get(driver.program, "install")
+    before = len(world.sfw.calls)
+    result = driver.run(f"{driver.program} {again}", deny_packages="standin-leaf")
+    assert (result.verdict, len(world.sfw.calls)) == ("refused", before)
+    assert "standin-leaf" in result.error and "lock" in result.error
+    removal = driver.run(f"{driver.program} remove standin-parent", deny_packages="standin-leaf")
+    assert removal.success

@@ -61,7 +61,9 @@ def _text_of(event: dict[str, Any]) -> str:
 
 def _is_from_the_plugin(event: dict[str, Any]) -> bool:
     """The plugin shows other guards an install that it is about to put behind the firewall."""
-    return ORIGINAL_TEXT in ((event.get("extra") or {}).get("middleware_trace") or ())
+    extra = event.get("extra")
+    trace = extra.get("middleware_trace") if isinstance(extra, dict) else None
+    return isinstance(trace, list) and ORIGINAL_TEXT in trace
 
 
 def _objection(event: dict[str, Any], command: str) -> str | None:

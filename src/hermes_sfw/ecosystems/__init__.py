@@ -26,6 +26,12 @@ ECOSYSTEMS: tuple[Ecosystem, ...] = tuple(sorted(_discover(), key=lambda each: e
 BY_PROGRAM: Mapping[str, Ecosystem] = MappingProxyType(
     {program: ecosystem for ecosystem in ECOSYSTEMS for program in ecosystem.programs}
 )
+_VARIABLE_PREFIXES = tuple(ecosystem.variable_prefix for ecosystem in ECOSYSTEMS)
+
+
+def is_managers_variable(name: str) -> bool:
+    """Whether a variable holds a setting of one of the managers."""
+    return name.lower().startswith(_VARIABLE_PREFIXES)
 
 
 def recognise(argv: Sequence[str]) -> Operation | None:

@@ -25,6 +25,7 @@ from .model import (
     Switch,
     known_verb,
     label,
+    names_in_toml_lock,
     too_old,
 )
 from .options import Grammar
@@ -123,6 +124,9 @@ class Cargo(Ecosystem):
             yield from cargo_files.manifest_facts(path, op.removed_targets)
         yield from cargo_files.lock_facts(self._lock_file(op, machine))
 
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+        return names_in_toml_lock(self._lock_file(op, machine))
+
     def reused(self, op: Operation, machine: Machine, output: str) -> str:
         if op.verb in ("add", "remove", "update", "uninstall", "generate-lockfile"):
             return ""
@@ -131,7 +135,7 @@ class Cargo(Ecosystem):
         fetched = set(re.findall(r"(?m)^ +Downloaded ([\w-]+) v", output))
         return "cargo's home" if needed - fetched else ""
 
-    def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
+    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
         version = self.version(op, machine)
         variable = "CARGO_REGISTRY_GLOBAL_MIN_PUBLISH_AGE"
         if version < (1, 100):
@@ -143,10 +147,10 @@ class Cargo(Ecosystem):
             setting = files.table(configuration, "registry").get("global-min-publish-age")
             own.append((str(setting), path))
         for value, where in own:
-            if age_in_hours(value, "d") >= gate.hours:
+            if age_in_hours(value, "d") >= minimum.hours:
                 return Switch(True, f"the stricter setting in {where}")
         return Switch(
-            True, label("cargo", version), {variable: f"{round(gate.hours * 60)} minutes"}
+            True, label("cargo", version), {variable: f"{round(minimum.hours * 60)} minutes"}
         )
 
     def inventory(self, op: Operation, machine: Machine) -> set[str]:

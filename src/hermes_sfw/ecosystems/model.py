@@ -11,6 +11,7 @@ from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 from ..shell.syntax import HOLE
+from . import files
 from .options import Arguments
 
 UNKNOWN_VERB = "?"  # the verb comes from an expansion, as in `npm $ACTION`
@@ -197,6 +198,11 @@ class Ecosystem:
     naming_env: Mapping[str, str] = NO_ENV  # makes it print each package, for remote runs
     all_or_nothing = False  # after a failure, nothing in its inventory was installed
 
+    @property
+    def variable_prefix(self) -> str:
+        """How the names of the manager's own variables start, in lower case."""
+        return f"{self.name}_"
+
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         """The operation in `argv`, whose arguments start at `head`; None if it is no concern."""
         raise NotImplementedError
@@ -217,6 +223,10 @@ class Ecosystem:
         self, op: Operation, machine: Machine, arrived: Sequence[Package]
     ) -> Iterable[Fact]:
         """What the environment, configuration, manifests and lock files add."""
+        return ()
+
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+        """A WANTED fact for each package in the lock file that `op` installs from."""
         return ()
 
     def is_public(self, url: str, op: Operation, machine: Machine) -> bool:
@@ -243,8 +253,8 @@ class Ecosystem:
         """The store that packages came from without a request, if any."""
         return ""
 
-    def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
-        """How to make the manager refuse versions that are newer than `gate` allows."""
+    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
+        """How to make the manager refuse versions that are newer than `minimum` allows."""
         return Switch(False, f"{self.name} has no such switch")
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
@@ -296,6 +306,12 @@ def known_verb(word: str) -> str:
 def without_wanted(facts: Iterable[Fact]) -> Iterator[Fact]:
     """`facts` without the package names, for dependencies that nobody asked for directly."""
     return (fact for fact in facts if fact.kind is not FactKind.WANTED)
+
+
+def names_in_toml_lock(path: str) -> Iterator[Fact]:
+    """A WANTED fact for each package in a uv.lock, a pylock.toml or a Cargo.lock."""
+    names = re.findall(r'(?m)^\[\[packages?\]\]\s+name *= *"([^"]+)"', files.text(path))
+    return (Fact(FactKind.WANTED, name, path) for name in names)
 
 
 def git_needs(where: str, ssh: bool) -> Iterator[Fact]:

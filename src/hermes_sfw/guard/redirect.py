@@ -19,14 +19,14 @@ _BLANK = re.compile(r"(?>(?:[\s;]|#[^\n]*\n?)*)")  # blanks, semicolons and comm
 _EXPANDS = re.compile(r"[*?{]|\A~")
 
 
-class ToolCall(NamedTuple):
+class ToolArguments(NamedTuple):
     """The arguments of the `sfw` tool."""
 
     command: str
     workdir: str  # empty for the current directory
 
 
-def as_tool_call(text: str, commands: Sequence[Command], site: Site) -> ToolCall | None:
+def as_tool_call(text: str, commands: Sequence[Command], site: Site) -> ToolArguments | None:
     """The tool call that does the same, when the text is `[cd DIR &&] INSTALL [2>&1] [| tail]`."""
     if not _is_direct(site) or len(commands) > _MAX_COMMANDS or any(map(_needs_a_shell, commands)):
         return None
@@ -42,7 +42,7 @@ def as_tool_call(text: str, commands: Sequence[Command], site: Site) -> ToolCall
     command = _tool_command(text, install, site.tasks[0].op)
     if len(command) > MAX_LENGTH or not command.isprintable():
         return None
-    return ToolCall(command, workdir)
+    return ToolArguments(command, workdir)
 
 
 def _is_direct(site: Site) -> bool:

@@ -109,5 +109,6 @@ class Guard:
 
         verdict = "unchecked" if decision.action is Action.ALLOW else decision.action.value
         command = (text.keyboard.waiting if text.keyboard else "") + text.text
-        directory, packages = shown(text.directory or ""), map(shown, decision.packages)
+        directory = shown(os.path.normpath(text.directory) if text.directory else text.workdir)
+        packages = map(shown, decision.packages)
         record.intervention(self.profile, directory, command, verdict, decision.reason, packages)

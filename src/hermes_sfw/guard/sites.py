@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..ecosystems import is_managers_variable
 from ..ecosystems.model import Kind, Operation, Task
 from ..shell.call import BUILTIN, ELSEWHERE, FUNCTION, PRIVILEGED, Call
 from ..shell.edit import Locator, Spot
@@ -16,8 +16,6 @@ from ..shell.values import Values
 ROUTED = "routed"  # a prefix that we issued
 SFW = "sfw"  # an `sfw` that the agent typed
 OWN = "own"  # our own command line, typed by the agent
-# Variables that can change where a manager downloads from.
-_SETTING = re.compile(r"(?i)(?:p?npm_config|pip|uv|yarn|cargo|bun)_.*|.*_proxy")
 
 
 class Site(NamedTuple):
@@ -173,7 +171,11 @@ class Placement:
                 pairs += _set_by_env(link.parent.argv[1 : -len(link.words)])
         self._values.spend(len(pairs))
         split = (pair.partition("=") for pair in pairs)
-        return {name: shown(value) for name, _, value in split if _SETTING.fullmatch(name)}
+        return {name: shown(value) for name, _, value in split if _steers_downloads(name)}
+
+
+def _steers_downloads(variable: str) -> bool:
+    return is_managers_variable(variable) or variable.lower().endswith("_proxy")
 
 
 def _set_by_env(arguments: Sequence[str]) -> list[str]:

@@ -5,21 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..config import SFWConfig
 from ..ecosystems.model import Fact, FactKind, Kind, Machine, Operation
 from ..firewall import discovery
 from ..policy import rules
 from ..policy.locks import Locks
 from ..result import Refusal
 from .job import Job
+from .part import Part
 from .plan import Plan
 from .request import Request
 
 
-class Permit(NamedTuple):
-    """The answer about a plan's downloads. A refusal counts only if they turn out to be needed."""
+class Authorization(NamedTuple):
+    """What a plan may do. Its probes may always run, to show that it has nothing to fetch."""
 
+    may_install: bool = False  # a probe may install what is in the cache
     sfw: str = ""  # the firewall's program
-    refusal: Refusal | None = None
+    against_downloads: Refusal | None = None  # it counts only if a download is needed
 
 
 def authorize_job(request: Request, job: Job) -> None:
@@ -41,27 +44,42 @@ def authorize_job(request: Request, job: Job) -> None:
         request.caller.approve(request.command)
 
 
-def authorize_plan(request: Request, plan: Plan) -> Permit:
-    """Raise Refusal if the probes may not run, and say whether the downloads may."""
-    if plan.probes:  # they are offline, but they install what is in the cache
-        for op, facts in plan.facts:
-            if refusal := _objection(request, op, _names(facts)):
-                raise refusal
+def authorize_plan(request: Request, plan: Plan) -> Authorization:
+    """Say what the plan may do, now that the managers' files have been read."""
     if not plan.downloads:
-        return Permit()
+        return Authorization()
+    if refusal := _objection_to_plan(request, plan):
+        return Authorization(against_downloads=refusal)
+    # Nothing tells beforehand whether a dependency's own dependencies are denied.
+    may_install = not request.config.deny_packages
     try:
-        return Permit(sfw=_firewall_for(request, plan))
+        return Authorization(may_install, _firewall_for(request, plan))
     except Refusal as refusal:
-        return Permit(refusal=refusal)
+        return Authorization(may_install, against_downloads=refusal)
+
+
+def _objection_to_plan(request: Request, plan: Plan) -> Refusal | None:
+    if request.config.problems:
+        return Refusal(request.config.complaint)
+    for op, facts in plan.facts:
+        if refusal := _objection(request, op, facts):
+            return refusal
+    if request.config.deny_packages and plan.preparation:
+        return _denied_in_lock_file(request.config, plan.preparation.parts)
+    return None
+
+
+def _denied_in_lock_file(config: SFWConfig, parts: Sequence[Part]) -> Refusal | None:
+    """A removal may always go ahead, since it is the way to get such a package out."""
+    for op, machine, _ in parts:
+        locked = [] if op.removes else list(op.ecosystem.locked_names(op, machine))
+        if refusal := rules.objection(config, (), op, locked):
+            return Refusal(f"{refusal} To go on without it, remove the package that needs it.")
+    return None
 
 
 def _firewall_for(request: Request, plan: Plan) -> str:
-    """sfw's program, once nothing stands in the way of a download."""
-    if request.config.problems:
-        raise Refusal(request.config.complaint)
-    for op, facts in plan.facts:
-        if refusal := _objection(request, op, facts):
-            raise refusal
+    """sfw's program. Raises Refusal if it, or the manager, is missing."""
     if plan.preparation is None:  # another backend has an sfw of its own
         return ""
     found = discovery.find(request.config.sfw_bin, request.profile)

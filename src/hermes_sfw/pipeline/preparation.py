@@ -26,9 +26,9 @@ class Preparation:
         cached = self.parts if request.config.isolated_cache else []
         self.caches = Caches(request.profile, cached, scratch, cleanup)
         # The variables that choose the cache and the versions. A program that follows gets these.
-        self.controls = self.switches.age_env | self.caches.env
+        self.controls = self.switches.age_variables | self.caches.env
         # All the variables that the manager gets from us.
-        self.changes = self.switches.scripts_env | self.controls
+        self.changes = self.switches.scripts_variables | self.controls
         attended = request.routed is not None
         for op, machine, _ in self.parts:
             self.changes |= op.ecosystem.environment(op, self._as_run(machine), attended)
@@ -54,6 +54,11 @@ class Preparation:
         elif "--" in argv:
             end = argv.index("--")
         return (*argv[:end], *self.switches.args, *argv[end:])
+
+    def empty_caches(self) -> dict[str, str]:
+        """Variables that leave the managers nothing to install from while they are offline."""
+        variables = (op.ecosystem.cache_variable(op, machine) for op, machine, _ in self.parts)
+        return {name: f"{self.scratch}/empty/{name}" for name in variables if name}
 
     def inventory(self) -> dict[str, Operation]:
         """A mark for each package that is on disk now, with the operation that it belongs to."""

@@ -48,7 +48,7 @@ class Caller(NamedTuple):
 
 
 class RoutedCommand(NamedTuple):
-    """A command that `exec` stands in for, after the shell has expanded it."""
+    """A command that `exec` was given, after the shell has expanded it."""
 
     argv: tuple[str, ...]
     has_ticket: bool = False  # the guard routed it; otherwise someone typed `exec`

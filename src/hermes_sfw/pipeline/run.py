@@ -24,11 +24,13 @@ _REMOTE_LIMITS = Finding(
 )
 
 
-def probes_succeed(request: Request, plan: Plan) -> bool:
+def probes_succeed(request: Request, plan: Plan, may_install: bool) -> bool:
     """Whether there is nothing to fetch. A probe may build what is cached, so it has no secrets."""
     assert plan.preparation
     env = environment.override(plan.job.place.env, plan.preparation.changes)
     env = environment.without(env, environment.secrets(env, (), request.config.pass_env))
+    if not may_install:
+        env = environment.override(env, plan.preparation.empty_caches())
 
     def succeeds(command: Invocation, cwd: str) -> bool:
         how = process.Supervision(attached=True)

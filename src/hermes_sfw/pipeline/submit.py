@@ -33,16 +33,16 @@ def submit(request: Request) -> SFWResult | Invocation:
             job = read_job(request, scratch)
             authorize_job(request, job)
             plan = make_plan(request, job, scratch, cleanup)
-            permit = authorize_plan(request, plan)
+            allowed = authorize_plan(request, plan)
 
-            if plan.offline_program and run.probes_succeed(request, plan):
+            if plan.offline_program and run.probes_succeed(request, plan, allowed.may_install):
                 return _hand_over(plan, plan.offline_program)
-            if permit.refusal:
-                raise permit.refusal
+            if allowed.against_downloads:
+                raise allowed.against_downloads
             if job.unchecked:
                 _record_unchecked(request, job)
             for download in plan.downloads:
-                evidence = run.download(request, plan, download, permit.sfw)
+                evidence = run.download(request, plan, download, allowed.sfw)
                 result = judge(request, evidence, _redactor(request, job))
                 result = _record_run(request, plan, evidence, result)
                 if not result.success:

@@ -15,8 +15,8 @@ class Switches:
 
     def __init__(self, config: SFWConfig, parts: Sequence[Part], in_script: bool) -> None:
         self._parts, self._in_script = parts, in_script
-        self.age_env: dict[str, str] = {}
-        self.scripts_env: dict[str, str] = {}
+        self.age_variables: dict[str, str] = {}
+        self.scripts_variables: dict[str, str] = {}
         self.args: list[str] = []
         self.findings: list[Finding] = []  # what is enforced, and what is not
         self.cutoff = ""  # the newest release allowed, if any manager enforces that
@@ -35,7 +35,7 @@ class Switches:
         for part, switch in pairs:
             if switch.env and part.op.ecosystem in exempt:
                 switch = Switch(False, "the script also has a command that it would break")
-            self.age_env |= switch.env
+            self.age_variables |= switch.env
             self.args += switch.args
             how = f"not enforced: {switch.note}"
             if switch.enforced:
@@ -46,7 +46,7 @@ class Switches:
     def _add_no_scripts(self) -> None:
         for op, machine, _ in self._parts:
             switch = self._usable(op.ecosystem.no_scripts(op, machine), "install_scripts: false")
-            self.scripts_env |= switch.env
+            self.scripts_variables |= switch.env
             self.args += switch.args
             if not switch.enforced and not op.removes:
                 reason = f"`install_scripts: false` is not enforced: {switch.note}"

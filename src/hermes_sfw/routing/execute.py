@@ -1,4 +1,4 @@
-"""`exec`: stands in the place of a routed command, and takes it through the pipeline."""
+"""`exec`: the program that a prefix starts. It takes the command through the pipeline."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCo
         argv, is_run = _without_wrappers(argv)
         if is_run:
             return run(argv, settings, partial(ticket.add_result, path))
-        return _stand_in_for(argv, settings, path)
+        return _submit(argv, settings, path)
     except Refusal as refusal:
         _say([f"hermes-sfw: refused. {refusal}"])
         return 1
@@ -75,7 +75,7 @@ def _without_wrappers(argv: list[str]) -> tuple[list[str], bool]:
             argv = argv[wrappers.behind_own(argv, verb) :] or ["true"]
 
 
-def _stand_in_for(argv: list[str], settings: Ticket, path: str) -> int:
+def _submit(argv: list[str], settings: Ticket, path: str) -> int:
     env = _inherited_environment()
     if not path and _is_inside_a_firewalled_script(env):
         return _become(Invocation(tuple(argv)), env)

@@ -8,13 +8,12 @@ import shutil
 from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 
+from ..ecosystems import is_managers_variable
 from ..ecosystems.files import only_loopback
 from ..text.redact import is_secret
 
 LOOPBACK = "localhost,127.0.0.1,::1"
-PROXY_VARIABLE = re.compile(
-    r"(?i)(?:https?|all|no|ftp)_proxy|(?:p?npm_config|pip|yarn|cargo|uv|bun|global_agent)_.*proxy.*"
-)
+_GENERAL_PROXY = re.compile(r"(?i)(?:https?|all|no|ftp)_proxy|global_agent_.*proxy.*")
 # These outrank the certificate that sfw hands to pip, so every download would fail.
 _RIVAL_TRUST = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
@@ -31,12 +30,17 @@ def for_firewall(env: Mapping[str, str], binary: str) -> dict[str, str]:
 def _disturbs_sfw(name: str) -> bool:
     if name.startswith("SFW_"):
         return name != "SFW_SKIP_UPDATE_CHECK"
-    return name in _RIVAL_TRUST or bool(PROXY_VARIABLE.fullmatch(name))
+    return name in _RIVAL_TRUST or _is_about_a_proxy(name)
+
+
+def _is_about_a_proxy(name: str) -> bool:
+    is_managers_own = is_managers_variable(name) and "proxy" in name.lower()
+    return is_managers_own or bool(_GENERAL_PROXY.fullmatch(name))
 
 
 def leaves_the_proxy(name: str, value: str) -> bool:
     """Whether setting this variable behind the firewall could take a download around it."""
-    if not PROXY_VARIABLE.fullmatch(name):
+    if not _is_about_a_proxy(name):
         return False
     return name.lower() != "no_proxy" or not only_loopback(value)
 

@@ -14,7 +14,7 @@ _KEPT = 200_000
 _OVERLAP = 4_096
 
 
-class Listener(Protocol):
+class Onlooker(Protocol):
     """Gets a stream's text as it comes, to pass it on to a descriptor."""
 
     destination: int
@@ -34,11 +34,11 @@ class Excerpt(NamedTuple):
 
 
 class Stream:
-    """Gives `reader` whole lines, and `listener` everything, in constant memory."""
+    """Gives `reader` whole lines, and `onlooker` everything, in constant memory."""
 
-    def __init__(self, reader: Callable[[str], object], listener: Listener | None = None) -> None:
-        self._reader, self._listener = reader, listener
-        self.destination = listener.destination if listener else None
+    def __init__(self, reader: Callable[[str], object], onlooker: Onlooker | None = None) -> None:
+        self._reader, self._onlooker = reader, onlooker
+        self.destination = onlooker.destination if onlooker else None
         self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
         self._open_line = self._head = self._tail = ""
         self.size = 0
@@ -49,8 +49,8 @@ class Stream:
 
     def pause(self) -> None:
         """No output is waiting."""
-        if self._listener:
-            self._listener.flush()
+        if self._onlooker:
+            self._onlooker.flush()
 
     def close(self) -> None:
         """The output has ended."""
@@ -91,5 +91,5 @@ class Stream:
         else:
             self._reader(lines[:end])
             self._open_line = lines[end:]
-        if self._listener:
-            self._listener.write(text)
+        if self._onlooker:
+            self._onlooker.write(text)

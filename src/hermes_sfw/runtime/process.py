@@ -135,8 +135,9 @@ def _supervise(
     elif output_is_open or interruption:
         _end(child, selector, how, signals[0] if signals else signal.SIGTERM)
 
-    exit_code = -signals[0] if signals else child.wait()
-    return Ending(exit_code, interruption or "")
+    if signals:  # a signal to the whole group may have ended the command before it reached us
+        return Ending(-signals[0], f"it received {signal.Signals(signals[0]).name}")
+    return Ending(child.wait(), interruption or "")
 
 
 def _new_selector() -> selectors.BaseSelector:

@@ -14,7 +14,7 @@ from . import environment, process
 
 # Version managers need these to find the real program.
 _LOCATING = ("PATH", "PYENV_", "ASDF_", "MISE_", "VOLTA_", "NVM_", "FNM_", "COREPACK_HOME", "HOME")
-# A question runs outside the firewall, so it may neither download nor run the project's code.
+# A question runs outside the firewall, so it must not download, or load code from the project.
 _HARMLESS = MappingProxyType(
     {
         "COREPACK_ENABLE_NETWORK": "0",

@@ -25,7 +25,7 @@ from ..model import (
     label,
     version_in,
 )
-from . import config, project, tree
+from . import config, lockfile, project, tree
 from .config import Setting
 from .spec import NAMED, source_of, spec_facts
 
@@ -101,6 +101,12 @@ class NodeEcosystem(Ecosystem):
         facts += self._needed_variables(machine)
         return facts
 
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+        if not self.in_project(op):
+            return ()
+        path = files.nearest(self.folder(op, machine), *self.lock_files)
+        return (Fact(FactKind.WANTED, name, path) for name in lockfile.names(path))
+
     def _needed_variables(self, machine: Machine) -> list[Fact]:
         """The manager's own variables that hold a registry or its credentials."""
         prefix = "yarn" if self.name == "yarn" else f"{self.name}_config"
@@ -119,11 +125,12 @@ class NodeEcosystem(Ecosystem):
         return wanted.startswith("https://") and wanted in map(files.origin, defaults())
 
     def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
-        """When corepack has yet to download the manager, the project says which it will be."""
+        """It is asked outside the project, whose plugins would run. corepack obeys the project."""
         program = re.sub(r"(?:p?npx|pnx|bunx)$", self.name, op.launcher[-1])
-        where = ["--cwd", op.directory] if op.directory and self.name == "yarn" else []
-        answer = machine.ask([*op.launcher[:-1], program, *where, "--version"])
-        return version_in(answer or project.pinned_version(self.folder(op, machine), self.name))
+        pinned = version_in(project.pinned_version(self.folder(op, machine), self.name))
+        if pinned and "corepack" in os.path.realpath(machine.which(program)):
+            return pinned
+        return version_in(machine.ask([*op.launcher[:-1], program, "--version"], cwd="/")) or pinned
 
     def picks_versions(self, op: Operation, machine: Machine) -> bool:
         """False when a lock file already holds everything that the operation installs."""
@@ -134,11 +141,11 @@ class NodeEcosystem(Ecosystem):
             return True
         return not project.is_locked(self.folder(op, machine), self.lock_files)
 
-    def gated(
+    def strictest_age(
         self,
         op: Operation,
         machine: Machine,
-        gate: ReleaseAge,
+        minimum: ReleaseAge,
         switch: Callable[[float], Switch],
         built_in: float = 0,
     ) -> Switch:
@@ -153,13 +160,13 @@ class NodeEcosystem(Ecosystem):
         for key, value, where, _ in self.settings(op, machine):
             if key in self.age_keys:
                 hours = age_in_hours(files.expand(value, machine.env), self.age_unit)
-                if hours < gate.hours and where.startswith("--"):
+                if hours < minimum.hours and where.startswith("--"):
                     return Switch(False, conflict=where)
                 own.setdefault(key, (hours, where))
         hours, where = max(own.values(), default=(built_in, "its defaults"))
         note = label(self.name, self.version(op, machine))
-        if hours <= gate.hours:
-            return switch(gate.hours)._replace(note=note)
+        if hours <= minimum.hours:
+            return switch(minimum.hours)._replace(note=note)
         note += f" with the stricter setting in {where}"
         if where.startswith("--") or hours == math.inf:  # already in force, or an unreadable date
             return Switch(True, note)

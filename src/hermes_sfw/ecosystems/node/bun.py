@@ -141,7 +141,7 @@ class Bun(NodeEcosystem):
     def reused(self, op: Operation, machine: Machine, output: str) -> str:
         return "bunx's own folder" if op.kind is Kind.RUNNER and "Resolv" not in output else ""
 
-    def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
+    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
         version = self.version(op, machine)
         if version < (1, 3):
             return too_old("bun", version, (1, 3))
@@ -152,7 +152,7 @@ class Bun(NodeEcosystem):
             seconds = math.ceil(round(hours * 3600, 6))
             return Switch(True, args=(f"--minimum-release-age={seconds}",))
 
-        return self.gated(op, machine, gate, switch)
+        return self.strictest_age(op, machine, minimum, switch)
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         if op.kind is not Kind.INSTALL:

@@ -23,7 +23,16 @@ _BEFORE_URL = (
     r'\n +"[^"\n]+": \["[^"\n]+(?:", "|@)',  # bun
 )
 _LOCKED_URL = f"(?:{'|'.join(_BEFORE_URL)}){_URL}"
-_BETWEEN_NAME_AND_SPEC = r"""["']?(?:: "|@(?:npm:)?|:\s+specifier: ["']?)"""
+_NAME = r"(?<![\w./@~-])((?:@[\w.~-]+/)?[\w~][\w.~-]*+)"
+_LOCKED_NAME = (
+    r'"(?:[^"\n]*/)?node_modules/((?:@[^/"\n]+/)?[^/"\n]+)" *:',  # npm
+    r'/((?:@[^/"\s]+/)?[^/"\s]+)/-/',  # an archive's address, which also tells what an alias means
+    rf"(?m)^  '?/?{_NAME}@\d",  # pnpm
+    rf'(?m)^"?{_NAME}@',  # Yarn
+    rf'(?:resolution: |\[)"{_NAME}@',  # later Yarn, and bun
+)
+# A dependency as the text formats record it: the name, and then the rest of the line.
+_DECLARED = re.compile(rf"""{_NAME}["']?(?:: "|@(?:npm:)?|:\s+specifier: ["']?)(?=(.{{0,300}}))""")
 
 
 def facts(path: str) -> Iterator[Fact]:
@@ -44,12 +53,27 @@ def facts(path: str) -> Iterator[Fact]:
         yield Fact(FactKind.REGISTRY, origin, path, partial=True, serves=tuple(names))
 
 
+def names(path: str) -> list[str]:
+    """The name of every package that a lock file installs."""
+    text = files.text(path)
+    found = (name for pattern in _LOCKED_NAME for name in re.findall(pattern, text))
+    return list(dict.fromkeys(found))
+
+
 def holds(path: str, wanted: Collection[tuple[str, str]]) -> bool:
     """Whether the lock file exists and records each pair of name and specifier in `wanted`."""
     text = files.text(path)
     if pairs := _json_pairs(path, text):
         return set(pairs).issuperset(wanted)
-    return bool(text) and all(_text_holds(text, name, spec) for name, spec in wanted)
+    recorded: dict[str, set[str]] = {}
+    for name, rest_of_line in _DECLARED.findall(text):
+        recorded.setdefault(name, set()).add(rest_of_line)
+
+    def is_recorded(name: str, spec: str) -> bool:
+        start = "" if spec.startswith("catalog:") else spec[:300]
+        return any(line.startswith(start) for line in recorded.get(name, ()))
+
+    return bool(text) and all(is_recorded(name, spec) for name, spec in wanted)
 
 
 def _urls(path: str) -> list[str]:
@@ -65,9 +89,3 @@ def _json_pairs(path: str, text: str) -> list[tuple[str, str]]:
     if not path.endswith(".json"):
         return []
     return [(keys[-1], value) for keys, value in files.leaves(files.json_table(text))]
-
-
-def _text_holds(text: str, name: str, spec: str) -> bool:
-    if spec.startswith("catalog:") and name in text:
-        return True
-    return bool(re.search(re.escape(name) + _BETWEEN_NAME_AND_SPEC + re.escape(spec), text))

@@ -110,6 +110,7 @@ class Npm(NodeEcosystem):
     lock_files = ("npm-shrinkwrap.json", "package-lock.json", "yarn.lock")
     age_keys = ("before", "enjoyby", "minreleaseage")
     age_unit = "d"
+    variable_prefix = "npm_config_"
     naming_env = MappingProxyType({"npm_config_long": "true"})
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
@@ -167,15 +168,15 @@ class Npm(NodeEcosystem):
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "npm_config_cache"
 
-    def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
+    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
         def switch(hours: float) -> Switch:
             if config.first(self.settings(op, machine), "minreleaseage"):
                 if self.version(op, machine) >= (11, 10):  # some versions refuse a mixture
                     return Switch(True, env={"npm_config_min_release_age": f"{hours / 24:f}"})
-            before = gate.cutoff if hours == gate.hours else ReleaseAge.of(hours).cutoff
+            before = minimum.cutoff if hours == minimum.hours else ReleaseAge.of(hours).cutoff
             return Switch(True, env={"npm_config_before": before})
 
-        return self.gated(op, machine, gate, switch)
+        return self.strictest_age(op, machine, minimum, switch)
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         env = {"npm_config_ignore_scripts": "true"}

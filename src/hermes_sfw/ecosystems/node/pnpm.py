@@ -81,6 +81,7 @@ class Pnpm(NodeEcosystem):
     programs = ("pnpm", "pnpx", "pn", "pnx")
     tool_operations = "install, add, remove, update"
     lock_files = ("pnpm-lock.yaml",)
+    variable_prefix = "pnpm_config_"
     age_keys = ("minimumreleaseage",)
     offline_env = MappingProxyType({_VERIFY: "false"})
 
@@ -157,7 +158,7 @@ class Pnpm(NodeEcosystem):
         reused_some = any(int(count) > 0 for count in counts)
         return "pnpm's store" if reused_some or (silent and not op.removes) else ""
 
-    def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
+    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
         version = self.version(op, machine)
         if version < (10, 16):
             return too_old("pnpm", version, (10, 16))
@@ -175,7 +176,9 @@ class Pnpm(NodeEcosystem):
                 True, "", _variables("minimum_release_age", minutes), args if needed else ()
             )
 
-        return self.gated(op, machine, gate, switch, built_in=24 if version >= (11,) else 0)
+        return self.strictest_age(
+            op, machine, minimum, switch, built_in=24 if version >= (11,) else 0
+        )
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         # pnpm-workspace.yaml outranks the variables in pnpm 10.

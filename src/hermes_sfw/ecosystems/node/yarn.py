@@ -46,6 +46,7 @@ _VERBS = (*_INSTALLS, *_RUNS, *_BEFORE_VERB)
 _OTHERS = ("test", "start", "config", "info", "why")
 _CACHE_ARGUMENT = re.compile(r'(?m)^\s*"?--(?:[\w*]+\.)?cache-folder"?\s+"?([^"\r\n]+)')
 _LISTED = re.compile(r"(?<!\S)(@?[\w./-]+)@(?:npm:)?(\d[\w.+-]*)")
+_BUNDLED_VERSION = re.compile(r'name"?: ?"(?:yarn|@yarnpkg/cli)",[^{}]{0,80}version"?: ?"([\d.]+)')
 _PNP_ENTRY = re.compile(r'\["(@?[^"\s]+)", "(?:virtual:\w+#)?npm:([^"\s]+)"\]')
 
 
@@ -129,15 +130,19 @@ class Yarn(NodeEcosystem):
         return op.arguments.operand(0) == "global" or op.verb == "create"
 
     def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
-        """A project's own copy of Yarn is the project's code, so it is not run to find out."""
+        """A project's own copy of Yarn is the project's code, so it is read and not run."""
         folder = self.folder(op, machine)
-        paths = files.upwards(folder, ".yarnrc.yml", ".yarnrc")
-        for key, value, where, _ in config.from_files(paths):
-            if key == "yarnpath":
-                pinned = project.pinned_version(folder, self.name)
-                at_least = (2,) if where.endswith(".yml") else (1,)
-                return version_in(os.path.basename(value)) or version_in(pinned) or at_least
-        return super().version(op, machine)
+        on_path = super().version(op, machine)
+        paths = [*files.upwards(folder, ".yarnrc.yml"), machine.path("~/.yarnrc.yml")]
+        if on_path < (2,):
+            paths += [*files.upwards(folder, ".yarnrc"), machine.path("~/.yarnrc")]
+        for setting in config.from_files(paths):
+            if setting.key == "yarnpath":
+                own_copy = machine.path(setting.value, os.path.dirname(setting.where))
+                pinned = version_in(project.pinned_version(folder, self.name))
+                at_least = (2,) if setting.where.endswith(".yml") else (1,)
+                return _version_of(own_copy) or pinned or at_least
+        return on_path
 
     def _is_berry(self, op: Operation, machine: Machine) -> bool:
         return self.version(op, machine) >= (2,)
@@ -183,7 +188,7 @@ class Yarn(NodeEcosystem):
         shared = config.first(settings, "enableglobalcache") or default
         return "the project's own yarn cache" if shared in ("false", "0") else ""
 
-    def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
+    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
         version = self.version(op, machine)
         if version < (4, 10):
             return too_old("yarn", version, (4, 10))
@@ -192,7 +197,9 @@ class Yarn(NodeEcosystem):
             minutes = whole_minutes(hours)
             return Switch(True, env={"YARN_NPM_MINIMAL_AGE_GATE": str(minutes)})
 
-        return self.gated(op, machine, gate, switch, built_in=24 if version >= (4, 15) else 0)
+        return self.strictest_age(
+            op, machine, minimum, switch, built_in=24 if version >= (4, 15) else 0
+        )
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         if not self._is_berry(op, machine):
@@ -228,6 +235,14 @@ class Yarn(NodeEcosystem):
             return []
         lines = re.findall(r"(?m)(?:^[├└]─|YN0085: │ \+) (.*)", output)
         return [Package(m[1], m[2]) for line in lines for m in _LISTED.finditer(line)]
+
+
+def _version_of(path: str) -> tuple[int, ...]:
+    """The version of a copy of Yarn, from its file's name or from the manifest bundled in it."""
+    if named := version_in(os.path.basename(path)):
+        return named
+    bundled = _BUNDLED_VERSION.search(files.text(path))
+    return version_in(bundled[1]) if bundled else ()
 
 
 def _as_run(op: Operation) -> Operation | None:

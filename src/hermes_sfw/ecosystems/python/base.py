@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from .. import files
-from ..model import Ecosystem, Fact, Kind, Machine, Operation, Package
+from ..model import Ecosystem, Fact, Kind, Machine, Operation, Package, names_in_toml_lock
 from ..names import normalise
 from . import installed, project, requirements
 from .spec import is_path, option_facts, spec_facts
@@ -65,6 +65,10 @@ class PythonEcosystem(Ecosystem):
             groups = files.table(files.toml_table(files.text(path)), "dependency-groups")
             for _, spec in files.leaves(groups.get(group)):
                 yield from spec_facts(spec, path)
+
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+        for path in self.requirement_paths(op, machine):
+            yield from names_in_toml_lock(path)
 
     def local_projects(self, op: Operation, machine: Machine) -> Iterator[tuple[str, list[str]]]:
         """The pyproject.toml and the extras of each folder that is installed."""

@@ -117,7 +117,7 @@ class Pip(PythonEcosystem):
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "PIP_CACHE_DIR"
 
-    def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
+    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
         version = self.version(op, machine)
         key = "uploaded-prior-to"
         if version < (26, 0):
@@ -127,10 +127,10 @@ class Pip(PythonEcosystem):
         value, where = pip_config.settings(op, machine).get(key, ("", ""))
         if op.arguments.has(f"--{key}"):
             value, where = op.arguments.last(f"--{key}"), f"--{key}"
-        if age_in_hours(value, "d") >= gate.hours:
+        if age_in_hours(value, "d") >= minimum.hours:
             return Switch(True, f"{label('pip', version)} with the stricter setting in {where}")
         conflict = where if where.startswith("--") else _isolated(op)
-        env = {"PIP_UPLOADED_PRIOR_TO": gate.cutoff}
+        env = {"PIP_UPLOADED_PRIOR_TO": minimum.cutoff}
         return Switch(True, label("pip", version), env, conflict=conflict)
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:

@@ -88,9 +88,9 @@ class Pipx(PythonEcosystem):
     def reused(self, op: Operation, machine: Machine, output: str) -> str:
         return "pipx's own cache, if it ran the program lately" if op.verb == "run" else ""
 
-    def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
-        env = {"PIP_UPLOADED_PRIOR_TO": gate.cutoff, "UV_EXCLUDE_NEWER": gate.cutoff}
-        stricter = any(age_in_hours(machine.env.get(key, ""), "d") >= gate.hours for key in env)
+    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
+        env = {"PIP_UPLOADED_PRIOR_TO": minimum.cutoff, "UV_EXCLUDE_NEWER": minimum.cutoff}
+        stricter = any(age_in_hours(machine.env.get(key, ""), "d") >= minimum.hours for key in env)
         note = "pipx's backend enforces it only if that is uv, or pip 26.0 or later"
         return Switch(False, note, {} if stricter else env)
 

@@ -22,6 +22,7 @@ from ..model import (
     ReleaseAge,
     Switch,
     label,
+    names_in_toml_lock,
 )
 from . import installed, project, uv_command, uv_files, uv_phases
 from .base import PythonEcosystem
@@ -111,6 +112,13 @@ class Uv(PythonEcosystem):
                 yield from project.facts(files.nearest(folder, "pyproject.toml"))
             yield from uv_files.lock_facts(files.nearest(folder, "uv.lock"))
 
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+        yield from super().locked_names(op, machine)
+        if script := self._script(op, machine):
+            yield from names_in_toml_lock(script + ".lock")
+        elif self._in_project(op) and op.verb not in ("lock", "export", "tree"):
+            yield from names_in_toml_lock(files.nearest(self._folder(op, machine), "uv.lock"))
+
     def _sources(self, op: Operation, configuration: files.Table) -> files.Table:
         """The entries of `[tool.uv.sources]` that this operation can use."""
         paths = [*filter(is_path, op.targets), *self.requirement_files(op)]
@@ -139,18 +147,18 @@ class Uv(PythonEcosystem):
         paths = (mark.partition(" ")[2] + "/METADATA" for mark in self.inventory(op, machine))
         return [path for path in paths if os.path.islink(path)]
 
-    def age(self, op: Operation, machine: Machine, gate: ReleaseAge) -> Switch:
+    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
         version = self.version(op, machine)
         name = label("uv", version)
         if op.verb == "pip sync" or (op.verb == "pip install" and self.is_pinned(op, machine)):
             return LOCKED
         own = next(self._own_cutoffs(op, machine), None)
-        if own and age_in_hours(own[0], "d") >= gate.hours:
+        if own and age_in_hours(own[0], "d") >= minimum.hours:
             return Switch(True, f"{name} with the stricter setting in {own[1]}")
         if self._may_lock(op, machine):
             return Switch(False, f"{name} would write the cutoff into uv.lock")
         conflict = "--exclude-newer" if op.arguments.has("--exclude-newer") else ""
-        env = {"UV_EXCLUDE_NEWER": _cutoff(op, gate, version)}
+        env = {"UV_EXCLUDE_NEWER": _cutoff(op, minimum, version)}
         return Switch(True, name, env, conflict=conflict)
 
     def _own_cutoffs(self, op: Operation, machine: Machine) -> Iterator[tuple[str, str]]:
@@ -240,11 +248,11 @@ def _environment_facts(env: Mapping[str, str]) -> Iterator[Fact]:
             yield Fact(FactKind.SOURCE, value, name)
 
 
-def _cutoff(op: Operation, gate: ReleaseAge, version: tuple[int, ...]) -> str:
+def _cutoff(op: Operation, minimum: ReleaseAge, version: tuple[int, ...]) -> str:
     """A tool remembers this value for its upgrades, so it gets a duration where uv takes one."""
     if op.verb.startswith("tool") and op.kind is Kind.INSTALL and version >= (0, 9, 17):
-        return f"{math.ceil(gate.hours * 60)} minutes"
-    return gate.cutoff
+        return f"{math.ceil(minimum.hours * 60)} minutes"
+    return minimum.cutoff
 
 
 def _children(folder: str) -> list[str]:
