@@ -43,7 +43,9 @@ install_sfw() {
     return
   fi
   echo "Installing sfw, which sends Socket the names and versions of the packages it checks."
-  if ! npm install --global sfw </dev/null || sfw_is_missing; then
+  if ! npm view sfw version </dev/null >/dev/null; then
+    echo "npm could not reach its registry, so sfw is not installed. Check the network, then run this again."
+  elif ! npm install --global sfw </dev/null || sfw_is_missing; then
     echo "npm's global folder is not writable or not on PATH. Trying $HOME/.local instead."
     npm install --global --prefix "$HOME/.local" sfw </dev/null || echo "npm could not install sfw."
   fi

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import signal
 
 import pytest
 
@@ -48,6 +49,9 @@ PROGRAMS = {
 
 
 def pytest_configure(config):
+    # A shell starts a background job with Ctrl-C ignored, and every child would inherit that.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     expression = config.getoption("markexpr")
     live = "live" in expression and "not live" not in expression
     config.stash[ISOLATED] = not live and network.isolate()
@@ -173,6 +177,7 @@ def run(world, monkeypatch):
 
     def run(command="npm install a", *arguments, config=None, **options):
         world.apply(monkeypatch)
-        return SFWManager(SFWConfig(**config or {})).run_command(command, *arguments, **options)
+        settings = {"relay": world.env.get("HERMES_SFW_RELAY"), **(config or {})}
+        return SFWManager(SFWConfig(**settings)).run_command(command, *arguments, **options)
 
     return run

@@ -169,14 +169,14 @@ def test_the_fields_of_a_result_by_keyword_and_position():
 
 
 def test_the_arguments_of_run_command(world):
-    canned.script(world, f"echo {ROUTINE}pwd")
+    canned.with_relay(world, npm="pwd", before=f"echo {ROUTINE}")
     manager = SFWManager(config=SFWConfig(timeout=300))
     by_keyword = manager.run_command(command="npm install a", workdir="app", verbose=True)
     by_position = manager.run_command("npm install a", world.project / "app", True)
     for result in (by_keyword, by_position):
         assert isinstance(result, SFWResult)
         assert (result.success, result.exit_code) == (True, 0)
-        assert result.stdout == f"{ROUTINE}{world.project}/app\n"
+        assert (result.stdout, result.stderr) == (f"{world.project}/app\n", ROUTINE)
     assert manager.run_command("npm install a").stdout == f"{world.project}\n"
 
 

@@ -14,6 +14,7 @@ from .text.durations import parse_duration
 PREFIX = "HERMES_SFW_"
 _ON = ("true", "on", "yes", "y", "1", "enabled")
 _OFF = ("false", "off", "no", "n", "0", "disabled")
+_HOST = re.compile(r"(?:[a-z+]+://)?(?:git@)?([\w.*?-]+|\[[\da-f:]+\])(?::\d+)?/?")
 
 
 def _word(value: object) -> str:
@@ -78,6 +79,16 @@ def _names(value: object) -> tuple[str, ...]:
     return tuple(word for word in words if word[0] not in "<>=!~" and word != "-")
 
 
+def _hosts(value: object) -> tuple[str, ...]:
+    """A path is not accepted: only hosts can be seen, so it would trust more than it says."""
+    found = [_HOST.fullmatch(word.lower()) for word in _names(value)]
+    if not all(found):
+        raise ValueError(
+            "a list of hosts without a path, such as npm.corp.example or *.corp.example"
+        )
+    return tuple(host[1].rstrip(".") for host in found if host)
+
+
 def _target(value: object) -> str | None:
     if _word(value) in ("none", "null", *_OFF):
         return None
@@ -99,6 +110,8 @@ _READERS: Mapping[str, Callable[[object], object]] = MappingProxyType(
         "pass_env": _names,
         "lockdown": _switch,
         "alert_target": _target,
+        "relay": _switch,
+        "trusted_sources": _hosts,
     }
 )
 
@@ -118,6 +131,8 @@ class SFWConfig:
     pass_env: Sequence[str] = ()
     lockdown: bool = True
     alert_target: str | None = None
+    relay: bool = True
+    trusted_sources: Sequence[str] = ()
     problems: Sequence[str] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:

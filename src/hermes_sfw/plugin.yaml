@@ -59,3 +59,11 @@ config_schema:
     type: str
     default: ""
     description: Where `hermes send` reports a block or a flag.
+  relay:
+    type: bool
+    default: true
+    description: Watch which hosts an install contacts. When false, sfw starts the manager itself.
+  trusted_sources:
+    type: list
+    default: []
+    description: Hosts or globs that sfw cannot check, and that you accept all the same.

@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 LIST_LIMIT = 100
+TRUSTED = "the user trusts it, but "  # how the reason starts for a host in `trusted_sources`
 
 
 class Verdict(StrEnum):
@@ -49,6 +50,11 @@ class Finding(NamedTuple):
     version: str | None = None
     reason: str | None = None
     url: str | None = None
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether it is about a source that the user has accepted, and so needs no advice."""
+        return str(self.reason).startswith(TRUSTED)
 
 
 @dataclass(frozen=True)
@@ -122,7 +128,11 @@ def unchecked(reasons: Sequence[str], command: str = "") -> SFWResult:
 
 def merged(results: Sequence[SFWResult]) -> SFWResult:
     """Several results as one: the worst of them, with all that the others add."""
-    verdict = Verdict.worst(result.verdict for result in results)
+    # `refused` says that nothing ran, so it must not hide bad news of what did.
+    verdict = Verdict.worst(each.verdict for each in results if each.verdict != Verdict.REFUSED)
+    if verdict is Verdict.CLEAN:
+        verdict = Verdict.worst(result.verdict for result in results)
+    errors = dict.fromkeys(result.error for result in results if result.error)
     advice = dict.fromkeys(result.advice for result in results if result.advice)
     return replace(
         next(result for result in results if result.verdict == verdict),
@@ -131,4 +141,5 @@ def merged(results: Sequence[SFWResult]) -> SFWResult:
         installed=list(dict.fromkeys(name for result in results for name in result.installed)),
         findings=list(dict.fromkeys(each for result in results for each in result.findings)),
         advice=" ".join(advice) or None,
+        error=" ".join(errors) or None,
     )

@@ -46,7 +46,7 @@ def started(monkeypatch):
 
 def conclude(profile, kind, config=CONFIG, command="npm ci"):
     result = SFWResult(False, kind, command, 1, findings=[Finding(kind, "evil", "1.0.0")])
-    return record.run(result, "/app", [], config, profile)
+    return record.run(result, record.Observed("/app"), config, profile)
 
 
 def test_only_a_block_or_a_flag_goes_out_and_only_with_a_target(profile, started):

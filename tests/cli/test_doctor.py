@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from hermes_sfw.cli import doctor
+from hermes_sfw.cli.live import SELF_CHECK
 from hermes_sfw.policy.locks import Locks
 from hermes_sfw.profile import Profile
 from tests.cli.front import cli, log_of, state
@@ -63,9 +64,11 @@ def test_a_sound_machine_passes_every_check_live(hermes, world):
     *lines, last = done.stdout.splitlines()
     names = "plugin copies hooks hermes settings sfw bun cargo npm pip pipx pnpm uv yarn sources"
     names += " guard log"
-    assert [line.split(":")[0] for line in lines] == [f"PASS  {n}" for n in f"{names} live".split()]
+    assert [line.split(":")[0] for line in lines] == [
+        f"PASS  {n}" for n in f"{names} live ask".split()
+    ]
     assert (done.returncode, last) == (0, "You are protected, as far as these checks show.")
-    assert world.sfw.commands == [list(doctor.SELF_CHECK)]
+    assert world.sfw.commands == [list(SELF_CHECK), ["npm", "--version"]]
     assert (log_of(world).verify().records, (state(world) / "locks").exists()) == (1, False)
 
 
@@ -125,6 +128,8 @@ def test_what_did_not_run_does_not_pass(world, checks):
 def test_faults_of_sfw(world, checks):
     world.sfw.configure(version="1.15.0")
     assert checks()["sfw"].startswith("WARN 1.15.0")
+    world.sfw.configure(version="1.15.2")
+    assert checks()["sfw"].startswith("FAIL 1.15.2")
     world.sfw.configure(fault="no_binary")
     assert checks()["sfw"].startswith("FAIL sfw's launcher has no binary")
     world.env["HERMES_SFW_SFW_BIN"] = str(world.root / "absent")
@@ -145,6 +150,8 @@ def test_proxies_and_mirrors(world, checks):
     assert "WARN installs run without HTTPS_PROXY" in found["proxy"]
     assert found["cafile"].startswith("WARN")
     assert "sources" not in found and "s3cr3t" not in str(found)
+    world.env["HERMES_SFW_TRUSTED_SOURCES"] = "mirror.example"
+    assert "mirror" not in checks()
 
 
 @pytest.mark.slow
@@ -185,6 +192,20 @@ def test_live_fails_when_the_placeholder_gets_through(world, checks, verdict, fa
     world.sfw.add(*PLACEHOLDER, verdict=verdict)
     world.sfw.configure(fault=fault)
     assert checks("--live")["live"].startswith("FAIL `npm pack lodahs@0.0.1-security` was not")
+
+
+@pytest.mark.slow
+def test_live_fails_when_sfw_does_not_judge_our_own_requests(world, checks):
+    world.use("node", "npm")
+    world.sfw.add(*PLACEHOLDER, verdict="malicious")
+    world.sfw.configure(fault="managers_only")
+    found = checks("--live")
+    assert (found["live"][:4], found["ask"][:4]) == ("PASS", "FAIL")
+
+
+def test_a_ledger_that_cannot_be_read(world, checks):
+    world.write(state(world) / "ledger.sqlite", "not a database, but long enough to be read")
+    assert checks()["ledger"].startswith("FAIL")
 
 
 def test_live_fails_when_it_cannot_run(checks):

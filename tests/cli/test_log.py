@@ -6,7 +6,6 @@ import pytest
 
 from hermes_sfw import SFWConfig, SFWManager
 from hermes_sfw.audit import record
-from hermes_sfw.ecosystems.model import Package
 from hermes_sfw.profile import Profile
 from hermes_sfw.result import SFWResult
 from tests.cli.front import PROGRAM, cli, log_of, state
@@ -101,17 +100,25 @@ def test_runs_and_refusals_are_recorded(world, profile):
     assert [(r["verdict"], [tuple(p.values()) for p in r["packages"]]) for r in records] == [
         (
             "clean",
-            [("standin-leaf", "1.0.0", "installed"), ("standin-parent", "1.0.0", "installed")],
+            [
+                (f"standin-{name}", "1.0.0", "installed", "npm", "public")
+                for name in ("leaf", "parent")
+            ],
         ),
-        ("blocked", [("standin-malicious", "1.0.0", "blocked")]),
-        ("refused", [("unwanted", "", "requested")]),
+        ("blocked", [("standin-malicious", "1.0.0", "blocked", "npm", "public")]),
+        ("refused", [("unwanted", "", "requested", "npm", "")]),
     ]
     assert {(r["session"], r["directory"]) for r in records} == {("s1", str(world.project))}
 
 
 def test_the_list_of_packages_is_never_cut(profile, call):
-    arrived = [Package(f"p{number}", "1.0") for number in range(3000)]
-    record.run(SFWResult(True, "clean", "npm ci", 0), "/app", arrived, SFWConfig(), profile)
+    arrived = [record.Listed(f"p{number}", "1.0", "installed") for number in range(3000)]
+    record.run(
+        SFWResult(True, "clean", "npm ci", 0),
+        record.Observed("/app", arrived),
+        SFWConfig(),
+        profile,
+    )
     assert len(re.findall(r"p\d+ 1\.0", call("log")[1])) == 3000
 
 

@@ -20,6 +20,7 @@ for (const { key, type } of Object.values(definitions))
 console.log(JSON.stringify({ verbs, valued }))
 """
 INSTALLS = "install ci install-test install-ci-test update uninstall dedupe link pack prune".split()
+INSTALLS.append("rebuild")
 DOWNLOADS = {**dict.fromkeys(INSTALLS, Kind.INSTALL), "exec": Kind.RUNNER, "init": Kind.RUNNER}
 
 

@@ -85,7 +85,7 @@ def test_a_real_pnpm_shim_that_outlives_its_target(world, profile, pnpm):
 
 def test_it_is_found_anew_on_every_call(world, monkeypatch):
     world.apply(monkeypatch)
-    manager = SFWManager(SFWConfig(sfw_bin=NAME))
+    manager = SFWManager(SFWConfig(sfw_bin=NAME, relay=False))
     refused = manager.run_command("npm install standin-good")
     assert refused.verdict == "refused" and "npm i -g sfw" in refused.error
     assert world.raw_hosts == []

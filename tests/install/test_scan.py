@@ -57,7 +57,11 @@ def test_the_disclosure_names_every_hermes_module_and_state_file():
     disclosure = (FOLDER / "DISCLOSURE.md").read_text()
     assert modules and kept
     assert [n for n in modules + kept if not re.search(f"`{re.escape(n)}/?`", disclosure)] == []
-    assert not re.search(r"(?m)^\s*(?:import|from) (?:socket|ssl|http|urllib\.request)\b", source)
+    network = re.compile(r"(?m)^\s*(?:import|from) (?:socket|ssl|http|urllib\.request)\b")
+    connecting = [
+        path for path in FILES if path.suffix == ".py" and network.search(path.read_text())
+    ]
+    assert connecting and [path for path in connecting if f"/{path.name}`" not in disclosure] == []
 
 
 def test_only_compat_names_a_module_of_hermess():

@@ -5,7 +5,8 @@ import pytest
 from hermes_sfw.config import SFWConfig
 from hermes_sfw.ecosystems import recognise
 from hermes_sfw.ecosystems.model import Fact, FactKind, Package
-from hermes_sfw.pipeline.evidence import Evidence, Output
+from hermes_sfw.pipeline.advice import UNEXPLAINED
+from hermes_sfw.pipeline.evidence import Evidence, Output, Sighting
 from hermes_sfw.pipeline.judge import judge, refused, spoils_cache
 from hermes_sfw.pipeline.request import Request
 from hermes_sfw.profile import Profile
@@ -18,21 +19,24 @@ CRASH = "Socket Firewall encountered an unexpected error\n"
 FETCHED = " - 5 packages fetched successfully\n"
 MIRROR = [Fact(FactKind.SOURCE, "https://mirror.example/")]
 PROXY = [Fact(FactKind.PROXY, "https-proxy", ".npmrc")]
-FROM_GIT = [Package("a", "1.0.0", ("git+https://git.example/b",))]
+CAFILE = [Fact(FactKind.CERTIFICATE, "ca.pem", ".npmrc")]
+FROM_GIT = [Package("a", "1.0.0", (Fact(FactKind.SOURCE, "git+https://git.example/b"),))]
 STOPPED = "the user stopped it"
 
 
 def evidence(printed="done\n", exit_code=0, interruption="", facts=(), arrived=(), **others):
     """What a run of npm left behind. By default, all went well."""
-    output = Output([NPM], [None])
+    output = Output([NPM.ecosystem], [None])
     output.streams[0].feed(printed.encode())
     output.streams[0].close()
+    sightings = [Sighting(NPM.ecosystem, package) for package in arrived]
     return Evidence(
         exit_code=exit_code,
         interruption=interruption,
         output=output,
         facts=list(facts),
-        arrived=dict.fromkeys(arrived, NPM.ecosystem),
+        arrived=sightings,
+        used=sightings,
         **others,
     )
 
@@ -61,8 +65,6 @@ def judged(**observed):
         ({"printed": SUSPECT, "facts": MIRROR}, "flagged", True),
         ({"printed": CRASH}, "firewall_error", False),
         ({"printed": SUSPECT + CRASH}, "firewall_error", False),
-        ({"printed": "", "exit_code": 1}, "firewall_error", False),
-        ({"exit_code": -9}, "firewall_error", False),
         ({"interruption": STOPPED}, "interrupted", False),
         ({"interruption": STOPPED, "exit_code": -15, "printed": CRASH}, "interrupted", False),
         ({"printed": BLOCK}, "blocked", False),
@@ -81,7 +83,11 @@ def test_the_verdict_and_success(observed, verdict, success):
         ({"printed": BLOCK}, ["evil", "Tell the user", "Do not try another route"]),
         ({"printed": SUSPECT}, ["odd", "Tell the user", "do not run"]),
         ({"printed": CRASH}, ["do not install without the firewall"]),
-        ({"printed": "", "exit_code": 1}, ["npm i -g sfw"]),
+        (
+            {"printed": "UNABLE_TO_VERIFY_LEAF_SIGNATURE\n", "exit_code": 1, "facts": CAFILE},
+            ["`cafile` in .npmrc"],
+        ),
+        ({"exit_code": 1, "refused_hosts": ["a.example"]}, ["a.example", "`trusted_sources`"]),
         ({"interruption": STOPPED}, [STOPPED, "`timeout`"]),
         ({"facts": MIRROR}, ["Tell the user"]),
         ({"printed": "E401\n", "exit_code": 1, "withheld": ["A_TOKEN"]}, ["A_TOKEN", "pass_env"]),
@@ -96,14 +102,20 @@ def test_the_advice_names_the_cause_and_the_next_step(observed, words):
 @pytest.mark.parametrize(
     "observed",
     [
-        {},
         {"exit_code": 1, "withheld": ["A_TOKEN"], "cutoff": "2026-01-31"},
         {"printed": "E401 ETARGET\n", "exit_code": 1},
-        {"printed": "E401\n", "withheld": ["A_TOKEN"]},
     ],
 )
-def test_no_advice_where_nothing_of_ours_explains_a_failure(observed):
-    assert judged(**observed).advice is None
+def test_a_failure_that_nothing_of_ours_explains_gets_general_advice(observed):
+    assert judged(**observed).advice == UNEXPLAINED
+    assert judged(**{**observed, "exit_code": 0}).advice is None
+
+
+def test_a_trusted_source_is_unchecked_without_advice_and_keeps_the_cache():
+    observed = evidence(facts=MIRROR)
+    result = judge(request(trusted_sources="*.example"), observed, str)
+    assert (result.verdict, result.success, result.advice) == ("unchecked", True, None)
+    assert not spoils_cache(result, observed)
 
 
 def test_a_block_is_not_explained_as_a_failed_login():
@@ -150,9 +162,9 @@ def test_what_did_not_run_is_refused_with_its_cause(error, exit_code):
     "observed, spoils",
     [
         ({"printed": FETCHED}, False),
-        ({"printed": BLOCK, "exit_code": 1, "completed": False}, False),
-        ({"exit_code": 1, "completed": False}, False),
-        ({"printed": FETCHED, "exit_code": 1, "completed": False}, True),
+        ({"printed": BLOCK, "exit_code": 1}, False),
+        ({"printed": FETCHED, "exit_code": 1}, False),
+        ({"malware_on_disk": [("npm", "evil", "1.0.0")]}, True),
         ({"printed": SUSPECT}, True),
         ({"printed": BLOCK + SUSPECT}, True),
         ({"printed": CRASH}, True),

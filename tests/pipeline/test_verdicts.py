@@ -1,9 +1,10 @@
-"""Every form of sfw's output, from a shell script that prints it."""
+"""Every form of sfw's output, from a shell script that prints it with the relay off."""
 
 import json
 
 import pytest
 
+from hermes_sfw.pipeline.advice import UNEXPLAINED
 from tests.standin.report import API_ERRORS, BLOCK_FORMS, COMPLAINTS, CRASH, LAUNCH_FAILURES
 from tests.support import canned
 
@@ -88,6 +89,7 @@ def test_a_suspect_is_flagged_and_named(world, run):
         ("env: node: No such file or directory\n", 127, "Node 20"),
         ("Error: Cannot find module '/lib/node_modules/sfw/dist/sfw.mjs'\n", 1, "reinstall"),
         (CRASH, 0, "VPN"),
+        ("      throw er; // Unhandled 'error' event\n", 1, "firewall failed"),
         (API_ERRORS["api_error"], 0, "unchecked"),
     ],
 )
@@ -106,24 +108,26 @@ def test_an_sfw_that_is_killed_has_failed(world, run):
 @pytest.mark.parametrize(
     ("stderr", "advice"),
     [
-        ("npm error code UNABLE_TO_VERIFY_LEAF_SIGNATURE", "cafile"),
+        ("npm error code UNABLE_TO_VERIFY_LEAF_SIGNATURE", "TLS trouble"),
         ("[SSL: CERTIFICATE_VERIFY_FAILED]", "upgrade"),
         ("fatal: SSL certificate problem", "Never turn verification off"),
         (COMPLAINTS["socket_error"], "not a malware verdict"),
         ("Unrecognized or legacy configuration settings found: httpsCaFilePath", "Yarn 4"),
         ("npm error 405 Method Not Allowed", "plain HTTP"),
         ("npm error 403 Forbidden - PUT https://registry.example/a", "Publish"),
-        ("npm error 403 Forbidden\nOUTPUT of the prepublish script", None),
-        ("env: node: No such file or directory", None),
-        (COMPLAINTS["parse_failure"], None),
-        ("blocked: 3\nnpm warn 2 install scripts were blocked", None),
+        ("npm error 403 Forbidden\nOUTPUT of the prepublish script", "answered with 403"),
+        ("env: node: No such file or directory", UNEXPLAINED),
+        (COMPLAINTS["parse_failure"], UNEXPLAINED),
+        ("blocked: 3\nnpm warn 2 install scripts were blocked", UNEXPLAINED),
+        ("npm error code ENOSPC", "disk is full"),
+        ("InvalidArgumentError: invalid onError method", "corepack"),
     ],
 )
 def test_other_trouble_is_no_verdict(world, run, stderr, advice):
     canned.prints(world, "Protected by Socket Firewall\n", f"{stderr}\n", 1)
     result = run()
     assert (result.success, result.verdict, result.blocked) == (False, "clean", [])
-    assert advice in result.advice if advice else result.advice is None
+    assert advice in result.advice and "cafile" not in result.advice
 
 
 def test_the_worst_verdict_wins(world, run):
@@ -163,7 +167,7 @@ def test_all_output_is_judged_before_it_is_cut(world, run, line, verdict):
 
 def test_advice_survives_a_flood(world, run):
     canned.prints(world, "", "noise\n" * 200_000 + "UNABLE_TO_VERIFY_LEAF_SIGNATURE\n", 1)
-    assert "cafile" in run().advice
+    assert "TLS trouble" in run().advice
 
 
 def test_output_is_whole_up_to_the_limit_and_always_text(world, run):

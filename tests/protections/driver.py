@@ -88,7 +88,18 @@ class Driver:
             error=done.stderr,
             advice=done.stderr,
             stdout=done.stdout,
+            blocked=[each["name"] for each in entry["packages"] if each["status"] == "blocked"],
         )
+
+    def script(self, text, **settings):
+        """Run shell text behind the firewall as a whole."""
+        self.world.write("script.sh", text)
+        return self._routed("bash script.sh", settings)
+
+    @property
+    def records(self):
+        log = self.world.hermes_home / "plugin-data/hermes-sfw/audit.jsonl"
+        return [json.loads(line) for line in log.read_text().splitlines()]
 
     def bare(self, packages):
         return self.world.run(f"sfw {self.adding} {packages}")
@@ -123,4 +134,4 @@ class Driver:
             profile = Profile.current(str(self.world.hermes_home))
             request = Request(command, SFWConfig(isolated_cache=False), profile)
             prepared = Preparation(request, job, str(self.world.tmp), stack)
-            return [fact.value for fact in prepared.facts(prepared.parts[0]) if fact.kind is kind]
+            return [fact.value for fact in prepared.parts[0].facts() if fact.kind is kind]

@@ -74,7 +74,7 @@ def test_a_url_that_only_a_build_names(use, world, command):
     world.write("inner/backend.py", BACKEND % f"standin-good @ {url}")
     world.write("requirements.in", "./inner\n")
     result = use(command.split()[0]).run(command)
-    assert result.success and url in reasons(result, "unchecked")
+    assert result.success and "files.example" in reasons(result, "unchecked")
 
 
 def test_a_lock_spares_a_checked_install_beside_another_source(use, world):

@@ -59,12 +59,16 @@ def test_each_download_gets_its_own_prefix_and_every_other_byte_stays(routes, is
     assert routes.original(routed) == text
 
 
+def ticket_of(route):
+    return route.words[-2]
+
+
 def test_a_local_prefix_starts_exec_with_a_private_ticket(routes, issue):
     (route,) = routes.within(issue("npm ci"))
-    assert route.words[-4:] == ("exec", "--ticket", route.ticket, "--")
+    assert route.words[-4:] == ("exec", "--ticket", ticket_of(route), "--")
     assert os.access(route.words[0], os.X_OK)
-    assert stat.S_IMODE(os.stat(os.path.dirname(route.ticket)).st_mode) == 0o700
-    read = ticket.read(route.ticket)
+    assert stat.S_IMODE(os.stat(os.path.dirname(ticket_of(route))).st_mode) == 0o700
+    read = ticket.read(ticket_of(route))
     assert (read.config, read.profile) == (CONFIG, PROFILE)
 
 
@@ -76,7 +80,7 @@ def test_a_prefix_has_no_word_that_a_deny_rule_looks_for(issue):
 def test_a_scripts_ticket_lists_what_it_starts(routes, issue, tmp_path):
     (tmp_path / "setup.sh").write_text("npm ci\n")
     (route,) = routes.within(issue("bash setup.sh"))
-    assert [task.op.argv for task in ticket.read(route.ticket).tasks] == [("npm", "ci")]
+    assert [task.op.argv for task in ticket.read(ticket_of(route)).tasks] == [("npm", "ci")]
 
 
 @pytest.mark.parametrize("text, wrapped", [("npm ci", False), ("sfw npm ci", True)])
@@ -85,7 +89,7 @@ def test_another_backend_gets_one_sfw_and_no_ticket(routes, issue, text, wrapped
     (route,) = routes.within(routed)
     words = shlex.split(routed)
     assert (words[-3:], words.count("sfw")) == (["sfw", "npm", "ci"], 1)
-    assert (route.ticket, route.wrapped) == (None, wrapped)
+    assert (route.mailbox, route.wrapped) == (None, wrapped)
 
 
 def test_only_the_exact_prefix_at_the_start_is_trusted(routes, issue):
@@ -101,15 +105,15 @@ def test_a_closed_route_is_not_trusted_but_keeps_its_ticket(routes, issue):
     (route,) = routes.within(routed)
     routes.close([route])
     assert (routes.within(routed), routes.prefix_length(shlex.split(routed))) == ([], 0)
-    assert os.path.exists(route.ticket)
+    assert os.path.exists(ticket_of(route))
     assert routes.original(other) == "npm ci"
 
 
 def test_a_folder_that_was_cleaned_away_is_made_again(routes, issue):
     (first,) = routes.within(issue("npm ci"))
-    shutil.rmtree(os.path.dirname(first.ticket))
+    shutil.rmtree(os.path.dirname(ticket_of(first)))
     (second,) = routes.within(issue("npm ci"))
-    assert os.path.exists(second.ticket) and os.path.exists(second.words[0])
+    assert os.path.exists(ticket_of(second)) and os.path.exists(second.words[0])
 
 
 @pytest.mark.parametrize("temporary", ["/state/tmp", "/srv/Hermes", "/srv/gateway", "/srv/a b"])

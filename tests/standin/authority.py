@@ -1,5 +1,6 @@
 """A throwaway certificate authority, kept in a directory so that each certificate is made once."""
 
+import contextlib
 import datetime
 import os
 import ssl
@@ -24,7 +25,9 @@ class Authority:
             if not bundle.exists():
                 draft = self.directory / f"draft-{os.getpid()}"
                 draft.write_bytes(b"".join(_issue(host, (self.directory / "ca.key").read_bytes())))
-                draft.replace(bundle)
+                with contextlib.suppress(FileExistsError):  # another process may be reading its own
+                    os.link(draft, bundle)
+                draft.unlink()
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(bundle)
         return context

@@ -87,6 +87,12 @@ class StandIn:
     def archive(self, ecosystem, name):
         return archives.build(self.package(ecosystem, name), self.markers)
 
+    def outside_root(self):
+        """Make the CA of the host that the stand-in only tunnels, and return its certificate."""
+        outside = Authority(self.directory / "outside")
+        outside.create()
+        return outside.certificate
+
     def ran(self, name):
         """Whether the package's install script or program has run."""
         return (self.markers / marker_name(name)).exists()

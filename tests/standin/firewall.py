@@ -17,6 +17,7 @@ from .server import Response, Server
 from .settings import Settings
 
 UNCHECKED_HOSTS = (".example", ".test")
+TUNNELLED_HOST = "tunnelled.example"  # it shows a certificate of its own, and not the stand-in's
 
 
 def proxy_variables(url, certificate):
@@ -70,7 +71,12 @@ class Firewall:
 
     def _supervise(self, command):
         authority = Authority(self.state / "authority")
-        server = Server(self.answer, authority.context)
+        outside = Authority(self.state / "outside")
+
+        def tls(host):
+            return (outside if host == TUNNELLED_HOST else authority).context(host)
+
+        server = Server(self.answer, tls)
         with tempfile.TemporaryDirectory(prefix="sfw-") as directory:
             trusted = authority
             if self.settings.fault == "untrusted_ca":
@@ -90,7 +96,8 @@ class Firewall:
             return Response(405, b"Method Not Allowed")
         package, fault = self.registry.download(request), self.settings.fault
         passes = request.host.endswith(UNCHECKED_HOSTS) or "SFW_CUSTOM_REGISTRIES" in os.environ
-        if passes or not package:
+        is_ignored = fault == "managers_only" and "user-agent" not in request.headers
+        if passes or is_ignored or not package:
             return self.registry.answer(request)
         if fault in ("crash", "hang"):
             return self._crash()

@@ -16,6 +16,7 @@ FAULTS = (
     "bare_403",  # refuses downloads without a verdict
     "parse_failure",  # harmless complaint about a URL
     "socket_error",  # harmless complaint about a client's socket
+    "managers_only",  # judges and counts only the requests of clients that name themselves
     "untrusted_ca",  # the command is given no CA that fits, so TLS fails
 )
 

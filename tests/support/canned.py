@@ -6,7 +6,8 @@ import time
 
 
 def script(world, body):
-    """Make `sfw` a shell script."""
+    """Make `sfw` a shell script. It starts no proxy, so the relay is switched off."""
+    world.env["HERMES_SFW_RELAY"] = "false"
     return world.write(world.bin / "sfw", f"#!/bin/bash\n{body}\n", executable=True)
 
 
@@ -20,6 +21,18 @@ def prints(world, stdout="", stderr="", exit_code=0, report=None):
             path.write_bytes(text if isinstance(text, bytes) else text.encode())
             lines.append(f"cat {shlex.quote(str(path))} >{targets[name]}")
     return script(world, "\n".join([*lines, f"exit {exit_code}"]))
+
+
+def with_relay(world, npm="", after="exit $code", before=""):
+    """An `sfw` that names a proxy and runs its command, and an `npm` that downloads nothing."""
+    proxy = "export HTTPS_PROXY=http://127.0.0.1:9"
+    script(world, f'{proxy}\n{before}\n"$@"; code=$?\n{after}')
+    del world.env["HERMES_SFW_RELAY"]
+    world.write(
+        world.bin / "npm",
+        f'#!/bin/bash\n[ "$1" != config ] || exec echo https://registry.example\n{npm}\n',
+        executable=True,
+    )
 
 
 def survivors(pid_file, patience=30):

@@ -1,1 +1,1 @@
-"""What is kept of each run: the log, the queries over it, and the alerts."""
+"""What is kept of each run: the log and the queries over it, the ledger, and the alerts."""

@@ -5,21 +5,25 @@ from __future__ import annotations
 import dataclasses
 import os
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import Any
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, NamedTuple
 
 from ..config import SFWConfig
 from ..ecosystems import recognise
-from ..ecosystems.model import FactKind, Package
+from ..ecosystems.model import FactKind
 from ..policy.locks import Locks
 from ..profile import Profile
 from ..result import Finding, SFWResult, Verdict
 from ..text.redact import redact
-from .log import AuditLog
+from . import running
+from .ledger import Ledger
+from .log import TIME_FORMAT, AuditLog
 
 _MAX_COMMAND = 8192
 _ALARMING = ("blocked", "flagged")
+KILLED = "it was killed before sfw could report, so what arrived is unchecked"
 
 
 def log_of(profile: Profile) -> AuditLog:
@@ -27,13 +31,52 @@ def log_of(profile: Profile) -> AuditLog:
     return AuditLog(profile.state("audit.jsonl"))
 
 
-def run(
-    result: SFWResult,
-    directory: str,
-    arrived: Iterable[Package],
-    config: SFWConfig,
-    profile: Profile,
-) -> SFWResult:
+class Listed(NamedTuple):
+    """A package as a record lists it. docs/log.md has the values."""
+
+    name: str
+    version: str
+    status: str
+    ecosystem: str = ""
+    source: str = ""
+
+
+class Observed(NamedTuple):
+    """What a run's record holds beside its result."""
+
+    directory: str
+    packages: Sequence[Listed] = ()
+    hosts: Sequence[str] = ()
+
+
+def in_progress(profile: Profile, directory: str, command: str) -> AbstractContextManager[None]:
+    """Run a download and record it inside this block. If it is killed, `killed_runs` logs it."""
+    killed_runs(profile)
+    facts = _common(profile.session, directory, command)
+    return running.noted(profile, {**facts, "place": directory, "since": time.time_ns()})
+
+
+def killed_runs(profile: Profile) -> None:
+    """Log the runs that were killed, and have the next run in their directory look at the disk."""
+    finding = Finding("interrupted", reason=KILLED)
+    with suppress(OSError):
+        for facts in running.killed(profile):
+            place, since = facts.pop("place", ""), facts.pop("since", 0)
+            with suppress(OSError):
+                Ledger(profile).add_unjudged(place, since)
+            details: dict[str, Any] = {
+                "exit_code": None,
+                "packages": [],
+                "hosts": [],
+                "reason": None,
+            }
+            details["findings"] = [finding._asdict()]
+            started = time.strftime(TIME_FORMAT, time.gmtime(since / 1e9))
+            entry = {"event": "run", **facts, "verdict": "interrupted", "started": started}
+            log_of(profile).append({**entry, **details})
+
+
+def run(result: SFWResult, observed: Observed, config: SFWConfig, profile: Profile) -> SFWResult:
     """Lock, alert and log after a run. Returns the result, with a finding for each that failed."""
     failures: list[Finding] = []
     if config.lockdown:
@@ -45,14 +88,18 @@ def run(
 
         with _attempt("alerted", failures):
             alert.send(config.alert_target, result, profile)
+    packages = (
+        _requested(result.command) if result.verdict == Verdict.REFUSED else observed.packages
+    )
     details = {
         "exit_code": result.exit_code,
-        "packages": list(_packages(result, arrived)),
+        "packages": [package._asdict() for package in packages],
+        "hosts": list(observed.hosts),
         "findings": [finding._asdict() for finding in result.findings],
         "reason": result.error,
     }
     with _attempt("logged", failures):
-        _append(profile, "run", directory, result.command, result.verdict, details)
+        _append(profile, "run", observed.directory, result.command, result.verdict, details)
     return dataclasses.replace(result, findings=[*result.findings, *failures])
 
 
@@ -65,7 +112,7 @@ def intervention(
     requested: Iterable[str] = (),
 ) -> None:
     """Log what the guard did about a command. A log that cannot be written changes nothing."""
-    packages = [_entry(name, "", "requested") for name in requested]
+    packages = [Listed(name, "", "requested")._asdict() for name in requested]
     with suppress(OSError):
         details = {"packages": packages, "reason": reason}
         _append(profile, "guard", directory, command, verdict, details)
@@ -74,7 +121,7 @@ def intervention(
 def unlock(profile: Profile, command: str, name: str) -> None:
     """Log that the user lifted a lock."""
     with suppress(OSError):
-        details = {"packages": [_entry(name, "", "unlocked")]}
+        details = {"packages": [Listed(name, "", "unlocked")._asdict()]}
         _append(profile, "unlock", "", command, "unlocked", details)
 
 
@@ -94,39 +141,28 @@ def _append(
     verdict: str,
     details: Mapping[str, Any],
 ) -> None:
-    entry = {
-        "event": event,
-        "session": profile.session,
-        "directory": redact(directory, os.environ),
-        "command": redact(command[: 2 * _MAX_COMMAND], os.environ)[:_MAX_COMMAND],
-        "verdict": verdict,
-        **details,
-    }
+    killed_runs(profile)
+    common = _common(profile.session, directory, command)
+    entry = {"event": event, **common, "verdict": verdict, **details}
     if details.get("reason"):
         entry["reason"] = redact(details["reason"], os.environ)
     log_of(profile).append(entry)
 
 
-def _packages(result: SFWResult, arrived: Iterable[Package]) -> Iterator[Mapping[str, str]]:
-    for package in sorted(arrived):
-        if package.name not in result.blocked:
-            yield _entry(package.name, package.version, "installed")
-    for finding in result.findings:
-        if finding.package and finding.kind in _ALARMING:
-            yield _entry(finding.package, finding.version or "", finding.kind)
-    if result.verdict == Verdict.REFUSED:
-        for name in _requested(result.command):
-            yield _entry(name, "", "requested")
+def _common(session: str, directory: str, command: str) -> dict[str, str]:
+    return {
+        "session": session,
+        "directory": redact(directory, os.environ),
+        "command": redact(command[: 2 * _MAX_COMMAND], os.environ)[:_MAX_COMMAND],
+    }
 
 
-def _entry(name: str, version: str, status: str) -> Mapping[str, str]:
-    return {"name": name, "version": version, "status": status}
-
-
-def _requested(command: str) -> list[str]:
+def _requested(command: str) -> list[Listed]:
     try:
         op = recognise(shlex.split(command) or [""])
     except ValueError:
         return []
-    facts = op.ecosystem.command_facts(op) if op else ()
-    return [fact.value for fact in facts if fact.kind is FactKind.WANTED]
+    if op is None:
+        return []
+    names = (fact.value for fact in op.ecosystem.command_facts(op) if fact.kind is FactKind.WANTED)
+    return [Listed(name, "", "requested", op.ecosystem.registry.name) for name in names]

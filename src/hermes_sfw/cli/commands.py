@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from ..audit import record
+from ..audit.ledger import Ledger
 from ..ecosystems.names import name_and_version
 from ..guard import message
 from ..guard.decision import Action
@@ -185,7 +186,8 @@ def _unlock(options: argparse.Namespace, console: Console) -> int:
     missed = False
     for typed in options.package:
         name = name_and_version(typed)[0]
-        if not locks.remove(name):
+        was_in_ledger = Ledger(console.profile).forget(name)
+        if not (locks.remove(name) or was_in_ledger):
             console.say(escaped(f"{typed} is not locked."))
             missed = True
             continue

@@ -13,21 +13,19 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..audit.alert import hermes_program
-from ..audit.record import log_of
+from ..audit.ledger import Ledger
+from ..audit.record import killed_runs, log_of
 from ..config import SFWConfig
-from ..ecosystems import recognise
 from ..ecosystems.model import version_in
 from ..firewall.status import status
 from ..guard.decision import Rules, Situation, decide
 from ..hermes import compat, inspection, settings
-from ..pipeline.request import Request
-from ..pipeline.submit import submit
 from ..policy.locks import Locks
-from ..result import SFWResult
 from ..text.redact import redact
 from ..text.untrusted import escaped
 from .check import Check
 from .console import Console
+from .live import live_checks
 from .managers import managers
 
 EXAMPLES = (
@@ -38,7 +36,7 @@ EXAMPLES = (
     ("pip install --proxy http://proxy.example six", "deny"),
     ("git commit -m 'run npm install first'", "allow"),
 )
-SELF_CHECK = ("npm", "pack", "lodahs@0.0.1-security")  # an empty placeholder, safe to try
+_LET_MALWARE_THROUGH = ((1, 15, 1), (1, 15, 2))
 _DEPLOY = "Run ./deploy.sh from the plugin's repository"
 
 
@@ -46,9 +44,20 @@ def doctor(options: argparse.Namespace, console: Console) -> int:
     """Run and print every check, and return 1 if any failed."""
     inspection.start_as_hermes(console.profile)
     console = console._replace(config=settings.Settings().load(console.profile))
-    live = _live if options.live else _not_live
+    live = live_checks if options.live else _not_live
     checks = []
-    for step in (_plugin, _hermes, _settings, _sfw, managers, _guard, _log, _response, live):
+    for step in (
+        _plugin,
+        _hermes,
+        _settings,
+        _sfw,
+        managers,
+        _guard,
+        _log,
+        _ledger,
+        _response,
+        live,
+    ):
         for check in _checked(step, console):
             check = check._replace(detail=redact(check.detail, {}))
             checks.append(check)
@@ -76,7 +85,12 @@ def _checked(step: Callable[[Console], Iterator[Check]], console: Console) -> It
         yield from step(console)
     except Exception as error:
         repair = "Repair what that names, or report it as a bug."
-        yield Check(step.__name__.lstrip("_"), "FAIL", f"the check broke off: {error}", repair)
+        yield Check(
+            step.__name__.lstrip("_").removesuffix("_checks"),
+            "FAIL",
+            f"the check broke off: {error}",
+            repair,
+        )
 
 
 def _plugin(console: Console) -> Iterator[Check]:
@@ -149,6 +163,9 @@ def _settings(console: Console) -> Iterator[Check]:
     where = "Correct it under plugins.entries.hermes-sfw.settings, or in the environment."
     for problem in console.config.problems:
         yield Check("settings", "FAIL", problem, where)
+    if not console.config.relay:
+        detail = "the relay is off, so a mirror that no known file names goes unnoticed"
+        yield Check("relay", "WARN", detail, "Set `relay: true`, unless sfw fails with it.")
     if console.config.guard == "off":
         repair = "Set `guard: redirect`, and unset HERMES_SFW_ENFORCE_DIRECT and HERMES_SFW_GUARD."
         yield Check("settings", "FAIL", "the guard is off, so terminal installs run raw", repair)
@@ -160,8 +177,11 @@ def _sfw(console: Console) -> Iterator[Check]:
     report = status(console.config.sfw_bin, console.profile)
     if not report["usable"]:
         yield Check("sfw", "FAIL", report["cause"], report["repair"])
+    elif version_in(report["version"]) in _LET_MALWARE_THROUGH:
+        detail = f"{report['version']} misreads its API's answers, and lets known malware through"
+        yield Check("sfw", "FAIL", detail, "Upgrade it: `npm i -g sfw`.")
     elif _has_known_faults(version_in(report["version"])):
-        detail = f"{report['version']} has known faults with TLS and with its API's answers"
+        detail = f"{report['version']} has known faults with TLS"
         yield Check("sfw", "WARN", detail, "Upgrade it: `npm i -g sfw`.")
     else:
         yield Check("sfw", "PASS", "{version} at {binary}".format(**report))
@@ -169,7 +189,7 @@ def _sfw(console: Console) -> Iterator[Check]:
 
 def _has_known_faults(sfw_version: tuple[int, ...]) -> bool:
     is_known = sfw_version > (0,)
-    return is_known and sfw_version <= (1, 15, 1)
+    return is_known and sfw_version <= (1, 15, 0)
 
 
 def _guard(console: Console) -> Iterator[Check]:
@@ -186,6 +206,7 @@ def _guard(console: Console) -> Iterator[Check]:
 
 
 def _log(console: Console) -> Iterator[Check]:
+    killed_runs(console.profile)
     log = log_of(console.profile)
     chain = log.verify()
     # A log that does not exist yet needs the nearest existing folder to be writable.
@@ -200,6 +221,13 @@ def _log(console: Console) -> Iterator[Check]:
         yield Check("log", "PASS", f"the chain holds for {chain.records} record(s)")
     else:
         yield Check("log", "SKIP", "there are no records yet")
+
+
+def _ledger(console: Console) -> Iterator[Check]:
+    try:
+        Ledger(console.profile).doubts()
+    except OSError as error:
+        yield Check("ledger", "FAIL", str(error), "Until then, every install is `unchecked`.")
 
 
 def _response(console: Console) -> Iterator[Check]:
@@ -217,27 +245,3 @@ def _response(console: Console) -> Iterator[Check]:
 
 def _not_live(console: Console) -> Iterator[Check]:
     yield Check("live", "SKIP", "no real block was tried", f"Run `{console.name} doctor --live`.")
-
-
-def _live(console: Console) -> Iterator[Check]:
-    """Ask sfw for a package that it must block.
-
-    A throwaway profile keeps the cache empty, and the block from being locked, logged or alerted.
-    """
-    command = " ".join(SELF_CHECK)
-    config = SFWConfig(sfw_bin=console.config.sfw_bin, timeout=120)
-    with tempfile.TemporaryDirectory() as folder:
-        profile = console.profile._replace(hermes_home=folder)
-        op = recognise(SELF_CHECK)
-        result = submit(Request(command, config, profile, workdir=folder, operation=op))
-    assert isinstance(result, SFWResult)
-    if result.error:
-        yield Check("live", "FAIL", f"`{command}` could not run", result.error)
-        return
-    if "lodahs" in result.blocked:
-        yield Check("live", "PASS", f"sfw blocked `{command}`")
-    else:
-        causes = "; ".join(finding.reason for finding in result.findings if finding.reason)
-        detail = f"`{command}` was not blocked ({causes or f'exit code {result.exit_code}'})"
-        repair = "Repair what failed above, check the network, and upgrade sfw: `npm i -g sfw`."
-        yield Check("live", "FAIL", detail, repair)

@@ -12,7 +12,7 @@ from functools import partial
 
 from ..audit.log import TIME_FORMAT, Chain
 from ..audit.query import Query, Record, listed
-from ..audit.record import log_of
+from ..audit.record import killed_runs, log_of
 from ..result import Verdict
 from ..text.durations import age_in_hours
 from ..text.untrusted import escaped
@@ -65,6 +65,7 @@ def _time(text: str, time_of_day: str = "T00:00") -> str:
 
 def show(options: argparse.Namespace, console: Console) -> int:
     """Run `log`."""
+    killed_runs(console.profile)
     if options.verify:
         return _verify(options, console)
     query = Query(options.since, options.until, options.verdict, options.session, options.package)

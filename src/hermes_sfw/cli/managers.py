@@ -9,9 +9,7 @@ from contextlib import ExitStack
 
 from ..config import SFWConfig
 from ..ecosystems import ECOSYSTEMS, recognise
-from ..ecosystems.model import FactKind, ReleaseAge, Task, label
-from ..ecosystems.node.base import NodeEcosystem
-from ..ecosystems.node.config import first
+from ..ecosystems.model import Fact, FactKind, ReleaseAge, Task, label
 from ..pipeline.job import Job
 from ..pipeline.part import Part
 from ..pipeline.preparation import Preparation
@@ -37,7 +35,7 @@ def managers(console: Console) -> Iterator[Check]:
         for part in prepared.parts:
             if part.machine.which(part.op.argv[0]):
                 yield _manager(part, console.config)
-                blinding += _blinding(part, prepared)
+                blinding += _blinding(part, console.config)
             else:
                 absent.append(part.op.program)
     if absent:
@@ -50,9 +48,8 @@ def managers(console: Console) -> Iterator[Check]:
 
 def _proxy_variables(env: Mapping[str, str]) -> Iterator[Check]:
     """A warning if the environment names a proxy, which installs will not use."""
-    names = [
-        name for name, value in env.items() if value and environment.leaves_the_proxy(name, value)
-    ]
+    facts = environment.proxy_facts(env, "the environment")
+    names = [fact.value for fact in facts if env[fact.value] and not fact.partial]
     if names:
         detail = f"installs run without {', '.join(sorted(names))}"
         repair = "If this network needs a proxy, sfw cannot work here: it cannot use one."
@@ -87,22 +84,26 @@ def _manager(part: Part, config: SFWConfig) -> Check:
     return Check(name, "PASS", detail)
 
 
-def _blinding(part: Part, prepared: Preparation) -> Iterator[Check]:
+def _blinding(part: Part, config: SFWConfig) -> Iterator[Check]:
     """A check for each of a manager's settings that keeps downloads from sfw, or breaks them."""
-    op, machine = part.op, part.machine
-    listed = op.ecosystem.configured_facts(op, machine, ())
-    registries = {fact.value for fact in listed if fact.kind is FactKind.REGISTRY}
-    for fact in prepared.facts(part):
+    for fact in part.facts():
         if fact.kind is FactKind.PROXY:
             detail = f"`{fact.value}` in {fact.where} leads around sfw, so installs are refused"
             yield Check("proxy", "FAIL", detail, "Remove that setting.")
-        elif fact.kind is FactKind.SOURCE:
-            detail = str(rules.unchecked(fact).reason)
-            if fact.value in registries and fact.value.startswith("http"):
-                yield Check("mirror", "FAIL", detail, "Use the public registry.")
-            else:
-                yield Check("source", "WARN", detail, "Installs from there are `unchecked`.")
-    if isinstance(op.ecosystem, NodeEcosystem):
-        if cafile := first(op.ecosystem.settings(op, machine), "cafile"):
-            detail = f"`cafile = {cafile}` in an npmrc hides sfw's certificate, so downloads fail"
+        elif fact.kind is FactKind.CERTIFICATE:
+            detail = f"`cafile = {fact.value}` in {fact.where} hides sfw's certificate"
             yield Check("cafile", "WARN", detail, "Remove it, and set NODE_EXTRA_CA_CERTS instead.")
+        elif fact.kind is FactKind.SOURCE:
+            yield _source(fact, config)
+
+
+def _source(fact: Fact, config: SFWConfig) -> Check:
+    finding = rules.unchecked(config, fact)
+    detail = str(finding.reason)
+    if finding.is_trusted:
+        return Check("source", "PASS", detail)
+    is_registry = fact.is_guess and fact.value.startswith("http")
+    if is_registry:
+        repair = "Use the public registry, or accept that host in `trusted_sources`."
+        return Check("mirror", "FAIL", detail, repair)
+    return Check("source", "WARN", detail, "Installs from there are `unchecked`.")

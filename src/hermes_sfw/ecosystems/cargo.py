@@ -9,6 +9,7 @@ from types import MappingProxyType
 
 from ..text.durations import age_in_hours
 from . import cargo_files, files
+from .cargo_registry import REGISTRY
 from .model import (
     LOCKED,
     UNKNOWN_VERB,
@@ -46,9 +47,13 @@ _INERT = """
 """.split()
 _PRINTED = re.compile(
     r"^ +(?:Downloaded|Adding|Compiling|Installed package|Updating|Downgrading) `?([\w-]+) "
-    r"(?:v(\S+) -> )?v([\w.+-]+)(?![\w.+-]| \(/)",
+    r"(?:v(\S+) -> )?v([\w.+-]+)(?![\w.+-]| \(/| to )(?: \((registry [^)]+|\w+://[^)]+)\))?",
     re.M,
 )
+# The version in this line is a requirement, and may be no release.
+_REQUIRED = re.compile(r"(?m)^ +Adding ([\w-]+) v\S+ to ")
+_CRATE = re.compile(r"(.+?)-(\d+\.\d+\.\d.*)\.crate")
+_DOWNLOAD_NO_CRATE = ("add", "remove", "update", "uninstall", "generate-lockfile")
 
 
 class Cargo(Ecosystem):
@@ -58,6 +63,8 @@ class Cargo(Ecosystem):
     example = "cargo install"
     programs = ("cargo",)
     tool_operations = "add, remove, fetch, update, install, uninstall, vendor"
+    registry = REGISTRY
+    proxy_variables = ("CARGO_HTTP_PROXY",)
     all_or_nothing = True
     offline_env = MappingProxyType({"CARGO_NET_OFFLINE": "true"})
 
@@ -74,9 +81,6 @@ class Cargo(Ecosystem):
             self, Kind.IMPLICIT, program, verb, argv, head, arguments, directory=directory
         )
         return None if _only_asks_for_help(op) else _classify(op)
-
-    def normalise(self, name: str) -> str:
-        return name.lower().replace("_", "-")
 
     def command_facts(self, op: Operation) -> Iterator[Fact]:
         for option in op.arguments.options:
@@ -127,14 +131,6 @@ class Cargo(Ecosystem):
     def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
         return names_in_toml_lock(self._lock_file(op, machine))
 
-    def reused(self, op: Operation, machine: Machine, output: str) -> str:
-        if op.verb in ("add", "remove", "update", "uninstall", "generate-lockfile"):
-            return ""
-        needed = {package.name for package in self.printed(output)}
-        needed |= {crate.name for crate in cargo_files.locked(self._lock_file(op, machine))}
-        fetched = set(re.findall(r"(?m)^ +Downloaded ([\w-]+) v", output))
-        return "cargo's home" if needed - fetched else ""
-
     def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
         version = self.version(op, machine)
         variable = "CARGO_REGISTRY_GLOBAL_MIN_PUBLISH_AGE"
@@ -154,13 +150,33 @@ class Cargo(Ecosystem):
         )
 
     def inventory(self, op: Operation, machine: Machine) -> set[str]:
-        cache = f"{self._home(machine)}/registry/cache"
-        crates = (name for index in files.names(cache) for name in files.names(f"{cache}/{index}"))
-        marks = {re.sub(r"-(\d+\.\d+\.\d+.*)\.crate$", r" \1", crate) for crate in crates}
-        # The final space keeps a locked crate's mark apart from the same crate's in the cache.
-        for crate in cargo_files.locked(self._lock_file(op, machine)):
-            marks.add(f"{crate.name} {crate.version} ")
+        """The crates in the lock file. One gets a second mark once it is in cargo's home."""
+        indexes = files.children(f"{self._home(machine)}/registry/cache")
+        marks = self._locked(op, machine)
+        if _installs_a_download(op) and op.arguments.has("-q", "--quiet"):  # only its home can tell
+            names = (name for index in indexes for name in files.names(index))
+            marks |= {" ".join(found.groups()) for found in map(_CRATE.fullmatch, names) if found}
+        archives = {mark: "{}-{}.crate".format(*mark.split(" ", 1)) for mark in marks}
+        for mark, archive in archives.items():
+            if any(os.path.exists(f"{index}/{archive}") for index in indexes):
+                marks.add(f"{mark} ")
         return marks
+
+    def stored(self, op: Operation, machine: Machine) -> set[str]:
+        """Crates are built from cargo's home, which all of the user's projects fill."""
+        return set() if op.verb in _DOWNLOAD_NO_CRATE else self._locked(op, machine)
+
+    def _locked(self, op: Operation, machine: Machine) -> set[str]:
+        crates = cargo_files.locked(self._lock_file(op, machine))
+        return {f"{crate.name} {crate.version}" for crate in crates}
+
+    def blind_spot(self, op: Operation, output: str, old_marks: int, new_marks: int) -> str:
+        is_silent = not re.search(r"(?m)^ +(?:Installing|Ignored) ", output)
+        if _installs_a_download(op) and is_silent and (old_marks or not new_marks):
+            return (
+                "`cargo install` was silenced, so the crates that it took from its home are unknown"
+            )
+        return ""
 
     def identify(self, mark: str) -> Iterable[Package]:
         return super().identify(mark.strip())
@@ -168,8 +184,12 @@ class Cargo(Ecosystem):
     def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
         changes = _PRINTED.findall(output)
         if removed:
-            return [Package(name, old) for name, old, _ in changes if old]
-        return [Package(name, new) for name, _, new in changes]
+            return [Package(name, old) for name, old, _, _ in changes if old]
+        added = [_printed_crate(name, new, source) for name, _, new, source in changes]
+        return added + [Package(name) for name in _REQUIRED.findall(output)]
+
+    def downloads(self, output: str) -> int | None:
+        return len(set(re.findall(r"(?m)^ +Downloaded [\w-]+ v\S+$", output)))
 
     def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
         if op.kind is not Kind.IMPLICIT or op.verb == "publish":  # even a dry run needs the network
@@ -186,6 +206,15 @@ class Cargo(Ecosystem):
             Invocation((*fetch, "--offline"), {"CARGO_HOME": f"{machine.scratch}/cargo"}),
         )
         return Phases(fetch, run, probes)
+
+
+def _installs_a_download(op: Operation) -> bool:
+    return op.verb == "install" and bool(op.targets) and not op.arguments.has("--list")
+
+
+def _printed_crate(name: str, version: str, source: str) -> Package:
+    origin = Fact(FactKind.SOURCE, source, f"by way of {name}", serves=(name,))
+    return Package(name, version, (origin,) if source else ())
 
 
 def _only_asks_for_help(op: Operation) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from . import files
-from .model import Fact, FactKind, git_needs
+from .model import Fact, FactKind, git_needs, unread
 
 PUBLIC_REGISTRY = "crates-io"
 _PUBLIC_SOURCE = "registry+https://github.com/rust-lang/"
@@ -38,6 +38,8 @@ def lock_facts(path: str) -> Iterator[Fact]:
 def manifest_facts(path: str, removed: Collection[str]) -> Iterator[Fact]:
     """The packages that a Cargo.toml asks for, except those in `removed`, and its sources."""
     manifest = files.toml_table(files.text(path))
+    if not manifest:
+        yield from unread(path)
     for name, wanted in files.table(manifest, "dependencies").items():
         if name not in removed:
             real_name = files.table(wanted).get("package", name)
@@ -45,9 +47,7 @@ def manifest_facts(path: str, removed: Collection[str]) -> Iterator[Fact]:
     for keys, value in files.leaves(manifest):
         if keys[-1] not in ("git", "registry", "registry-index") or value == PUBLIC_REGISTRY:
             continue
-        if keys[0] == "unparsed":
-            yield from source_facts(value, path)
-        elif _DEPENDENCY_TABLES.intersection(keys[:-2]):
+        if _DEPENDENCY_TABLES.intersection(keys[:-2]):
             yield from source_facts(value, path, serves=keys[-2])
 
 
@@ -60,9 +60,9 @@ def source_facts(value: str, where: str, serves: str = "*") -> Iterator[Fact]:
 def configuration_facts(configuration: files.Table, where: str) -> Iterator[Fact]:
     """The proxy and the sources in one configuration file or `--config` value."""
     for keys, value in files.leaves(configuration):
-        if keys in (("http", "proxy"), ("unparsed", "proxy")):
+        if keys == ("http", "proxy"):
             yield Fact(FactKind.PROXY, "http.proxy", where)
         elif keys == ("registry", "default") and value != PUBLIC_REGISTRY:
             yield Fact(FactKind.SOURCE, value, where)
-        elif keys[0] in ("source", "patch", "unparsed") and keys[-1] in ("registry", "git"):
+        elif keys[0] in ("source", "patch") and keys[-1] in ("registry", "git"):
             yield from source_facts(value, where)

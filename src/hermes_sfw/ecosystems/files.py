@@ -1,4 +1,7 @@
-"""Forgiving readers for the managers' files: what cannot be read counts as empty."""
+"""Forgiving readers for the managers' files: what cannot be read gives nothing.
+
+For a manifest that is not enough, so `parse_error` tells it from one that is empty.
+"""
 
 from __future__ import annotations
 
@@ -41,10 +44,22 @@ def toml_table(source: str) -> Table:
     try:
         return tomllib.loads(source)
     except (ValueError, RecursionError):
-        # Managers accept newer TOML than tomllib does. Keep every `key = "value"` pair under
-        # the key "unparsed", so that a source in such a file is still seen.
-        pairs = re.findall(r"""([\w-]+)\s*=\s*["']([^"'\n]+)""", source)
-        return {"unparsed": [{key: value} for key, value in pairs]}
+        return {}
+
+
+def parse_error(path: str) -> str:
+    """Why the JSON or TOML file at `path` cannot be parsed; empty if it can, or is not there."""
+    import tomllib
+
+    if not os.path.isfile(path):
+        return ""
+    if not os.access(path, os.R_OK):
+        return "permission denied"
+    try:
+        (json.loads if path.endswith(".json") else tomllib.loads)(text(path))
+    except (ValueError, RecursionError) as error:
+        return str(error)
+    return ""
 
 
 def table(value: object, *keys: str) -> Table:
@@ -70,8 +85,13 @@ def names(directory: str) -> list[str]:
     """The names of a folder's entries."""
     try:
         return os.listdir(directory)
-    except OSError:
+    except (OSError, ValueError):
         return []
+
+
+def children(directory: str) -> list[str]:
+    """The paths of a folder's entries."""
+    return [f"{directory}/{name}" for name in names(directory)]
 
 
 def upwards(directory: str, *files: str) -> list[str]:
@@ -114,8 +134,3 @@ def origin(url: str) -> str:
         return url
     host = parts.netloc.rpartition("@")[2]
     return start + host.removesuffix(":443")
-
-
-def only_loopback(hosts: str) -> bool:
-    """Whether a `no_proxy` list names this machine alone."""
-    return set(re.findall(r"[^\s,]+", hosts)) <= {"localhost", "127.0.0.1", "::1", "0.0.0.0"}

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from types import MappingProxyType
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from ..shell.syntax import HOLE
 from . import files
@@ -86,6 +86,9 @@ class FactKind(Enum):
     PROXY = "a proxy setting"
     NEEDED = "an environment variable that the manager needs"
     WANTED = "a package that is asked for by name"
+    LOCAL = "a folder or an archive on this machine, or inside another package"
+    UNREAD = "a manifest that could not be parsed"
+    CERTIFICATE = "a certificate file that takes the place of sfw's"
 
 
 class Fact(NamedTuple):
@@ -94,8 +97,9 @@ class Fact(NamedTuple):
     kind: FactKind  # what sort of thing `value` is
     value: str  # a URL, or the name of a package, setting or variable
     where: str = "the command"  # the option, variable or file that says so
-    partial: bool = False  # a registry that serves one scope, or what is already locked
-    serves: tuple[str, ...] = ("*",)  # globs for the names that can come from this source
+    partial: bool = False  # a registry for one scope or for what is locked; a `no_proxy` list
+    serves: tuple[str, ...] = ("*",)  # globs for the names from this source; that list's hosts
+    is_guess: bool = False  # a source that the manager may turn out to ignore
 
 
 class Package(NamedTuple):
@@ -103,7 +107,7 @@ class Package(NamedTuple):
 
     name: str  # as the manager reports it
     version: str = ""  # empty when it is not known
-    sources: tuple[str, ...] = ()  # unchecked places that it, or a dependency of it, came from
+    facts: tuple[Fact, ...] = ()  # where it, or a dependency of it, came from, if not the registry
 
 
 class ReleaseAge(NamedTuple):
@@ -145,14 +149,20 @@ class Phases(NamedTuple):
     run_downloads: bool = False  # the program itself installs, so it stays behind the firewall
 
 
-class Asker(Protocol):
-    """Runs a program to learn something, such as its version."""
+class Asker:
+    """Runs a program to learn something. This base class runs none, and so learns nothing."""
 
-    def __call__(self, argv: Sequence[str], *, pristine: bool = False, cwd: str = "") -> str:
-        """A program's output. `pristine` hides all configuration, to learn a default.
+    def __call__(self, argv: Sequence[str], cwd: str = "") -> str:
+        """A program's output. `cwd` keeps it out of the project, whose plugins must not run."""
+        return ""
 
-        `cwd` is for a question that does not concern the project, whose plugins must not run.
-        """
+    def default(self, argv: Sequence[str]) -> str:
+        """The addresses that a program prints when all configuration is hidden from it."""
+        return ""
+
+    def first_address(self, argv: Sequence[str]) -> str:
+        """Where a program first tries to connect when all configuration is hidden from it."""
+        return ""
 
 
 class Machine(NamedTuple):
@@ -173,6 +183,11 @@ class Machine(NamedTuple):
         """The folder for the user's configuration files."""
         return self.env.get("XDG_CONFIG_HOME") or os.path.join(self.home, ".config")
 
+    @property
+    def cache_home(self) -> str:
+        """The folder for the user's caches."""
+        return self.env.get("XDG_CACHE_HOME") or os.path.join(self.home, ".cache")
+
     def path(self, name: str, base: str = "") -> str:
         """The absolute path for `name`, which may start with `~/` or be relative to `base`."""
         if name.startswith("~/"):
@@ -186,14 +201,47 @@ class Machine(NamedTuple):
         return next((p for p in paths if os.path.isfile(p) and os.access(p, os.X_OK)), "")
 
 
+class Registry:
+    """A public registry, whose downloads sfw checks. The managers tell us its addresses."""
+
+    name = ""  # as package URLs, the log and the ledger spell it
+    built_in: tuple[str, ...] = ()  # packages that arrive without it, with the language itself
+
+    def normalise(self, name: str) -> str:
+        """The spelling under which it compares package names."""
+        return name.lower()
+
+    def addresses(self, machine: Machine) -> Iterator[str]:
+        """Its URLs, the index first. Each may cost a question to a manager."""
+        return iter(())
+
+    def index(self, machine: Machine) -> str:
+        """The URL of its index; empty if no manager tells."""
+        return next(filter(None, self.addresses(machine)), "").rstrip("/")
+
+    def is_public(self, url: str, machine: Machine) -> bool:
+        """Whether `url` belongs to it."""
+        wanted = files.origin(url)
+        return wanted.startswith("https://") and wanted in map(
+            files.origin, self.addresses(machine)
+        )
+
+    def archive(self, package: Package, index: str, read: Callable[[str], str]) -> str:
+        """The URL of a package's archive; empty if there is none. `read` gets a page's text."""
+        return ""
+
+
 class Ecosystem:
     """One package manager. Every default here means "this manager has no such thing"."""
 
     name = ""  # for messages and the log
     programs: tuple[str, ...] = ()  # the plain names that start it
+    registry = Registry()  # the public one that it uses by default
     tool_operations = ""  # the verbs that the `sfw` tool accepts, for messages
     example = ""  # an install command, without the package's name
     cache_options: tuple[str, ...] = ()  # options that choose another cache
+    proxy_variables: tuple[str, ...] = ()  # its own, which outrank a proxy in its files
+    no_proxy_variables: tuple[str, ...] = ()  # the same for the hosts that it reaches directly
     offline_env: Mapping[str, str] = NO_ENV  # variables that stop it from downloading
     naming_env: Mapping[str, str] = NO_ENV  # makes it print each package, for remote runs
     all_or_nothing = False  # after a failure, nothing in its inventory was installed
@@ -209,7 +257,7 @@ class Ecosystem:
 
     def normalise(self, name: str) -> str:
         """The spelling under which this manager compares package names."""
-        return name.lower()
+        return self.registry.normalise(name)
 
     def command_facts(self, op: Operation) -> Iterator[Fact]:
         """What the command line alone says."""
@@ -229,10 +277,6 @@ class Ecosystem:
         """A WANTED fact for each package in the lock file that `op` installs from."""
         return ()
 
-    def is_public(self, url: str, op: Operation, machine: Machine) -> bool:
-        """Whether `url` belongs to the manager's default, public registry."""
-        return False
-
     def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
         """The manager's version; empty when it cannot be learned."""
         return version_in(machine.ask([*op.launcher, "--version"]))
@@ -249,10 +293,6 @@ class Ecosystem:
         """Files that may point into the cache after the run."""
         return []
 
-    def reused(self, op: Operation, machine: Machine, output: str) -> str:
-        """The store that packages came from without a request, if any."""
-        return ""
-
     def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
         """How to make the manager refuse versions that are newer than `minimum` allows."""
         return Switch(False, f"{self.name} has no such switch")
@@ -265,6 +305,26 @@ class Ecosystem:
         """A string (a mark) for each package on disk, which changes when it is reinstalled."""
         return set()
 
+    def stored(self, op: Operation, machine: Machine) -> set[str]:
+        """Marks for the packages that `op` uses where they lie, so that they may predate it."""
+        return set()
+
+    def installed_since(self, folder: str, moment: int) -> set[str]:
+        """Marks for what any program has put into `folder` since `moment`, in nanoseconds."""
+        return set()
+
+    def blind_spot(self, op: Operation, output: str, old_marks: int, new_marks: int) -> str:
+        """Why a finished `op` may have used packages that neither the disk nor its output shows."""
+        return ""
+
+    def downloads(self, output: str) -> int | None:
+        """How many archives its output says it downloaded, for a manager that has its own store."""
+        return None
+
+    def is_at_hand(self, machine: Machine) -> bool:
+        """Whether a script could be using this manager without our knowing."""
+        return bool(self.example and machine.which(self.programs[0]))
+
     def identify(self, mark: str) -> Iterable[Package]:
         """The packages that one mark from `inventory` stands for."""
         name, _, version = mark.partition(" ")
@@ -272,10 +332,6 @@ class Ecosystem:
 
     def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
         """The packages that the manager's output says were added, or removed."""
-        return ()
-
-    def printed_sources(self, output: str) -> Iterable[str]:
-        """The URLs and repositories that the manager's output says it fetched from."""
         return ()
 
     def scripts(self, op: Operation, manifest: str) -> list[str]:
@@ -306,6 +362,24 @@ def known_verb(word: str) -> str:
 def without_wanted(facts: Iterable[Fact]) -> Iterator[Fact]:
     """`facts` without the package names, for dependencies that nobody asked for directly."""
     return (fact for fact in facts if fact.kind is not FactKind.WANTED)
+
+
+def unread(path: str) -> Iterator[Fact]:
+    """An UNREAD fact, if there is a manifest at `path` that cannot be parsed."""
+    if problem := files.parse_error(path):
+        yield Fact(FactKind.UNREAD, path, problem)
+
+
+def direct_hosts(setting: str, hosts: str, where: str) -> Fact:
+    """The fact for a `no_proxy` list, which matters only if it covers a public registry."""
+    listed = tuple(re.findall(r"""[^\s,"'[\]]+""", hosts))
+    return Fact(FactKind.PROXY, setting, where, partial=True, serves=listed)
+
+
+def marked_since(marks: Iterable[str], moment: int) -> set[str]:
+    """`marks` without those whose first word is a time, in nanoseconds, before `moment`."""
+    first_words = {mark: mark.partition(" ")[0] for mark in marks}
+    return {mark for mark, word in first_words.items() if not word.isdigit() or int(word) >= moment}
 
 
 def names_in_toml_lock(path: str) -> Iterator[Fact]:

@@ -21,15 +21,20 @@ _VERDICT_LINE = re.compile(
 
 
 class Echo:
-    """Writes to a descriptor. `strict` is for a manager's output: it strips what is invisible."""
+    """Writes to a descriptor.
 
-    def __init__(self, destination: int, strict: bool) -> None:
-        self.destination, self._strict = destination, strict
+    `strict` is for a manager's output: it strips what is invisible. `has_sfw` says that sfw writes
+    to the same stream.
+    """
+
+    def __init__(self, destination: int, strict: bool, has_sfw: bool = True) -> None:
+        self.destination, self._strict, self._has_sfw = destination, strict, has_sfw
         self._is_terminal = os.isatty(destination)
         self._is_users_data = not strict and _is_file(destination)
         self._pending = ""
         self.withheld = 0  # lines that read like orders to the agent
         self.mid_line = False
+        self.failure: OSError | None = None
 
     def write(self, text: str) -> None:
         """Pass on the whole lines so far."""
@@ -46,18 +51,19 @@ class Echo:
         self._pass_on(text)
 
     def _pass_on(self, text: str) -> None:
-        text = without_routine_lines(text)
+        if self._has_sfw:
+            text = without_routine_lines(text)
         if not self._is_users_data:
             text, count = untrusted.withhold(text)
             self.withheld += count
         if self._strict:
             text = self._visible(text)
-        if self.destination == 1 and (lines := _VERDICT_LINE.findall(text)):
+        if self._has_sfw and self.destination == 1 and (lines := _VERDICT_LINE.findall(text)):
             _write(2, "".join(lines))  # older versions of sfw print these to stdout
             text = _VERDICT_LINE.sub("", text)
-        if text:
+        if text and not self.failure:
             self.mid_line = not text.endswith("\n")
-            _write(self.destination, text)
+            self.failure = _write(self.destination, text)
 
     def _visible(self, text: str) -> str:
         if not self._is_terminal:
@@ -74,12 +80,13 @@ def _is_file(descriptor: int) -> bool:
         return False
 
 
-def _write(destination: int, text: str) -> None:
+def _write(destination: int, text: str) -> OSError | None:
     data = text.encode(errors="surrogateescape")
     while data:
         try:
             data = data[os.write(destination, data) :]
         except BlockingIOError:
             select.select([], [destination], [])
-        except OSError:  # the reader left, as `head` does; the verdict still has to be read
-            return
+        except OSError as error:  # the disk is full, or the reader has left, as `head` does
+            return error
+    return None

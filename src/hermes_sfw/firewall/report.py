@@ -13,9 +13,8 @@ from . import symptoms
 _Findings = dict[tuple[str | None, str | None], Finding]  # by package name and version
 
 _LIMIT = 1000  # findings of one kind
-_FLOOD = 200_000  # characters at each end of the output that are searched for symptoms
 _NAME = r"@?[A-Za-z0-9][\w./-]*"
-_BLOCKED = re.compile(r"(?i)- blocked [\w-]{1,20} package:([^\n]{0,1000})")
+_BLOCKED = re.compile(r"(?i)- blocked ([\w-]{1,20}) package:([^\n]{0,1000})")
 _BLOCKED_LINE = re.compile(
     rf"(?im)^[ \t]*(?:🔴 blocked|blocked:) +(?!\d+ *$)({_NAME})(?:@(\S+))?[ \t]*$"
 )
@@ -60,9 +59,8 @@ class Report:
         self.faults: set[str] = set()
         self.installed: set[tuple[str, str]] = set()
         self.spoke = False  # sfw's own lines were seen
-        self._characters_read = 0
-        self._early_symptoms: set[str] = set()
-        self._latest_text = ""
+        self.registries: dict[str, set[str]] = {}  # of the packages that it named, where it said
+        self._watch = symptoms.Watch()
         self._lowest_count: int | None = None
         self._names_in_json: set[str] = set()
 
@@ -74,19 +72,19 @@ class Report:
     @property
     def symptoms(self) -> set[str]:
         """The names of the known breakages that the start or the end of the output shows."""
-        seen = self._early_symptoms | symptoms.seen(self._latest_text)
+        seen = self._watch.seen
         if self.spoke:  # so sfw did start
             seen.discard(symptoms.NO_START)
         return seen
 
     def read(self, raw: str) -> str:
         """Take in whole lines from either stream, and return them without colours."""
-        text = _plain(raw)
+        text = plain(raw)
         # An escape sequence that a package left open can swallow the start of sfw's next line,
         # so the raw text is searched too.
         both = text if text == raw else f"{text}\n{raw}"
         self.faults.update(reason for sign, reason in _FAULTS if sign in both)
-        self._read_symptoms(text)
+        self._watch.read(text)
         if "Socket Firewall" in text:
             self.spoke = True
         # Each substring test spares most output a slower regular expression.
@@ -108,6 +106,7 @@ class Report:
         for purl in _blocked_purls(document):
             name, version = _name_and_version(purl)
             self._names_in_json.add(name)
+            self._note_registry(name, purl.removeprefix("pkg:").partition("/")[0])
             if name not in already_blocked:
                 _add(self.blocked, Finding("blocked", name, version), limit=2 * _LIMIT)
 
@@ -119,22 +118,20 @@ class Report:
         reasons = sorted(self.faults)
         if symptoms.NO_START in self.symptoms:
             reasons.append("sfw could not start, so the command never ran")
+        has_reported = self._lowest_count is not None or self.blocked
+        if symptoms.NODE_CRASH in self.symptoms and not has_reported:
+            reasons.append("sfw crashed before it could report")
         faults = [Finding("firewall_error", reason=reason) for reason in reasons]
 
         named = [finding for finding in self.flagged.values() if finding.package]
         flagged = named or list(self.flagged.values())
         return [*blocked, *faults, *flagged]
 
-    def _read_symptoms(self, text: str) -> None:
-        self._characters_read += len(text)
-        if self._characters_read < _FLOOD:
-            self._early_symptoms |= symptoms.seen(text)
-        else:
-            self._latest_text = (self._latest_text + text)[-_FLOOD:]
-
     def _read_blocks(self, text: str, raw: str) -> None:
-        for details in _BLOCKED.findall(text) or _BLOCKED.findall(raw):
-            _add(self.blocked, _block_from(details))
+        for registry, details in _BLOCKED.findall(text) or _BLOCKED.findall(raw):
+            finding = _block_from(details)
+            _add(self.blocked, finding)
+            self._note_registry(finding.package or "", registry)
         for name, version in _BLOCKED_LINE.findall(text):
             _add(self.blocked, Finding("blocked", name, version))
 
@@ -142,6 +139,11 @@ class Report:
         for name, version, url in _SUSPECT.findall(text):
             suspect = Finding("flagged", name, version, "potential malware (AI scan)", url)
             _add(self.flagged, suspect)
+            self._note_registry(name, "".join(re.findall(r"socket\.dev/(\w+)/package/", url)))
+
+    def _note_registry(self, name: str, registry: str) -> None:
+        if registry and len(self.registries) < 2 * _LIMIT:
+            self.registries.setdefault(name, set()).add(registry.lower())
 
     def _read_counts(self, text: str) -> None:
         for digits in _FETCHED.findall(text):
@@ -150,7 +152,7 @@ class Report:
                 self._lowest_count = count
 
 
-def _plain(raw: str) -> str:
+def plain(raw: str) -> str:
     """The text without escape sequences, and with one kind of line end."""
     text = raw
     if "\x1b" in text:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 NO_BINARY = "Failed to prepare firewall binary"
 NO_START = "no start"
+NODE_CRASH = "node crash"
+_FLOOD = 200_000  # characters at each end of the output that are searched
 SILENT = (
     "sfw ended without any output, as its launcher does when it cannot start the binary."
     " To repair that, reinstall it with `npm i -g sfw` and run `sfw --version`."
@@ -53,16 +55,13 @@ _SYMPTOMS = (
         "sfw could not reach Socket's API. It has no support for an upstream proxy, so it fails"
         " on some VPNs and behind company proxies. Ask the user to check the network, then retry.",
     ),
-    Symptom(
-        "cafile",
-        ("UNABLE_TO_VERIFY_LEAF_SIGNATURE", "unable to verify the first certificate"),
-        "A `cafile` in an npmrc overrides sfw's certificate. Ask the user to remove that line"
-        " (`npm config ls` shows where it is) and to use NODE_EXTRA_CA_CERTS in its place."
-        " Never turn verification off.",
-    ),
+    Symptom(NODE_CRASH, ("Unhandled 'error' event",)),
     Symptom(
         "trust",
         (
+            "UNABLE_TO_VERIFY_LEAF_SIGNATURE",
+            "unable to verify the first certificate",
+            "SELF_SIGNED_CERT_IN_CHAIN",
             "CERTIFICATE_VERIFY_FAILED",
             "invalid peer certificate",
             "SSL certificate problem",
@@ -70,9 +69,20 @@ _SYMPTOMS = (
             "unable to get local issuer certificate",
             "client socket error for hostname",
         ),
-        "This is TLS trouble, not a malware verdict. sfw up to 1.15.0 replaced the trust store,"
-        " which breaks git, private indexes and uv's Python downloads: ask the user to upgrade it"
-        " (`npm i -g sfw`). poetry is unsupported under sfw. Never turn verification off.",
+        "This is TLS trouble, not a malware verdict: a certificate was not trusted. Ask the user to"
+        " upgrade sfw (`npm i -g sfw`) and, if the host has a company's own certificate, to name"
+        " that in SSL_CERT_FILE. Never turn verification off.",
+    ),
+    Symptom(
+        "corepack",
+        ("invalid onError method",),
+        "corepack cannot download a manager through a proxy on this version of Node. Install that"
+        " manager with `npm install -g`, or ask the user to run `corepack install` themselves.",
+    ),
+    Symptom(
+        "full disk",
+        ("ENOSPC", "No space left on device", "Disk quota exceeded"),
+        "The disk is full, so the install may be partial. Free some space, then run it again.",
     ),
     Symptom(
         "yarn 3",
@@ -89,6 +99,13 @@ _SYMPTOMS = (
         "publish",
         ("Forbidden - PUT ", "failed to publish&403", "Failed to publish&403"),
         "sfw answers publishing with 403. Publish in a command of its own, which is not routed.",
+    ),
+    Symptom(
+        "forbidden",
+        ("E403", "FETCH_403", "403 Forbidden", "403 (Forbidden", "error 403", "got 403", " - 403"),
+        "A request was answered with 403, and sfw named no package as malware. Either the server"
+        " wants a login, or sfw refused without a word. Tell the user, and do not fetch it another"
+        " way.",
     ),
     Symptom(
         "auth",
@@ -127,6 +144,28 @@ _SYMPTOMS = (
 )
 
 
+class Watch:
+    """Looks for symptoms at the start and the end of output that comes piece by piece."""
+
+    def __init__(self) -> None:
+        self._characters_read = 0
+        self._early: set[str] = set()
+        self._latest_text = ""
+
+    def read(self, text: str) -> None:
+        """Take whole lines."""
+        self._characters_read += len(text)
+        if self._characters_read < _FLOOD:
+            self._early |= seen(text)
+        else:
+            self._latest_text = (self._latest_text + text)[-_FLOOD:]
+
+    @property
+    def seen(self) -> set[str]:
+        """The names of the symptoms so far."""
+        return self._early | seen(self._latest_text)
+
+
 def seen(text: str) -> set[str]:
     """The names of the symptoms that this output shows."""
     return {
@@ -146,4 +185,6 @@ def advice(names: Collection[str]) -> list[str]:
     wanted = set(names)
     if "cache" in wanted:  # it explains the failed download, so GitHub is not to blame
         wanted.discard("download")
+    if "publish" in wanted:
+        wanted.discard("forbidden")
     return [symptom.advice for symptom in _SYMPTOMS if symptom.name in wanted and symptom.advice]

@@ -64,6 +64,7 @@ class Decision(NamedTuple):
     packages: Sequence[str] = ()  # those that the text asks for by name
     tool_command: str = ""  # for a redirect: the `command` to give the sfw tool
     workdir: str = ""  # for a redirect: the `workdir` to give the sfw tool
+    unchecked_in: str | None = None  # the directory of the first download that goes unchecked
     unseen_script: bool = False  # it runs a script that does not exist yet
     cwd: str | None = None  # where it leaves the shell
     entered: Sequence[str] = ()  # the directories on its way, where it may stop if a step fails
@@ -118,7 +119,8 @@ def _rule(text: str, scan: Scan, situation: Situation, rules: Rules) -> Decision
         return Decision(Action.DENY, shown(str(refusal)), packages=packages)
     if not sites:
         reason = "; ".join(notes) or _NO_DOWNLOAD
-        return Decision(Action.ALLOW, reason, notes=notes, packages=packages)
+        directory = next((note.cwd for note in scan.notes), None)
+        return Decision(Action.ALLOW, reason, (), notes, packages, unchecked_in=directory)
 
     op = sites[0].tasks[0].op
     reason = f"`{shown(op.title)}` {_WHAT_IT_DOES[op.kind]}"

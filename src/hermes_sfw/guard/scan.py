@@ -100,7 +100,7 @@ class Scan(Walker):
         if op.kind in DOWNLOADS:
             self._placement.download([op], call)
         elif op.kind is Kind.UNCOVERED:
-            self.notes.append(Note(f"sfw cannot cover `{op.title}`", op))
+            self.notes.append(Note(f"sfw cannot cover `{op.title}`", op, self.values.cwd))
         elif op.kind is Kind.FETCH:
             self.fetches.append(op)
         elif op.kind is Kind.SCRIPT:

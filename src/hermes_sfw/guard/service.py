@@ -109,6 +109,7 @@ class Guard:
 
         verdict = "unchecked" if decision.action is Action.ALLOW else decision.action.value
         command = (text.keyboard.waiting if text.keyboard else "") + text.text
-        directory = shown(os.path.normpath(text.directory) if text.directory else text.workdir)
+        place = decision.unchecked_in or text.directory
+        directory = shown(os.path.normpath(place) if place else text.workdir)
         packages = map(shown, decision.packages)
         record.intervention(self.profile, directory, command, verdict, decision.reason, packages)

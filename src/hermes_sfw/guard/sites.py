@@ -34,6 +34,7 @@ class Note(NamedTuple):
 
     reason: str
     op: Operation | None = None  # the download, if it is known
+    cwd: str | None = None  # where it runs, if that is known
 
 
 class _Anchor(NamedTuple):

@@ -8,7 +8,6 @@ from typing import Any
 from ..guard.keyboard import Keyboard
 from ..guard.listener import listener_of
 from ..result import SFWResult, Verdict, unchecked
-from ..routing import ticket
 from ..routing.routes import Route, Routes
 from . import verdicts
 from .processes import Process, Processes
@@ -78,8 +77,8 @@ class Outcomes:
 
     def _of_command(self, call: ToolCall, routes: list[Route], reply: Reply) -> list[SFWResult]:
         command = Process(call.session.task, call.session.id, routes=routes)
-        tickets = [route.ticket for route in routes if route.ticket]
-        if tickets and (_starts_a_job(call.text.text) or any(map(ticket.is_running, tickets))):
+        running = [route.mailbox.is_running() for route in routes if route.mailbox]
+        if running and (_starts_a_job(call.text.text) or any(running)):
             self._processes.remember(f"route {routes[0].token}", command)
         self._routes.close(routes)
         return command.news() + self._remote_results(call, routes, reply)
@@ -100,13 +99,13 @@ class Outcomes:
         if reply.get("status") in _ENDED:
             process.results += self._remote_results(call, process.routes, reply)
             self._routes.close(process.routes)
-            process.routes = [route for route in process.routes if route.ticket]
+            process.routes = [route for route in process.routes if route.mailbox]
         return list(process.results)
 
     def _remote_results(
         self, call: ToolCall, routes: Sequence[Route], reply: Reply
     ) -> list[SFWResult]:
-        remote_routes = [route for route in routes if not route.ticket]
+        remote_routes = [route for route in routes if not route.mailbox]
         if not remote_routes or verdicts.did_not_run(reply):
             return []
         from . import remote

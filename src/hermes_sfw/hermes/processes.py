@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from ..guard.keyboard import Keyboard
 from ..result import SFWResult
-from ..routing import ticket
 from ..routing.routes import Route
 from .recent import Recent
 
@@ -29,8 +28,8 @@ class Process:
         """The results that have come in since the last look."""
         news: list[SFWResult] = []
         for route in self.routes:
-            if route.ticket:
-                results = ticket.results(route.ticket, route.ops[0].title)
+            if route.mailbox:
+                results = route.mailbox.results(route.ops[0].title)
                 news += results[self._seen.get(route.token, 0) :]
                 self._seen[route.token] = len(results)
         self.results += news

@@ -31,7 +31,10 @@ def attach(result: str, verdicts: Sequence[SFWResult]) -> str:
     del summary["stdout"], summary["stderr"]  # the tool's result has the output
     if not summary["command"]:  # a note, and no run of ours
         del summary["command"], summary["exit_code"]
-    return json.dumps({"sfw": summary, **parsed(result)}, ensure_ascii=False, default=str)
+    reply = parsed(result)
+    if reply.get("exit_code") or reply.get("status") in ("error", "timeout", "killed"):
+        summary["success"] = False  # whatever became of the download, the command failed
+    return json.dumps({"sfw": summary, **reply}, ensure_ascii=False, default=str)
 
 
 def notice(verdicts: Sequence[SFWResult]) -> str:

@@ -1,83 +1,152 @@
-"""Which packages a run brought, from the disk before and after it and from what was printed."""
+"""Which packages a run brought or used, from the disk before and after it and from its output."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+import os
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from ..config import SFWConfig
-from ..ecosystems.model import Ecosystem, Operation, Package, version_in
+from ..ecosystems import ECOSYSTEMS
+from ..ecosystems.model import Ecosystem, Package, marked_since, version_in
 from ..result import Finding
-from .evidence import Arrivals, Evidence, Output
+from .evidence import Evidence, Output, Sighting
 from .preparation import Preparation
 
-Inventory = Mapping[str, Operation]  # a mark for each package on disk, and whose it is
+Marks = Mapping[str, Ecosystem]  # a mark for each package on disk, and whose it is
+
+# How far below a script's directory we look for what it installed.
+_MAX_DEPTH, _MAX_FOLDERS = 4, 3000
+_NOT_ENTERED = ("node_modules", ".git", "__pycache__", "site-packages")
+_CLOCK_TICK = 20_000_000  # nanoseconds by which a file's time may lag behind the clock
 
 
 class Inspection:
-    """Looks at the disk when it is made, just before a download, and again in `add_to`."""
+    """Looks at the disk when it is made, just before a download, and again in `add_to`.
 
-    def __init__(self, config: SFWConfig, prepared: Preparation) -> None:
-        self._config, self._prepared = config, prepared
-        self._cache_was_sound = not prepared.caches.retired
-        self._before = prepared.inventory()
+    An `own_program` may install anywhere, so its whole directory is searched.
+    """
+
+    def __init__(self, config: SFWConfig, prepared: Preparation, own_program: bool) -> None:
+        self._config, self._prepared, self._own_program = config, prepared, own_program
+        self._start = time.time_ns() - _CLOCK_TICK
+        self._before = self._after = self._inventory() | stored(prepared)
         # The versions have to be read now, since the run replaces their files.
-        self._old = _identified(self._before, self._before) if config.min_release_age else {}
+        self._old = identified(self._before) if config.min_release_age else []
 
-    def add_to(self, evidence: Evidence, complete: bool) -> None:
-        """Add what arrived, and the sources that its own dependencies brought."""
-        after = self._prepared.inventory()
-        evidence.arrived = arrived(self._before, after, evidence.output, complete)
-        for part in self._prepared.parts:
-            evidence.facts += self._prepared.facts(part, list(evidence.arrived))
-        evidence.findings += self._from_stores(evidence)
+    def add_to(self, evidence: Evidence, complete: bool, killed_at: int | None) -> None:
+        """Add what arrived and what was used. `complete`: the command did all that it planned.
+
+        `killed_at` is the start of an earlier run here that was killed before it was judged.
+        """
+        in_stores = stored(self._prepared)
+        self._after = self._inventory() | in_stores
+        new = {mark: owner for mark, owner in self._after.items() if mark not in self._before}
+        if self._own_program:
+            new |= {m: owner for m, owner in self._nearby(self._start) if m not in self._before}
+        on_disk = identified(new)
+        evidence.arrived = arrived(on_disk, evidence.output, complete)
+
+        others = dict(in_stores) if complete else {}
+        if killed_at is not None:
+            others |= {mark: self._after[mark] for mark in marked_since(self._after, killed_at)}
+            others |= self._nearby(killed_at)
+        printed = () if self.is_dry_run else evidence.output.added
+        evidence.used = list(dict.fromkeys([*on_disk, *printed, *identified(others)]))
+
+        if complete:
+            evidence.findings += self._blind_spots(evidence.output.text, len(new))
         if self._config.min_release_age:
-            replaced = self._old.keys() - _identified(after, after).keys()
+            replaced = set(self._old) - set(identified(self._after))
             evidence.findings += _downgrades(
                 [*replaced, *evidence.output.removed], evidence.arrived
             )
 
-    def _from_stores(self, evidence: Evidence) -> Iterator[Finding]:
-        """Findings about packages that arrived without a request to sfw."""
-        unrequested = len(evidence.arrived) > evidence.output.report.fetched
-        for op, machine, _ in self._prepared.parts:
-            store = op.ecosystem.reused(op, machine, evidence.output.text)
-            own_cache = not self._config.isolated_cache and op.ecosystem.cache_variable(op, machine)
-            if unrequested and own_cache:
-                store = f"{op.ecosystem.name}'s own cache (`isolated_cache` is off)"
-            if store:
-                reason = f"packages already in {store} are not requested, so sfw did not check them"
-                yield Finding("reused", reason=reason)
-        if unrequested and self._cache_was_sound and self._prepared.caches.retired:
-            reason = "packages came from a cache that another run spoiled at the same time"
-            yield Finding("unchecked", reason=reason)
+    @property
+    def is_dry_run(self) -> bool:
+        """Whether the managers only say what they would install."""
+        parts = self._prepared.parts
+        return bool(parts) and all(part.op.arguments.has("--dry-run") for part in parts)
+
+    def held(self) -> list[Sighting]:
+        """Every package that is in the project, or the environment, after the run."""
+        marks = dict(self._after)
+        if self._own_program:
+            marks |= self._nearby(0)
+        return identified(marks)
+
+    def _inventory(self) -> dict[str, Ecosystem]:
+        marks: dict[str, Ecosystem] = {}
+        for part in self._prepared.parts:
+            owner = part.op.ecosystem
+            marks |= dict.fromkeys(owner.inventory(part.op, self._prepared.as_run(part)), owner)
+        return marks
+
+    def _nearby(self, moment: int) -> Iterator[tuple[str, Ecosystem]]:
+        """Marks for what any program has installed in or below the directory since `moment`."""
+        machine = self._prepared.machine
+        active = machine.env.get("VIRTUAL_ENV")
+        for folder in (*_folders_below(machine.cwd), *filter(None, [active])):
+            for owner in ECOSYSTEMS:
+                yield from ((mark, owner) for mark in owner.installed_since(folder, moment))
+
+    def _blind_spots(self, output: str, new_marks: int) -> Iterator[Finding]:
+        for part in self._prepared.parts:
+            if reason := part.op.ecosystem.blind_spot(
+                part.op, output, len(self._before), new_marks
+            ):
+                yield Finding("unchecked", reason=reason)
 
 
-def arrived(before: Inventory, after: Inventory, output: Output, complete: bool) -> Arrivals:
-    """The new packages. `complete`: the run did not fail, so what it planned also happened."""
-    on_disk = _identified(after.keys() - before.keys(), after)
+def stored(prepared: Preparation) -> dict[str, Ecosystem]:
+    """Marks for the packages that a job uses where they lie, such as in cargo's home."""
+    marks: dict[str, Ecosystem] = {}
+    for part in prepared.parts:
+        owner = part.op.ecosystem
+        marks |= dict.fromkeys(owner.stored(part.op, prepared.as_run(part)), owner)
+    return marks
+
+
+def identified(marks: Marks) -> list[Sighting]:
+    """The packages that these marks stand for."""
+    found = (
+        Sighting(owner, each) for mark, owner in marks.items() for each in owner.identify(mark)
+    )
+    return list(dict.fromkeys(found))
+
+
+def arrived(on_disk: Sequence[Sighting], output: Output, complete: bool) -> list[Sighting]:
+    """What a run installed, given the packages that are new on disk."""
     if not complete:
-        return {package: owner for package, owner in on_disk.items() if not owner.all_or_nothing}
-    named_by_sfw = {Package(*pair): Ecosystem() for pair in output.report.installed}
-    known = {(package.name, version) for package in on_disk for version in (package.version, "")}
-    only_printed = {
-        package: owner
-        for package, owner in (named_by_sfw | output.added).items()
-        if (package.name, package.version) not in known
-    }
-    return on_disk | only_printed
+        return [each for each in on_disk if not each.owner.all_or_nothing]
+    owner = output.ecosystems[0] if len(output.ecosystems) == 1 else Ecosystem()
+    named_by_sfw = [Sighting(owner, Package(*pair)) for pair in output.report.installed]
+    found = {each.release: each for each in (*named_by_sfw, *output.added, *on_disk)}
+    with_version = {release[:2] for release in found if release.version}
+    return [each for key, each in found.items() if key.version or key[:2] not in with_version]
 
 
-def _identified(marks: Iterable[str], inventory: Inventory) -> Arrivals:
-    found = {}
-    for mark in marks:
-        ecosystem = inventory[mark].ecosystem
-        found.update(dict.fromkeys(ecosystem.identify(mark), ecosystem))
-    return found
+def _folders_below(directory: str) -> Iterator[str]:
+    """A directory and those below it, the nearest first."""
+    pending = deque([(directory, 0)])
+    for _ in range(_MAX_FOLDERS):
+        if not pending:
+            return
+        folder, depth = pending.popleft()
+        yield folder
+        if depth < _MAX_DEPTH:
+            with suppress(OSError), os.scandir(folder) as entries:
+                inner = (each for each in entries if each.is_dir(follow_symlinks=False))
+                pending += (
+                    (each.path, depth + 1) for each in inner if each.name not in _NOT_ENTERED
+                )
 
 
-def _downgrades(replaced: Iterable[Package], new: Iterable[Package]) -> Iterator[Finding]:
-    earlier = {package.name: package.version for package in replaced}
-    for package in new:
+def _downgrades(replaced: Iterable[Sighting], new: Iterable[Sighting]) -> Iterator[Finding]:
+    earlier = {package.name: package.version for _, package in replaced}
+    for _, package in new:
         old = earlier.get(package.name, "")
         if package.version and version_in(package.version) < version_in(old):
             yield Finding("downgrade", package.name, package.version, f"it was {old}")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..config import SFWConfig
-from ..ecosystems.model import Fact, FactKind, Kind, Machine, Operation
+from ..ecosystems.model import Asker, Fact, FactKind, Kind, Machine, Operation
 from ..firewall import discovery
 from ..policy import rules
 from ..policy.locks import Locks
@@ -36,7 +36,7 @@ def authorize_job(request: Request, job: Job) -> None:
         if op.kind is Kind.INSTALL and config.problems:
             raise Refusal(config.complaint)
         if op.kind is Kind.INSTALL and config.deny_packages and not request.caller.remote:
-            machine = Machine(task.cwd or job.place.cwd, job.place.env, _no_answer, "")
+            machine = Machine(task.cwd or job.place.cwd, job.place.env, Asker(), "")
             facts += _names(list(op.ecosystem.configured_facts(op, machine, ())))
         if refusal := _objection(request, op, facts):
             raise refusal
@@ -100,8 +100,4 @@ def _objection(request: Request, op: Operation, facts: Sequence[Fact]) -> Refusa
 
 
 def _names(facts: Sequence[Fact]) -> list[Fact]:
-    return [fact for fact in facts if fact.kind is FactKind.WANTED]
-
-
-def _no_answer(argv: Sequence[str], *, pristine: bool = False, cwd: str = "") -> str:
-    return ""
+    return [fact for fact in facts if fact.kind in (FactKind.WANTED, FactKind.UNREAD)]

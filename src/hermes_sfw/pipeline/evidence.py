@@ -1,57 +1,103 @@
-"""What was observed of one download: its ending, its output, and the packages that arrived."""
+"""What was observed of one download: its ending, its output, its hosts and its packages."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from ..ecosystems.model import Ecosystem, Fact, Operation, Package
+from ..audit.ledger import Release
+from ..ecosystems.model import Ecosystem, Fact, Package
+from ..firewall import symptoms
 from ..firewall.echo import Echo
-from ..firewall.report import Report
+from ..firewall.report import Report, plain
 from ..result import Finding
 from ..runtime.output import Stream
 
-Arrivals = dict[Package, Ecosystem]
-
 _MAX_PRINTED = 20_000
+
+
+class Sighting(NamedTuple):
+    """A package that was seen on disk or in the output, and the manager whose it is."""
+
+    owner: Ecosystem
+    package: Package
+
+    @property
+    def release(self) -> Release:
+        """Its key in the ledger."""
+        name = self.owner.normalise(_valid(self.package.name))
+        return Release(self.owner.registry.name, name, _valid(self.package.version))
+
+
+def _valid(text: str) -> str:
+    return text.encode(errors="replace").decode()
 
 
 class Output:
     """Reads a run's output as it comes: what sfw reports, and what the managers say they did.
 
-    There is one stream for each of `echoes`. An Echo also passes its stream on to the user.
+    The command has one stream for each of `echoes`. An Echo passes its stream on to the user.
+    Where sfw's output is kept `apart`, in `of_sfw`, nothing that the command prints is a verdict.
+    When the reader of that output leaves, only an `own_program` finds out; a manager goes on.
     """
 
-    def __init__(self, ops: Iterable[Operation], echoes: Sequence[Echo | None]) -> None:
+    def __init__(
+        self,
+        ecosystems: Iterable[Ecosystem],
+        echoes: Sequence[Echo | None],
+        apart: bool = False,
+        own_program: bool = False,
+    ) -> None:
         self.report = Report()
-        self.streams = [Stream(self._read, echo) for echo in echoes]
-        self.added: Arrivals = {}
-        self.removed: Arrivals = {}
-        self.sources: set[str] = set()
+        self.streams = [
+            Stream(self._read, echo, vital=not (apart and own_program)) for echo in echoes
+        ]
         self._echoes = [echo for echo in echoes if echo]
-        self._ecosystems = list(dict.fromkeys(op.ecosystem for op in ops))
+        echo = Echo(self._echoes[-1].destination, strict=True) if self._echoes else None
+        self.of_sfw = Stream(self.report.read, echo, vital=True)
+        self.added: dict[Sighting, None] = {}
+        self.removed: dict[Sighting, None] = {}
+        self.ecosystems = list(dict.fromkeys(ecosystems))
+        self._apart, self._watch = apart, symptoms.Watch()
 
     def _read(self, lines: str) -> None:
-        text = self.report.read(lines)
-        if not text:
-            return
-        for ecosystem in self._ecosystems:
-            if len(self.sources) < _MAX_PRINTED:
-                self.sources.update(ecosystem.printed_sources(text))
-            if len(self.added) < _MAX_PRINTED:
-                self.added.update(dict.fromkeys(ecosystem.printed(text), ecosystem))
-            if len(self.removed) < _MAX_PRINTED:
-                self.removed.update(dict.fromkeys(ecosystem.printed(text, removed=True), ecosystem))
+        if self._apart:
+            text = plain(lines)
+            self._watch.read(text)
+        else:
+            text = self.report.read(lines)
+        for ecosystem in self.ecosystems if text else ():
+            for found, removed in ((self.added, False), (self.removed, True)):
+                if len(found) < _MAX_PRINTED:
+                    packages = ecosystem.printed(text, removed)
+                    found.update({Sighting(ecosystem, package): None for package in packages})
+
+    def close(self) -> None:
+        """The output has ended."""
+        for stream in (*self.streams, self.of_sfw):
+            stream.close()
 
     @property
     def text(self) -> str:
-        """What was kept of all streams."""
-        return "\n".join(stream.kept for stream in self.streams)
+        """What was kept of the command's streams, without colours."""
+        return plain("\n".join(stream.kept for stream in self.streams))
+
+    @property
+    def symptoms(self) -> set[str]:
+        """The names of the known breakages that the output shows."""
+        return self.report.symptoms | (self._watch.seen - {symptoms.NO_START})
 
     @property
     def is_empty(self) -> bool:
         """Whether nothing at all was printed."""
-        return not any(stream.size for stream in self.streams)
+        return not any(stream.size for stream in (*self.streams, self.of_sfw))
+
+    @property
+    def write_error(self) -> OSError | None:
+        """Why the output could not be passed on, unless its reader simply left."""
+        errors = (echo.failure for echo in self._echoes if echo.failure)
+        return next((error for error in errors if not isinstance(error, BrokenPipeError)), None)
 
     @property
     def lines_withheld_from_echo(self) -> int:
@@ -72,8 +118,29 @@ class Evidence:
     interruption: str  # why it was cut short, if it was
     output: Output
     facts: list[Fact]
-    arrived: Arrivals = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
-    completed: bool = True  # it succeeded, and was no dry run
+    arrived: list[Sighting] = field(default_factory=list)  # what it installed
+    used: list[Sighting] = field(default_factory=list)  # that, and what it took from a store
+    sources: dict[Release, str] = field(default_factory=dict)  # where each came from, for the log
+    unaccounted: list[Release] = field(default_factory=list)  # sfw has no answer for these
+    malware_on_disk: list[Release] = field(default_factory=list)
+    hosts: Sequence[str] = ()  # all that it contacted
+    refused_hosts: Sequence[str] = ()
     withheld: Sequence[str] = ()  # the secret variables that it did not get
     cutoff: str = ""  # of `min_release_age`, where that was enforced
+
+    def releases_in(self, finding: Finding, report: Report) -> list[Release]:
+        """What a finding in one of sfw's reports is about. sfw may omit the registry or version."""
+        name = finding.package or ""
+        registries = dict.fromkeys(each.registry for each in self.output.ecosystems)
+        named = [each for each in registries if each.name in report.registries.get(name, ())]
+        guesses = [
+            Release(registry.name, registry.normalise(name), finding.version or "")
+            for registry in named or registries
+        ]
+        seen = [
+            release
+            for release in self.sources
+            if any(release[:2] == guess[:2] and guess[2] in ("", release[2]) for guess in guesses)
+        ]
+        return seen or guesses

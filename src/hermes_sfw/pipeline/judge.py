@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from ..audit.ledger import Release
+from ..audit.record import Listed
 from ..config import SFWConfig
-from ..ecosystems.model import Fact, FactKind
+from ..ecosystems.model import FactKind
 from ..firewall.report import without_routine_lines
 from ..policy import allowlist, rules
 from ..result import Finding, Refusal, SFWResult, Verdict
-from ..runtime.output import Excerpt
+from ..runtime.output import Excerpt, excerpt
 from ..text.untrusted import one_line
-from . import advice
+from . import advice, origins
 from .evidence import Evidence
 from .request import Request
 
 Redactor = Callable[[str], str]
 
+_NO_RELEASE = Release("", "", "")
 _SPOILING = (Verdict.INTERRUPTED, Verdict.FIREWALL_ERROR, Verdict.FLAGGED, Verdict.UNCHECKED)
 
 
@@ -26,7 +29,8 @@ def judge(request: Request, evidence: Evidence, redact: Redactor) -> SFWResult:
     found = [
         *evidence.output.report.findings(),
         *_about_the_ending(evidence),
-        *_unchecked_sources(evidence),
+        *_unchecked_sources(evidence, request.config),
+        *_unread_manifests(evidence),
         *_denied_dependencies(evidence, request.config),
         *evidence.findings,
         *_about_withheld_lines(evidence, stdout.withheld + stderr.withheld),
@@ -34,9 +38,10 @@ def judge(request: Request, evidence: Evidence, redact: Redactor) -> SFWResult:
     findings = list(dict.fromkeys(_safe_to_show(finding, redact) for finding in found))
     verdict = Verdict.worst(finding.kind for finding in findings)
     blocked = advice.names(findings, "blocked")
-    installed = {one_line(package.name) for package in evidence.arrived} - set(blocked)
+    installed = {one_line(package.name) for _, package in evidence.arrived} - set(blocked)
+    is_forbidden = request.config.unchecked == "block" and evidence.unaccounted
     return SFWResult(
-        success=verdict.allows_success and evidence.exit_code == 0,
+        success=verdict.allows_success and evidence.exit_code == 0 and not is_forbidden,
         verdict=verdict.value,
         command=redact(request.command),
         exit_code=evidence.exit_code,
@@ -67,51 +72,71 @@ def refused(request: Request, error: Exception, redact: Redactor) -> SFWResult:
 
 def spoils_cache(result: SFWResult, evidence: Evidence) -> bool:
     """Whether the run may have left something in our cache that sfw did not pass."""
-    if any(finding.kind in _SPOILING for finding in result.findings):
-        return True
-    # Downloads that were not installed leave nothing that tells where their dependencies lie.
-    downloaded_in_vain = not evidence.completed and evidence.output.report.fetched > 0
-    return downloaded_in_vain and result.verdict == Verdict.CLEAN
+    spoiling = (f for f in result.findings if f.kind in _SPOILING and not f.is_trusted)
+    return bool(evidence.malware_on_disk or any(spoiling))
+
+
+def listed(result: SFWResult, evidence: Evidence) -> list[Listed]:
+    """The packages for a run's record: what it installed, and what sfw objected to."""
+    packages = []
+    for sighting in evidence.arrived:
+        release, name = sighting.release, sighting.package.name
+        source = one_line(evidence.sources.get(release, origins.UNKNOWN))
+        if name not in result.blocked:
+            packages.append(Listed(name, release.version, "installed", release.registry, source))
+    packages.sort()
+    for finding in result.findings:
+        if finding.package and finding.kind in ("blocked", "flagged"):
+            release, *others = evidence.releases_in(finding, evidence.output.report) or [
+                _NO_RELEASE
+            ]
+            registry = "" if others else release.registry
+            source = evidence.sources.get(release, origins.PUBLIC)
+            version = finding.version or ""
+            packages.append(Listed(finding.package, version, finding.kind, registry, source))
+    return list(dict.fromkeys(packages))
 
 
 def _excerpts(evidence: Evidence, verbose: bool, redact: Redactor) -> tuple[Excerpt, Excerpt]:
+    """The command's stdout, and its stderr with what sfw said at the end."""
+
     def tidy(text: str) -> str:
         return redact(text if verbose else without_routine_lines(text))
 
-    stdout, *stderr = (stream.excerpt(tidy) for stream in evidence.output.streams)
-    return stdout, stderr[0] if stderr else Excerpt("", 0)
+    stdout, *stderr = evidence.output.streams
+    return excerpt([stdout], tidy), excerpt([*stderr, evidence.output.of_sfw], tidy)
 
 
 def _about_the_ending(evidence: Evidence) -> Iterator[Finding]:
     if evidence.interruption:
         yield Finding("interrupted", reason=evidence.interruption)
-    elif evidence.exit_code and evidence.output.is_empty and not evidence.output.report.findings():
-        yield Finding("firewall_error", reason="sfw ended without any output")
-    elif evidence.exit_code < 0:
-        yield Finding("firewall_error", reason="sfw was killed before it could report")
 
 
-def _unchecked_sources(evidence: Evidence) -> list[Finding]:
-    findings = [rules.unchecked(fact) for fact in evidence.facts if fact.kind is FactKind.SOURCE]
+def _unchecked_sources(evidence: Evidence, config: SFWConfig) -> Iterator[Finding]:
+    """One finding for each source, however many files and packages name it."""
+    named: dict[str, Finding] = {}
     for fact in evidence.facts:
-        if fact.kind is FactKind.PROXY:
+        if fact.kind is FactKind.SOURCE and fact.value not in named:
+            named[fact.value] = rules.unchecked(config, fact)
+        elif fact.kind is FactKind.PROXY:
             reason = f"the proxy setting `{fact.value}` appeared in {fact.where}"
-            findings.append(Finding("unchecked", reason=reason))
-    already_named = {finding.url for finding in findings if finding.url}
-    for package in evidence.arrived:
-        for source in package.sources:
-            finding = rules.unchecked(Fact(FactKind.SOURCE, source, f"by way of {package.name}"))
-            if finding.url not in already_named:
-                findings.append(finding._replace(package=package.name, version=package.version))
-    if findings:
-        return findings
-    # Nothing on disk tells of a source that was only built or resolved.
-    printed = sorted(evidence.output.sources)
-    return [rules.unchecked(Fact(FactKind.SOURCE, url, "a dependency")) for url in printed]
+            yield Finding("unchecked", reason=reason)
+    for _, package in evidence.used:
+        for fact in package.facts:
+            if fact.kind is FactKind.SOURCE and fact.value not in named:
+                finding = rules.unchecked(config, fact)
+                named[fact.value] = finding._replace(package=package.name, version=package.version)
+    yield from named.values()
+
+
+def _unread_manifests(evidence: Evidence) -> Iterator[Finding]:
+    for fact in evidence.facts:
+        if fact.kind is FactKind.UNREAD:
+            yield Finding("unread", reason=f"{fact.value} could not be read: {fact.where}")
 
 
 def _denied_dependencies(evidence: Evidence, config: SFWConfig) -> Iterator[Finding]:
-    for package, ecosystem in evidence.arrived.items():
+    for ecosystem, package in evidence.arrived:
         if pattern := rules.denying_pattern(config, ecosystem, package.name):
             reason = f"it matches `{pattern}` in deny_packages"
             yield Finding("denied", package.name, package.version, reason)

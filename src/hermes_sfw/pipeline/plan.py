@@ -57,7 +57,7 @@ def make_plan(request: Request, job: Job, scratch: Callable[[], str], cleanup: E
         plan = _with_program_apart(plan, prepared)
     if not plan.downloads:
         return plan
-    facts = [(p.op, rules.before_running(p.op, prepared.facts(p))) for p in prepared.parts]
+    facts = [(p.op, rules.before_running(p.op, p.facts())) for p in prepared.parts]
     return plan._replace(facts=facts)
 
 

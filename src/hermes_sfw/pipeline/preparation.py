@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 
-from ..ecosystems.model import Fact, FactKind, Kind, Machine, Operation, Package
+from ..ecosystems import ECOSYSTEMS, recognise
+from ..ecosystems.model import Fact, FactKind, Kind, Machine, Task
 from ..runtime import environment
 from ..runtime.questions import Questions
 from .caches import Caches
@@ -20,28 +21,23 @@ class Preparation:
     """What a job's steps share. Making one asks the managers questions, and installs nothing."""
 
     def __init__(self, request: Request, job: Job, scratch: str, cleanup: ExitStack) -> None:
-        self._job, self.scratch = job, scratch
-        self.parts = list(_parts(request, job, scratch))
+        self._place, self.scratch = job.place, scratch
+        self._memory = request.profile.state("defaults.json")
+        self._askers: dict[str, Questions] = {}
+        self.machine = self._machine(job.place.cwd)
+        self.parts = [self._part(task) for task in job.tasks]
+        # A script may start any manager, whatever its text shows.
+        self.unseen_parts = list(self._unseen_parts()) if job.whole and job.own_program else []
         self.switches = Switches(request.config, self.parts, in_script=job.whole)
-        cached = self.parts if request.config.isolated_cache else []
+        cached = [*self.parts, *self.unseen_parts] if request.config.isolated_cache else []
         self.caches = Caches(request.profile, cached, scratch, cleanup)
         # The variables that choose the cache and the versions. A program that follows gets these.
         self.controls = self.switches.age_variables | self.caches.env
         # All the variables that the manager gets from us.
         self.changes = self.switches.scripts_variables | self.controls
         attended = request.routed is not None
-        for op, machine, _ in self.parts:
-            self.changes |= op.ecosystem.environment(op, self._as_run(machine), attended)
-
-    def facts(self, part: Part, arrived: Sequence[Package] = ()) -> list[Fact]:
-        """Everything known about `part`. A registry is dropped if public, else made a source."""
-        facts = []
-        for fact in dict.fromkeys([*part.facts(arrived), *part.script_facts]):
-            if fact.kind is not FactKind.REGISTRY:
-                facts.append(fact)
-            elif not part.is_public(fact.value):
-                facts.append(fact._replace(kind=FactKind.SOURCE))
-        return facts
+        for part in self.parts:
+            self.changes |= part.op.ecosystem.environment(part.op, self.as_run(part), attended)
 
     def with_args(self, argv: tuple[str, ...]) -> tuple[str, ...]:
         """The manager's command line with the options that the settings call for."""
@@ -60,32 +56,37 @@ class Preparation:
         variables = (op.ecosystem.cache_variable(op, machine) for op, machine, _ in self.parts)
         return {name: f"{self.scratch}/empty/{name}" for name in variables if name}
 
-    def inventory(self) -> dict[str, Operation]:
-        """A mark for each package that is on disk now, with the operation that it belongs to."""
-        marks = {}
-        for op, machine, _ in self.parts:
-            marks.update(dict.fromkeys(op.ecosystem.inventory(op, self._as_run(machine)), op))
-        return marks
+    def as_run(self, part: Part) -> Machine:
+        """The machine of a part, with the variables that the manager gets from us."""
+        return part.machine._replace(env=environment.override(part.machine.env, self.changes))
 
-    def _as_run(self, machine: Machine) -> Machine:
-        return machine._replace(env=environment.override(machine.env, self.changes))
+    def has_isolated_cache(self, part: Part) -> bool:
+        """Whether all that this part can take from a cache was put there behind sfw."""
+        return part.op.ecosystem.cache_variable(part.op, part.machine) in self.caches.env
+
+    def _part(self, task: Task) -> Part:
+        cwd = task.cwd if os.path.isdir(task.cwd) else self._place.cwd
+        machine = self._machine(cwd)
+        machine = machine._replace(env=environment.override(machine.env, task.env))
+        return Part(task.op, machine, tuple(_script_facts(task, machine)))
+
+    def _machine(self, cwd: str) -> Machine:
+        if cwd not in self._askers:
+            self._askers[cwd] = Questions(cwd, self._place.env, self.scratch, self._memory)
+        return Machine(cwd, self._place.env, self._askers[cwd], self.scratch)
+
+    def _unseen_parts(self) -> Iterator[Part]:
+        """A plain install for each manager on the machine that the job is not known to start."""
+        known = {part.op.ecosystem for part in self.parts}
+        for ecosystem in ECOSYSTEMS:
+            if ecosystem not in known and ecosystem.is_at_hand(self.machine):
+                if op := recognise(ecosystem.example.split()):
+                    yield Part(op, self.machine)
 
 
-def _parts(request: Request, job: Job, scratch: str) -> Iterator[Part]:
-    memory = request.profile.state("defaults.json")
-    askers: dict[str, Questions] = {}
-    for op, cwd, changed in job.tasks:
-        if not os.path.isdir(cwd):
-            cwd = job.place.cwd
-        ask = askers.setdefault(cwd, Questions(cwd, job.place.env, scratch, memory))
-        machine = Machine(cwd, environment.override(job.place.env, changed), ask, scratch)
-        yield Part(op, machine, tuple(_script_facts(op, machine, changed)))
-
-
-def _script_facts(op: Operation, machine: Machine, changed: Mapping[str, str]) -> Iterator[Fact]:
+def _script_facts(task: Task, machine: Machine) -> Iterator[Fact]:
     """The ways around the firewall that a script opens by setting variables."""
-    for name, value in changed.items():
-        if environment.leaves_the_proxy(name, value):
-            yield Fact(FactKind.PROXY, name, "the script")
-        elif name.lower() == op.ecosystem.cache_variable(op, machine).lower():
+    yield from environment.proxy_facts(task.env, "the script")
+    for name in task.env:
+        if name.lower() == task.op.ecosystem.cache_variable(task.op, machine).lower():
             yield Fact(FactKind.SOURCE, f"the cache in {name}", "the script")

@@ -3,28 +3,38 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
+import time
 
-from ..ecosystems import files
 from ..ecosystems.model import FactKind, Invocation
-from ..firewall import discovery
 from ..firewall.echo import Echo
+from ..policy.sources import is_trusted
 from ..result import Finding, Refusal
-from ..runtime import environment, process
-from . import arrivals
+from ..runtime import environment, process, signals
+from . import arrivals, start
+from .authorize import Authorization
 from .evidence import Evidence, Output
+from .observer import Observer, stored_packages_have_passed
 from .plan import Download, Plan
 from .preparation import Preparation
 from .request import RemoteRun, Request
 
 _REMOTE_LIMITS = Finding(
     "remote",
-    reason="it ran on a non-local backend: caches, environment policy, configuration files and"
-    " script reading are local only, so only the command line and sfw's output were judged",
+    reason="it ran on a non-local backend: the relay, the ledger, caches, environment policy,"
+    " configuration files and script reading are local only, so only the command line and sfw's"
+    " output were judged",
 )
 
 
-def probes_succeed(request: Request, plan: Plan, may_install: bool) -> bool:
+def can_stay_offline(request: Request, plan: Plan, allowed: Authorization) -> bool:
+    """Whether a plan's program can run without a start of sfw. Raises Refusal."""
+    if not _probes_succeed(request, plan, allowed.may_install):
+        return False
+    can_ask = bool(plan.downloads) and not allowed.against_downloads
+    return stored_packages_have_passed(request, plan, can_ask)
+
+
+def _probes_succeed(request: Request, plan: Plan, may_install: bool) -> bool:
     """Whether there is nothing to fetch. A probe may build what is cached, so it has no secrets."""
     assert plan.preparation
     env = environment.override(plan.job.place.env, plan.preparation.changes)
@@ -52,14 +62,16 @@ def download(request: Request, plan: Plan, step: Download, sfw: str) -> Evidence
 
 
 def remote_evidence(plan: Plan, ran: RemoteRun, saw_all_output: bool) -> Evidence:
-    """The evidence from another backend, whose files cannot be seen."""
-    output = Output([task.op for task in plan.job.tasks], [None])
+    """The evidence from another backend, whose files and connections cannot be seen."""
+    output = Output([task.op.ecosystem for task in plan.job.tasks], [None])
     output.streams[0].feed(ran.output.encode(errors="replace"))
-    output.streams[0].close()
+    output.close()
     output.report.read(ran.sfw_lines + "\n")
     output.report.read_json(ran.report)
-    evidence = Evidence(ran.exit_code, ran.interruption, output, plan.all_facts())
-    evidence.arrived = arrivals.arrived({}, {}, output, complete=not ran.exit_code)
+    ending = process.Ending(ran.exit_code, ran.interruption)
+    output.report.faults.update(start.faults_in_ending(ending, output))
+    evidence = Evidence(*ending, output, plan.all_facts())
+    evidence.arrived = evidence.used = arrivals.arrived((), output, complete=not ran.exit_code)
     evidence.findings.append(_REMOTE_LIMITS)
     if not (saw_all_output or output.report.spoke or output.report.blocked):
         reason = "sfw's output was not seen, so it was not judged"
@@ -70,28 +82,38 @@ def remote_evidence(plan: Plan, ran: RemoteRun, saw_all_output: bool) -> Evidenc
 def _local_download(
     request: Request, plan: Plan, prepared: Preparation, step: Download, sfw: str
 ) -> Evidence:
-    facts = plan.all_facts()
-    report_path = os.path.join(prepared.scratch, "report.json")
-    with suppress(FileNotFoundError):  # that of an earlier step
-        os.remove(report_path)
+    config = request.config
     env, withheld = _environment(request, plan, prepared, step, sfw)
-    env["SFW_JSON_REPORT_PATH"] = report_path
-    output = Output((part.op for part in prepared.parts), _echoes(request, step))
+    command = start.Command(prepared.with_args(step.argv), plan.job.place, env, step.own_program)
+    ecosystems = (part.op.ecosystem for part in (*prepared.parts, *prepared.unseen_parts))
+    output = Output(ecosystems, _echoes(request, step), config.relay, step.own_program)
+    observer = Observer(request, plan, prepared, step)
 
-    prepared.caches.start_download(spoils=any(fact.kind is FactKind.SOURCE for fact in facts))
-    inspection = arrivals.Inspection(request.config, prepared)
-    ending = _start(request, step, [sfw, *prepared.with_args(step.argv)], plan, env, output)
-    output.report.read_json(files.text(report_path))
+    sources = (fact.value for fact in plan.all_facts() if fact.kind is FactKind.SOURCE)
+    prepared.caches.start_download(spoils=not all(is_trusted(config, each) for each in sources))
+    if request.caller.on_start:
+        request.caller.on_start()
+    with signals.caught(signals.STOPS if request.routed else ()) as received:
+        how = _supervision(request, step, received)
+        if config.relay:
+            ending = start.through_relay(
+                command, sfw, prepared.scratch, observer.hosts, output, how
+            )
+        else:
+            ending = start.directly(command, sfw, prepared.scratch, output, how)
+        output.close()
+        evidence = Evidence(*ending, output, plan.all_facts(), withheld=withheld)
+        evidence.findings += prepared.switches.findings
+        evidence.cutoff = prepared.switches.cutoff
+        observer.add_to(evidence, sfw, process.Supervision(config.timeout, how.stop))
 
-    evidence = Evidence(ending.exit_code, ending.interruption, output, facts, withheld=withheld)
-    is_dry_run = all(part.op.arguments.has("--dry-run") for part in prepared.parts)
-    evidence.completed = not (ending.exit_code or is_dry_run)
-    evidence.findings += prepared.switches.findings
-    evidence.cutoff = prepared.switches.cutoff
-    try:
-        inspection.add_to(evidence, complete=plan.job.whole or evidence.completed)
-    except Exception as error:  # it has run, so sfw's own verdict must still get out
-        evidence.findings.append(Finding("unchecked", reason=f"what arrived is unknown: {error!r}"))
+    if received:  # while we waited for sfw
+        evidence.exit_code, evidence.interruption = -received[0], signals.in_words(received[0])
+    if error := output.write_error:
+        evidence.exit_code = evidence.exit_code or 1
+        evidence.findings.append(
+            Finding("write_error", reason=f"output was lost: {error.strerror}")
+        )
     return evidence
 
 
@@ -116,29 +138,15 @@ def _echoes(request: Request, step: Download) -> list[Echo | None]:
         return [None, None]
     if step.before_program:
         descriptors = descriptors[-1:]
-    return [Echo(descriptor, strict=not step.own_program) for descriptor in descriptors]
+    strict, has_sfw = not step.own_program, not request.config.relay
+    return [Echo(descriptor, strict, has_sfw) for descriptor in descriptors]
 
 
-def _start(
-    request: Request,
-    step: Download,
-    argv: list[str],
-    plan: Plan,
-    env: dict[str, str],
-    output: Output,
-) -> process.Ending:
-    caller = request.caller
-    how = process.Supervision(request.config.timeout, caller.stop)
-    if request.routed:
-        has_keyboard = not step.before_program or os.isatty(0)
-        how = process.Supervision(None, caller.stop, attached=True, stdin=has_keyboard)
-    if caller.on_start:
-        caller.on_start()
-    try:
-        ending = process.run(argv, plan.job.place.cwd, env, output.streams, how)
-    except (OSError, ValueError) as error:
-        problem = f"sfw ({argv[0]}) could not be started: {error}."
-        raise Refusal(f"{problem} {discovery.INSTALL}") from None
-    for stream in output.streams:
-        stream.close()
-    return ending
+def _supervision(request: Request, step: Download, received: list[int]) -> process.Supervision:
+    def stop() -> bool:
+        return bool(received or (request.caller.stop and request.caller.stop()))
+
+    if not request.routed:
+        return process.Supervision(request.config.timeout, stop, since=time.monotonic())
+    has_keyboard = not step.before_program or os.isatty(0)
+    return process.Supervision(None, stop, attached=True, stdin=has_keyboard)

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
 
 from ..audit import record
-from ..ecosystems.model import Invocation, Operation, Package, Task
+from ..ecosystems.model import Invocation, Operation, Task
 from ..result import Refusal, SFWResult, Verdict, unchecked
-from ..text.redact import redact
+from ..text import redact as redaction
 from . import run
 from .authorize import authorize_job, authorize_plan
 from .evidence import Evidence
 from .job import Job, read_job
-from .judge import judge, refused, spoils_cache
+from .judge import judge, listed, refused, spoils_cache
 from .plan import Plan, make_plan, remote_plan
 from .request import Place, RemoteRun, Request
 
@@ -28,34 +28,37 @@ def submit(request: Request) -> SFWResult | Invocation:
     """
     job = None
     with ExitStack() as cleanup:
-        scratch = _scratch_folder(cleanup)
+        scratch = _scratch_folder(request, cleanup)
         try:
             job = read_job(request, scratch)
             authorize_job(request, job)
             plan = make_plan(request, job, scratch, cleanup)
             allowed = authorize_plan(request, plan)
 
-            if plan.offline_program and run.probes_succeed(request, plan, allowed.may_install):
+            if plan.offline_program and run.can_stay_offline(request, plan, allowed):
                 return _hand_over(plan, plan.offline_program)
             if allowed.against_downloads:
                 raise allowed.against_downloads
             if job.unchecked:
                 _record_unchecked(request, job)
+            redact = _redactor(request, job)
             for download in plan.downloads:
-                evidence = run.download(request, plan, download, allowed.sfw)
-                result = judge(request, evidence, _redactor(request, job))
-                result = _record_run(request, plan, evidence, result)
+                with record.in_progress(request.profile, job.place.cwd, redact(request.command)):
+                    evidence = run.download(request, plan, download, allowed.sfw)
+                    result = judge(request, evidence, redact)
+                    result = _record_run(request, plan, evidence, result)
                 if not result.success:
                     return result
             return _hand_over(plan, plan.program) if plan.program else result
-        except (Refusal, OSError) as error:
+        except (Refusal, OSError, ValueError) as error:
             return refuse(request, error, job)
 
 
 def refuse(request: Request, error: Exception, job: Job | None = None) -> SFWResult:
     """Record that a request did not run, and give the result that says why."""
     result = refused(request, error, _redactor(request, job))
-    return _record(request, result, job.place.cwd if job else _asked_directory(request), ())
+    directory = job.place.cwd if job else _asked_directory(request)
+    return _record(request, result, record.Observed(directory))
 
 
 def judge_afterwards(request: Request, ops: Sequence[Operation], ran: RemoteRun) -> SFWResult:
@@ -66,12 +69,16 @@ def judge_afterwards(request: Request, ops: Sequence[Operation], ran: RemoteRun)
     return _record_run(request, plan, evidence, result)
 
 
-def _scratch_folder(cleanup: ExitStack) -> Callable[[], str]:
+def _scratch_folder(request: Request, cleanup: ExitStack) -> Callable[[], str]:
     """Gives a private folder, which is made only when it is first needed."""
 
     @cache
     def folder() -> str:
-        made = tempfile.TemporaryDirectory(prefix="firewalled-", ignore_cleanup_errors=True)
+        parent = tempfile.gettempdir()
+        if os.statvfs(parent).f_flag & getattr(os, "ST_NOEXEC", 0):  # the launcher must run there
+            parent = request.profile.state("tmp")
+            os.makedirs(parent, mode=0o700, exist_ok=True)
+        made = tempfile.TemporaryDirectory(None, "firewalled-", parent, ignore_cleanup_errors=True)
         return cleanup.enter_context(made)
 
     return folder
@@ -88,13 +95,12 @@ def _record_run(request: Request, plan: Plan, evidence: Evidence, result: SFWRes
         plan.preparation.caches.end_download(spoiled=spoils_cache(result, evidence))
     if result.verdict != Verdict.CLEAN:
         evidence.output.end_line()
-    return _record(request, result, plan.job.place.cwd, evidence.arrived)
+    observed = record.Observed(plan.job.place.cwd, listed(result, evidence), evidence.hosts)
+    return _record(request, result, observed)
 
 
-def _record(
-    request: Request, result: SFWResult, directory: str, arrived: Iterable[Package]
-) -> SFWResult:
-    result = record.run(result, directory, arrived, request.config, request.profile)
+def _record(request: Request, result: SFWResult, observed: record.Observed) -> SFWResult:
+    result = record.run(result, observed, request.config, request.profile)
     if request.caller.on_result:
         request.caller.on_result(result)
     return result
@@ -120,4 +126,4 @@ def _asked_directory(request: Request) -> str:
 
 def _redactor(request: Request, job: Job | None) -> Callable[[str], str]:
     env = {**os.environ, **(job.place.env if job else {})}
-    return lambda text: request.caller.redact(redact(text, env))
+    return lambda text: request.caller.redact(redaction.redact(text, env))

@@ -65,7 +65,7 @@ class Switches:
 
 
 def _age_switch(part: Part, age: ReleaseAge) -> Switch:
-    for fact in part.facts():
+    for fact in part.stated_facts():
         replaces_the_default = fact.kind is FactKind.REGISTRY and not fact.partial
         if replaces_the_default and not part.is_public(fact.value):
             return Switch(False, "it applies to the public registry only")

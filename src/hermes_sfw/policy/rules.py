@@ -8,9 +8,10 @@ from fnmatch import fnmatchcase
 
 from ..config import SFWConfig
 from ..ecosystems.model import Ecosystem, Fact, FactKind, Operation
-from ..result import Finding, Refusal
+from ..result import TRUSTED, Finding, Refusal
 from ..text.redact import without_credentials
 from .locks import key, locked_name
+from .sources import is_trusted
 
 
 def objection(
@@ -25,9 +26,10 @@ def objection(
             f"{name} was blocked as malware, and this would fetch it from where sfw does not look."
             f" Stop and tell the user. Only they can lift that, with `/sfw unlock {name}` in chat."
         )
-    sources = [fact for fact in facts if fact.kind is FactKind.SOURCE]
-    if sources and config.unchecked == "block":
-        return blocked_by_setting(str(unchecked(sources[0]).reason))
+    sources = [unchecked(config, fact) for fact in facts if fact.kind is FactKind.SOURCE]
+    untrusted = [finding for finding in sources if not finding.is_trusted]
+    if untrusted and config.unchecked == "block":
+        return blocked_by_setting(str(untrusted[0].reason))
     return None
 
 
@@ -36,6 +38,11 @@ def _objection_to_fact(config: SFWConfig, op: Operation, fact: Fact) -> Refusal 
         return Refusal(
             f"the proxy setting `{fact.value}` in {fact.where} would take the download around"
             " the firewall. Remove it: sfw cannot work through another proxy."
+        )
+    if fact.kind is FactKind.UNREAD and config.deny_packages and not op.removes:
+        return Refusal(
+            f"{fact.value} cannot be read ({fact.where}), so it cannot be compared with the user's"
+            " `deny_packages`. Correct the file, then try again."
         )
     if fact.kind is FactKind.WANTED:
         if pattern := denying_pattern(config, op.ecosystem, fact.value):
@@ -50,7 +57,8 @@ def blocked_by_setting(reason: str) -> Refusal:
     """The refusal for something that sfw cannot check, under `unchecked: block`."""
     return Refusal(
         f"{reason}, and the user has set `unchecked: block`. Use the public registry with"
-        " npm, yarn, pnpm, pip, uv or cargo, or ask the user."
+        " npm, yarn, pnpm, pip, uv or cargo, or ask the user, who can accept a host in"
+        " `trusted_sources`."
     )
 
 
@@ -67,11 +75,13 @@ def denying_pattern(config: SFWConfig, ecosystem: Ecosystem, name: str) -> str |
     return None
 
 
-def unchecked(fact: Fact) -> Finding:
+def unchecked(config: SFWConfig, fact: Fact) -> Finding:
     """The finding that names a source where sfw does not look."""
     source = without_credentials(fact.value)
     url = source if "://" in source and " " not in source else None
-    return Finding("unchecked", reason=f"sfw does not check {source} ({fact.where})", url=url)
+    start = TRUSTED if is_trusted(config, fact.value) else ""
+    reason = f"{start}sfw does not check {source} ({fact.where})"
+    return Finding("unchecked", reason=reason, url=url)
 
 
 def taken_as_sources(facts: Iterable[Fact]) -> list[Fact]:

@@ -12,20 +12,25 @@ from functools import partial
 
 from ..ecosystems.model import Invocation
 from ..guard import wrappers
+from ..pipeline.advice import UNEXPLAINED
 from ..pipeline.job import INSIDE_SCRIPT
 from ..pipeline.request import Caller, Place, Request, RoutedCommand
 from ..pipeline.submit import submit
 from ..result import Refusal, SFWResult, Verdict
-from ..runtime import environment, process
+from ..runtime import environment, process, trust
 from . import ticket
 from .lines import verdict_lines
+from .mailbox import Mailbox
 from .ticket import Ticket
 
 # Runs a typed `hermes-sfw run …` with a ticket's settings, and reports its result.
 RunCommand = Callable[[Sequence[str], Ticket, Callable[[SFWResult], None]], int]
 
-_WORTH_SAYING = ("denied", "downgrade", "suspicious_output", "install_scripts", "not_logged")
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_WORTH_SAYING = (
+    *("denied", "downgrade", "suspicious_output", "install_scripts", "unread"),
+    *("not_logged", "not_remembered"),
+)
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE)
 
 
 def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCommand) -> int:
@@ -44,7 +49,7 @@ def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCo
         settings = ticket.read(path) if path else own_settings()
         argv, is_run = _without_wrappers(argv)
         if is_run:
-            return run(argv, settings, partial(ticket.add_result, path))
+            return run(argv, settings, Mailbox(settings.profile, path).add_result)
         return _submit(argv, settings, path)
     except Refusal as refusal:
         _say([f"hermes-sfw: refused. {refusal}"])
@@ -79,11 +84,12 @@ def _submit(argv: list[str], settings: Ticket, path: str) -> int:
     env = _inherited_environment()
     if not path and _is_inside_a_firewalled_script(env):
         return _become(Invocation(tuple(argv)), env)
+    mailbox = Mailbox(settings.profile, path)
     caller = Caller(
         place=lambda: Place(os.getcwd(), env),
         progress=(1,) if _stdout_is_stderr() else (1, 2),
-        on_start=partial(ticket.add_start, path),
-        on_result=partial(_report, path),
+        on_start=mailbox.add_start,
+        on_result=partial(_report, mailbox, bool(path)),
     )
     routed = RoutedCommand(tuple(argv), bool(path), settings.tasks)
     request = Request(shlex.join(argv), settings.config, settings.profile, caller, routed=routed)
@@ -115,7 +121,7 @@ def _end_by(number: int) -> int:
 
 
 def _is_inside_a_firewalled_script(env: Mapping[str, str]) -> bool:
-    return INSIDE_SCRIPT in env and env.get("SSL_CERT_FILE", "").endswith("/socketFirewallCa.crt")
+    return INSIDE_SCRIPT in env and env.get("SSL_CERT_FILE", "").endswith(f"/{trust.FILE_NAME}")
 
 
 def _inherited_environment() -> dict[str, str]:
@@ -133,9 +139,11 @@ def _stdout_is_stderr() -> bool:
         return False
 
 
-def _report(path: str, result: SFWResult) -> None:
-    ticket.add_result(path, result)
-    noteworthy = result.advice or any(f.kind in _WORTH_SAYING for f in result.findings)
+def _report(mailbox: Mailbox, reaches_the_agent: bool, result: SFWResult) -> None:
+    mailbox.add_result(result)
+    # A failing test suite, say, should not end in words of ours if the agent gets them anyway.
+    has_advice = result.advice and not (reaches_the_agent and result.advice == UNEXPLAINED)
+    noteworthy = has_advice or any(f.kind in _WORTH_SAYING for f in result.findings)
     if result.verdict != Verdict.CLEAN or noteworthy:
         _say(verdict_lines(result))
 

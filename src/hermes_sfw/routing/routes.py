@@ -20,7 +20,8 @@ from ..ecosystems.model import Operation
 from ..guard.sites import OWN, SFW, Site
 from ..profile import Profile
 from ..shell.edit import insert
-from . import prefix, ticket
+from . import mailbox, prefix, ticket
+from .mailbox import Mailbox
 
 _MAX_OPEN = 4096
 _TICKET_LIFETIME = 7 * 24 * 3600
@@ -34,7 +35,7 @@ class Route(NamedTuple):
     words: tuple[str, ...]
     inserted: str  # the words as they were written, which depends on the quotes around them
     ops: tuple[Operation, ...]
-    ticket: str | None  # its path; there is none on another backend
+    mailbox: Mailbox | None  # for its results; there is none on another backend
     wrapped: bool  # the agent itself wrote `sfw` or `hermes sfw run` before the manager
 
 
@@ -82,11 +83,9 @@ class Routes:
         """Stop trusting these prefixes. Their tickets stay, since a job may start later."""
         for route in routes:
             self._open.pop(route.token, None)
-        if any(route.ticket and route.token.endswith("00") for route in routes):  # now and then
-            self._remove_old_tickets()
 
     def _new_route(self, site: Site, config: SFWConfig, profile: Profile, local: bool) -> Route:
-        token, path = _digits(), None
+        token, results = _digits(), None
         ops = tuple(task.op for task in site.tasks)
         if local:
             folder = self._private_folder(profile)
@@ -94,12 +93,16 @@ class Routes:
             ticket.write(path, ticket.Ticket(config, profile, site.tasks if site.script else ()))
             words = [f"{folder}/bin/py", "-I", "-S", f"{folder}/bin/route"]
             words += ["exec", "--ticket", path, "--"]
+            results = Mailbox(profile, path)
+            if token.endswith("00"):  # now and then
+                _remove_old_files(folder)
+                _remove_old_files(mailbox.folder(profile))
         else:
             words = prefix.remote_environment(token, ops)
             if site.call.name != "sfw":
                 words.append("sfw")
         inserted = site.spot.spell(shlex.join(words) + " ")
-        return Route(token, tuple(words), inserted, ops, path, site.call.role in (SFW, OWN))
+        return Route(token, tuple(words), inserted, ops, results, site.call.role in (SFW, OWN))
 
     def _private_folder(self, profile: Profile) -> str:
         """It holds links with neutral names: a deny rule on `*python*` must not match a prefix."""
@@ -113,11 +116,12 @@ class Routes:
                 os.symlink(prefix.ENTRY, f"{self._folder}/bin/route")
             return self._folder
 
-    def _remove_old_tickets(self) -> None:
-        with suppress(OSError), os.scandir(self._folder) as entries:
-            for entry in entries:
-                if entry.is_file() and time.time() - entry.stat().st_mtime > _TICKET_LIFETIME:
-                    os.remove(entry.path)
+
+def _remove_old_files(folder: str) -> None:
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_file() and time.time() - entry.stat().st_mtime > _TICKET_LIFETIME:
+                os.remove(entry.path)
 
 
 def neutral_folder(purpose: str, profile: Profile) -> str:

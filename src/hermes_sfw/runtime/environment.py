@@ -5,17 +5,19 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 
-from ..ecosystems import is_managers_variable
-from ..ecosystems.files import only_loopback
+from ..ecosystems import ECOSYSTEMS, is_managers_variable
+from ..ecosystems.model import Fact, FactKind, direct_hosts
 from ..text.redact import is_secret
 
 LOOPBACK = "localhost,127.0.0.1,::1"
 _GENERAL_PROXY = re.compile(r"(?i)(?:https?|all|no|ftp)_proxy|global_agent_.*proxy.*")
 # These outrank the certificate that sfw hands to pip, so every download would fail.
 _RIVAL_TRUST = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+_NO_HOST = "none.invalid"  # a manager would take an empty list for no setting at all
+FIREWALL_KEY = "SOCKET_API_KEY"  # for sfw's Enterprise edition, and never for the manager
 
 
 def for_firewall(env: Mapping[str, str], binary: str) -> dict[str, str]:
@@ -25,6 +27,32 @@ def for_firewall(env: Mapping[str, str], binary: str) -> dict[str, str]:
     if not shutil.which("node", path=path):  # sfw's launcher needs node, which may be next to sfw
         kept["PATH"] = path + os.pathsep + os.path.dirname(binary)
     return kept | {"NO_PROXY": LOOPBACK, "no_proxy": LOOPBACK, "SFW_VERBOSE": "true"}
+
+
+def behind_relay(
+    env: Mapping[str, str], from_sfw: Mapping[str, str], relay: str, sees_loopback: bool
+) -> dict[str, str]:
+    """`env` and what sfw added to it, with the URL `relay` in place of sfw's proxy.
+
+    The managers' own variables are set too, since they outrank the managers' files.
+    """
+    proxies = ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"]
+    proxies += [name for name, value in from_sfw.items() if value == firewall_proxy(from_sfw)]
+    exceptions = ["NO_PROXY", "no_proxy"]
+    for ecosystem in ECOSYSTEMS:
+        proxies += ecosystem.proxy_variables
+        exceptions += ecosystem.no_proxy_variables
+    # The user's own SSL_CERT_DIR stays, since the bundle has what sfw keeps in its folder.
+    added = without(from_sfw, ["SSL_CERT_DIR"])
+    added.update(dict.fromkeys(proxies, relay))
+    added.update(dict.fromkeys(exceptions, _NO_HOST if sees_loopback else LOOPBACK))
+    whole = {**env, **added}
+    return {name: value for name, value in whole.items() if not name.startswith("SFW_")}
+
+
+def firewall_proxy(from_sfw: Mapping[str, str]) -> str:
+    """The URL of sfw's proxy, given the variables that sfw set. Empty if it set none."""
+    return from_sfw.get("HTTPS_PROXY") or from_sfw.get("https_proxy", "")
 
 
 def _disturbs_sfw(name: str) -> bool:
@@ -38,11 +66,15 @@ def _is_about_a_proxy(name: str) -> bool:
     return is_managers_own or bool(_GENERAL_PROXY.fullmatch(name))
 
 
-def leaves_the_proxy(name: str, value: str) -> bool:
-    """Whether setting this variable behind the firewall could take a download around it."""
-    if not _is_about_a_proxy(name):
-        return False
-    return name.lower() != "no_proxy" or not only_loopback(value)
+def proxy_facts(env: Mapping[str, str], where: str) -> Iterator[Fact]:
+    """A fact for each of these variables that could take a download around the firewall."""
+    for name, value in env.items():
+        if not _is_about_a_proxy(name):
+            continue
+        if re.search("(?i)no[_-]?proxy", name):
+            yield direct_hosts(name, value, where)
+        else:
+            yield Fact(FactKind.PROXY, name, where)
 
 
 def secrets(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from ..text import untrusted
@@ -18,6 +18,7 @@ class Onlooker(Protocol):
     """Gets a stream's text as it comes, to pass it on to a descriptor."""
 
     destination: int
+    failure: OSError | None  # of a write to the destination
 
     def write(self, text: str) -> None:
         """Take the next piece."""
@@ -34,14 +35,24 @@ class Excerpt(NamedTuple):
 
 
 class Stream:
-    """Gives `reader` whole lines, and `onlooker` everything, in constant memory."""
+    """Gives `reader` whole lines, and `onlooker` everything, in constant memory.
 
-    def __init__(self, reader: Callable[[str], object], onlooker: Onlooker | None = None) -> None:
-        self._reader, self._onlooker = reader, onlooker
+    A `vital` stream is read to its end even when it can no longer be passed on.
+    """
+
+    def __init__(
+        self, reader: Callable[[str], object], onlooker: Onlooker | None = None, vital: bool = False
+    ) -> None:
+        self._reader, self._onlooker, self._vital = reader, onlooker, vital
         self.destination = onlooker.destination if onlooker else None
         self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
         self._open_line = self._head = self._tail = ""
         self.size = 0
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether there is no point in reading on."""
+        return bool(self._onlooker and self._onlooker.failure) and not self._vital
 
     def feed(self, data: bytes) -> None:
         """Take the next bytes."""
@@ -64,20 +75,6 @@ class Stream:
         gap = "\n" if self.size > 2 * _KEPT else ""
         return self._head + gap + self._tail
 
-    def excerpt(self, tidy: Callable[[str], str]) -> Excerpt:
-        """At most LIMIT characters. `tidy` takes out what must not be shown."""
-        text = self.kept
-        is_long = len(text) > 4 * LIMIT
-        if is_long:
-            text = f"{text[: 2 * LIMIT]}\n{text[-2 * LIMIT :]}"
-        text = untrusted.visible(text.replace("\r\n", "\n").replace("\r", "\n"))
-        text, withheld = untrusted.withhold(tidy(text.encode(errors="replace").decode()))
-        if is_long or len(text) > LIMIT:
-            note = f"\n[… truncated: {self.size:,} characters in all …]\n"
-            half = min(LIMIT - len(note), len(text)) // 2
-            text = text[:half] + note + text[len(text) - half :]
-        return Excerpt(text, withheld)
-
     def _take(self, text: str) -> None:
         self.size += len(text)
         room = _KEPT - len(self._head)
@@ -93,3 +90,21 @@ class Stream:
             self._open_line = lines[end:]
         if self._onlooker:
             self._onlooker.write(text)
+
+
+def excerpt(streams: Sequence[Stream], tidy: Callable[[str], str]) -> Excerpt:
+    """At most LIMIT characters of the streams. `tidy` takes out what must not be shown."""
+    text = ""
+    for stream in streams:
+        text += ("\n" if text and stream.size and not text.endswith("\n") else "") + stream.kept
+    is_long = len(text) > 4 * LIMIT
+    if is_long:
+        text = f"{text[: 2 * LIMIT]}\n{text[-2 * LIMIT :]}"
+    text = untrusted.visible(text.replace("\r\n", "\n").replace("\r", "\n"))
+    text, withheld = untrusted.withhold(tidy(text.encode(errors="replace").decode()))
+    if is_long or len(text) > LIMIT:
+        size = sum(stream.size for stream in streams)
+        note = f"\n[… truncated: {size:,} characters in all …]\n"
+        half = min(LIMIT - len(note), len(text)) // 2
+        text = text[:half] + note + text[len(text) - half :]
+    return Excerpt(text, withheld)

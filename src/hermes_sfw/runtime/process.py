@@ -9,15 +9,16 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from typing import NamedTuple, NoReturn, Protocol
+
+from . import signals
 
 _TICK = 0.05  # seconds between looks at a running command
 _GRACE = 0.7  # seconds to exit before SIGKILL; Hermes's terminal kills us after one second
 _LAST_OUTPUT = 0.3  # seconds to wait for more output after the command has exited
 _MIN_READS = 4  # so that a slow machine loses no output that is already waiting
 _MAX_ANSWER = 1_000_000  # bytes
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
 class Sink(Protocol):
@@ -26,6 +27,10 @@ class Sink(Protocol):
     @property
     def destination(self) -> int | None:
         """The descriptor that the output goes on to, if any."""
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether writing to the destination has failed, which the command should find out."""
 
     def feed(self, data: bytes) -> None:
         """Take the next bytes."""
@@ -41,6 +46,14 @@ class Supervision(NamedTuple):
     stop: Callable[[], bool] | None = None  # says whether the user has asked to stop
     attached: bool = False  # it shares our process group, terminal and signals, as in a shell
     stdin: bool = False  # it may read our stdin
+    handles_signals: bool = False  # a signal is passed on to it, and does not make us end it
+    since: float = 0  # when the timeout began, by time.monotonic; 0 is the command's start
+
+    def reason_to_stop(self) -> str:
+        """Why the command has to be cut short now, if it has."""
+        if self.timeout and time.monotonic() > self.since + self.timeout:
+            return f"it timed out after {self.timeout:g} seconds"
+        return "the user stopped it" if self.stop and self.stop() else ""
 
 
 class Ending(NamedTuple):
@@ -62,6 +75,7 @@ class _Collector(bytearray):
     """A sink that keeps the start of the output."""
 
     destination = None
+    is_broken = False
 
     def feed(self, data: bytes) -> None:
         """Keep the bytes, as far as there is room."""
@@ -91,16 +105,21 @@ def run(
     argv: Sequence[str], cwd: str, env: Mapping[str, str], sinks: Sequence[Sink], how: Supervision
 ) -> Ending:
     """Run a command to its end. Two sinks take stdout and stderr; one takes both, in order."""
+    how = how._replace(since=how.since or time.monotonic())
     with ExitStack() as cleanup:
         selector = cleanup.enter_context(_new_selector())
-        signals = cleanup.enter_context(_caught(_STOPS if how.attached else ()))
+        numbers = signals.PASSED_ON if how.handles_signals else signals.STOPS
+        received = cleanup.enter_context(signals.caught(numbers if how.attached else ()))
+        forwarder = None
+        if how.handles_signals:
+            forwarder = cleanup.enter_context(closing(signals.Forwarder(received)))
         with ExitStack() as close_after_start:
             write_ends = []
             for sink in sinks:
                 read_end, write_end = _channel(sink.destination if how.attached else None)
-                cleanup.callback(os.close, read_end)
                 close_after_start.callback(os.close, write_end)
-                selector.register(read_end, selectors.EVENT_READ, sink)
+                reader = cleanup.enter_context(open(read_end, "rb", buffering=0))
+                selector.register(reader, selectors.EVENT_READ, (sink, reader))
                 write_ends.append(write_end)
             child = subprocess.Popen(
                 argv,
@@ -112,32 +131,50 @@ def run(
                 start_new_session=not how.attached,
                 close_fds=not how.attached,
             )
-        return _supervise(child, selector, how, signals)
+        return _supervise(child, selector, how, received, forwarder)
 
 
 def _supervise(
     child: subprocess.Popen[bytes],
     selector: selectors.BaseSelector,
     how: Supervision,
-    signals: list[int],
+    received: list[int],
+    forwarder: signals.Forwarder | None,
 ) -> Ending:
     """Wait for a started command, then deal with the processes that it leaves behind."""
+    stops = [] if forwarder else received  # the signals at which we end it
+    interruption = ""
     try:
-        interruption = _watch(child, selector, how, signals)
+        while child.poll() is None and not stops and not (interruption := how.reason_to_stop()):
+            _pass_output_on(child, selector)
+            if forwarder and child.poll() is None:
+                forwarder.pass_on(child.pid)
     except BaseException:
         _end(child, selector, how, signal.SIGTERM)
         raise
 
-    output_is_open = not interruption and _drain(selector, _LAST_OUTPUT)
-    if output_is_open and how.attached:  # as in a shell, what it left running may go on
-        for key in selector.get_map().values():
-            _hand_over(key.fd, key.data.destination)
-    elif output_is_open or interruption:
-        _end(child, selector, how, signals[0] if signals else signal.SIGTERM)
+    if interruption or stops:
+        _end(child, selector, how, stops[0] if stops else signal.SIGTERM)
+    elif _drain(selector, _LAST_OUTPUT):
+        _leave_or_end(child, selector, how)
 
-    if signals:  # a signal to the whole group may have ended the command before it reached us
-        return Ending(-signals[0], f"it received {signal.Signals(signals[0]).name}")
-    return Ending(child.wait(), interruption or "")
+    # A signal to the whole group may have ended the command before it reached us.
+    exit_code = -stops[0] if stops else child.wait()
+    for number in received:
+        if exit_code in (-number, 128 + number):
+            interruption = signals.in_words(number)
+    return Ending(exit_code, interruption)
+
+
+def _leave_or_end(
+    child: subprocess.Popen[bytes], selector: selectors.BaseSelector, how: Supervision
+) -> None:
+    """Deal with what a finished command left running. As in a shell, an attached one's goes on."""
+    if not how.attached:
+        return _end(child, selector, how, signal.SIGTERM)
+    for key in selector.get_map().values():
+        sink, _ = key.data
+        _hand_over(key.fd, sink.destination)
 
 
 def _new_selector() -> selectors.BaseSelector:
@@ -164,58 +201,34 @@ def _channel(destination: int | None) -> tuple[int, int]:
     return ours, theirs
 
 
-@contextmanager
-def _caught(numbers: Sequence[int]) -> Iterator[list[int]]:
-    """Collect these signals in the yielded list, in place of their usual effect."""
-    received: list[int] = []
-    if threading.current_thread() is not threading.main_thread():  # only it may set handlers
-        numbers = ()
-    with ExitStack() as stack:
-        for number in numbers:
-            if signal.getsignal(number) is not signal.SIG_IGN:  # under nohup, it stays ignored
-                before = signal.signal(number, lambda caught, _: received.append(caught))
-                stack.callback(signal.signal, number, before)
-        yield received
-
-
-def _watch(
-    child: subprocess.Popen[bytes],
-    selector: selectors.BaseSelector,
-    how: Supervision,
-    signals: list[int],
-) -> str | None:
-    """Pass output on until the command exits, or return the reason to cut it short."""
-    deadline = time.monotonic() + how.timeout if how.timeout else None
-    while child.poll() is None and not signals:
-        if deadline and time.monotonic() > deadline:
-            return f"it timed out after {how.timeout:g} seconds"
-        if how.stop and how.stop():
-            return "the user stopped it"
-        if selector.get_map():
-            _read(selector)
-        else:
-            with suppress(subprocess.TimeoutExpired):
-                child.wait(_TICK)
-    if signals:
-        return f"it received {signal.Signals(signals[0]).name}"
-    return None
+def _pass_output_on(child: subprocess.Popen[bytes], selector: selectors.BaseSelector) -> None:
+    """Spend at most one tick on a running command."""
+    if selector.get_map():
+        _read(selector)
+    else:
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(_TICK)
 
 
 def _read(selector: selectors.BaseSelector) -> None:
     """Give each sink the output that arrives within one tick."""
     ready = selector.select(_TICK)
     for key, _ in ready:
+        sink, reader = key.data
         try:
             data = os.read(key.fd, 65536)
         except OSError:  # a terminal's end of file
             data = b""
         if data:
-            key.data.feed(data)
-        else:
-            selector.unregister(key.fd)
+            sink.feed(data)
+        if not data or sink.is_broken:
+            selector.unregister(reader)
+        if sink.is_broken:
+            reader.close()  # the command's next write fails, as it would have without us
     if not ready:
         for key in selector.get_map().values():
-            key.data.pause()
+            sink, _ = key.data
+            sink.pause()
 
 
 def _drain(selector: selectors.BaseSelector, seconds: float) -> bool:

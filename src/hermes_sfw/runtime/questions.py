@@ -5,15 +5,17 @@ from __future__ import annotations
 import json
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from types import MappingProxyType
 
 from ..ecosystems import files
+from ..ecosystems.model import Asker
 from . import environment, process
+from .relay import Relay, Target, Way
 
 # Version managers need these to find the real program.
-_LOCATING = ("PATH", "PYENV_", "ASDF_", "MISE_", "VOLTA_", "NVM_", "FNM_", "COREPACK_HOME", "HOME")
+_LOCATING = (*"PATH HOME PYENV_ ASDF_ MISE_ VOLTA_ NVM_ FNM_ RUSTUP_".split(), "COREPACK_HOME")
 # A question runs outside the firewall, so it must not download, or load code from the project.
 _HARMLESS = MappingProxyType(
     {
@@ -27,9 +29,13 @@ _HARMLESS = MappingProxyType(
 )
 _LIMIT = process.Supervision(timeout=30)
 _MAX_REMEMBERED = 64
+# Managers look for a project upwards, and anyone may leave one in the temporary folder.
+_NO_PROJECT = "/"
+
+_Inquiry = Callable[[Sequence[str], Mapping[str, str]], str | None]  # None when it fails
 
 
-class Questions:
+class Questions(Asker):
     """Call it with a command to get its output. `memory` is the file that keeps the defaults."""
 
     def __init__(self, cwd: str, env: Mapping[str, str], scratch: str, memory: str) -> None:
@@ -39,33 +45,34 @@ class Questions:
         self._env = {**env, **masked, **_HARMLESS}
         self._answers: dict[tuple[str, ...], str] = {}
 
-    def __call__(self, argv: Sequence[str], *, pristine: bool = False, cwd: str = "") -> str:
-        question = (str(pristine), *argv)
-        if question not in self._answers:
-            answer = self._default(argv) if pristine else self._current(argv, cwd or self._cwd)
-            self._answers[question] = answer
-        return self._answers[question]
+    def __call__(self, argv: Sequence[str], cwd: str = "") -> str:
+        if tuple(argv) not in self._answers:
+            command = [self._program(argv[0]), *argv[1:]]
+            answer = process.ask(command, cwd or self._cwd, self._env, _LIMIT)
+            self._answers[tuple(argv)] = "" if answer.exit_code else answer.stdout
+        return self._answers[tuple(argv)]
 
-    def _current(self, argv: Sequence[str], cwd: str) -> str:
-        answer = process.ask([self._program(argv[0]), *argv[1:]], cwd, self._env, _LIMIT)
-        return "" if answer.exit_code else answer.stdout
+    def default(self, argv: Sequence[str]) -> str:
+        return self._remembered(argv, _printed_addresses)
 
-    def _default(self, argv: Sequence[str]) -> str:
+    def first_address(self, argv: Sequence[str]) -> str:
+        return self._remembered(argv, _first_connection)
+
+    def _remembered(self, argv: Sequence[str], find_out: _Inquiry) -> str:
         program = shutil.which(self._program(argv[0]), path=self._env.get("PATH"))
         if program is None:
             return ""
         key = json.dumps([os.path.realpath(program), os.stat(program).st_mtime_ns, *argv[1:]])
+        if (key,) in self._answers:
+            return self._answers[key,]
         known = files.json_table(files.text(self._memory))
-        if isinstance(known.get(key), str):
-            return str(known[key])
-        # Managers look for a project upwards, and anyone may leave one in the temporary folder.
-        answer = process.ask([program, *argv[1:]], "/", self._pristine(program), _LIMIT)
-        if answer.exit_code:
-            return ""
-        known[key] = addresses = _lines_with_addresses(answer.stdout)
-        with suppress(OSError):
-            self._remember(dict(list(known.items())[-_MAX_REMEMBERED:]))
-        return addresses
+        if not isinstance(known.get(key), str):
+            known[key] = find_out([program, *argv[1:]], self._pristine(program))
+            if known[key] is not None:
+                with suppress(OSError):
+                    self._remember(dict(list(known.items())[-_MAX_REMEMBERED:]))
+        self._answers[key,] = known[key] or ""
+        return self._answers[key,]
 
     def _program(self, name: str) -> str:
         return os.path.join(self._cwd, name) if "/" in name else name
@@ -85,6 +92,8 @@ class Questions:
         return {
             **env,
             **_HARMLESS,
+            "CARGO_HOME": f"{self._scratch}/cargo",
+            "CARGO_NET_RETRY": "0",
             "COLUMNS": "1000",
             "FAKEROOTKEY": "1",  # or yarn 1, as root, looks outside HOME
             "PIP_CONFIG_FILE": os.devnull,
@@ -94,8 +103,23 @@ class Questions:
         }
 
 
-def _lines_with_addresses(output: str) -> str:
+def _printed_addresses(argv: Sequence[str], env: Mapping[str, str]) -> str | None:
     """Each line with an address, and the line before it: all that matters in a long help text."""
-    lines = output.splitlines()
+    answer = process.ask(argv, _NO_PROJECT, env, _LIMIT)
+    lines = answer.stdout.splitlines()
     kept = (line for i, line in enumerate(lines) if "https://" in "".join(lines[i : i + 2]))
-    return "\n".join(kept)
+    return None if answer.exit_code else "\n".join(kept)
+
+
+def _first_connection(argv: Sequence[str], env: Mapping[str, str]) -> str | None:
+    """Where the command tries to connect. A relay refuses it, so nothing leaves the machine."""
+    targets: list[Target] = []
+
+    def refuse(target: Target) -> Way:
+        targets.append(target)
+        return Way.REFUSED
+
+    with Relay(("", 0), refuse) as relay:
+        proxies = dict.fromkeys(("HTTPS_PROXY", "https_proxy"), f"http://{relay.address}")
+        process.ask(argv, _NO_PROJECT, {**env, **proxies}, _LIMIT)
+    return f"https://{targets[0].host}" if targets else None

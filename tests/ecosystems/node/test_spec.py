@@ -2,7 +2,7 @@
 
 import pytest
 
-from hermes_sfw.ecosystems.node.spec import initializer, local_folder, read_spec
+from hermes_sfw.ecosystems.node.spec import initializer, local_path, read_spec
 
 
 @pytest.mark.parametrize(
@@ -27,11 +27,12 @@ def test_read_spec(spec, names, source):
     [
         ("a@link:../a", "../a"),
         ("./a", "./a"),
+        ("a-1.0.0.tgz", "a-1.0.0.tgz"),
         ("a@~1", ""),
     ],
 )
-def test_local_folder(spec, folder):
-    assert local_folder(spec) == folder
+def test_local_path(spec, folder):
+    assert local_path(spec) == folder
 
 
 @pytest.mark.parametrize(

@@ -22,14 +22,21 @@ from ..model import (
     Package,
     ReleaseAge,
     Switch,
+    direct_hosts,
     label,
     version_in,
 )
 from . import config, lockfile, project, tree
 from .config import Setting
-from .spec import NAMED, source_of, spec_facts
+from .registry import REGISTRY
+from .spec import NAMED, read_spec, source_of, spec_facts
 
 _PROXY_KEYS = ("proxy", "httpproxy", "httpsproxy", "noproxy")
+_UNSET = ("", "null", "false")
+# Settings that switch a release age off, for some packages or for all.
+_LIFTS_THE_AGE = re.compile(
+    r"releaseageexclude|preapprovedpackages|^no.*(?:timegate|releaseage|before)$"
+)
 # These commands run their events' hooks even where the event has no script of its own.
 _LIFECYCLES = {
     "pack": "pack prepare",
@@ -52,6 +59,7 @@ def whole_minutes(hours: float) -> int:
 class NodeEcosystem(Ecosystem):
     """A manager that installs from npm's registry into node_modules."""
 
+    registry = REGISTRY
     lock_files: tuple[str, ...] = ()  # the one that the manager prefers comes first
     age_keys: tuple[str, ...] = ()  # its settings for a release age
     age_unit = "m"  # the unit of a bare number in those settings
@@ -113,17 +121,6 @@ class NodeEcosystem(Ecosystem):
         own = re.compile(rf"(?i)(?:npm_config|{prefix})_.*(?:auth|token|password|registry)")
         return [Fact(FactKind.NEEDED, name) for name in machine.env if own.match(name)]
 
-    def is_public(self, url: str, op: Operation, machine: Machine) -> bool:
-        def default(program: str, key: str) -> str:
-            return machine.ask([program, "config", "get", key], pristine=True).strip()
-
-        def defaults() -> Iterator[str]:
-            yield default("npm", "registry") or default("pnpm", "registry")
-            yield default("yarn", "registry") or default("yarn", "npmRegistryServer")
-
-        wanted = files.origin(url)
-        return wanted.startswith("https://") and wanted in map(files.origin, defaults())
-
     def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
         """It is asked outside the project, whose plugins would run. corepack obeys the project."""
         program = re.sub(r"(?:p?npx|pnx|bunx)$", self.name, op.launcher[-1])
@@ -135,7 +132,7 @@ class NodeEcosystem(Ecosystem):
     def picks_versions(self, op: Operation, machine: Machine) -> bool:
         """False when a lock file already holds everything that the operation installs."""
         frozen = op.arguments.has("--frozen-lockfile", "--immutable", "--pure-lockfile")
-        if op.removes or frozen or op.verb in ("ci", "install-ci-test", "fetch"):
+        if op.removes or frozen or op.verb in ("ci", "install-ci-test", "fetch", "rebuild"):
             return False
         if op.targets or op.verb != "install" or not self.in_project(op):
             return True
@@ -157,7 +154,9 @@ class NodeEcosystem(Ecosystem):
         if not self.picks_versions(op, machine):
             return LOCKED
         own: dict[str, tuple[float, str]] = {}
-        for key, value, where, _ in self.settings(op, machine):
+        for key, value, where in self.settings(op, machine):
+            if _LIFTS_THE_AGE.search(key) and not os.path.isabs(where):
+                return Switch(False, conflict=where)
             if key in self.age_keys:
                 hours = age_in_hours(files.expand(value, machine.env), self.age_unit)
                 if hours < minimum.hours and where.startswith("--"):
@@ -190,15 +189,31 @@ class NodeEcosystem(Ecosystem):
         projects = map(os.path.dirname, files.upwards(folder, "package.json", "node_modules"))
         return [f"{root}/node_modules" for root in dict.fromkeys((folder, *projects))]
 
+    def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
+        """The projects that the manager's runner has made, one for each program."""
+        return []
+
     def inventory(self, op: Operation, machine: Machine) -> set[str]:
+        if op.kind is Kind.RUNNER and not self.is_global(op):
+            return set()
         return tree.marks(self.roots(op, machine))
 
+    def stored(self, op: Operation, machine: Machine) -> set[str]:
+        if op.kind is not Kind.RUNNER:
+            return set()
+        wanted = [name for target in op.targets for name in read_spec(target)[0]]
+        roots = [f"{folder}/node_modules" for folder in self.runner_folders(op, machine)]
+        if wanted:
+            roots = [r for r in roots if any(os.path.exists(f"{r}/{name}") for name in wanted)]
+        return tree.marks(roots)
+
     def identify(self, mark: str) -> Iterable[Package]:
-        manifest = tree.manifest(mark.partition(" ")[2])
+        folder = mark.partition(" ")[2]
+        manifest = tree.manifest(folder)
         name, version = manifest.get("name"), manifest.get("version")
-        wanted = project.declared(manifest, ("dependencies", "optionalDependencies")).values()
-        sources = tuple(source for source in map(source_of, wanted) if source)
-        return [Package(name, str(version or ""), sources)] if isinstance(name, str) else []
+        if not isinstance(name, str):
+            return []
+        return [Package(name, str(version or ""), tuple(_origins(name, folder, manifest)))]
 
     def scripts(self, op: Operation, manifest: str) -> list[str]:
         scripts = files.table(files.json_table(manifest), "scripts")
@@ -220,25 +235,45 @@ class NodeEcosystem(Ecosystem):
         return all(_is_installed(root, target) for target in op.targets)
 
 
+def _origins(name: str, folder: str, manifest: files.Table) -> Iterator[Fact]:
+    """What an installed package tells of where it and its dependencies came from."""
+    where = f"by way of {name}"
+    dependencies = project.declared(manifest, ("dependencies", "optionalDependencies"))
+    for dependency, wanted in dependencies.items():
+        if source := source_of(wanted):
+            yield Fact(FactKind.SOURCE, source, where, serves=(dependency,))
+    bundled = manifest.get("bundleDependencies") or manifest.get("bundledDependencies")
+    if bundled:
+        names = bundled if isinstance(bundled, list) else dependencies
+        yield Fact(FactKind.LOCAL, folder, where, serves=tuple(map(str, names)))
+    if tree.is_linked_project(folder):
+        yield Fact(FactKind.LOCAL, folder, serves=(name,))
+
+
 def _settings_facts(settings: list[Setting], names: list[str], machine: Machine) -> Iterator[Fact]:
     """The variables, proxies and registries in `settings` that bear on the packages in `names`."""
-    settled: set[str] = set()
+    outranked: set[str] = set()
     for setting in settings:
         for variable in re.findall(r"\$\{?(\w+)", setting.value):
             yield Fact(FactKind.NEEDED, variable, setting.where)
-        if _is_proxy_in_file(setting):
-            yield Fact(FactKind.PROXY, config.as_typed(setting.key, setting.where), setting.where)
-        elif _names_registry(setting) and setting.key not in settled:
+        if setting.key in _PROXY_KEYS:
+            yield from _proxy_facts(setting)
+        elif setting.key == "cafile" and setting.value not in _UNSET:
+            yield Fact(FactKind.CERTIFICATE, setting.value, setting.where)
+        elif _names_registry(setting) and setting.key not in outranked:
+            outranked.add(setting.key)
             yield from _registry_facts(setting, names, machine)
-        if setting.decisive:
-            settled.add(setting.key)
 
 
-def _is_proxy_in_file(setting: Setting) -> bool:
-    key, value, where, _ = setting
-    if key not in _PROXY_KEYS or not os.path.isabs(where) or value in ("", "null"):
-        return False
-    return key != "noproxy" or not files.only_loopback(value)
+def _proxy_facts(setting: Setting) -> Iterator[Fact]:
+    """Only a file counts, since the variables are dropped."""
+    key, value, where = setting
+    if not os.path.isabs(where) or value in _UNSET:
+        return
+    name = config.as_typed(key, where)
+    yield (
+        direct_hosts(name, value, where) if key == "noproxy" else Fact(FactKind.PROXY, name, where)
+    )
 
 
 def _names_registry(setting: Setting) -> bool:

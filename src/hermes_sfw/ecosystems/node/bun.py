@@ -138,8 +138,12 @@ class Bun(NodeEcosystem):
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "BUN_INSTALL_CACHE_DIR"
 
-    def reused(self, op: Operation, machine: Machine, output: str) -> str:
-        return "bunx's own folder" if op.kind is Kind.RUNNER and "Resolv" not in output else ""
+    def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
+        temporary = machine.env.get("BUN_TMPDIR") or machine.env.get("TMPDIR") or "/tmp"
+        start = f"{temporary}/bunx-{os.getuid()}-"
+        folders = [path for path in files.children(temporary) if path.startswith(start)]
+        scopes = [path for path in folders if path.startswith(f"{start}@")]
+        return folders + [path for scope in scopes for path in files.children(scope)]
 
     def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
         version = self.version(op, machine)

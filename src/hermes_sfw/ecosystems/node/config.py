@@ -29,7 +29,6 @@ class Setting(NamedTuple):
     key: str  # lower case, without `-` and `_`, so that every spelling is one key
     value: str  # "true" for an option without a value
     where: str  # the option, the variable or the path
-    decisive: bool = False  # it certainly outranks the settings that follow
 
 
 def key_of(name: str) -> str:
@@ -45,23 +44,23 @@ def from_options(op: Operation) -> Iterator[Setting]:
         key, value = key_of(option.name), option.value
         if value is None:
             value = words.get(option.end, "") if key.endswith("registry") else "true"
-        yield Setting(key, value, option.name, decisive=option.value is not None)
+        yield Setting(key, value, option.name)
 
 
-def from_env(machine: Machine, *prefixes: str, decisive: bool = False) -> Iterator[Setting]:
+def from_env(machine: Machine, *prefixes: str) -> Iterator[Setting]:
     """The settings in variables whose names start with one of `prefixes`."""
     for name, value in machine.env.items():
         for prefix in prefixes:
             if value and name.lower().startswith(prefix):
-                yield Setting(key_of(name[len(prefix) :]), value, name, decisive)
+                yield Setting(key_of(name[len(prefix) :]), value, name)
 
 
-def from_files(paths: Iterable[str], decisive: bool = False) -> Iterator[Setting]:
+def from_files(paths: Iterable[str]) -> Iterator[Setting]:
     """Each `key = value`, `key value` or `key: value` line, the last one first."""
     for path in dict.fromkeys(paths):
         text = _VALUE_BELOW.sub(": ", files.text(path))
         pairs = list(_pairs(text, path.endswith((".yml", ".yaml"))))
-        yield from (Setting(key, value, path, decisive) for key, value in reversed(pairs))
+        yield from (Setting(key, value, path) for key, value in reversed(pairs))
 
 
 def _pairs(text: str, nested: bool) -> Iterator[tuple[str, str]]:

@@ -19,6 +19,7 @@ from ..model import (
     Phases,
     ReleaseAge,
     Switch,
+    marked_since,
     version_in,
 )
 from ..names import without_version
@@ -61,7 +62,7 @@ _OTHERS = """
     access add-user adduser approve-scripts author bugs c completion config deny-scripts deprecate
     dist-tag dist-tags docs doctor edit explain find find-dupes fund get help
     help-search hlep home info install-scripts issues la list ll login logout ls ogr org outdated
-    owner ping pkg prefix profile query rb rebuild repo root s sbom se search set show shrinkwrap
+    owner ping pkg prefix profile query repo root s sbom se search set show shrinkwrap
     stage star stars team token trust undeprecate unpublish unstar v view whoami why
 """
 # Each line is a verb, and then its aliases.
@@ -76,6 +77,7 @@ _SPELLINGS = (
     "exec x",
     "create init innit",
     "link ln",
+    "rebuild rb",
     "version verison",
     "run run-script rum urn",
     "test tst t",
@@ -107,6 +109,8 @@ class Npm(NodeEcosystem):
     programs = ("npm", "npx")
     tool_operations = "install, ci, update, uninstall, dedupe"
     cache_options = ("--cache",)
+    proxy_variables = ("npm_config_proxy", "npm_config_https_proxy")
+    no_proxy_variables = ("npm_config_noproxy",)
     lock_files = ("npm-shrinkwrap.json", "package-lock.json", "yarn.lock")
     age_keys = ("before", "enjoyby", "minreleaseage")
     age_unit = "d"
@@ -138,16 +142,15 @@ class Npm(NodeEcosystem):
             return _as_pack_or_diff(op)
         if verb in ("audit", "cache", "create", "explore", "publish", "version", "other"):
             return _as_other(op)
+        if verb == "rebuild":  # it runs the install scripts of packages that are there already
+            return op._replace(targets=())
         return op._replace(for_tool=verb in _FOR_TOOL, removes=verb == "uninstall")
 
     def is_global(self, op: Operation) -> bool:
         return super().is_global(op) or op.verb == "link"
 
     def settings(self, op: Operation, machine: Machine) -> list[Setting]:
-        given = [
-            *config.from_options(op),
-            *config.from_env(machine, "npm_config_", decisive=True),
-        ]
+        given = [*config.from_options(op), *config.from_env(machine, "npm_config_")]
         folder = self.folder(op, machine)
         projects = files.upwards(folder, "package.json", "node_modules")
         folders = list(dict.fromkeys(map(os.path.dirname, projects))) or [folder]
@@ -155,9 +158,8 @@ class Npm(NodeEcosystem):
             folders = [folder]
         if super().is_global(op):
             folders = []
-        own = config.from_files([f"{f}/.npmrc" for f in folders], decisive=len(folders) == 1)
-        shared = config.from_files(config.npmrc_files(given, machine), decisive=True)
-        return [*given, *own, *shared]
+        paths = [f"{each}/.npmrc" for each in folders] + config.npmrc_files(given, machine)
+        return [*given, *config.from_files(paths)]
 
     def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
         manifest = tree.manifest(config.package_folder(machine.which(op.argv[0])))
@@ -183,17 +185,25 @@ class Npm(NodeEcosystem):
         return Switch(True, env=env, conflict=self.scripts_conflict(op))
 
     def roots(self, op: Operation, machine: Machine) -> list[str]:
-        if op.kind is Kind.RUNNER:
-            cache = machine.path(machine.env.get("npm_config_cache", "~/.npm")) + "/_npx"
-            return [f"{cache}/{name}/node_modules" for name in files.names(cache)]
         if self.is_global(op):
             return [config.prefix(self.settings(op, machine), machine) + "/lib/node_modules"]
         return super().roots(op, machine)
 
+    def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
+        cache = config.first(self.settings(op, machine), "cache") or "~/.npm"
+        return files.children(machine.path(cache) + "/_npx")
+
+    def installed_since(self, folder: str, moment: int) -> set[str]:
+        """Every Node manager's, since they share node_modules."""
+        modules = f"{folder}/node_modules"
+        if not tree.changed_since(modules, moment):
+            return set()
+        return marked_since(tree.marks([modules]), moment)
+
     def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
         if removed:
             return []
-        found = re.findall(r"(?m)^(?:add|change) (\S+) (?:\S+ => )?(\d\S*)$", output)
+        found = re.findall(r"(?m)^(?:add|change) (\S+) (?:\S+ => )?(\d+\.\d+\.\d\S*)$", output)
         return [Package(name, version) for name, version in found]
 
     def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:

@@ -65,7 +65,7 @@ _OTHERS = (*_BUILT_IN, "run", "run-script", "start", "test")
 _RUNS = ("dlx", "create", "exec", "run", "run-script")
 _FOR_TOOL = ("install", "add", "remove", "update")
 _VERIFY = "pnpm_config_verify_deps_before_run"
-_ADDED = re.compile(r"^([+-]) (@?[\w./-]+) (\d[\w.+-]*)", re.M)
+_ADDED = re.compile(r"^([+-]) (@?[\w./-]+) (\d+\.\d+\.\d[\w.+-]*)", re.M)
 
 
 def _variables(name: str, value: str) -> dict[str, str]:
@@ -82,6 +82,8 @@ class Pnpm(NodeEcosystem):
     tool_operations = "install, add, remove, update"
     lock_files = ("pnpm-lock.yaml",)
     variable_prefix = "pnpm_config_"
+    proxy_variables = ("pnpm_config_http_proxy", "pnpm_config_https_proxy")
+    no_proxy_variables = ("pnpm_config_no_proxy",)
     age_keys = ("minimumreleaseage",)
     offline_env = MappingProxyType({_VERIFY: "false"})
 
@@ -137,7 +139,13 @@ class Pnpm(NodeEcosystem):
         paths += [f"{home}/pnpm/{name}" for home in homes for name in ("config.yaml", "rc")]
         paths += map(machine.path, op.arguments.values("--npmrc-auth-file"))
         own = [*config.from_env(machine, "pnpm_config_"), *config.from_files(paths)]
-        return [*config.from_options(op), *own, *super().settings(op, machine)]
+        shared = [each for each in super().settings(op, machine) if self._obeys(each, op, machine)]
+        return [*config.from_options(op), *own, *shared]
+
+    def _obeys(self, setting: Setting, op: Operation, machine: Machine) -> bool:
+        """From version 11, pnpm ignores npm's variables. Only a registry is worth the question."""
+        is_npms = setting.where.lower().startswith("npm_config_")
+        return not (is_npms and "registry" in setting.key and self.version(op, machine) >= (11,))
 
     def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
         """Asked for its version, pnpm would first download the one that the project pins."""
@@ -152,11 +160,24 @@ class Pnpm(NodeEcosystem):
                 roots += [f"{root}/{name}/node_modules" for name in files.names(root)]
         return roots + [f"{root}/.pnpm/node_modules" for root in roots]
 
-    def reused(self, op: Operation, machine: Machine, output: str) -> str:
-        counts = re.findall(r"\breused (\d+)", output)
-        silent = not counts and not re.search("(?i)up.to.date|ERR_", output)
-        reused_some = any(int(count) > 0 for count in counts)
-        return "pnpm's store" if reused_some or (silent and not op.removes) else ""
+    def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
+        homes = (machine.cache_home, "~/Library/Caches")
+        caches = [config.first(self.settings(op, machine), "cachedir")]
+        caches += [f"{home}/pnpm" for home in homes]
+        programs = (files.children(machine.path(f"{cache}/dlx")) for cache in caches if cache)
+        return [f"{folder}/pkg" for folders in programs for folder in folders]
+
+    def blind_spot(self, op: Operation, output: str, old_marks: int, new_marks: int) -> str:
+        for reused, added in re.findall(r"\breused (\d{1,9}),.* added (\d{1,9}), done", output):
+            if int(reused) and int(added) > new_marks:
+                return "pnpm took packages from its store, and not all of them could be found"
+        return ""
+
+    def downloads(self, output: str) -> int | None:
+        counts = re.findall(r"\breused (\d{1,9}), downloaded (\d{1,9}),", output)
+        if not counts or any(int(reused) for reused, _ in counts):
+            return None
+        return int(counts[-1][1])
 
     def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
         version = self.version(op, machine)

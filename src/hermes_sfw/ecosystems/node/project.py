@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from .. import files
-from ..model import Fact, without_wanted
+from ..model import Fact, FactKind, unread, without_wanted
 from . import lockfile, tree
-from .spec import local_folder, source_facts, source_of, spec_facts
+from .spec import local_path, source_facts, source_of, spec_facts
 
 _GROUPS = ("dependencies", "devDependencies", "optionalDependencies")
+_MAX_MANIFEST = 1_000_000  # bytes
 _MEMBERS = re.compile(r"(?m)^packages:(.*(?:\n[ \t#-].*|\n$)*)")
 
 
@@ -36,7 +38,8 @@ def manifests(folder: str) -> dict[str, files.Table]:
 
 def has_dependencies(folder: str) -> bool:
     """Whether the project around `folder`, or a member of its workspace, depends on anything."""
-    return any(declared(manifest) for manifest in manifests(folder).values())
+    found = manifests(folder).items()
+    return any(declared(manifest) or files.parse_error(path) for path, manifest in found)
 
 
 def _workspace_patterns(root: str, manifest: files.Table) -> list[str]:
@@ -62,30 +65,57 @@ def _members(root: str, patterns: Sequence[str]) -> list[str]:
         # `**` stops after two levels, because it would walk every node_modules.
         shapes = {pattern.lstrip("!").replace("**", depth, 1) for depth in (".", "*", "*/*")}
         paths = {os.path.normpath(p) for shape in shapes for p in glob(shape, root_dir=root)}
-        members = members - paths if pattern.startswith("!") else members | paths
+        if pattern.startswith("!"):
+            members -= paths
+        else:
+            members |= paths
     return [f"{root}/{name}" for name in sorted(members) if "node_modules" not in name]
 
 
 def local_facts(specs: Iterable[str], base: str, seen: set[str]) -> Iterator[Fact]:
-    """What the local folders among `specs` depend on, and theirs in turn."""
-    for name in filter(None, map(local_folder, specs)):
-        folder = os.path.realpath(os.path.join(base, os.path.expanduser(name)))
-        if folder in seen:
+    """The local folders and archives among `specs`, what they depend on, and theirs in turn."""
+    pending = [(spec, base) for spec in specs]
+    while pending:
+        spec, base = pending.pop()
+        name = local_path(spec)
+        if not name or "\0" in name:
             continue
-        seen.add(folder)
-        dependencies = _specs(tree.manifest(folder))
-        for spec in dependencies:
-            yield from without_wanted(spec_facts(spec, f"{folder}/package.json"))
-        yield from local_facts(dependencies, folder, seen)
+        path = os.path.realpath(os.path.join(base, os.path.expanduser(name)))
+        if path in seen:
+            continue
+        seen.add(path)
+        manifest = _packed_manifest(path) if os.path.isfile(path) else tree.manifest(path)
+        yield Fact(FactKind.LOCAL, path, serves=(str(manifest.get("name")),))
+        for dependency in _specs(manifest):
+            yield from without_wanted(spec_facts(dependency, f"{path}/package.json"))
+            pending.append((dependency, path))
+
+
+def _packed_manifest(path: str) -> files.Table:
+    """The package.json in an archive from `npm pack`."""
+    import tarfile
+
+    with suppress(OSError, EOFError, tarfile.TarError), tarfile.open(path) as archive:
+        for member in archive:
+            is_manifest = re.fullmatch(r"[^/]+/package\.json", member.name)
+            if is_manifest and member.isfile() and (file := archive.extractfile(member)):
+                return files.json_table(file.read(_MAX_MANIFEST).decode("utf-8-sig", "replace"))
+    return {}
 
 
 def facts(folder: str, lock_files: Sequence[str], removed: Collection[str]) -> Iterator[Fact]:
     """What the project's manifests and lock file say, apart from the packages in `removed`."""
+    seen: set[str] = set()
     for path, manifest in manifests(folder).items():
+        if not manifest:
+            yield from unread(path)
         specs = _specs(manifest, removed)
         for spec in specs:
             yield from spec_facts(spec, path)
-        yield from local_facts(specs, os.path.dirname(path), set())
+        yield from local_facts(specs, os.path.dirname(path), seen)
+        for name, wanted in declared(manifest).items():
+            if wanted.startswith("workspace:"):
+                yield Fact(FactKind.LOCAL, wanted, path, serves=(name,))
         overrides = [manifest.get(key) for key in ("overrides", "resolutions", "pnpm")]
         for keys, wanted in files.leaves(overrides):
             if "patchedDependencies" not in keys and (source := source_of(wanted)):
@@ -96,7 +126,7 @@ def facts(folder: str, lock_files: Sequence[str], removed: Collection[str]) -> I
 def is_locked(folder: str, lock_files: Sequence[str]) -> bool:
     """True when the lock file holds everything that the manifests ask for."""
     projects = manifests(folder).values()
-    members = [manifest.get("name") for manifest in projects]
+    members = {str(manifest.get("name")) for manifest in projects}
     wanted = {
         (name, spec)
         for manifest in projects

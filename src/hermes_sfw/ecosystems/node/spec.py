@@ -58,10 +58,11 @@ def spec_facts(spec: str, where: str) -> Iterator[Fact]:
         yield from source_facts(source, where, *names)
 
 
-def local_folder(spec: str) -> str:
+def local_path(spec: str) -> str:
     """The path in a specifier that points to this machine, if it does."""
-    named = NAMED.fullmatch(spec)
-    wanted = (named[2] or "") if named else spec
+    _, wanted = _split(spec)
+    if wanted.endswith(_ARCHIVE) and ":" not in wanted:
+        return wanted
     found = re.fullmatch(r"(?:file:|link:|portal:|(?=[./]|~/))(.+)", wanted)
     return found[1] if found else ""
 

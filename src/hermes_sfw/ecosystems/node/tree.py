@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from .. import files
 
+_MODULES = "/node_modules/"
 _STORES = (".pnpm", ".store", ".bun")
 
 
 def marks(roots: Iterable[str]) -> set[str]:
-    """`stamp path` for each package folder under the `node_modules` folders in `roots`."""
+    """`time path` for each package folder under the `node_modules` folders in `roots`."""
     found: set[str] = set()
     pending = list(roots)
     seen: set[str] = set()
@@ -20,26 +22,43 @@ def marks(roots: Iterable[str]) -> set[str]:
         if not os.path.isdir(modules) or (real := os.path.realpath(modules)) in seen:
             continue
         seen.add(real)
-        for folder in _folders(modules):
+        for folder in _folders(real):
             if os.path.basename(folder) in _STORES:
                 pending += [f"{folder}/{name}/node_modules" for name in files.names(folder)]
                 continue
             if mark := _mark(folder):
                 found.add(mark)
                 pending.append(f"{folder}/node_modules")
+            if os.path.islink(folder) and not is_linked_project(folder):
+                # pnpm puts a package's dependencies beside it, wherever its store is.
+                pending.append(os.path.realpath(folder).rpartition(_MODULES)[0] + "/node_modules")
     return found
+
+
+def is_linked_project(folder: str) -> bool:
+    """Whether a folder in node_modules is a link to a project, and not to an installed package."""
+    return os.path.islink(folder) and _MODULES not in os.path.realpath(folder)
+
+
+def changed_since(modules: str, moment: int) -> bool:
+    """Whether a node_modules folder, or an entry directly in it, has changed since `moment`."""
+    for path in (modules, *files.children(modules)):
+        with suppress(OSError):
+            if os.lstat(path).st_mtime_ns >= moment:
+                return True
+    return False
 
 
 def _mark(folder: str) -> str:
     """Empty for a folder that is no package, and for a link into a store, which is read anyway."""
     try:
-        linked = os.path.islink(folder)
-        status = os.lstat(folder) if linked else os.stat(f"{folder}/package.json")
+        if is_linked_project(folder):
+            return f"{os.lstat(folder).st_ctime_ns} {folder}"
+        if os.path.islink(folder):
+            return ""
+        return f"{os.stat(f'{folder}/package.json').st_ctime_ns} {folder}"
     except OSError:
         return ""
-    if linked and "/node_modules/." in os.path.realpath(folder):
-        return ""
-    return f"{status.st_ino}:{status.st_ctime_ns} {folder}"
 
 
 def _folders(modules: str) -> Iterator[str]:

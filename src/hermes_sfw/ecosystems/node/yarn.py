@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from .. import files
 from ..model import (
@@ -58,6 +58,7 @@ class Yarn(NodeEcosystem):
     programs = ("yarn",)
     tool_operations = "bare `yarn`, install, add, remove, upgrade, up"
     cache_options = ("--cache-folder", "--preferred-cache-folder")
+    proxy_variables = ("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
     lock_files = ("yarn.lock",)
     age_keys = ("npmminimalagegate",)
 
@@ -126,6 +127,10 @@ class Yarn(NodeEcosystem):
         )
         return op._replace(kind=Kind.INSTALL, targets=()) if is_berry else None
 
+    def is_at_hand(self, machine: Machine) -> bool:
+        """Its cache depends on its version, and asking for that is too slow for every script."""
+        return super().is_at_hand(machine) and bool(files.nearest(machine.cwd, "yarn.lock"))
+
     def is_global(self, op: Operation) -> bool:
         return op.arguments.operand(0) == "global" or op.verb == "create"
 
@@ -180,13 +185,11 @@ class Yarn(NodeEcosystem):
     def cache_users(self, op: Operation, machine: Machine) -> list[str]:
         return files.upwards(self.folder(op, machine), ".pnp.cjs", ".pnp.data.json")
 
-    def reused(self, op: Operation, machine: Machine, output: str) -> str:
-        settings = self.settings(op, machine)
-        if config.first(settings, "yarnofflinemirror") not in ("", "false"):
-            return "yarn's offline mirror"
-        default = "false" if (2,) <= self.version(op, machine) < (4,) else "true"
-        shared = config.first(settings, "enableglobalcache") or default
-        return "the project's own yarn cache" if shared in ("false", "0") else ""
+    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
+        """Yarn's calls home would count as connections to another host."""
+        if self._is_berry(op, machine):
+            return {"YARN_ENABLE_TELEMETRY": "0"}
+        return {"npm_config_disable_self_update_check": "true"}  # a later Yarn refuses `YARN_…`
 
     def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
         version = self.version(op, machine)

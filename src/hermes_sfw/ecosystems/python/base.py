@@ -3,37 +3,22 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from .. import files
-from ..model import Ecosystem, Fact, Kind, Machine, Operation, Package, names_in_toml_lock
+from ..model import Ecosystem, Fact, FactKind, Kind, Machine, Operation, Package, names_in_toml_lock
 from ..names import normalise
 from . import installed, project, requirements
+from .registry import REGISTRY
 from .spec import is_path, option_facts, spec_facts
-
-_FETCHED_FROM = re.compile(
-    r"(?m)^(?: *Collecting (?:[\w.,\[\]-]+ ?@ ?)?|[\w.,\[\]-]+ @ | \+ \S+ \(from )"
-    r"((?:git\+\w+|https?)://[^\s)]+)"
-)
-# A program that prints the public index's download host, as pip knows it.
-_FILE_HOST = """
-import glob, os, sys, sysconfig
-sys.path += glob.glob(os.path.join(sysconfig.get_path("stdlib"), "ensurepip/_bundled/pip-*.whl"))
-sys.path += glob.glob("/usr/share/python*-wheels/pip-*.whl")
-from pip._internal.models.index import PyPI
-print("https://" + PyPI.file_storage_domain)
-"""
 
 
 class PythonEcosystem(Ecosystem):
     """A manager that installs Python packages."""
 
+    registry = REGISTRY
     file_options: tuple[str, ...] = ()  # options that name a requirements file
     constraint_options: tuple[str, ...] = ()  # options that name a file of constraints
-
-    def normalise(self, name: str) -> str:
-        return normalise(name)
 
     def command_facts(self, op: Operation) -> Iterator[Fact]:
         yield from super().command_facts(op)
@@ -59,6 +44,7 @@ class PythonEcosystem(Ecosystem):
             yield from requirements.facts(name, op.directory, machine, seen, wanted=False)
         for path, extras in self.local_projects(op, machine):
             yield from project.facts(path, extras)
+            yield from project.as_local_package(path)
         for value in op.arguments.values("--group"):
             name, _, group = value.rpartition(":")
             path = machine.path(name or "pyproject.toml", op.directory)
@@ -85,9 +71,6 @@ class PythonEcosystem(Ecosystem):
                 names = [normalise(name) for name in re.findall(r"[\w.-]+", extras)]
                 yield machine.path(folder, op.directory) + "/pyproject.toml", names
 
-    def printed_sources(self, output: str) -> Iterable[str]:
-        return _FETCHED_FROM.findall(output) if "://" in output else ()
-
     def is_pinned(self, op: Operation, machine: Machine) -> bool:
         """True when requirements files fix every version, as a lock file does."""
         paths = self.requirement_paths(op, machine)
@@ -101,18 +84,16 @@ class PythonEcosystem(Ecosystem):
         """The lines of the requirements files, and of those that they include."""
         return requirements.all_lines(self.requirement_paths(op, machine), machine)
 
-    def is_public(self, url: str, op: Operation, machine: Machine) -> bool:
-        wanted = files.origin(url)
-        if not wanted.startswith("https://"):
-            return False
-        if wanted == files.origin(self.default_index(op, machine)):
-            return True
-        file_host = machine.ask([sys.executable, "-I", "-c", _FILE_HOST], pristine=True)
-        return wanted == file_host.strip()
-
-    def default_index(self, op: Operation, machine: Machine) -> str:
-        """The URL of the index that the manager uses when nothing is configured."""
-        raise NotImplementedError
+    def environments_of_program(self, op: Operation, folders: Iterable[str]) -> set[str]:
+        """Marks for those environments among `folders` that hold a package that `op` names."""
+        facts = self.command_facts(op)
+        wanted = {normalise(fact.value) for fact in facts if fact.kind is FactKind.WANTED}
+        marks: set[str] = set()
+        for folder in folders:
+            held = installed.marks([folder]) if installed.is_environment(folder) else set()
+            if wanted.intersection(map(installed.name_in, held)):
+                marks |= held
+        return marks
 
     def identify(self, mark: str) -> Iterable[Package]:
         return [installed.package(mark.partition(" ")[2])]

@@ -4,19 +4,37 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 
 from .. import files
-from ..model import Package
+from ..model import Fact, FactKind, Package
 from ..names import normalise
 
 
 def package(folder: str) -> Package:
     """The package that a `.dist-info` folder describes."""
-    name, _, version = os.path.basename(folder).removesuffix(".dist-info").partition("-")
+    version = os.path.basename(folder).removesuffix(".dist-info").partition("-")[2]
     direct = files.json_table(files.text(f"{folder}/direct_url.json"))
-    url = str(direct.get("url", "file:"))
-    foreign = "vcs_info" in direct or not url.startswith("file:")
-    return Package(normalise(name), version, (url,) if foreign else ())
+    url = str(direct.get("url", ""))
+    is_local = url.startswith("file:") and "vcs_info" not in direct
+    return from_url(name_in(folder), version, url, is_local)
+
+
+def from_url(name: str, version: str, url: str, is_local: bool) -> Package:
+    """A package that came from `url`, or from an index if that is empty."""
+    kind = FactKind.LOCAL if is_local else FactKind.SOURCE
+    origin = Fact(kind, url, f"by way of {name}", serves=(name,))
+    return Package(name, version, (origin,) if url else ())
+
+
+def name_in(path: str) -> str:
+    """The package's name in the path of a `.dist-info` folder."""
+    return normalise(os.path.basename(path).partition("-")[0])
+
+
+def is_environment(folder: str) -> bool:
+    """Whether a folder is a virtual environment."""
+    return os.path.exists(f"{folder}/pyvenv.cfg")
 
 
 def sites(prefix: str) -> list[str]:
@@ -31,6 +49,7 @@ def marks(prefixes: Iterable[str]) -> set[str]:
     for prefix in prefixes:
         for site in (prefix, *sites(prefix)):
             for name in files.names(site):
-                if name.endswith(".dist-info") and os.path.isdir(f"{site}/{name}"):
-                    found.add(f"{os.stat(f'{site}/{name}').st_mtime_ns} {site}/{name}")
+                if name.endswith(".dist-info"):
+                    with suppress(OSError):  # another install may just have removed it
+                        found.add(f"{os.stat(f'{site}/{name}').st_mtime_ns} {site}/{name}")
     return found

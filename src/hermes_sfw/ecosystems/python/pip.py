@@ -21,6 +21,7 @@ from ..model import (
     Switch,
     known_verb,
     label,
+    marked_since,
     too_old,
     version_in,
 )
@@ -58,6 +59,7 @@ class Pip(PythonEcosystem):
     programs = ("pip",)
     tool_operations = "install, uninstall, download, wheel (also as pip3 and `python -m pip`)"
     cache_options = ("--cache-dir",)
+    proxy_variables = ("PIP_PROXY",)
     all_or_nothing = True
     file_options = ("-r", "--requirement", "--requirements-from-script")
     constraint_options = ("-c", "--constraint", "--build-constraint")
@@ -93,11 +95,6 @@ class Pip(PythonEcosystem):
             return
         yield from super().configured_facts(op, machine, arrived)
         yield from pip_config.facts(op, machine)
-
-    def default_index(self, op: Operation, machine: Machine) -> str:
-        text = machine.ask([*op.launcher, "install", "--help"], pristine=True)
-        found = re.search(r"\(default\s+(https://[^\s)]+)", text)
-        return found[1] if found else ""
 
     def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
         """Starting pip costs more than all else that we do, so the disk is asked first."""
@@ -146,21 +143,32 @@ class Pip(PythonEcosystem):
         return Switch(True, env=env, conflict=_isolated(op))
 
     def inventory(self, op: Operation, machine: Machine) -> set[str]:
-        """The archives that pip saved, or else the report that `environment` makes it write."""
+        """The archives that pip saved, or else what is installed and the report of this run."""
         if op.verb in ("download", "wheel"):
             folder = machine.path(op.arguments.last("-d", "--dest", "-w", "--wheel-dir"))
             saved = filter(None, map(_ARCHIVE.fullmatch, files.names(folder)))
             return {f"saved {archive[0]}" for archive in saved}
-        report = f"{machine.scratch}/pip-report.json"
-        return {f"report {report}"} if os.path.exists(report) else set()
+        chosen = [machine.path(each) for each in op.arguments.values("-t", "--target", "--prefix")]
+        prefixes = chosen or _prefixes(pip_config.python_prefix(op, machine), machine)
+        report = f"{machine.scratch}/pip-report.json"  # `environment` has pip write it
+        return installed.marks(prefixes) | (
+            {f"report {report}"} if os.path.exists(report) else set()
+        )
+
+    def installed_since(self, folder: str, moment: int) -> set[str]:
+        """Every Python manager's, since they share virtual environments."""
+        if not installed.is_environment(folder):
+            return set()
+        return marked_since(installed.marks([folder]), moment)
 
     def identify(self, mark: str) -> Iterable[Package]:
         kind, _, path = mark.partition(" ")
         if kind == "saved" and (archive := _ARCHIVE.fullmatch(path)):
-            yield Package(normalise(archive[1]), archive[2])
-            return
-        for item in files.json_table(files.text(path)).get("install", ()):
-            yield _reported_package(files.table(item))
+            return [Package(normalise(archive[1]), archive[2])]
+        if kind == "report":
+            items = files.json_table(files.text(path)).get("install", ())
+            return [_reported_package(files.table(item)) for item in items]
+        return super().identify(mark)
 
     def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
         for verb, words in _DONE.findall(output):
@@ -181,11 +189,14 @@ def _isolated(op: Operation) -> str:
     return "--isolated" if op.arguments.has("--isolated") else ""
 
 
+def _prefixes(prefix: str, machine: Machine) -> list[str]:
+    """Where the Python in `prefix` keeps its packages."""
+    return [prefix] if installed.is_environment(prefix) else [prefix, machine.path("~/.local")]
+
+
 def _installed_versions(prefix: str, machine: Machine) -> set[tuple[int, ...]]:
     """The version of each copy of pip that the Python in `prefix` could import."""
-    places = [prefix]
-    if not os.path.exists(f"{prefix}/pyvenv.cfg"):
-        places.append(machine.path("~/.local"))
+    places = _prefixes(prefix, machine)
     for site in installed.sites(prefix):
         for name in files.names(site):
             if name.endswith(".pth"):
@@ -210,11 +221,13 @@ def _reported_package(item: files.Table) -> Package:
     download = files.table(item, "download_info")
     metadata = files.table(item, "metadata")
     url = str(download.get("url", ""))
-    # A local file is unchecked if `--find-links` led to it, and a remote one if no index did.
-    is_direct = bool(item.get("is_direct"))
-    unchecked = "vcs_info" in download or is_direct != url.startswith("file:")
-    name = normalise(str(metadata.get("name", "")))
-    return Package(name, str(metadata.get("version", "")), (url,) if unchecked else ())
+    name, version = normalise(str(metadata.get("name", ""))), str(metadata.get("version", ""))
+    is_direct, is_file = bool(item.get("is_direct")), url.startswith("file:")
+    if not (is_direct or is_file):  # from an index, whose host the relay has seen
+        return Package(name, version)
+    # A file that `--find-links` led to stands in an index's place, so it is not the user's own.
+    is_local = is_direct and is_file and "vcs_info" not in download
+    return installed.from_url(name, version, url, is_local)
 
 
 ECOSYSTEM = Pip()

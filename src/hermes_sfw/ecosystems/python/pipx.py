@@ -74,19 +74,12 @@ class Pipx(PythonEcosystem):
         for backend in self._backends():
             yield from backend.ecosystem.configured_facts(backend, machine, arrived)
 
-    def default_index(self, op: Operation, machine: Machine) -> str:
-        text = "from pip._internal.models.index import PyPI; print(PyPI.simple_url)"
-        return machine.ask(["python3", "-Ic", text], pristine=True).strip()
-
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "PIP_CACHE_DIR"
 
     def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
         cache = machine.env.get("PIP_CACHE_DIR")
         return {"UV_CACHE_DIR": f"{cache}/uv"} if cache else {}
-
-    def reused(self, op: Operation, machine: Machine, output: str) -> str:
-        return "pipx's own cache, if it ran the program lately" if op.verb == "run" else ""
 
     def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
         env = {"PIP_UPLOADED_PRIOR_TO": minimum.cutoff, "UV_EXCLUDE_NEWER": minimum.cutoff}
@@ -100,13 +93,25 @@ class Pipx(PythonEcosystem):
             return Switch(False, note, {"PIP_ONLY_BINARY": ":all:"})
         return Switch(True, args=("--pip-args=--only-binary=:all:",))
 
-    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+    def _homes(self, machine: Machine) -> list[str]:
         data = machine.env.get("XDG_DATA_HOME") or "~/.local/share"
-        homes = (machine.env.get("PIPX_HOME") or f"{data}/pipx", "~/.local/pipx")
-        folders = [machine.path(f"{home}/venvs") for home in homes]
-        return installed.marks(
-            f"{folder}/{name}" for folder in folders for name in files.names(folder)
-        )
+        usual = (f"{data}/pipx", "~/.local/pipx", "~/Library/Application Support/pipx")
+        return [machine.path(home) for home in (machine.env.get("PIPX_HOME"), *usual) if home]
+
+    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+        if op.kind is Kind.RUNNER:
+            return set()
+        homes = self._homes(machine)
+        return installed.marks(each for home in homes for each in files.children(f"{home}/venvs"))
+
+    def stored(self, op: Operation, machine: Machine) -> set[str]:
+        if op.kind is not Kind.RUNNER:
+            return set()
+        caches = [f"{home}/.cache" for home in self._homes(machine)]
+        caches += [f"{machine.cache_home}/pipx", machine.path("~/Library/Caches/pipx")]
+        caches.append(uv.program_store(machine))
+        folders = (folder for cache in caches for folder in files.children(cache))
+        return self.environments_of_program(op, folders)
 
 
 def _with_pip_options(arguments: Arguments) -> Arguments:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Iterator
 
 from .. import files
-from ..model import Fact, FactKind, without_wanted
+from ..model import Fact, FactKind, unread, without_wanted
 from ..names import normalise
 from .spec import spec_facts
+
+_NAMED_BY_FILE = re.compile(r"(.+?)(?:\.egg-info|-\d.*\.(?:whl|tar\.gz|zip))")
 
 
 def inline_metadata(script: str) -> str:
@@ -27,8 +30,21 @@ def facts(path: str, extras: Collection[str] | None = None) -> Iterator[Fact]:
     """
     text = files.text(path)
     project = files.toml_table(text if path.endswith(".toml") else inline_metadata(text))
+    if not project and path.endswith(".toml"):
+        yield from unread(path)
     for keys, value in files.leaves(project):
         yield from _entry_facts(keys, value, path, extras)
+
+
+def as_local_package(path: str) -> Iterator[Fact]:
+    """A LOCAL fact for the project that a pyproject.toml describes, or for one beside it."""
+    folder = os.path.dirname(path)
+    names = [files.table(files.toml_table(files.text(path)), "project").get("name")]
+    # A build with setuptools leaves its name behind, and an archive has it in its file name.
+    inside = [*files.names(folder), *files.names(f"{folder}/src")]
+    listed = [os.path.basename(folder), *(name for name in inside if name.endswith(".egg-info"))]
+    names += [found[1] for found in map(_NAMED_BY_FILE.fullmatch, listed) if found]
+    yield Fact(FactKind.LOCAL, folder, serves=tuple(str(name) for name in names if name))
 
 
 def _entry_facts(

@@ -28,7 +28,7 @@ from . import installed, project, uv_command, uv_files, uv_phases
 from .base import PythonEcosystem
 from .spec import index_facts, is_path
 
-_ADDED = re.compile(r"^ ([+~-]) ([\w.-]+)==(\S+)", re.M)
+_ADDED = re.compile(r"^ ([+~-]) ([\w.-]+)==(\S+)(?: \(from (\S+)\))?", re.M)
 _INDEX_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
 
 
@@ -84,7 +84,7 @@ class Uv(PythonEcosystem):
         """Each file that may hold uv's settings, with the table that holds them."""
         for path in dict.fromkeys(self._configuration_paths(op, machine)):
             table = files.toml_table(files.text(path))
-            if path.endswith("pyproject.toml") and "unparsed" not in table:
+            if path.endswith("pyproject.toml"):
                 table = files.table(table, "tool", "uv")
             yield path, table
         if script := self._script(op, machine):
@@ -130,15 +130,6 @@ class Uv(PythonEcosystem):
         sources = files.table(configuration, "sources").items()
         return {name: source for name, source in sources if name not in op.removed_targets}
 
-    def _uv(self, op: Operation) -> list[str]:
-        """The words that start `uv`, even when the command starts `uvx`."""
-        return [*op.launcher[:-1], re.sub("uvx$", "uv", op.launcher[-1])]
-
-    def default_index(self, op: Operation, machine: Machine) -> str:
-        text = machine.ask([*self._uv(op), "help", "pip", "install"], pristine=True)
-        found = re.search(r"by\s+default:\s+<(https://[^\s>]+)", text)
-        return found[1] if found else ""
-
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "UV_CACHE_DIR"
 
@@ -152,6 +143,8 @@ class Uv(PythonEcosystem):
         name = label("uv", version)
         if op.verb == "pip sync" or (op.verb == "pip install" and self.is_pinned(op, machine)):
             return LOCKED
+        if exception := _exception_to(minimum, op, machine):
+            return Switch(False, conflict=exception)
         own = next(self._own_cutoffs(op, machine), None)
         if own and age_in_hours(own[0], "d") >= minimum.hours:
             return Switch(True, f"{name} with the stricter setting in {own[1]}")
@@ -199,14 +192,18 @@ class Uv(PythonEcosystem):
         return any(line.startswith("-e ") for line in self.all_lines(op, machine))
 
     def inventory(self, op: Operation, machine: Machine) -> set[str]:
-        if op.verb.startswith("tool"):
-            data = machine.env.get("XDG_DATA_HOME") or machine.path("~/.local/share")
-            prefixes = _children(machine.env.get("UV_TOOL_DIR") or f"{data}/uv/tools")
-        else:
-            prefixes = self._environments(op, machine)
-        if op.kind is Kind.RUNNER and "UV_CACHE_DIR" in machine.env:
-            prefixes += _children(machine.env["UV_CACHE_DIR"] + "/archive-v0")
+        if _runs_a_tool(op):
+            return set()
+        prefixes = (
+            _tools(machine) if op.verb.startswith("tool") else self._environments(op, machine)
+        )
         return installed.marks(machine.path(prefix, op.directory) for prefix in prefixes)
+
+    def stored(self, op: Operation, machine: Machine) -> set[str]:
+        if op.kind is not Kind.RUNNER:
+            return set()
+        tools = _tools(machine) if _runs_a_tool(op) else []
+        return self.environments_of_program(op, tools + files.children(program_store(machine)))
 
     def _environments(self, op: Operation, machine: Machine) -> list[str]:
         """The environments and target folders that `op` may install into."""
@@ -222,8 +219,11 @@ class Uv(PythonEcosystem):
         return prefixes
 
     def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
-        found = _ADDED.findall(output)
-        return [Package(name, version) for sign, name, version in found if removed == (sign == "-")]
+        return [
+            installed.from_url(name, version, url, is_local=url.startswith("file:"))
+            for sign, name, version, url in _ADDED.findall(output)
+            if removed == (sign == "-")
+        ]
 
     def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
         return uv_phases.split(op, controls, self._script(op, machine))
@@ -248,6 +248,17 @@ def _environment_facts(env: Mapping[str, str]) -> Iterator[Fact]:
             yield Fact(FactKind.SOURCE, value, name)
 
 
+def _exception_to(minimum: ReleaseAge, op: Operation, machine: Machine) -> str:
+    """The option or variable that lets some package be newer, if there is one."""
+    option, variable = "--exclude-newer-package", "UV_EXCLUDE_NEWER_PACKAGE"
+    given = [(option, value) for value in op.arguments.values(option)]
+    given += [(variable, value) for value in machine.env.get(variable, "").split()]
+    for where, value in given:
+        if not minimum.hours <= age_in_hours(value.partition("=")[2], "d") < math.inf:
+            return where
+    return ""
+
+
 def _cutoff(op: Operation, minimum: ReleaseAge, version: tuple[int, ...]) -> str:
     """A tool remembers this value for its upgrades, so it gets a duration where uv takes one."""
     if op.verb.startswith("tool") and op.kind is Kind.INSTALL and version >= (0, 9, 17):
@@ -255,8 +266,21 @@ def _cutoff(op: Operation, minimum: ReleaseAge, version: tuple[int, ...]) -> str
     return minimum.cutoff
 
 
-def _children(folder: str) -> list[str]:
-    return [f"{folder}/{name}" for name in files.names(folder)]
+def program_store(machine: Machine) -> str:
+    """The folder of uv's cache that holds the environments of `uvx` and `uv run --with`."""
+    return (
+        machine.path(machine.env.get("UV_CACHE_DIR") or f"{machine.cache_home}/uv") + "/archive-v0"
+    )
+
+
+def _runs_a_tool(op: Operation) -> bool:
+    return op.kind is Kind.RUNNER and op.verb != "run"
+
+
+def _tools(machine: Machine) -> list[str]:
+    """The environments of `uv tool install`."""
+    data = machine.env.get("XDG_DATA_HOME") or machine.path("~/.local/share")
+    return files.children(machine.env.get("UV_TOOL_DIR") or f"{data}/uv/tools")
 
 
 ECOSYSTEM = Uv()

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from .. import files
-from ..model import Fact, FactKind, without_wanted
+from ..model import Fact, FactKind, direct_hosts, without_wanted
 from .spec import source_facts, spec_facts
 
 
@@ -42,10 +42,11 @@ def _index_facts(indexes: object, path: str, sources: files.Table) -> Iterator[F
 
 def _setting_facts(keys: tuple[str, ...], value: str, path: str) -> Iterator[Fact]:
     table, key = keys[0], keys[-1]
-    if key in ("http-proxy", "https-proxy", "no-proxy") and table in (key, "unparsed"):
-        if key != "no-proxy" or not files.only_loopback(value):
-            yield Fact(FactKind.PROXY, key, path)
-    elif key in ("index-url", "extra-index-url") or keys == ("unparsed", "url"):
+    if keys in (("http-proxy",), ("https-proxy",)):
+        yield Fact(FactKind.PROXY, key, path)
+    elif keys == ("no-proxy",):
+        yield direct_hosts(key, value, path)
+    elif key in ("index-url", "extra-index-url"):
         yield Fact(FactKind.REGISTRY, value, path)
     elif key in ("find-links", "git", "url", "torch-backend"):
         yield from source_facts(value, path, keys[1] if table == "sources" else "*")

@@ -1,0 +1,55 @@
+"""The runs that have started and have no record yet, so that a killed one still gets one.
+
+Each keeps a locked file in the `running` folder. A file that nobody has locked is a killed run's.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from ..ecosystems import files
+from ..profile import Profile
+from ..result import Refusal
+
+
+@contextmanager
+def noted(profile: Profile, facts: Mapping[str, Any]) -> Iterator[None]:
+    """Keep `facts` on disk until the block has ended in good order, or with a refusal."""
+    path = profile.state("running", os.urandom(8).hex())
+    lock = -1
+    with suppress(OSError):  # the log cannot be written either, and the result will say so
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        lock = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        os.write(lock, json.dumps(facts).encode())
+    try:
+        yield
+        _remove(path)
+    except Refusal:
+        _remove(path)
+        raise
+    finally:
+        if lock >= 0:
+            os.close(lock)
+
+
+def killed(profile: Profile) -> Iterator[dict[str, Any]]:
+    """The facts of each killed run. It is forgotten once the caller asks for the next."""
+    for path in files.children(profile.state("running")):
+        with suppress(BlockingIOError, FileNotFoundError), open(path, "rb") as file:
+            if not os.fstat(file.fileno()).st_size:  # its run is just about to lock it
+                continue
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if facts := files.json_table(files.text(path)):  # none, if it is gone by now
+                yield facts
+            _remove(path)
+
+
+def _remove(path: str) -> None:
+    with suppress(OSError):
+        os.remove(path)

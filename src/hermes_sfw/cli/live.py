@@ -1,0 +1,72 @@
+"""`doctor --live`: tries a package that sfw must block, in both of the ways that we use sfw."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator
+
+from ..config import SFWConfig
+from ..ecosystems import recognise
+from ..ecosystems.model import Machine, Package
+from ..ecosystems.node.registry import REGISTRY
+from ..firewall import discovery
+from ..pipeline.request import Request
+from ..pipeline.submit import submit
+from ..profile import Profile
+from ..result import SFWResult
+from ..runtime.process import Supervision
+from ..runtime.questions import Questions
+from .check import Check
+from .console import Console
+
+CONTROL = Package("lodahs", "0.0.1-security")  # an empty placeholder, safe to try
+SELF_CHECK = ("npm", "pack", f"{CONTROL.name}@{CONTROL.version}")
+_TIMEOUT = 120
+
+
+def live_checks(console: Console) -> Iterator[Check]:
+    """A throwaway profile keeps the cache empty, and the block from being locked or logged."""
+    config = SFWConfig(console.config.sfw_bin, _TIMEOUT, relay=console.config.relay)
+    with tempfile.TemporaryDirectory() as folder:
+        profile = console.profile._replace(hermes_home=folder)
+        download = _download(config, profile, folder)
+        yield download
+        if download.status == "PASS":
+            yield _question(config, profile, folder)
+
+
+def _download(config: SFWConfig, profile: Profile, folder: str) -> Check:
+    command = " ".join(SELF_CHECK)
+    op = recognise(SELF_CHECK)
+    result = submit(Request(command, config, profile, workdir=folder, operation=op))
+    assert isinstance(result, SFWResult)
+    if result.error:
+        return Check("live", "FAIL", f"`{command}` could not run", result.error)
+    if CONTROL.name in result.blocked:
+        way = ", through the launcher and the relay" if config.relay else ""
+        return Check("live", "PASS", f"sfw blocked `{command}`{way}")
+    causes = "; ".join(finding.reason for finding in result.findings if finding.reason)
+    detail = f"`{command}` was not blocked ({causes or f'exit code {result.exit_code}'})"
+    repair = "Repair what failed above, check the network, and upgrade sfw: `npm i -g sfw`."
+    if config.relay:
+        repair += " If only `relay: false` makes this pass, report that as a bug."
+    return Check("live", "FAIL", detail, repair)
+
+
+def _question(config: SFWConfig, profile: Profile, folder: str) -> Check:
+    from ..firewall.ask import Question, ask
+
+    asker = Questions(folder, os.environ, folder, profile.state("defaults.json"))
+    machine = Machine(folder, os.environ, asker, folder)
+    sfw = discovery.find(config.sfw_bin, profile).binary
+    question = Question(REGISTRY, CONTROL)
+    report, unanswered = ask([question], sfw, "npm", machine, Supervision(_TIMEOUT))
+    if any(name == CONTROL.name for name, _ in report.blocked):
+        return Check("ask", "PASS", f"sfw blocked our own request for {CONTROL.name}'s archive")
+    cause = unanswered.get(question, "it let the archive through")
+    detail = f"sfw did not block our own request for {CONTROL.name}'s archive: {cause}"
+    repair = (
+        "Packages from a cache or store cannot be checked. Upgrade sfw, or report this as a bug."
+    )
+    return Check("ask", "FAIL", detail, repair)

@@ -1,0 +1,122 @@
+"""Decides where the relay sends each connection of a run, and remembers the hosts."""
+
+from __future__ import annotations
+
+import ipaddress
+import threading
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+from ..config import SFWConfig
+from ..ecosystems import ECOSYSTEMS
+from ..policy.sources import is_trusted
+from ..result import TRUSTED, Finding
+from ..runtime.relay import Target, Way
+from .preparation import Preparation
+
+_MAX_HOSTS = 1000  # that are remembered
+_MAX_SHOWN = 20  # of a script's own hosts
+
+
+class Contact(NamedTuple):
+    """What a connection to one host was taken for, and what became of it."""
+
+    is_public: bool  # a public registry, which sfw checks
+    is_source: bool  # any other place that packages may come from
+    way: Way
+
+
+class Hosts:
+    """In a dependency operation, any host but a public registry is a source.
+
+    In the user's `own_program`, only those that `known_sources` gives are.
+    """
+
+    def __init__(
+        self,
+        config: SFWConfig,
+        prepared: Preparation,
+        own_program: bool,
+        known_sources: Callable[[], Collection[str]],
+    ) -> None:
+        self._config, self._machine = config, prepared.machine
+        self._own_program, self._known_sources = own_program, known_sources
+        ecosystems = [*(part.op.ecosystem for part in prepared.parts), *ECOSYSTEMS]
+        self._registries = list(dict.fromkeys(each.registry for each in ecosystems))
+        self._contacts: dict[Target, Contact] = {}
+        self._lock = threading.Lock()
+
+    def choose(self, target: Target) -> Way:
+        """The way for one connection. The relay calls this from many threads."""
+        with self._lock:
+            contact = self._contacts.get(target) or self._contact(target)
+            if len(self._contacts) < _MAX_HOSTS or (contact.is_source and self._own_program):
+                self._contacts[target] = contact
+            return contact.way
+
+    def _contact(self, target: Target) -> Contact:
+        host, is_local = target.host, _is_loopback(target.host)
+        is_registry = not is_local and any(
+            registry.is_public(f"https://{host}", self._machine) for registry in self._registries
+        )
+        if is_registry and (target.port == 443 or target.is_plain_http):
+            return Contact(
+                True, False, Way.FIREWALL
+            )  # where plain HTTP fails, and is not unchecked
+        is_source = not self._own_program or host in self._known_sources()
+        trusted = is_trusted(self._config, _shown(host))
+        if is_source and self._config.unchecked == "block" and not trusted:
+            return Contact(False, True, Way.REFUSED)
+        # sfw answers plain HTTP with 405, and has no business with this machine's own servers.
+        is_direct = is_local or (target.is_plain_http and (self._own_program or trusted))
+        return Contact(False, is_source, Way.DIRECT if is_direct else Way.FIREWALL)
+
+    def _where(self, holds: Callable[[Contact], bool]) -> list[str]:
+        with self._lock:
+            hosts = (target.host for target, contact in self._contacts.items() if holds(contact))
+            return list(dict.fromkeys(map(_shown, hosts)))
+
+    @property
+    def all(self) -> list[str]:
+        """Every host, in the order of first contact."""
+        return self._where(lambda contact: True)
+
+    @property
+    def public(self) -> list[str]:
+        """The hosts of public registries."""
+        return self._where(lambda contact: contact.is_public)
+
+    @property
+    def foreign(self) -> list[str]:
+        """The other hosts that something may have come from."""
+        return self._where(lambda each: not each.is_public and each.way is not Way.REFUSED)
+
+    @property
+    def refused(self) -> list[str]:
+        """The hosts that `unchecked: block` kept the run from."""
+        return self._where(lambda contact: contact.way is Way.REFUSED)
+
+    def findings(self, already_named: Collection[str]) -> Iterator[Finding]:
+        """`unchecked` for each source that is not `already_named`; `contacted` for each host."""
+        sources, refused = self._where(lambda contact: contact.is_source), self.refused
+        for host in sources:
+            if host in refused:
+                reason = f"the connection to {host} was refused, since sfw does not check that host"
+                yield Finding("unchecked", reason=reason)
+            elif host not in already_named:
+                start = TRUSTED if is_trusted(self._config, host) else ""
+                yield Finding("unchecked", reason=f"{start}sfw does not check {host} (contacted)")
+        for host in list(dict.fromkeys(sources + self.foreign))[:_MAX_SHOWN]:
+            yield Finding("contacted", reason=host)
+
+
+def _shown(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified

@@ -1,0 +1,89 @@
+"""Starts one command behind the firewall. No other code does."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..firewall.session import Proxy, Session, cannot_start
+from ..result import Refusal
+from ..runtime import environment, process, trust
+from ..runtime.process import Ending, Supervision
+from ..runtime.relay import Relay
+from .evidence import Output
+from .hosts import Hosts
+from .request import Place
+
+
+class Command(NamedTuple):
+    """What to run behind sfw."""
+
+    argv: Sequence[str]
+    place: Place  # with the user's own variables
+    env: Mapping[str, str]  # the variables that it gets
+    own_program: bool
+
+
+def through_relay(
+    command: Command, sfw: str, scratch: str, hosts: Hosts, output: Output, how: Supervision
+) -> Ending:
+    """Run it as our own child, with the relay between it and sfw. Raises Refusal."""
+    for_sfw = dict(command.env)
+    if key := command.place.env.get(environment.FIREWALL_KEY):
+        for_sfw[environment.FIREWALL_KEY] = key
+    with Session(sfw, scratch, output.report, output.of_sfw) as session:
+        proxy = session.open(command.argv, command.place.cwd, for_sfw, how)
+        if not isinstance(proxy, Proxy):
+            return proxy
+        try:
+            relay = Relay(proxy.address, hosts.choose)
+        except OSError as error:
+            output.report.faults.add(f"the relay could not listen on loopback: {error}")
+            return session.close(Ending(1), how)
+        with relay:
+            env = _variables(command, proxy, f"http://{relay.address}", session.folder)
+            ending = _run(command, env, output, how)
+        output.report.faults |= relay.faults
+        return session.close(ending, how)
+
+
+def directly(command: Command, sfw: str, scratch: str, output: Output, how: Supervision) -> Ending:
+    """Have sfw start it, as `relay: false` asks. Raises Refusal."""
+    with Session(sfw, scratch, output.report, output.of_sfw) as session:
+        argv, env = [sfw, *command.argv], session.with_report_path(command.env)
+        try:
+            ending = process.run(argv, command.place.cwd, env, output.streams, how)
+        except (OSError, ValueError) as error:
+            raise cannot_start(sfw, error) from None
+    output.report.faults.update(faults_in_ending(ending, output))
+    return ending
+
+
+def faults_in_ending(ending: Ending, output: Output) -> list[str]:
+    """What its exit code says of an sfw that ran the command itself."""
+    if ending.interruption:
+        return []
+    if ending.exit_code and output.is_empty and not output.report.findings():
+        return ["sfw ended without any output"]
+    return ["sfw was killed before it could report"] if ending.exit_code < 0 else []
+
+
+def _variables(command: Command, proxy: Proxy, relay: str, folder: str) -> dict[str, str]:
+    sees_loopback = not command.own_program  # a program's own servers are its own business
+    env = environment.behind_relay(command.env, proxy.variables, relay, sees_loopback)
+    return env | trust.variables(command.place.env, proxy.variables, folder)
+
+
+def _run(command: Command, env: Mapping[str, str], output: Output, how: Supervision) -> Ending:
+    how = how._replace(handles_signals=how.attached and command.own_program)
+    try:
+        ending = process.run(command.argv, command.place.cwd, env, output.streams, how)
+    except FileNotFoundError:
+        raise Refusal(f"{command.argv[0]}: command not found.", exit_code=127) from None
+    except (OSError, ValueError) as error:
+        raise Refusal(f"{command.argv[0]} could not be started: {error}.", exit_code=126) from None
+    # A reader that leaves, as `head` does, ends a command in the ordinary way.
+    if ending.exit_code < 0 and ending.exit_code != -signal.SIGPIPE and not ending.interruption:
+        return ending._replace(interruption=f"it was killed by signal {-ending.exit_code}")
+    return ending

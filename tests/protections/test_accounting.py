@@ -1,0 +1,187 @@
+"""Every package is accounted for: by this run, by the ledger, or by asking sfw."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from hermes_sfw.audit.ledger import Ledger
+from hermes_sfw.profile import Profile
+from tests.protections.driver import CLI, EACH, only, reasons
+
+BAD = "standin-malicious-tool"
+DEPENDS = '[package]\nname = "app"\nversion = "1.0.0"\nedition = "2021"\n[dependencies]\n{} = "1"\n'
+
+
+def questions(world):
+    return sum(command[1:] == ["--version"] for command in world.sfw.commands)
+
+
+def ledger(world):
+    return Ledger(Profile.current(str(world.hermes_home)))
+
+
+@pytest.mark.parametrize(("manager", "way"), [each for each in EACH if each[0] != "pipx"])
+def test_a_fresh_install_needs_no_question_and_is_logged_with_its_source(use, world, manager, way):
+    driver = use(manager, way)
+    assert (driver.add("standin-tool").verdict, questions(world)) == ("clean", 0)
+    (record,) = driver.records
+    package = {"name": "standin-tool", "version": "1.0.0", "status": "installed"}
+    assert record["packages"] == [{**package, "ecosystem": driver.ecosystem, "source": "public"}]
+
+
+@pytest.mark.parametrize(("manager", "way"), only("pnpm10", "pnpm12", "cargo", "npm", "pip", "uv"))
+def test_malware_from_a_store_is_blocked_with_advice_to_remove_it(use, world, manager, way):
+    driver = use(manager, way)
+    driver.unprotected(f"{driver.adding} {BAD}")
+    driver.forget()
+    result = driver.add(BAD + " --force" * (manager == "cargo"), isolated_cache=False)
+    assert (result.verdict, result.success, result.blocked) == ("blocked", False, [BAD])
+    assert "Remove it" in result.advice
+
+
+@pytest.mark.parametrize("command", ["cargo fetch", "cargo build"])
+def test_malware_in_cargos_home_is_not_built(use, world, command):
+    driver = use("cargo", "routed")
+    world.write("Cargo.toml", DEPENDS.format("standin-malicious"))
+    driver.unprotected("cargo fetch")
+    assert driver.run(command).verdict == "blocked"
+    world.remove("sfw")
+    assert "blocked as malware" in driver.run("cargo build").error
+    assert not world.sfw.ran("standin-malicious")
+
+
+@pytest.mark.parametrize("manager, command", [("pnpm10", "pnpm dlx"), ("bun", "bunx")])
+def test_malware_that_a_runner_has_kept(use, world, manager, command):
+    driver = use(manager, "routed")
+    driver.unprotected(f"{command} {BAD}")
+    assert driver.run(f"{command} {BAD}").verdict == "blocked"
+
+
+def test_malware_in_the_users_cache_behind_a_program_that_we_cannot_read(use, world):
+    driver = use("npm", "routed")
+    driver.unprotected(f"npm install {BAD}")
+    driver.forget()
+    world.write("Makefile", "deps:\n\tnpm ci --silent\n")
+    assert driver.run("make deps").verdict == "blocked"
+    assert driver.run("make deps", isolated_cache=False).verdict == "blocked"
+
+
+def test_sfw_is_asked_once_a_week_and_none_of_the_code_runs(use, world):
+    driver = use("pip")
+    command = "pip install --no-deps standin-good standin-leaf"
+    driver.unprotected(command)
+    for _ in range(2):
+        driver.forget()
+        result = driver.run(command, isolated_cache=False)
+        assert (result.verdict, questions(world)) == ("clean", 1)
+    archives = [
+        request["path"] for request in world.sfw.requests if request["path"].endswith("whl")
+    ]
+    assert len(archives) == 2
+
+
+@pytest.mark.parametrize("fault", ["managers_only", "api_error", "bare_403", "crash"])
+def test_without_a_usable_answer_it_is_unchecked_until_there_is_one(use, world, fault):
+    driver = use("pnpm10")
+    driver.unprotected(f"pnpm store add {BAD}")
+    world.sfw.configure(fault=fault)
+    result = driver.add(BAD)
+    assert (result.verdict, result.findings[-1].package) == ("unchecked", BAD)
+    assert not driver.run("pnpm install", unchecked="block").success
+    world.sfw.configure(fault=None)
+    assert driver.run("pnpm install").verdict == "blocked"
+
+
+@pytest.mark.parametrize(("manager", "way"), only("npm", "uv", "pnpm12"))
+def test_bad_news_stays_until_the_package_is_gone(use, world, manager, way):
+    driver = use(manager, way)
+    verdicts = [driver.add(name).verdict for name in ("standin-suspect",) * 2 + ("standin-good",)]
+    assert verdicts == ["flagged"] * 3
+    remove = "uv pip uninstall" if manager == "uv" else f"{driver.program} remove"
+    assert driver.run(f"{remove} standin-suspect").success
+    assert driver.add("standin-leaf").verdict == "clean"
+
+
+def test_the_user_can_have_a_flag_forgotten(use, world):
+    driver = use("npm")
+    assert driver.add("standin-suspect").verdict == "flagged"
+    assert ledger(world).forget("standin-suspect")
+    assert driver.add("standin-good").verdict == "clean"
+
+
+@pytest.mark.parametrize("name, verdict", [(BAD, "blocked"), ("standin-good", "clean")])
+def test_a_retry_after_a_firewall_error_asks_about_what_is_on_disk(use, world, name, verdict):
+    driver = use("npm")
+    world.sfw.configure(fault="api_error")
+    assert [driver.add(name).verdict for _ in range(2)] == ["firewall_error", "unchecked"]
+    world.sfw.configure(fault=None)
+    assert driver.add(name).verdict == verdict
+
+
+def test_what_a_killed_run_left_is_asked_about(use, world):
+    driver = use("npm")
+    world.write("s.sh", "npm install standin-suspect; touch ready; sleep 600")
+    argv = [*CLI, "exec", "--", "bash", "s.sh"]
+    job = subprocess.Popen(argv, cwd=world.project, env=world.env, start_new_session=True)
+    while not (world.project / "ready").exists() and job.poll() is None:
+        time.sleep(0.02)
+    os.killpg(job.pid, signal.SIGKILL)
+    job.wait()
+    assert driver.run("npm install").verdict == "flagged"
+    assert [record["verdict"] for record in driver.records] == ["interrupted", "flagged"]
+
+
+def test_a_suspect_spoils_only_the_installs_that_hold_it(use, world):
+    driver = use("uv")
+    names = ["standin-suspect", "standin-parent", "standin-good"] * 3
+
+    def install(number):
+        command = ["uv", "pip", "install", "--target", f"t{number}", names[number]]
+        world.run([*CLI, "exec", "--", *command], check=True)
+
+    with ThreadPoolExecutor(len(names)) as pool:
+        list(pool.map(install, range(len(names))))
+    verdicts = {(record["command"].split()[-1], record["verdict"]) for record in driver.records}
+    assert verdicts == set(zip(names[:3], ["flagged", "clean", "clean"], strict=True))
+
+
+def test_a_private_name_is_never_sent_to_the_public_registry(use, world):
+    driver = use("pnpm10")
+    world.write(".npmrc", "@standin:registry=https://mirror.example/\n")
+    driver.unprotected("pnpm add @standin/scoped standin-good")
+    driver.forget()
+    assert (driver.run("pnpm install").verdict, questions(world)) == ("unchecked", 1)
+    sources = {each["name"]: each["source"] for each in driver.records[-1]["packages"]}
+    assert sources == {"@standin/scoped": "mirror.example", "standin-good": "public"}
+    # The ledger still knows when no file says so any more.
+    (world.project / ".npmrc").unlink()
+    shutil.rmtree(world.project / "node_modules")
+    assert "mirror.example" in reasons(driver.run("pnpm install --frozen-lockfile"), "unchecked")
+    assert not [each for each in world.sfw.requests if "scoped" in each["path"]]
+
+
+def test_the_projects_own_packages_are_not_asked_about(use, world):
+    driver = use("npm")
+    world.write("package.json", json.dumps({"workspaces": ["member"]}))
+    world.write("member/package.json", json.dumps({"name": "ours", "version": "1.0.0"}))
+    assert (driver.add("standin-good").verdict, questions(world)) == ("clean", 0)
+    sources = {each["name"]: each["source"] for each in driver.records[-1]["packages"]}
+    assert sources == {"ours": "local", "standin-good": "public"}
+
+
+def test_a_ledger_that_cannot_be_read_is_never_clean(use, world):
+    driver = use("uv")
+    world.write(ledger(world).path, "not a database, but long enough to be read")
+    assert "ledger.sqlite" in reasons(driver.add("standin-good"), "unchecked")
+
+
+def test_a_silenced_cargo_install_from_a_used_home_is_unchecked(use):
+    driver = use("cargo")
+    driver.unprotected(f"cargo install {BAD}")
+    assert "silenced" in reasons(driver.add(f"{BAD} -q --force"), "unchecked")
