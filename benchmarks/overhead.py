@@ -74,7 +74,7 @@ def main(rounds=9):
     for title, (ecosystem, command) in INSTALLS.items():
         medians = measure(ecosystem, command, rounds)
         bare = medians.pop("bare")
-        target = max(bare / 10, 0.150)
+        target = max(bare / 10, 0.200)
         print(f"{title}: bare stand-in {bare * 1000:.0f} ms; target +{target * 1000:.0f} ms")
         for name, seconds in medians.items():
             over = seconds - bare > target

@@ -113,6 +113,8 @@ def _pypi(package, values):
         files[f"{package.module}/program.py"] = PY_PROGRAM % values
         entry = f"{package.name} = {package.module}.program:main"
         files[f"{info}/entry_points.txt"] = f"[console_scripts]\n{entry}\n"
+    if package.padding:
+        files[f"{package.module}/padding"] = bytes(package.padding)
     files |= package.files
     files[f"{info}/RECORD"] = "".join(f"{name},,\n" for name in [*files, f"{info}/RECORD"])
     wheel = _zip(files)

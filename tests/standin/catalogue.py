@@ -29,6 +29,7 @@ class Package:
     prints: str = ""
     fails: bool = False
     program: bool = False
+    padding: int = 0  # bytes that are added to a wheel
     published: float = LONG_AGO
     files: dict[str, str] = field(default_factory=dict)  # added to, or replacing, the generated
 
