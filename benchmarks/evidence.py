@@ -118,9 +118,8 @@ def scaling(make, count):
             ]
             times.append(statistics.median(runs))
     small, large = times
-    print(
-        f"{make.__name__}: {count} take {small:.2f} s, {10 * count} take {large:.2f} s ({large / small:.1f}x)"
-    )
+    both = f"{count} take {small:.2f} s, {10 * count} take {large:.2f} s"
+    print(f"{make.__name__}: {both} ({large / small:.1f}x)")
     return large <= 12 * small
 
 

@@ -43,14 +43,14 @@ def test_bad_news_cannot_be_washed_away(ledger, first, second):
 
 
 @pytest.mark.parametrize("later", [LIFETIME + 60, -7200])
-def test_only_doubts_outlast_a_week_or_a_clock_that_is_set_back(ledger, monkeypatch, later):
+def test_only_a_pass_ends_after_a_week_or_when_the_clock_is_set_back(ledger, monkeypatch, later):
     entries = {A._replace(name=status.name): Entry(status) for status in Status}
     ledger.add(entries)
     now = time.time()
     monkeypatch.setattr(time, "time", lambda: now + LIFETIME - 60)
     assert ledger.entries(entries) == entries
     monkeypatch.setattr(time, "time", lambda: now + later)
-    assert ledger.entries(entries) == ledger.doubts()
+    assert entries.keys() - ledger.entries(entries).keys() == {A._replace(name="PASSED")}
     assert {release.name for release in ledger.doubts()} == {"UNVERIFIED", "FLAGGED", "BLOCKED"}
 
 

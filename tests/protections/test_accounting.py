@@ -185,3 +185,96 @@ def test_a_silenced_cargo_install_from_a_used_home_is_unchecked(use):
     driver = use("cargo")
     driver.unprotected(f"cargo install {BAD}")
     assert "silenced" in reasons(driver.add(f"{BAD} -q --force"), "unchecked")
+
+
+def unpacked(world, name):
+    """Shell text that puts a package into node_modules with no manager."""
+    (world.project / "saved.tgz").write_bytes(world.sfw.archive("npm", name))
+    return f"mkdir -p node_modules/{name}; tar xzf saved.tgz -C node_modules/{name} --strip 1"
+
+
+def test_in_a_script_a_matching_count_proves_nothing(use, world):
+    driver = use("npm", "routed")
+    script = f"npm cache add standin-good; {unpacked(world, BAD)}"
+    assert driver.script(script).blocked == [BAD]
+
+
+@pytest.mark.parametrize(
+    "manager, command", [("cargo", "cargo install"), ("pnpm10", "pnpm store add")]
+)
+def test_a_retry_that_does_nothing_repeats_the_flag(use, world, manager, command):
+    driver = use(manager, "routed")
+    world.sfw.set_verdict("standin-tool", "suspected")
+    assert [driver.run(f"{command} standin-tool").verdict for _ in range(2)] == ["flagged"] * 2
+
+
+def test_a_scripts_own_traffic_does_not_hide_malware_from_a_store(use, world):
+    driver = use("pnpm10", "routed")
+    driver.unprotected(f"pnpm store add {BAD} standin-malicious")
+    call = "curl -s https://api.example/"
+    assert driver.script(f"pnpm add {BAD}; sleep 0.1; {call}").blocked == [BAD]
+    driver.forget()
+    world.init("npm")
+    assert driver.script(f"{call}; pnpm add standin-malicious").verdict == "unchecked"
+    assert driver.run("pnpm install").blocked == ["standin-malicious"]
+
+
+def test_a_mirrors_package_does_not_borrow_the_pass_of_its_name(use, world):
+    driver = use("pnpm12", "routed")
+    assert driver.add("standin-good").verdict == "clean"
+    driver.forget()
+    (world.project / "pnpm-lock.yaml").unlink()
+    world.write(world.home / ".config/pnpm/auth.ini", "registry=https://mirror.example/\n")
+    assert driver.script("pnpm add standin-good --store-dir ./store").verdict == "unchecked"
+
+
+def test_a_package_cannot_vouch_for_another_by_listing_it_as_bundled(use, world):
+    driver = use("pnpm10")
+    manifest = {"name": "bundler", "version": "1.0.0", "bundleDependencies": [BAD]}
+    world.sfw.add("npm", "bundler", files={"package.json": json.dumps(manifest)})
+    driver.unprotected(f"pnpm store add {BAD}")
+    assert driver.add(f"bundler {BAD}").blocked == [BAD]
+
+
+def test_an_install_whose_packages_cannot_be_found_is_unchecked(use, world):
+    driver = use("pnpm10")
+    driver.unprotected(f"pnpm store add {BAD}")
+    assert driver.add("--lockfile-only standin-good").verdict == "clean"
+    world.write(".npmrc", "modules-dir=lib\n")
+    assert "put nothing into node_modules" in reasons(driver.add(f"--silent {BAD}"), "unchecked")
+
+
+def test_a_member_with_its_own_lock_file_is_looked_at(use, world):
+    driver = use("pnpm10")
+    driver.unprotected("pnpm store add standin-malicious")
+    world.write("pnpm-workspace.yaml", "packages: [m]\nsharedWorkspaceLockfile: false\n")
+    world.write("m/package.json", json.dumps({"dependencies": {"standin-carrier": "1"}}))
+    assert driver.run("pnpm install").blocked == ["standin-malicious"]
+
+
+def test_crates_from_cargos_home_behind_a_program_that_we_cannot_read(use, world):
+    driver = use("cargo", "routed")
+    driver.unprotected("cargo add standin-malicious && cargo fetch")
+    world.write("Makefile", "deps:\n\tcargo fetch\n")
+    assert driver.run("make deps").blocked == ["standin-malicious"]
+
+
+def test_setuptools_is_exempt_only_in_a_new_environment(use, world):
+    driver = use("uv")
+    world.sfw.add("pypi", "wheel", verdict="malicious")
+    world.sfw.add("pypi", "builder", needs=["wheel"])
+    driver.unprotected("uv pip install --target elsewhere builder")
+    assert driver.add("builder", isolated_cache=False).blocked == ["wheel"]
+
+
+@pytest.mark.parametrize("place", ["../home/.config/pnpm/auth.ini", "web/.npmrc"])
+def test_a_private_scope_stays_private_with_a_warm_store(use, world, place):
+    driver = use("pnpm12", "routed")
+    world.write(place, "@standin:registry=https://mirror.example/\n")
+    world.init("npm", "web")
+    driver.run("pnpm -C web add @standin/scoped standin-good")
+    shutil.rmtree(world.project / "web/node_modules")
+    world.write("Makefile", "deps:\n\tcd web && pnpm install --frozen-lockfile\n")
+    assert driver.run("make deps").verdict == "unchecked"
+    hosts = {each["host"] for each in world.sfw.requests if "scoped" in each["path"]}
+    assert hosts == {"mirror.example"}

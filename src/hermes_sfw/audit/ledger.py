@@ -47,7 +47,7 @@ class Status(IntEnum):
     """What is known of a release. An entry is never replaced by one with a lower number."""
 
     UNVERIFIED = 0  # it reached the disk, and sfw has not answered for it
-    PRIVATE = 1  # it came from another source, so its name is not sent to the public one
+    PRIVATE = 1  # it may be from another source, so its name is not sent to the public one
     PASSED = 2
     FLAGGED = 3
     BLOCKED = 4
@@ -60,7 +60,7 @@ class Entry(NamedTuple):
     detail: str = ""
 
 
-_EXPIRING = f"status IN ({Status.PRIVATE:d}, {Status.PASSED:d})"
+_EXPIRING = f"status = {Status.PASSED:d}"
 _EXPIRED = f"({_EXPIRING} AND (time < :now - {LIFETIME} OR time > :now + {_CLOCK_SKEW}))"
 
 

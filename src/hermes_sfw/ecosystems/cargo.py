@@ -13,6 +13,7 @@ from .cargo_registry import REGISTRY
 from .model import (
     LOCKED,
     UNKNOWN_VERB,
+    Aftermath,
     Ecosystem,
     Fact,
     FactKind,
@@ -46,8 +47,8 @@ _INERT = """
     report search sort verify-project version yank
 """.split()
 _PRINTED = re.compile(
-    r"^ +(?:Downloaded|Adding|Compiling|Installed package|Updating|Downgrading) `?([\w-]+) "
-    r"(?:v(\S+) -> )?v([\w.+-]+)(?![\w.+-]| \(/| to )(?: \((registry [^)]+|\w+://[^)]+)\))?",
+    r"^ +(?:Downloaded|Adding|Compiling|(?:Installed|Ignored) package|Updating|Downgrading)"
+    r" `?([\w-]+) (?:v(\S+) -> )?v([\w.+-]+)(?![\w.+-]| \(/| to )(?: \((registry [^)]+|\w+://[^)]+)\))?",
     re.M,
 )
 # The version in this line is a requirement, and may be no release.
@@ -61,6 +62,7 @@ class Cargo(Ecosystem):
 
     name = "cargo"
     example = "cargo install"
+    plain_install = "cargo fetch"
     programs = ("cargo",)
     tool_operations = "add, remove, fetch, update, install, uninstall, vendor"
     registry = REGISTRY
@@ -170,7 +172,8 @@ class Cargo(Ecosystem):
         crates = cargo_files.locked(self._lock_file(op, machine))
         return {f"{crate.name} {crate.version}" for crate in crates}
 
-    def blind_spot(self, op: Operation, output: str, old_marks: int, new_marks: int) -> str:
+    def blind_spot(self, op: Operation, machine: Machine, aftermath: Aftermath) -> str:
+        output, old_marks, new_marks = aftermath
         is_silent = not re.search(r"(?m)^ +(?:Installing|Ignored) ", output)
         if _installs_a_download(op) and is_silent and (old_marks or not new_marks):
             return (

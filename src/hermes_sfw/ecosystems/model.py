@@ -100,6 +100,7 @@ class Fact(NamedTuple):
     partial: bool = False  # a registry for one scope or for what is locked; a `no_proxy` list
     serves: tuple[str, ...] = ("*",)  # globs for the names from this source; that list's hosts
     is_guess: bool = False  # a source that the manager may turn out to ignore
+    version: str = ""  # the one version that a local package has, if that is known
 
 
 class Package(NamedTuple):
@@ -108,6 +109,14 @@ class Package(NamedTuple):
     name: str  # as the manager reports it
     version: str = ""  # empty when it is not known
     facts: tuple[Fact, ...] = ()  # where it, or a dependency of it, came from, if not the registry
+
+
+class Aftermath(NamedTuple):
+    """What a finished operation has left to look at."""
+
+    output: str
+    old_marks: int  # how many packages were on disk before it
+    new_marks: int  # how many it has put there
 
 
 class ReleaseAge(NamedTuple):
@@ -205,7 +214,7 @@ class Registry:
     """A public registry, whose downloads sfw checks. The managers tell us its addresses."""
 
     name = ""  # as package URLs, the log and the ledger spell it
-    built_in: tuple[str, ...] = ()  # packages that arrive without it, with the language itself
+    built_in: tuple[str, ...] = ()  # what a new environment starts with; the first shows that
 
     def normalise(self, name: str) -> str:
         """The spelling under which it compares package names."""
@@ -250,6 +259,11 @@ class Ecosystem:
     def variable_prefix(self) -> str:
         """How the names of the manager's own variables start, in lower case."""
         return f"{self.name}_"
+
+    @property
+    def plain_install(self) -> str:
+        """The command that stands for whatever a script may do with this manager."""
+        return self.example
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         """The operation in `argv`, whose arguments start at `head`; None if it is no concern."""
@@ -313,7 +327,7 @@ class Ecosystem:
         """Marks for what any program has put into `folder` since `moment`, in nanoseconds."""
         return set()
 
-    def blind_spot(self, op: Operation, output: str, old_marks: int, new_marks: int) -> str:
+    def blind_spot(self, op: Operation, machine: Machine, aftermath: Aftermath) -> str:
         """Why a finished `op` may have used packages that neither the disk nor its output shows."""
         return ""
 
@@ -376,10 +390,15 @@ def direct_hosts(setting: str, hosts: str, where: str) -> Fact:
     return Fact(FactKind.PROXY, setting, where, partial=True, serves=listed)
 
 
+def time_of(mark: str) -> int | None:
+    """When a package came, in nanoseconds, if the first word of its mark says so."""
+    word = mark.partition(" ")[0]
+    return int(word) if word.isdigit() else None
+
+
 def marked_since(marks: Iterable[str], moment: int) -> set[str]:
-    """`marks` without those whose first word is a time, in nanoseconds, before `moment`."""
-    first_words = {mark: mark.partition(" ")[0] for mark in marks}
-    return {mark for mark, word in first_words.items() if not word.isdigit() or int(word) >= moment}
+    """`marks` without those that are known to be older than `moment`."""
+    return {mark for mark in marks if (time_of(mark) or moment) >= moment}
 
 
 def names_in_toml_lock(path: str) -> Iterator[Fact]:

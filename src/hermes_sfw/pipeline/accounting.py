@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..audit.ledger import Entry, Ledger, Release, Status
 from ..config import SFWConfig
-from ..ecosystems.model import FactKind, Kind
+from ..ecosystems.model import FactKind, Kind, Package
 from ..firewall.report import Report
 from ..policy.sources import is_trusted
 from ..result import TRUSTED, Finding
@@ -45,21 +45,20 @@ class Accounting:
         self._entries: dict[Release, Entry] = {}  # what the ledger knew
         self._new: dict[Release, Entry] = {}  # what it is about to be told
 
-    def settle(self, held: Callable[[], list[Sighting]], ask: Asker, own_program: bool) -> None:
+    def settle(self, held: Callable[[], list[Sighting]], ask: Asker) -> None:
         """`held` gives all that the project holds, and is called only if that can matter."""
         public = self._sort_by_source()
         self._take_verdicts(self._report)
         left_over = self._read_ledger(held)
         self._repeat_bad_news()
-        pending = [release for release in public if self._status(release) < Status.PASSED]
 
         if self._evidence.interruption or self._went_badly():
-            self._enter(self._askable(pending, public, own_program), Status.UNVERIFIED)
+            self._enter(self._set_private_aside(public), Status.UNVERIFIED)
         else:
             if self._count_proves(public):
                 self._enter(public, Status.PASSED)
             else:
-                left_over += self._askable(pending, public, own_program)
+                left_over += self._set_private_aside(public)
                 self._note_reuse(public)
             self._ask(list(dict.fromkeys(left_over)), ask)
             self._note_unknown_program()
@@ -108,7 +107,7 @@ class Accounting:
             self._evidence.findings.append(Finding("unchecked", reason=reason))
             return []
         left_over = []
-        for sighting in held() if doubts else ():
+        for sighting in self._still_here(held(), doubts) if doubts else ():
             release = sighting.release
             if release in doubts and release not in self._sightings:
                 self._sightings[release], self._entries[release] = sighting, doubts[release]
@@ -120,6 +119,26 @@ class Accounting:
                 if doubts[release].status is Status.UNVERIFIED and not origin:
                     left_over.append(release)
         return left_over
+
+    def _still_here(self, held: list[Sighting], doubts: Iterable[Release]) -> list[Sighting]:
+        """`held`, and the doubtful packages that a command asked for and brought no trace of.
+
+        A second `pnpm store add x`, for example, finds x in the store and prints nothing.
+        """
+        if self._sightings or self._evidence.exit_code:
+            return held
+        found = {each.release[:2] for each in held}
+        from_stores = (
+            p.op for p in self._prepared.parts if not self._prepared.has_isolated_cache(p)
+        )
+        wanted = {
+            (op.ecosystem.registry.name, op.ecosystem.normalise(fact.value)): op.ecosystem
+            for op in from_stores
+            for fact in op.ecosystem.command_facts(op)
+            if fact.kind is FactKind.WANTED
+        }
+        unfound = (each for each in doubts if each[:2] in wanted and each[:2] not in found)
+        return held + [Sighting(wanted[each[:2]], Package(*each[1:])) for each in unfound]
 
     def _repeat_bad_news(self) -> None:
         """Report the packages that are here although sfw objected to them in an earlier run."""
@@ -140,7 +159,7 @@ class Accounting:
     def _count_proves(self, public: Sequence[Release]) -> bool:
         """sfw gives a count and no names. It will do if no package can have come another way."""
         fetched = self._report.fetched
-        if fetched != len(public):
+        if fetched != len(public) or self._hosts.own_program:
             return False
         isolated = {
             p.op.ecosystem for p in self._prepared.parts if self._prepared.has_isolated_cache(p)
@@ -149,37 +168,42 @@ class Accounting:
         text = self._evidence.output.text
         return owners <= isolated or all(owner.downloads(text) == fetched for owner in owners)
 
-    def _askable(
-        self, pending: Sequence[Release], public: Sequence[Release], own_program: bool
-    ) -> list[Release]:
-        """`pending` without those that may be private, whose names must not leave the machine."""
-        if self._report.fetched >= len(pending if own_program else public):
-            return list(pending)
+    def _set_private_aside(self, public: Sequence[Release]) -> list[Release]:
+        """Report the packages whose names must stay on the machine. Returns those to ask about."""
+        pending = [release for release in public if self._status(release) < Status.PASSED]
+        if self._report.fetched >= len(public):  # sfw saw enough downloads for all of them
+            return pending
         unexplained = [host for host in self._hosts.foreign if host not in self._origins.hosts]
-        if others := [*unexplained, *self._origins.nameless]:
-            self._leave_unasked(pending, others, own_program)
-            return []
-        private = [release for release in pending if self._status(release) is Status.PRIVATE]
-        for release in private:
-            source = self._evidence.sources[release] = self._entries[release].detail
-            start = TRUSTED if is_trusted(self._config, source) else ""
-            self._unchecked(
-                release, f"{start}it came from {source} before, and sfw did not see it now"
-            )
-        return [release for release in pending if self._status(release) is not Status.PRIVATE]
+        others = [*unexplained, *self._origins.nameless]
+        # With no public registry in the run, even a name that has passed may be a mirror's.
+        unsure = pending if self._hosts.public else public
+        doubtful = {release for release in unsure if others and self._may_be_foreign(release)}
+        self._leave_unasked([release for release in public if release in doubtful], others)
 
-    def _leave_unasked(
-        self, pending: Sequence[Release], others: list[str], own_program: bool
-    ) -> None:
+        rest = [release for release in pending if release not in doubtful]
+        for release in rest:
+            if self._status(release) is Status.PRIVATE:
+                source = self._evidence.sources[release] = self._entries[release].detail
+                start = TRUSTED if is_trusted(self._config, source) else ""
+                self._unchecked(release, f"{start}sfw did not see it, and it may be from {source}")
+        return [release for release in rest if self._status(release) is not Status.PRIVATE]
+
+    def _may_be_foreign(self, release: Release) -> bool:
+        """What was on disk before the first connection to another host did not come from one."""
+        arrival = self._evidence.times.get(release)
+        return not arrival or arrival > self._hosts.foreign_since or bool(self._origins.nameless)
+
+    def _leave_unasked(self, releases: Sequence[Release], others: list[str]) -> None:
         is_the_only_source = len(others) == 1 and others[0] in self._hosts.foreign
         source = others[0] if is_the_only_source and not self._hosts.public else origins.UNKNOWN
-        self._evidence.sources.update(dict.fromkeys(pending, source))
-        if not (self._hosts.public or own_program):
-            self._enter(pending, Status.PRIVATE, others[0])
-        if own_program:  # in a dependency operation, each such host has its finding already
+        self._evidence.sources.update(dict.fromkeys(releases, source))
+        if releases and not self._hosts.own_program:  # each such host has its finding already
+            self._enter(releases, Status.PRIVATE, others[0])
+        elif releases:  # the hosts may be the program's own business, so the next install asks
+            self._enter(releases, Status.UNVERIFIED)
             start = TRUSTED if all(is_trusted(self._config, each) for each in others) else ""
             reason = f"{start}sfw did not see it, and it may be from {', '.join(others[:5])}"
-            for release in pending:
+            for release in releases:
                 self._unchecked(release, reason)
 
     def _ask(self, releases: Sequence[Release], ask: Asker) -> None:

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from ..config import SFWConfig
 from ..ecosystems import ECOSYSTEMS
-from ..ecosystems.model import Ecosystem, Package, marked_since, version_in
+from ..ecosystems.model import Aftermath, Ecosystem, Package, marked_since, time_of, version_in
 from ..result import Finding
 from .evidence import Evidence, Output, Sighting
 from .preparation import Preparation
@@ -32,6 +32,7 @@ class Inspection:
     def __init__(self, config: SFWConfig, prepared: Preparation, own_program: bool) -> None:
         self._config, self._prepared, self._own_program = config, prepared, own_program
         self._start = time.time_ns() - _CLOCK_TICK
+        self.folders: set[str] = set()  # those in which an `own_program` has installed
         self._before = self._after = self._inventory() | stored(prepared)
         # The versions have to be read now, since the run replaces their files.
         self._old = identified(self._before) if config.min_release_age else []
@@ -46,7 +47,13 @@ class Inspection:
         new = {mark: owner for mark, owner in self._after.items() if mark not in self._before}
         if self._own_program:
             new |= {m: owner for m, owner in self._nearby(self._start) if m not in self._before}
-        on_disk = identified(new)
+        times = {
+            Sighting(owner, package): time_of(mark)
+            for mark, owner in new.items()
+            for package in owner.identify(mark)
+        }
+        on_disk = list(times)
+        evidence.times = {each.release: at + _CLOCK_TICK for each, at in times.items() if at}
         evidence.arrived = arrived(on_disk, evidence.output, complete)
 
         others = dict(in_stores) if complete else {}
@@ -56,7 +63,7 @@ class Inspection:
         printed = () if self.is_dry_run else evidence.output.added
         evidence.used = list(dict.fromkeys([*on_disk, *printed, *identified(others)]))
 
-        if complete:
+        if complete and not evidence.exit_code:
             evidence.findings += self._blind_spots(evidence.output.text, len(new))
         if self._config.min_release_age:
             replaced = set(self._old) - set(identified(self._after))
@@ -90,20 +97,21 @@ class Inspection:
         active = machine.env.get("VIRTUAL_ENV")
         for folder in (*_folders_below(machine.cwd), *filter(None, [active])):
             for owner in ECOSYSTEMS:
-                yield from ((mark, owner) for mark in owner.installed_since(folder, moment))
+                for mark in owner.installed_since(folder, moment):
+                    self.folders.add(folder)
+                    yield mark, owner
 
     def _blind_spots(self, output: str, new_marks: int) -> Iterator[Finding]:
+        aftermath = Aftermath(output, len(self._before), new_marks)
         for part in self._prepared.parts:
-            if reason := part.op.ecosystem.blind_spot(
-                part.op, output, len(self._before), new_marks
-            ):
+            if reason := part.op.ecosystem.blind_spot(part.op, part.machine, aftermath):
                 yield Finding("unchecked", reason=reason)
 
 
 def stored(prepared: Preparation) -> dict[str, Ecosystem]:
     """Marks for the packages that a job uses where they lie, such as in cargo's home."""
     marks: dict[str, Ecosystem] = {}
-    for part in prepared.parts:
+    for part in (*prepared.parts, *prepared.unseen_parts):
         owner = part.op.ecosystem
         marks |= dict.fromkeys(owner.stored(part.op, prepared.as_run(part)), owner)
     return marks

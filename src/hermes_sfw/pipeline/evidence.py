@@ -121,6 +121,7 @@ class Evidence:
     findings: list[Finding] = field(default_factory=list)
     arrived: list[Sighting] = field(default_factory=list)  # what it installed
     used: list[Sighting] = field(default_factory=list)  # that, and what it took from a store
+    times: dict[Release, int] = field(default_factory=dict)  # when each reached the disk, if known
     sources: dict[Release, str] = field(default_factory=dict)  # where each came from, for the log
     unaccounted: list[Release] = field(default_factory=list)  # sfw has no answer for these
     malware_on_disk: list[Release] = field(default_factory=list)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
@@ -40,18 +41,21 @@ class Hosts:
         known_sources: Callable[[], Collection[str]],
     ) -> None:
         self._config, self._machine = config, prepared.machine
-        self._own_program, self._known_sources = own_program, known_sources
+        self.own_program, self._known_sources = own_program, known_sources
         ecosystems = [*(part.op.ecosystem for part in prepared.parts), *ECOSYSTEMS]
         self._registries = list(dict.fromkeys(each.registry for each in ecosystems))
         self._contacts: dict[Target, Contact] = {}
         self._lock = threading.Lock()
+        self.foreign_since = 0  # when the first of `foreign` was contacted, in nanoseconds
 
     def choose(self, target: Target) -> Way:
         """The way for one connection. The relay calls this from many threads."""
         with self._lock:
             contact = self._contacts.get(target) or self._contact(target)
-            if len(self._contacts) < _MAX_HOSTS or (contact.is_source and self._own_program):
+            if len(self._contacts) < _MAX_HOSTS or (contact.is_source and self.own_program):
                 self._contacts[target] = contact
+            if not (self.foreign_since or contact.is_public or contact.way is Way.REFUSED):
+                self.foreign_since = time.time_ns()
             return contact.way
 
     def _contact(self, target: Target) -> Contact:
@@ -60,15 +64,13 @@ class Hosts:
             registry.is_public(f"https://{host}", self._machine) for registry in self._registries
         )
         if is_registry and (target.port == 443 or target.is_plain_http):
-            return Contact(
-                True, False, Way.FIREWALL
-            )  # where plain HTTP fails, and is not unchecked
-        is_source = not self._own_program or host in self._known_sources()
+            return Contact(True, False, Way.FIREWALL)  # plain HTTP fails there
+        is_source = not self.own_program or host in self._known_sources()
         trusted = is_trusted(self._config, _shown(host))
         if is_source and self._config.unchecked == "block" and not trusted:
             return Contact(False, True, Way.REFUSED)
         # sfw answers plain HTTP with 405, and has no business with this machine's own servers.
-        is_direct = is_local or (target.is_plain_http and (self._own_program or trusted))
+        is_direct = is_local or (target.is_plain_http and (self.own_program or trusted))
         return Contact(False, is_source, Way.DIRECT if is_direct else Way.FIREWALL)
 
     def _where(self, holds: Callable[[Contact], bool]) -> list[str]:

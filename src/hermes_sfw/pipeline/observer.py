@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -18,6 +18,7 @@ from .accounting import Accounting
 from .evidence import Evidence, Sighting
 from .hosts import Hosts
 from .origins import Origins
+from .part import Part
 from .plan import Download, Plan
 from .preparation import Preparation
 from .request import Request
@@ -64,7 +65,7 @@ class Observer:
         books = Accounting(
             self._config, self._ledger, self._prepared, evidence, self.hosts, origins
         )
-        books.settle(self._inspection.held, ask, self._own_program)
+        books.settle(self._inspection.held, ask)
         with suppress(OSError):
             for directory in killed:
                 self._ledger.remove_unjudged(directory)
@@ -92,13 +93,21 @@ class Observer:
         origins = Origins()
         for owner, package in evidence.used:
             origins.add(owner.registry, package.facts)
+            if package.name in owner.registry.built_in[:1]:
+                origins.add_built_in(owner.registry)
         registries = {each.owner.registry for each in evidence.used}
-        for part in self._prepared.unseen_parts:
+        for part in self._possible_parts():
             if part.op.ecosystem.registry in registries:
                 known.append((part.op.ecosystem.registry, part.facts(packages)))
         for registry, facts in known:
             origins.add(registry, facts)
         return origins
+
+    def _possible_parts(self) -> Iterator[Part]:
+        """The installs that a script may have started: in its directory, or where packages came."""
+        for folder in {self._prepared.machine.cwd, *self._inspection.folders}:
+            for part in self._prepared.unseen_parts:
+                yield part._replace(machine=part.machine._replace(cwd=folder))
 
     def _all_came_from_public_registries(self, evidence: Evidence) -> bool:
         """If so, the manager ignored any other registry that we found in its files."""

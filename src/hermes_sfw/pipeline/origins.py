@@ -17,8 +17,8 @@ class Origins:
     """The sources and local folders among a job's facts, by the names that they serve."""
 
     def __init__(self) -> None:
-        self._by_name: dict[tuple[str, str], Fact] = {}
-        self._by_glob: dict[tuple[str, str], Fact] = {}
+        self._by_name: dict[Release, Fact] = {}  # with no version, an entry holds for all
+        self._by_glob: dict[Release, Fact] = {}
         self._wanted: set[tuple[str, str]] = set()
         self._built_in: set[tuple[str, str]] = set()
         self.hosts: set[str] = set()  # of all sources
@@ -26,12 +26,15 @@ class Origins:
 
     def add(self, registry: Registry, facts: Iterable[Fact]) -> None:
         """Take in what is known about one registry's packages."""
-        self._built_in.update((registry.name, name) for name in registry.built_in)
         for fact in facts:
             if fact.kind is FactKind.WANTED:
                 self._wanted.add((registry.name, registry.normalise(fact.value)))
             elif fact.kind in (FactKind.SOURCE, FactKind.LOCAL):
                 self._add_origin(registry, fact)
+
+    def add_built_in(self, registry: Registry) -> None:
+        """Take note that a new environment was made, which starts with the language's packages."""
+        self._built_in.update((registry.name, name) for name in registry.built_in)
 
     def _add_origin(self, registry: Registry, fact: Fact) -> None:
         if fact.kind is FactKind.SOURCE:
@@ -41,16 +44,16 @@ class Origins:
         for name in fact.serves:
             is_glob = "*" in name and fact.kind is FactKind.SOURCE
             table = self._by_glob if is_glob else self._by_name
-            table.setdefault((registry.name, registry.normalise(name)), fact)
+            table.setdefault(Release(registry.name, registry.normalise(name), fact.version), fact)
 
     def of(self, release: Release) -> Fact | None:
         """The source or local folder that serves a release; None for the public registry."""
         key = release.registry, release.name
-        if key in self._by_name:
-            return self._by_name[key]
+        if fact := self._by_name.get(release) or self._by_name.get(Release(*key, "")):
+            return fact
         if key in self._built_in and key not in self._wanted:
             return Fact(FactKind.LOCAL, "the language itself")
-        for (registry, glob), fact in self._by_glob.items():
+        for (registry, glob, _), fact in self._by_glob.items():
             if registry == release.registry and fnmatchcase(release.name, glob):
                 return fact
         return None

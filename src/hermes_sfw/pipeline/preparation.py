@@ -80,7 +80,7 @@ class Preparation:
         known = {part.op.ecosystem for part in self.parts}
         for ecosystem in ECOSYSTEMS:
             if ecosystem not in known and ecosystem.is_at_hand(self.machine):
-                if op := recognise(ecosystem.example.split()):
+                if op := recognise(ecosystem.plain_install.split()):
                     yield Part(op, self.machine)
 
 

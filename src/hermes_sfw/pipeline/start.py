@@ -72,7 +72,7 @@ def faults_in_ending(ending: Ending, output: Output) -> list[str]:
 def _variables(command: Command, proxy: Proxy, relay: str, folder: str) -> dict[str, str]:
     sees_loopback = not command.own_program  # a program's own servers are its own business
     env = environment.behind_relay(command.env, proxy.variables, relay, sees_loopback)
-    return env | trust.variables(command.place.env, proxy.variables, folder)
+    return {**env, **trust.variables(command.place.env, proxy.variables, folder)}
 
 
 def _run(command: Command, env: Mapping[str, str], output: Output, how: Supervision) -> Ending:

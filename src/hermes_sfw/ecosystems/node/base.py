@@ -13,6 +13,7 @@ from ...text.durations import age_in_hours
 from .. import files
 from ..model import (
     LOCKED,
+    Aftermath,
     Ecosystem,
     Fact,
     FactKind,
@@ -33,6 +34,7 @@ from .spec import NAMED, read_spec, source_of, spec_facts
 
 _PROXY_KEYS = ("proxy", "httpproxy", "httpsproxy", "noproxy")
 _UNSET = ("", "null", "false")
+_INSTALLS_NOTHING = ("packagelockonly", "lockfileonly", "resolutiononly", "dryrun", "filter")
 # Settings that switch a release age off, for some packages or for all.
 _LIFTS_THE_AGE = re.compile(
     r"releaseageexclude|preapprovedpackages|^no.*(?:timegate|releaseage|before)$"
@@ -186,7 +188,8 @@ class NodeEcosystem(Ecosystem):
         if self.is_global(op):
             return [machine.ask([*op.launcher, "root", "--global"], cwd="/").strip()]
         folder = self.folder(op, machine)
-        projects = map(os.path.dirname, files.upwards(folder, "package.json", "node_modules"))
+        above = files.upwards(folder, "package.json", "node_modules")
+        projects = map(os.path.dirname, (*above, *project.manifests(folder)))
         return [f"{root}/node_modules" for root in dict.fromkeys((folder, *projects))]
 
     def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
@@ -213,7 +216,23 @@ class NodeEcosystem(Ecosystem):
         name, version = manifest.get("name"), manifest.get("version")
         if not isinstance(name, str):
             return []
-        return [Package(name, str(version or ""), tuple(_origins(name, folder, manifest)))]
+        package = Package(name, str(version or ""))
+        return [package._replace(facts=tuple(_origins(package, folder, manifest)))]
+
+    def blind_spot(self, op: Operation, machine: Machine, aftermath: Aftermath) -> str:
+        """A setting can put the packages into a folder of any name."""
+        was_found = aftermath.old_marks or aftermath.new_marks
+        if was_found or op.verb not in ("install", "add", "ci") or not self.in_project(op):
+            return ""
+        settings = self.settings(op, machine)
+        if any(
+            key in _INSTALLS_NOTHING or value == "update-lockfile" for key, value, _ in settings
+        ):
+            return ""
+        manifest = tree.manifest(self.folder(op, machine))
+        if op.targets or project.declared(manifest, ("dependencies",)):
+            return f"{self.name} put nothing into node_modules, so what it installed is unknown"
+        return ""
 
     def scripts(self, op: Operation, manifest: str) -> list[str]:
         scripts = files.table(files.json_table(manifest), "scripts")
@@ -235,19 +254,15 @@ class NodeEcosystem(Ecosystem):
         return all(_is_installed(root, target) for target in op.targets)
 
 
-def _origins(name: str, folder: str, manifest: files.Table) -> Iterator[Fact]:
+def _origins(package: Package, folder: str, manifest: files.Table) -> Iterator[Fact]:
     """What an installed package tells of where it and its dependencies came from."""
-    where = f"by way of {name}"
+    name, version, _ = package
     dependencies = project.declared(manifest, ("dependencies", "optionalDependencies"))
     for dependency, wanted in dependencies.items():
         if source := source_of(wanted):
-            yield Fact(FactKind.SOURCE, source, where, serves=(dependency,))
-    bundled = manifest.get("bundleDependencies") or manifest.get("bundledDependencies")
-    if bundled:
-        names = bundled if isinstance(bundled, list) else dependencies
-        yield Fact(FactKind.LOCAL, folder, where, serves=tuple(map(str, names)))
-    if tree.is_linked_project(folder):
-        yield Fact(FactKind.LOCAL, folder, serves=(name,))
+            yield Fact(FactKind.SOURCE, source, f"by way of {name}", serves=(dependency,))
+    if tree.is_linked_project(folder) or tree.is_bundled(folder, name):
+        yield Fact(FactKind.LOCAL, folder, serves=(name,), version=version)
 
 
 def _settings_facts(settings: list[Setting], names: list[str], machine: Machine) -> Iterator[Fact]:

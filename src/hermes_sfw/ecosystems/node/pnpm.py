@@ -10,6 +10,7 @@ from types import MappingProxyType
 from .. import files
 from ..model import (
     UNKNOWN_VERB,
+    Aftermath,
     Invocation,
     Kind,
     Machine,
@@ -167,11 +168,12 @@ class Pnpm(NodeEcosystem):
         programs = (files.children(machine.path(f"{cache}/dlx")) for cache in caches if cache)
         return [f"{folder}/pkg" for folders in programs for folder in folders]
 
-    def blind_spot(self, op: Operation, output: str, old_marks: int, new_marks: int) -> str:
+    def blind_spot(self, op: Operation, machine: Machine, aftermath: Aftermath) -> str:
+        output, _, new_marks = aftermath
         for reused, added in re.findall(r"\breused (\d{1,9}),.* added (\d{1,9}), done", output):
             if int(reused) and int(added) > new_marks:
                 return "pnpm took packages from its store, and not all of them could be found"
-        return ""
+        return super().blind_spot(op, machine, aftermath)
 
     def downloads(self, output: str) -> int | None:
         counts = re.findall(r"\breused (\d{1,9}), downloaded (\d{1,9}),", output)

@@ -85,10 +85,15 @@ def local_facts(specs: Iterable[str], base: str, seen: set[str]) -> Iterator[Fac
             continue
         seen.add(path)
         manifest = _packed_manifest(path) if os.path.isfile(path) else tree.manifest(path)
-        yield Fact(FactKind.LOCAL, path, serves=(str(manifest.get("name")),))
+        yield _as_local(path, manifest)
         for dependency in _specs(manifest):
             yield from without_wanted(spec_facts(dependency, f"{path}/package.json"))
             pending.append((dependency, path))
+
+
+def _as_local(path: str, manifest: files.Table) -> Fact:
+    name, version = str(manifest.get("name")), str(manifest.get("version") or "0.0.0")
+    return Fact(FactKind.LOCAL, path, serves=(name,), version=version)
 
 
 def _packed_manifest(path: str) -> files.Table:
@@ -113,9 +118,8 @@ def facts(folder: str, lock_files: Sequence[str], removed: Collection[str]) -> I
         for spec in specs:
             yield from spec_facts(spec, path)
         yield from local_facts(specs, os.path.dirname(path), seen)
-        for name, wanted in declared(manifest).items():
-            if wanted.startswith("workspace:"):
-                yield Fact(FactKind.LOCAL, wanted, path, serves=(name,))
+        if os.path.dirname(path) != folder:  # a member of the workspace
+            yield _as_local(path, manifest)
         overrides = [manifest.get(key) for key in ("overrides", "resolutions", "pnpm")]
         for keys, wanted in files.leaves(overrides):
             if "patchedDependencies" not in keys and (source := source_of(wanted)):

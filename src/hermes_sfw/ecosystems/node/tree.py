@@ -40,6 +40,14 @@ def is_linked_project(folder: str) -> bool:
     return os.path.islink(folder) and _MODULES not in os.path.realpath(folder)
 
 
+def is_bundled(folder: str, name: str) -> bool:
+    """Whether the package in `folder` came inside the archive of the package that it lies in."""
+    outer = folder.rpartition(_MODULES)[0]
+    around = manifest(outer) if _MODULES in outer else {}
+    bundled = around.get("bundleDependencies") or around.get("bundledDependencies")
+    return bundled is True or (isinstance(bundled, list) and name in bundled)
+
+
 def changed_since(modules: str, moment: int) -> bool:
     """Whether a node_modules folder, or an entry directly in it, has changed since `moment`."""
     for path in (modules, *files.children(modules)):

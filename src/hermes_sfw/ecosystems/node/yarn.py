@@ -47,6 +47,7 @@ _OTHERS = ("test", "start", "config", "info", "why")
 _CACHE_ARGUMENT = re.compile(r'(?m)^\s*"?--(?:[\w*]+\.)?cache-folder"?\s+"?([^"\r\n]+)')
 _LISTED = re.compile(r"(?<!\S)(@?[\w./-]+)@(?:npm:)?(\d[\w.+-]*)")
 _BUNDLED_VERSION = re.compile(r'name"?: ?"(?:yarn|@yarnpkg/cli)",[^{}]{0,80}version"?: ?"([\d.]+)')
+_PNP_MAPS = (".pnp.cjs", ".pnp.data.json")
 _PNP_ENTRY = re.compile(r'\["(@?[^"\s]+)", "(?:virtual:\w+#)?npm:([^"\s]+)"\]')
 
 
@@ -183,7 +184,7 @@ class Yarn(NodeEcosystem):
         return "YARN_GLOBAL_FOLDER" if self._is_berry(op, machine) else "YARN_CACHE_FOLDER"
 
     def cache_users(self, op: Operation, machine: Machine) -> list[str]:
-        return files.upwards(self.folder(op, machine), ".pnp.cjs", ".pnp.data.json")
+        return files.upwards(self.folder(op, machine), *_PNP_MAPS)
 
     def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
         """Yarn's calls home would count as connections to another host."""
@@ -223,9 +224,11 @@ class Yarn(NodeEcosystem):
         """Also the packages in Plug'n'Play's map, which replaces node_modules."""
         maps = self.cache_users(op, machine)
         nearest = [path for path in maps if os.path.dirname(path) == os.path.dirname(maps[0])]
-        text = "".join(files.text(path) for path in nearest)
-        mapped = {f"pnp {name} {version}" for name, version in _PNP_ENTRY.findall(text)}
-        return mapped | super().inventory(op, machine)
+        return _mapped(nearest) | super().inventory(op, machine)
+
+    def installed_since(self, folder: str, moment: int) -> set[str]:
+        maps = [f"{folder}/{name}" for name in _PNP_MAPS]
+        return _mapped(p for p in maps if os.path.isfile(p) and os.stat(p).st_mtime_ns >= moment)
 
     def identify(self, mark: str) -> Iterable[Package]:
         if mark.startswith("pnp "):
@@ -238,6 +241,12 @@ class Yarn(NodeEcosystem):
             return []
         lines = re.findall(r"(?m)(?:^[├└]─|YN0085: │ \+) (.*)", output)
         return [Package(m[1], m[2]) for line in lines for m in _LISTED.finditer(line)]
+
+
+def _mapped(maps: Iterable[str]) -> set[str]:
+    """A mark for each package in these files of Plug'n'Play."""
+    text = "".join(map(files.text, maps))
+    return {f"pnp {name} {version}" for name, version in _PNP_ENTRY.findall(text)}
 
 
 def _version_of(path: str) -> tuple[int, ...]:
