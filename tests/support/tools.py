@@ -10,6 +10,7 @@ PYTHON_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 DEV = TOOLS / f"py{PYTHON_VERSION}"
 IS_FORK = os.environ.get("TEST_HERMES") == "fork"  # a third party's fork of a later Hermes
 HERMES = TOOLS / f"{'fork' if IS_FORK else 'hermes'}-py{PYTHON_VERSION}"
+PYTHON_TOOLS = TOOLS / f"tools-py{PYTHON_VERSION}"  # task runners, and more managers
 WHEELHOUSE = TOOLS / "wheelhouse"
 SFW_LAUNCHER = TOOLS / "managers/sfw-launcher/bin/sfw"
 SITE_PACKAGES = f"lib/python{PYTHON_VERSION}/site-packages"
@@ -27,6 +28,8 @@ def programs(tool):
     from_dev = {"uv": ["uv", "uvx"], "pipx": ["pipx"]}
     if tool in from_dev:
         found = [DEV / "bin" / name for name in from_dev[tool]]
+    elif (PYTHON_TOOLS / "bin" / tool).exists():
+        found = [PYTHON_TOOLS / "bin" / tool]
     else:
         found = list((TOOLS / "managers" / tool / "bin").glob("*"))
     if not (found and all(path.exists() for path in found)):
