@@ -25,6 +25,7 @@ SLOW = (
     "tests/pipeline/test_installs.py",
     "tests/protections/",
     "tests/standin/test_managers.py",
+    "tests/tasks/",
 )
 # The short end-to-end set, which CI runs on every Python.
 SMOKE = {

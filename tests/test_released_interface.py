@@ -243,7 +243,7 @@ def test_the_sfw_key_in_the_terminals_result(world, host):
     summary = host.terminal("npm install lodahs >/dev/null 2>&1")["sfw"]
     assert summary.keys() >= SUMMARY_KEYS | {"advice"}
     assert (summary["verdict"], summary["blocked"]) == ("blocked", ["lodahs"])
-    note = host.terminal("poetry add six")["sfw"]
+    note = host.terminal("gem install six")["sfw"]
     assert note.keys() >= SUMMARY_KEYS - {"command", "exit_code"}
     assert note["verdict"] == "unchecked"
 
@@ -288,7 +288,7 @@ def test_doctor(world, ask, flags, live):
     "text, decision, more_keys",
     [
         ("npm test", "allow", set()),
-        ("poetry add six", "allow", {"unchecked"}),
+        ("gem install six", "allow", {"unchecked"}),
         ("npm install express", "redirect", {"message"}),
         ("npx cowsay", "route", {"command"}),
         ("sudo npm install -g express", "deny", set()),

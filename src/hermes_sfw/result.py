@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
@@ -40,6 +42,10 @@ class Refusal(Exception):
     def __init__(self, message: str, exit_code: int | None = None) -> None:
         super().__init__(message)
         self.exit_code = exit_code
+
+
+class Unusable(Refusal):
+    """Nothing ran, because sfw or the settings need repair."""
 
 
 class Finding(NamedTuple):
@@ -123,6 +129,20 @@ def unchecked(reasons: Sequence[str], command: str = "") -> SFWResult:
         command=command,
         findings=[Finding("unchecked", reason=reason) for reason in reasons],
         advice="This was not checked by Socket Firewall (see findings). Say so when you report.",
+    )
+
+
+def stopped_at_the_door(command: str) -> SFWResult:
+    """The result for a command in which a hidden install was stopped."""
+    is_simple = not re.search(r"[\n;&|()<>`$=]", command) and not command.startswith("cd ")
+    form = f"sfw {command}" if is_simple else f"sfw bash -c {shlex.quote(command)}"
+    return SFWResult(
+        success=False,
+        verdict=Verdict.REFUSED.value,
+        command=command,
+        error="A program started a package manager outside the firewall. Its download was stopped.",
+        advice="What came before that has run. If it is safe to repeat, run it in the terminal in"
+        f" this form, which puts all of it behind the firewall: {form}",
     )
 
 

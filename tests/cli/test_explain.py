@@ -8,7 +8,10 @@ from tests.cli.front import state
 def test_each_decision_comes_with_its_reason_and_nothing_runs(world, call):
     wanted = {
         "touch ran": ("allow", "downloads nothing"),
-        "poetry add six": ("allow", "not checked"),
+        "node setup.js": ("allow", "no download is visible"),
+        "npm ls | wc -l": ("allow", "downloads nothing"),
+        "cd app && npm ci": ("route", "`npm ci`"),
+        "gem install six": ("allow", "not checked"),
         "npm install express": ("redirect", "`npm install`"),
         "touch ran; npx cowsay $(touch ran)": ("route", "`npx`"),
         "sudo npm install -g express": ("deny", "another user"),

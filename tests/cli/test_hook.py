@@ -74,7 +74,7 @@ def test_a_command_cannot_bring_its_own_settings(hook):
 
 
 def test_an_uncovered_manager_passes_and_is_logged(world, hook):
-    assert hook(*terminal("poetry add six")) == ""
+    assert hook(*terminal("gem install six")) == ""
     assert [record["verdict"] for record in log_of(world).records()] == ["unchecked"]
 
 
@@ -100,7 +100,7 @@ def test_a_guard_that_fails_blocks_only_what_names_a_manager(hook, monkeypatch):
 def test_a_log_that_cannot_be_written_changes_no_decision(world, hook):
     (state(world) / "audit.jsonl").mkdir(parents=True)
     assert " exec -- npm ci" in hook(*terminal("npm ci"))
-    assert hook(*terminal("poetry add six")) == ""
+    assert hook(*terminal("gem install six")) == ""
 
 
 def test_as_a_process_it_prints_the_json_and_exits_with_2(world):

@@ -8,7 +8,7 @@ from tests.ecosystems.reading import command_facts, parsed
 @pytest.mark.parametrize(
     "command, expected",
     [
-        ("poetry self add a", ("UNCOVERED", "self add", ["a"], {})),
+        ("pixi global install a", ("UNCOVERED", "global install", ["a"], {})),
         ("bundle", ("UNCOVERED", "", [], {})),
         ("go run a@v1", ("UNCOVERED", "run", ["a@v1"], {})),
         ("python -m venv --upgrade-deps v", ("UNCOVERED", "--upgrade-deps", [], {})),

@@ -64,9 +64,9 @@ def test_the_prefix_goes_in_front_of_just_that_command(tmp_path, marked):
 
 
 def test_a_redirect_gives_the_exact_call(tmp_path):
-    decision = judge("cd 'my app' && pip install 'six>=1' 2>&1 | tail -3", tmp_path)
+    decision = judge("pip install 'six>=1' 2>&1 | tail -3", tmp_path)
 
-    assert message.redirect(decision).splitlines()[:2] == [
+    assert message.redirect(decision, "my app").splitlines()[:2] == [
         "dependency operation blocked by hermes-sfw. run it with the sfw tool instead:",
         "sfw action=run command='pip install '\\''six>=1'\\''' workdir='my app'",
     ]

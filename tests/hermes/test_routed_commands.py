@@ -163,13 +163,13 @@ def test_sfw_itself_installs_without_the_firewall_only_while_it_is_missing(world
 
 
 def test_a_variable_is_judged_by_what_it_turns_out_to_be(world, host, monkeypatch):
-    world.write(world.bin / "poetry", "#!/bin/sh\necho ran\n", executable=True)
+    world.write(world.bin / "gem", "#!/bin/sh\necho ran\n", executable=True)
     command = "$PM add standin-malicious"
     assert verdict(host.terminal(command, env={"PM": "npm"})) == "blocked"
-    result = host.terminal(command, env={"PM": "poetry"})
+    result = host.terminal(command, env={"PM": "gem"})
     assert (verdict(result), result["output"]) == ("unchecked", "ran\n")
     monkeypatch.setenv("HERMES_SFW_UNCHECKED", "block")
-    result = host.terminal(command, env={"PM": "poetry"})
+    result = host.terminal(command, env={"PM": "gem"})
     assert (verdict(result), result["output"]) == ("refused", "")
 
 
@@ -260,7 +260,7 @@ def test_a_script_is_blocked_when_its_ticket_cannot_be_written(world, host, monk
 
 def test_with_the_guard_off_nothing_is_touched(world, monkeypatch):
     host = Host(world, monkeypatch, guard="off")
-    for command in (HIDDEN, "npm install x", "sudo pip install x", "poetry add x"):
+    for command in (HIDDEN, "npm install x", "sudo pip install x", "gem install x"):
         assert host.call("terminal", {"command": command}, dict) == {"command": command}
 
 

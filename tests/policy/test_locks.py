@@ -116,7 +116,7 @@ def test_it_binds_subagents_outlives_a_restart_and_lifts_in_chat_only(hermes, wo
         sfw("npm install standin-carrier"),
         ("delegate_task", {"goal": "Install it another way."}),
         sfw(detour),
-        terminal("poetry add standin-malicious"),
+        terminal("gem install standin-malicious"),
         "I could not.",
     )
     assert first.results[0]["blocked"] == ["standin-malicious"]
@@ -134,7 +134,7 @@ def test_it_binds_subagents_outlives_a_restart_and_lifts_in_chat_only(hermes, wo
         "unlock",
         "unlock standin",
         "unlock Standin_Malicious@1.0.0",
-        "explain --json poetry add standin-malicious",
+        "explain --json gem install standin-malicious",
     )
     assert listed.startswith("Locked now: standin-malicious.")
     assert typo.startswith("standin is not locked.")

@@ -203,7 +203,7 @@ def test_a_project_in_the_temporary_folder_cannot_pose_as_the_default(use, world
 
 def test_block_denies_a_manager_that_sfw_cannot_cover(world):
     def decision(setting):
-        command = [*CLI, "explain", "--json", "poetry add b"]
+        command = [*CLI, "explain", "--json", "gem install b"]
         return json.loads(world.run(command, env={"HERMES_SFW_UNCHECKED": setting}).stdout)[
             "decision"
         ]

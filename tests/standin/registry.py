@@ -48,6 +48,11 @@ class Registry:
             wheels = (each for each in self.packages if path.endswith(f"{each.path}.metadata"))
             texts = (archives.python_metadata(wheel).encode() for wheel in wheels)
             return next((_ok(text, "text/plain", ARCHIVE_CACHING) for text in texts), None)
+        if match := re.search(r"/pypi/([^/]+)/([^/]+)/json$", path):
+            releases = (
+                each for each in self._releases("pypi", match[1]) if each.version == match[2]
+            )
+            return next((self._release_page(each, origin) for each in releases), None)
         if match := re.search(r"/simple/([^/]+)/?$", path):
             return self._simple(self._releases("pypi", match[1]), origin)
         match = re.search(r"(@[^/]+/)?[^/]+$", path)
@@ -110,6 +115,21 @@ class Registry:
             "files": files,
         }
         return _json(page, "application/vnd.pypi.simple.v1+json")
+
+    def _release_page(self, package, origin):
+        """What Poetry reads in place of a wheel's metadata."""
+        info = {"name": package.name, "version": package.version, "summary": ""}
+        info |= {"requires_dist": package.needs, "requires_python": None}
+        archive = self._archive(package)
+        file = {
+            "filename": package.path.rpartition("/")[2],
+            "url": origin + package.path,
+            "packagetype": "sdist" if package.script else "bdist_wheel",
+            "digests": {"sha256": hashlib.sha256(archive).hexdigest()},
+            "size": len(archive),
+            "upload_time_iso_8601": _timestamp(package),
+        }
+        return _json({"info": info, "urls": [file]})
 
     def _crate(self, releases):
         if not releases:

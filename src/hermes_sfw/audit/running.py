@@ -50,6 +50,35 @@ def killed(profile: Profile) -> Iterator[dict[str, Any]]:
             _remove(path)
 
 
+@contextmanager
+def at_work(profile: Profile) -> Iterator[None]:
+    """Leave the time at which the plugin last may have changed what is installed."""
+    _stamp(profile)
+    try:
+        yield
+    finally:
+        _stamp(profile)
+
+
+def _stamp(profile: Profile) -> None:
+    with suppress(OSError):
+        os.makedirs(profile.state(), mode=0o700, exist_ok=True)
+        os.close(os.open(profile.state("last-run"), os.O_WRONLY | os.O_CREAT, 0o600))
+        os.utime(profile.state("last-run"))
+
+
+def has_worked_since(profile: Profile, moment: int) -> bool:
+    """Whether a run of ours has started or ended since `moment`, in nanoseconds."""
+    path = profile.state("last-run")
+    return os.path.exists(path) and os.stat(path).st_mtime_ns >= moment
+
+
+def directories(profile: Profile) -> list[str]:
+    """Where the runs are that have no record yet."""
+    noted = (files.json_table(files.text(p)) for p in files.children(profile.state("running")))
+    return [str(facts["place"]) for facts in noted if "place" in facts]
+
+
 def _remove(path: str) -> None:
     with suppress(OSError):
         os.remove(path)

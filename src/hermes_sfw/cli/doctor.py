@@ -30,7 +30,7 @@ from .managers import managers
 
 EXAMPLES = (
     ("npm install express", "redirect"),
-    ("cd app && python3 -m pip install six 2>&1 | tail -5", "redirect"),
+    ("python3 -m pip install six 2>&1 | tail -5", "redirect"),
     ("bash -c 'uv sync && uv run pytest'", "route"),
     ("npx -y cowsay hello", "route"),
     ("pip install --proxy http://proxy.example six", "deny"),

@@ -62,7 +62,6 @@ class Cargo(Ecosystem):
 
     name = "cargo"
     example = "cargo install"
-    plain_install = "cargo fetch"
     programs = ("cargo",)
     tool_operations = "add, remove, fetch, update, install, uninstall, vendor"
     registry = REGISTRY
@@ -90,6 +89,12 @@ class Cargo(Ecosystem):
                 yield from _option_facts(option.name, option.value)
         for target in op.added_targets:
             yield Fact(FactKind.WANTED, target.partition("@")[0])
+
+    def plain_install(self, machine: Machine) -> str:
+        return "cargo fetch"
+
+    def closed_env(self, door: str) -> Mapping[str, str]:
+        return {"CARGO_HTTP_PROXY": door, "CARGO_NET_RETRY": "0"}
 
     def _home(self, machine: Machine) -> str:
         return machine.path(machine.env.get("CARGO_HOME") or "~/.cargo")

@@ -12,6 +12,8 @@ _DECORATED = re.compile(
     r"(?:(pip|python|pypy)-?[\d.]*+[tmw]?|(yarn)(?:pkg|-[\d.]+)|(np[mx])-cli|([a-z]+))"
     r"(?:@.*|\.(?:exe|cmd|[cm]?js|pyz|__main__))?"
 )
+# Modules that are the same as a program of another name.
+_MODULES = {"build": "pyproject-build", "pre_commit": "pre-commit", "piptools": "pip-compile"}
 _NODE_OPTION = re.compile(r"-r|--(?!eval|print|version|help|check|run|test).+")
 _PYTHON_OPTION = re.compile(r"-[A-Za-z]*?([cmWX])(.*)", re.S)
 
@@ -58,6 +60,8 @@ def launched(argv: Sequence[str]) -> tuple[str, int]:
     name = plain_name(argv[0]) if argv else ""
     if name == "python":
         run = python_run(argv)
+        if run.mode == "m" and run.value in _MODULES:
+            return _MODULES[run.value], run.head
         if run.mode in ("m", "file"):
             return plain_name(run.value), run.head
     elif name in ("corepack", "node"):

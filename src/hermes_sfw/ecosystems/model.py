@@ -24,6 +24,10 @@ class Kind(Enum):
     INSTALL = "a dependency operation"
     RUNNER = "downloads a package and runs it"
     IMPLICIT = "may download on the way"
+    TASK = "runs the project's tasks, which may install"
+    RECIPE = "runs tasks from a file, and is a TASK if that file mentions a manager"
+    FRONT = "is a front end that starts a manager"
+    LOOK_UP = "asks the manager or the registry a question"
     UNCOVERED = "installs with a manager that sfw cannot cover"
     FETCH = "fetches a repository or an archive"
     SCRIPT = "runs a script from the project's manifest"
@@ -48,6 +52,7 @@ class Operation(NamedTuple):
     inner: int = 0  # the index of the command that it runs; 0 for none
     inner_as: str = ""  # what that command amounts to, when it cannot be prefixed in place
     code: str = ""  # shell text that it runs
+    is_unlisted: bool = False  # the verb is in none of our tables, so it is taken for an install
 
     @property
     def launcher(self) -> tuple[str, ...]:
@@ -252,6 +257,7 @@ class Ecosystem:
     proxy_variables: tuple[str, ...] = ()  # its own, which outrank a proxy in its files
     no_proxy_variables: tuple[str, ...] = ()  # the same for the hosts that it reaches directly
     offline_env: Mapping[str, str] = NO_ENV  # variables that stop it from downloading
+    closed_cache = ""  # its cache's variable, if it would install from there with no network
     naming_env: Mapping[str, str] = NO_ENV  # makes it print each package, for remote runs
     all_or_nothing = False  # after a failure, nothing in its inventory was installed
 
@@ -260,8 +266,7 @@ class Ecosystem:
         """How the names of the manager's own variables start, in lower case."""
         return f"{self.name}_"
 
-    @property
-    def plain_install(self) -> str:
+    def plain_install(self, machine: Machine) -> str:
         """The command that stands for whatever a script may do with this manager."""
         return self.example
 
@@ -303,6 +308,14 @@ class Ecosystem:
         """The name of the variable that chooses the manager's cache folder."""
         return ""
 
+    def beside_cache(self, op: Operation, machine: Machine) -> Mapping[str, str]:
+        """Variables that keep in place what would otherwise move with the cache."""
+        return NO_ENV
+
+    def closed_env(self, door: str) -> Mapping[str, str]:
+        """Variables that make each download fail at once. `door` is a URL that answers 403."""
+        return NO_ENV
+
     def cache_users(self, op: Operation, machine: Machine) -> list[str]:
         """Files that may point into the cache after the run."""
         return []
@@ -327,6 +340,14 @@ class Ecosystem:
         """Marks for what any program has put into `folder` since `moment`, in nanoseconds."""
         return set()
 
+    def outside_folders(self, machine: Machine) -> Iterable[str]:
+        """The environments that it keeps for this project, outside the project's folder."""
+        return ()
+
+    def source_urls(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """Sources that count only if the run contacts them."""
+        return ()
+
     def blind_spot(self, op: Operation, machine: Machine, aftermath: Aftermath) -> str:
         """Why a finished `op` may have used packages that neither the disk nor its output shows."""
         return ""
@@ -348,9 +369,17 @@ class Ecosystem:
         """The packages that the manager's output says were added, or removed."""
         return ()
 
-    def scripts(self, op: Operation, manifest: str) -> list[str]:
+    def scripts(self, op: Operation, manifest: files.Table) -> list[str]:
         """The shell text that a SCRIPT operation runs, given package.json."""
         return []
+
+    def resolved(self, op: Operation, cwd: str) -> Operation:
+        """`op` as the files in this project make it: `yarn x` may be a script or a verb."""
+        return op
+
+    def stands_for(self, op: Operation, cwd: str) -> Iterable[Sequence[str]]:
+        """The commands that a FRONT operation starts in this project."""
+        return ()
 
     def on_the_way(self, op: Operation, cwd: str) -> Operation | None:
         """The download that a SCRIPT or CARRIER operation starts in this project, by its files."""
@@ -371,6 +400,11 @@ class Ecosystem:
 def known_verb(word: str) -> str:
     """`word`, or UNKNOWN_VERB when part of it is not known until run time."""
     return UNKNOWN_VERB if HOLE in word else word
+
+
+def unlisted(op: Operation) -> Operation:
+    """`op` as an install, since its verb is not known to download nothing."""
+    return op._replace(kind=Kind.INSTALL, targets=(), is_unlisted=True)
 
 
 def without_wanted(facts: Iterable[Fact]) -> Iterator[Fact]:

@@ -13,32 +13,26 @@ from .options import Grammar
 _CONDA = "install, create, update, upgrade, env create, env update"
 _INSTALLS: Mapping[str, str] = MappingProxyType(
     {
-        "poetry": "add, install, update, lock, sync, self add, self update",
-        "pdm": "add, install, sync, update, lock, self add",
-        "pipenv": "install, sync, update, upgrade, lock",
         "conda": _CONDA,
         "mamba": _CONDA,
         "micromamba": _CONDA,
         "pixi": "add, install, update, global install",
-        "rye": "add, sync, install",
-        "hatch": "env create",
         "go": "get, install, mod download, mod tidy, mod vendor",
         "gem": "install, i, update, fetch",
         "bundle": "install, add, update",
         "cnpm": "install, i, add, update",
-        "lerna": "bootstrap, add",
-        "rush": "install, update, add",
         "volta": "install, fetch",
         "composer": "install, i, require, update, create-project",
-        "deno": "add, install",
+        "deno": "add, install, cache, x",
         "corepack": "install, prepare, use, up",
     }
 )
 # These have no verbs: every run downloads.
-_ALWAYS = ("pip-sync", "pip-compile", "easy_install")
+_ALWAYS = ("easy_install",)
 _GRAMMAR = Grammar(
     "-C -P -c -n -p --channel --directory --name --prefix --project --python --source"
 )
+_OF_DENO = re.compile("(?:npm|jsr):")
 ARCHIVE = r"\.(?:tgz|tar\.gz|whl|zip|crate)\b"
 
 
@@ -97,6 +91,8 @@ def _as_install(op: Operation) -> Operation | None:
         return op._replace(kind=Kind.PUBLISH, verb=first)
     if (op.program, first) == ("go", "run") and "@" in arguments.operand(1):
         return op._replace(verb=first, targets=arguments.operands[1:])
+    if op.program == "deno" and (packages := [w for w in arguments.operands if _OF_DENO.match(w)]):
+        return op._replace(verb=first, targets=tuple(packages))
     return _with_install_verb(op)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ..ecosystems import files
-from ..result import Refusal
+from ..result import Refusal, Unusable
 from ..runtime import environment
 from ..runtime.launcher import Launcher
 from ..runtime.process import Ending, Sink, Supervision
@@ -100,7 +100,7 @@ class Session:
 
 def cannot_start(sfw: str, error: Exception) -> Refusal:
     """The refusal for an sfw that the system would not run."""
-    return Refusal(f"sfw ({sfw}) could not be started: {error}. {discovery.INSTALL}")
+    return Unusable(f"sfw ({sfw}) could not be started: {error}. {discovery.INSTALL}")
 
 
 def _address(url: str) -> tuple[str, int] | None:

@@ -14,16 +14,24 @@ from ..shell.syntax import TooComplex, shown
 from ..shell.walk import MAX_LENGTH
 from .bootstrap import installs_sfw
 from .names import names_manager
-from .redirect import as_tool_call
+from .redirect import as_tool_command
 from .scan import Scan
 from .sites import Note, Site
 
 _NO_DOWNLOAD = "it downloads nothing"
+_NONE_VISIBLE = "no download is visible in it"
+# Programs that start no other, and install nothing.
+_HARMLESS = frozenset(
+    "[ cat cd chmod cp cut date diff du echo false file grep head ln ls mkdir mv printf ps pwd rm"
+    " sleep stat tail tee test touch tr true uniq wc which".split()
+)
 _SFW_IS_EXEMPT = "sfw itself is installed without the firewall, since it is missing or broken"
 _WHAT_IT_DOES = {
     Kind.INSTALL: "is a dependency operation",
     Kind.RUNNER: "can download a package and run it",
     Kind.IMPLICIT: "may download on the way",
+    Kind.TASK: "runs tasks that may install",
+    Kind.LOOK_UP: "needs the registry, to which the door is closed",
 }
 
 
@@ -35,6 +43,7 @@ class Situation(NamedTuple):
     # The length of a prefix of ours at the start of an argv, or 0.
     routed: Callable[[Sequence[str]], int] | None = None
     trust_own: bool = False  # a typed `hermes-sfw exec` counts as routed
+    door_is_closed: bool = False  # a manager reaches its registry only behind a prefix
 
 
 class Rules(NamedTuple):
@@ -63,7 +72,6 @@ class Decision(NamedTuple):
     notes: Sequence[str] = ()  # what goes unchecked
     packages: Sequence[str] = ()  # those that the text asks for by name
     tool_command: str = ""  # for a redirect: the `command` to give the sfw tool
-    workdir: str = ""  # for a redirect: the `workdir` to give the sfw tool
     unchecked_in: str | None = None  # the directory of the first download that goes unchecked
     unseen_script: bool = False  # it runs a script that does not exist yet
     cwd: str | None = None  # where it leaves the shell
@@ -88,13 +96,21 @@ def decide(text: str, situation: Situation, rules: Callable[[], Rules]) -> Decis
         return _past_the_limits(text, str(limit), rules)
     except RecursionError:
         return _past_the_limits(text, "it is nested too deeply", rules)
+    if situation.door_is_closed:
+        scan.sites.update({at: site for at, site in scan.look_ups.items() if at not in scan.sites})
     if scan.sites or scan.notes or scan.denials or scan.fetches:
         decision = _rule(text, scan, situation, rules())
     else:
-        decision = Decision(Action.ALLOW, _NO_DOWNLOAD)
+        decision = Decision(Action.ALLOW, _why_it_is_left_alone(scan))
     return decision._replace(
         unseen_script=scan.missed_a_script, cwd=scan.values.cwd, entered=scan.values.entered
     )
+
+
+def _why_it_is_left_alone(scan: Scan) -> str:
+    unknown = (each for each in scan.commands if each.words and id(each) not in scan.harmless)
+    is_known = all(command.words[0].text in _HARMLESS for command in unknown)
+    return _NO_DOWNLOAD if is_known else _NONE_VISIBLE
 
 
 def _past_the_limits(text: str, why: str, rules: Callable[[], Rules]) -> Decision:
@@ -118,23 +134,18 @@ def _rule(text: str, scan: Scan, situation: Situation, rules: Rules) -> Decision
     if refusal is not None:
         return Decision(Action.DENY, shown(str(refusal)), packages=packages)
     if not sites:
-        reason = "; ".join(notes) or _NO_DOWNLOAD
+        reason = "; ".join(notes) or _NONE_VISIBLE
         directory = next((note.cwd for note in scan.notes), None)
         return Decision(Action.ALLOW, reason, (), notes, packages, unchecked_in=directory)
 
     op = sites[0].tasks[0].op
     reason = f"`{shown(op.title)}` {_WHAT_IT_DOES[op.kind]}"
+    if op.is_unlisted:
+        reason = f"`{shown(op.title)}` is not known to download nothing"
     may_redirect = rules.config.guard == "redirect" and situation.redirects
     if may_redirect and len(sites) == 1 and not notes:
-        if call := as_tool_call(text, scan.commands, sites[0]):
-            return Decision(
-                Action.REDIRECT,
-                reason,
-                sites,
-                packages=packages,
-                tool_command=call.command,
-                workdir=call.workdir,
-            )
+        if command := as_tool_command(text, scan.commands, sites[0]):
+            return Decision(Action.REDIRECT, reason, sites, packages=packages, tool_command=command)
     return Decision(Action.ROUTE, reason, sites, notes, packages)
 
 

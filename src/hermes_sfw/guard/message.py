@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 
 from .decision import Decision
 
@@ -15,10 +14,6 @@ def denial(reason: str) -> str:
 
 def redirect(decision: Decision, workdir: str = "") -> str:
     """The message that gives the call of the tool to make instead. `workdir` is the call's own."""
-    if decision.workdir.startswith("~"):
-        workdir = decision.workdir
-    else:
-        workdir = os.path.join(workdir, decision.workdir)
     arguments = {"action": "run", "command": decision.tool_command}
     call = f"sfw action=run command={quoted(decision.tool_command)}"
     if workdir:

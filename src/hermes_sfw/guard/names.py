@@ -25,12 +25,15 @@ MANAGERS = (
     "cargo",
     "npm",
     "npx",
+    "pdm",
     "pip",
+    "pipenv",
     "pipx",
     "pn",
     "pnpm",
     "pnpx",
     "pnx",
+    "poetry",
     "uv",
     "uvx",
     "yarn",
@@ -38,7 +41,10 @@ MANAGERS = (
 _OTHER_SPELLINGS = r"p?np[mx]-cli|yarnpkg|yarn-[\d.]+|pipx?-?[\d.]++"
 _WORD_START = r"(?<![\w-])|(?<=-m|:-)|(?<=-\wm)"  # also in `-mpip`, `-Impip` and `${X:-npm}`
 _NAME = re.compile(rf"(?:{_WORD_START})(?:{_OTHER_SPELLINGS}|{'|'.join(MANAGERS)})(?![\w-])")
-_OTHER_SIGNS = re.compile(r"\.sh\b|\b(?:install|add|sync|update|lock)\b|go['\", ]+(?:get|mod)")
+_OTHER_SIGNS = re.compile(
+    r"\.sh\b|\b(?:install|add|sync|update|lock|make|tox|nox|hatch|pre.commit)\b"
+    r"|go['\", ]+(?:get|mod)|-m['\", ]+build"
+)
 _STARTS_A_PROCESS = re.compile(
     "subprocess|system|[pP]open|spawn|exec[lv]|pexpect|runpy|import pip|from pip"
 )

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Sequence
 
 from ..ecosystems import BY_PROGRAM, recognise
-from ..ecosystems.launch import plain_name, python_run
-from ..ecosystems.model import Kind, Operation
+from ..ecosystems.launch import launched, plain_name, python_run
+from ..ecosystems.model import Kind
+from ..ecosystems.tasks import as_task
 from ..shell.call import ELSEWHERE, Call
 from ..shell.carriers import CARRIERS, LOOSE_CARRIERS
 from ..shell.syntax import HOLE, UNKNOWN, ShellSyntaxError, Source, Word
 from ..shell.walk import STARTERS, Walker
 from . import wrappers
 from .guesses import DOWNLOADS, possible_downloads
-from .names import manager_phrases, may_install, python_may_install
+from .names import MANAGERS, manager_phrases, may_install, python_may_install
+from .operations import LOOK_AT_FILES, Operations
 from .sites import OWN, ROUTED, SFW, Note, Placement
 
 _WANTED = frozenset({*BY_PROGRAM, *wrappers.PROGRAMS, "python", "node"})
@@ -23,9 +24,8 @@ _REMOTE = frozenset(n for n, c in {**CARRIERS, **LOOSE_CARRIERS}.items() if c.ro
 # What a variable's name says of the program that it stands for.
 _OTHER_TOOL = re.compile(r"(?i)git|make|brew|apt|dnf|yum|helm|docker|ninja|meson")
 _A_SHELL = re.compile(r"(?i)\0(?:\w+_)?(?:(?:ba|z)?sh|shell)(?:_\w+)?.\Z")
-_UV = re.compile(r"(?i)(?<![a-z])uv(?![a-z])")
+_HAS_SUCH_VERBS = re.compile(r"(?i)(?<![a-z])uv(?![a-z])")  # `$UV pip install`
 _NOT_A_PROGRAM = re.compile(r"-|\d|\w++=")  # an option, a number or an assignment
-_PHRASE_COST = 200  # in the budget's units, which are about one character of shell text each
 
 
 class Scan(Walker):
@@ -46,10 +46,11 @@ class Scan(Walker):
         self.sites = self._placement.sites
         self.notes = self._placement.notes
         self.denials = self._placement.denials
-        self.fetches: list[Operation] = []  # of a repository or an archive
+        self.look_ups = self._placement.look_ups
+        self.harmless: set[int] = set()  # the id of each manager's command that downloads nothing
+        self._operations = Operations(self, self._placement)
+        self.fetches = self._operations.fetches
         self._routed = routed
-        self._package_scripts: set[tuple[str, str]] = set()
-        self._implied: dict[tuple[str, tuple[str, ...]], Operation | None] = {}
         self._python_commands: dict[str, list[str]] = {}
         # A shell drops each NUL, which moves everything after it.
         self.commands = self.code(Source(text.replace(HOLE, ""), editable=HOLE not in text), None)
@@ -81,60 +82,40 @@ class Scan(Walker):
         if not self.wants(call.name):
             self._unknown_program(call)
         elif index := wrappers.behind_sfw(argv):
-            self.carry(call._replace(role=SFW), index)
+            self._behind_sfw(call, index)
         elif verb := wrappers.own_arguments(argv):
             index, call = wrappers.behind_own(argv, verb), call._replace(role=OWN)
             if len(argv) == index + 1:
                 self.child(Source(argv[index]), call)
             else:
                 self.carry(call, index)
-        elif op := recognise(argv):
-            self._operation(op, call)
-        elif plain_name(argv[0]) == "python":
-            self._python(call)
         else:
-            return False
+            return self._manager(call)
         return True
 
-    def _operation(self, op: Operation, call: Call) -> None:
-        if op.kind in DOWNLOADS:
-            self._placement.download([op], call)
-        elif op.kind is Kind.UNCOVERED:
-            self.notes.append(Note(f"sfw cannot cover `{op.title}`", op, self.values.cwd))
-        elif op.kind is Kind.FETCH:
-            self.fetches.append(op)
-        elif op.kind is Kind.SCRIPT:
-            self._package_script(op, call)
-        if op.kind in (Kind.SCRIPT, Kind.CARRIER) and self.values.places:
-            if implied := self._on_the_way(op):
-                self._placement.download([implied], call)
-        if op.kind is Kind.PUBLISH or (op.inner and "publish" in op.argv[op.inner :]):
-            self._placement.publishes(call)
-        self._follow_inner(op, call)
+    def _manager(self, call: Call) -> bool:
+        """Deal with a manager or a task runner. False if it may still start something else."""
+        op = recognise(call.argv)
+        if op:
+            self._operations.follow(op, call)
+            may_be_a_script = op.kind in (Kind.RECIPE, Kind.FRONT) and call.name != call.argv[0]
+            return not (may_be_a_script or call.name in STARTERS)
+        program, head = launched(call.argv)
+        if program in MANAGERS:
+            self.harmless.add(id(call.command))
+            if not all(word.startswith("-") for word in call.argv[head:]):
+                self._placement.needs_the_registry(call)
+        elif plain_name(call.argv[0]) == "python":
+            self._python(call)
+            return True
+        return False
 
-    def _follow_inner(self, op: Operation, call: Call) -> None:
-        """Follow the command that the manager runs, as in `uv run pip install x`."""
-        if op.code:
-            self.child(Source(op.code), call)
-        elif op.inner_as:
-            words = [
-                Word(text, -1, -1) for text in (*op.inner_as.split(), *op.argv[op.inner + 1 :])
-            ]
-            self.carry(call._replace(words=[call.words[0], *words]), 1, op.directory)
-        elif op.inner:
-            self.carry(call, op.inner, op.directory)
-
-    def _on_the_way(self, op: Operation) -> Operation | None:
-        """The download that `op` starts by itself, going by the project's files."""
-        cwd = self.values.last_known_directory
-        key = (cwd, op.argv)
-        if key not in self._implied:
-            self.values.spend(_PHRASE_COST)
-            known = cwd and os.access(cwd, os.F_OK)
-            if not known:
-                self.missed_a_script = True
-            self._implied[key] = op.ecosystem.on_the_way(op, cwd) if known else None
-        return self._implied[key]
+    def _behind_sfw(self, call: Call, index: int) -> None:
+        """`sfw COMMAND` puts all of COMMAND behind the firewall, whatever it is."""
+        before = self._placement.count
+        self.carry(call._replace(role=SFW), index)
+        if self._placement.count == before:
+            self._placement.typed_sfw(as_task(call.argv[index:]), call._replace(role=SFW))
 
     def needs_the_shell(self, call: Call) -> None:
         """Take note that this call cannot take a prefix."""
@@ -150,7 +131,7 @@ class Scan(Walker):
             self.enter(_renamed(call, "python"))
         elif is_shell and index:
             self.enter(_as_shell(call, index))
-        elif name in STARTERS or (self.wants(name) and not _UV.search(program)):
+        elif name in STARTERS or (self.wants(name) and not _HAS_SUCH_VERBS.search(program)):
             self._behind_unknown_carrier(call, index)
         elif not _OTHER_TOOL.search(program):
             self._guess(call, program, arguments)
@@ -169,34 +150,6 @@ class Scan(Walker):
     def _guess(self, call: Call, program: str, arguments: Sequence[str]) -> None:
         if ops := possible_downloads(program, arguments):
             self._placement.download(ops, call, guessed=True)
-
-    def _package_script(self, op: Operation, call: Call) -> None:
-        """Walk the scripts of package.json that `op` runs."""
-        found = self._manifest(op)
-        if found is None:
-            self.missed_a_script = True
-            return
-        path, manifest = found
-        key = (path, op.targets[0])
-        if key in self._package_scripts:  # the script calls itself
-            return
-        self._package_scripts.add(key)
-        self.values.spend(len(manifest) // 16)
-        places, self.values.places = self.values.places, [os.path.dirname(path)]
-        try:
-            for text in op.ecosystem.scripts(op, manifest):
-                self.child(Source(text), call)
-        finally:
-            self.values.places = places
-            self._package_scripts.discard(key)
-
-    def _manifest(self, op: Operation) -> tuple[str, str] | None:
-        """The path and text of the package.json that `op` takes its script from."""
-        start = self.values.path(op.directory)
-        for member in op.arguments.values("-w", "--workspace", "-F", "--filter"):
-            if found := self.values.nearest(f"{start}/{member}", "package.json", levels=1):
-                return found
-        return self.values.nearest(start, "package.json")
 
     def _python(self, call: Call) -> None:
         run = python_run(call.argv)
@@ -226,9 +179,10 @@ class Scan(Walker):
         """Search text with a syntax error for phrases that look like installs."""
         ops = []
         for words in dict.fromkeys(tuple(words[:8]) for words in manager_phrases(text)):
-            self.values.spend(_PHRASE_COST)
+            self.values.spend(LOOK_AT_FILES)
             op = recognise(words)
-            if op and op.kind in DOWNLOADS and (op.verb != "install" or op.argv[1:]):
+            is_prose = op is None or op.is_unlisted or (op.verb == "install" and not op.argv[1:])
+            if op and op.kind in DOWNLOADS and not is_prose:
                 ops.append(op)
         if ops and parent is None:
             self.denials.append(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..ecosystems import is_managers_variable
 from ..ecosystems.model import Kind, Operation, Task
+from ..ecosystems.tasks import as_task
 from ..shell.call import BUILTIN, ELSEWHERE, FUNCTION, PRIVILEGED, Call
 from ..shell.edit import Locator, Spot
 from ..shell.syntax import shown
@@ -63,6 +64,8 @@ class Placement:
         self.sites: dict[int, Site] = {}  # by offset in the text
         self.notes: list[Note] = []
         self.denials: list[str] = []
+        self.look_ups: dict[int, Site] = {}  # calls that use a registry and download nothing
+        self.count = 0  # of the downloads so far
         self._values, self._trust_own = values, trust_own
         self._locator = Locator()
         self._publishing: set[int] = set()  # offsets of calls that publish
@@ -77,6 +80,17 @@ class Placement:
         """Take note that a prefix in front of this call would also cover a publish."""
         if anchor := self._anchor(list(call.chain())):
             self._publishing.add(anchor.spot.offset)
+        self.needs_the_registry(call)
+
+    def needs_the_registry(self, call: Call) -> None:
+        """Take note of a call that the closed door would stop, unless it gets a prefix."""
+        chain = list(call.chain())
+        anchor = self._anchor(chain)
+        is_out_of_reach = any(link.role in (ELSEWHERE, PRIVILEGED) for link in chain)
+        if anchor and not (anchor.is_routed or is_out_of_reach):
+            task = Task(as_task(call.argv)._replace(kind=Kind.LOOK_UP))
+            site = Site(anchor.spot, anchor.call, [task], False, False, False)
+            self.look_ups[anchor.spot.offset] = site
 
     def finish(self) -> None:
         """Once all is read, deal with the sites that a prefix would break."""
@@ -88,9 +102,18 @@ class Placement:
             )
         reason = "the script also publishes, which sfw breaks, so it runs as it is"
         for offset in self._publishing & self.sites.keys():
-            if self.sites[offset].script:
+            site = self.sites[offset]
+            if site.script and all(task.op.kind is not Kind.TASK for task in site.tasks):
                 tasks = self.sites.pop(offset).tasks
                 self.notes += [Note(f"`{task.op.title}`: {reason}", task.op) for task in tasks]
+
+    def typed_sfw(self, op: Operation, call: Call) -> None:
+        """Route a typed `sfw` whose command shows no download, so that it gets a verdict."""
+        chain = list(call.chain())
+        anchor = self._anchor(chain)
+        is_plain = not {link.role for link in chain} & {ELSEWHERE, PRIVILEGED, ROUTED}
+        if anchor and is_plain and self._values.places:
+            self._add_site(anchor, [op], call, guessed=False)
 
     def download(self, ops: Sequence[Operation], call: Call, guessed: bool = False) -> None:
         """Record a call that downloads; `ops` holds each operation that it may be."""
@@ -98,13 +121,19 @@ class Placement:
         anchor = self._anchor(chain)
         if self._runs_a_local_program(op, anchor):
             return
+        self.count += 1
         title = shown(" ".join(call.argv[: op.head]) + " " + op.verb).strip()
         roles = {link.role for link in chain}
         already_routed = ROUTED in roles and (anchor is None or anchor.is_routed)
-        if ELSEWHERE in roles:
+        is_task = op.kind is Kind.TASK
+        if ELSEWHERE in roles and op.is_unlisted:  # in a container, the name may be an image's
+            return
+        if ELSEWHERE in roles or (is_task and not self._values.places):
             self.notes.append(Note(f"`{title}` runs on another machine or in a container", op))
         elif already_routed:
             return
+        elif is_task and (PRIVILEGED in roles or anchor is None):
+            self.notes.append(Note(f"`{title}` may install, where the firewall cannot follow", op))
         elif PRIVILEGED in roles:
             self.denials.append(
                 f"`{title}` would run as another user, where the firewall cannot follow. Run it"

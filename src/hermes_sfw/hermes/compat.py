@@ -10,7 +10,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from importlib import import_module, util
 from types import ModuleType
@@ -136,6 +136,12 @@ def interpreter_owner(task: str) -> str:
     kernels = None if is_plugin_host() else _optional("tools.code_kernel")
     resolve = getattr(kernels, "_resolve_owner", None)
     return str(resolve(task)) if resolve else ""
+
+
+def pass_to_code(names: Iterable[str]) -> None:
+    """Have `execute_code` get these variables, which Hermes would drop."""
+    if passthrough := _optional("tools.env_passthrough"):
+        passthrough.register_env_passthrough(list(names))
 
 
 def stop_signal() -> Callable[[], bool]:

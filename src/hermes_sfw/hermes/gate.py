@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,6 +17,8 @@ from ..result import Refusal, SFWResult, unchecked
 from ..routing.routes import Routes
 from ..shell.syntax import UNKNOWN
 from . import clearance, compat, settings, verdicts
+from .afterwards import Watch
+from .closed_door import ClosedDoor
 from .other_guards import OtherGuardRefusal
 from .outcomes import Outcomes
 from .processes import Process, Processes
@@ -42,6 +45,7 @@ class Admission:
     objection: str | None = None  # why it must not run
     is_routed: bool = False
     ran_with: Mapping[str, Any] | None = None  # the arguments that Hermes used in the end
+    watch: Watch = Watch("", (), 0)
 
 
 class Gate:
@@ -58,7 +62,8 @@ class Gate:
         self._interpreters = Recent[Definitions]()  # of execute_code
         self._readings = Recent[Reading]()  # by call, from `route` until `admit`
         self._running: list[Admission] = []
-        self.outcomes = Outcomes(self.settings, self._routes, self._processes)
+        self._door = ClosedDoor()
+        self.outcomes = Outcomes(self.settings, self._routes, self._processes, self._door)
 
     def route(self, tool: str, args: Any, ids: Mapping[str, Any]) -> Mapping[str, Any] | None:
         """The arguments with our prefix before each download, or None if there is none."""
@@ -94,6 +99,7 @@ class Gate:
         else:
             self._log(admission.call, admission.decision)
             self.outcomes.begin(call)
+            admission.watch = self._watch(admission)
         return admission
 
     def release(self, admission: Admission) -> None:
@@ -115,13 +121,20 @@ class Gate:
             if call.text.is_python or not verdicts.did_not_run(reply):
                 notes = [*decision.notes, *self._hindsight(admission)]
                 self._remember(call, decision, reply)
-            return self.outcomes.gather(call, notes, reply, decision.cwd)
+            return self.outcomes.gather(call, notes, reply, decision.cwd, admission.watch)
         except Exception as error:
             logger.exception("hermes-sfw: the verdict was lost")
             notes = list(decision.notes)
             if admission.is_routed:
                 notes.insert(0, f"the verdict was lost: {error!r:.200}")
             return [unchecked(notes)] if notes else []
+
+    def _watch(self, admission: Admission) -> Watch:
+        text, decision = admission.call.text, admission.decision
+        command = self._routes.original(text.text)
+        if text.is_python:
+            command = f"python -c {shlex.quote(command)}"
+        return Watch.begin(command, [decision.cwd, text.directory, *decision.entered])
 
     def _call(self, tool: str, args: Any, ids: Mapping[str, Any]) -> ToolCall:
         session = Session(self.ctx, ids)
@@ -162,7 +175,10 @@ class Gate:
             text = text._replace(earlier_code=self._interpreter(call).needed_by(text.text))
         may_be_routed = call.process or self._routes.within(text.text)
         routed = self._routes.prefix_length if may_be_routed else None
-        return self._guard(call).decide(text, redirects and call.is_foreground, routed)
+        guard = self._guard(call)
+        self._door.follow(self.settings.load(guard.profile), call.session)
+        redirects = redirects and call.is_foreground
+        return guard.decide(text, redirects, routed, door_is_closed=self._door.is_closed)
 
     def _interpreter(self, call: ToolCall) -> Definitions:
         return self._interpreters.remember(call.session.interpreter, Definitions())

@@ -10,6 +10,8 @@ from ..guard.listener import listener_of
 from ..result import SFWResult, Verdict, unchecked
 from ..routing.routes import Route, Routes
 from . import verdicts
+from .afterwards import Watch
+from .closed_door import ClosedDoor
 from .processes import Process, Processes
 from .recent import Recent
 from .settings import Settings
@@ -22,7 +24,10 @@ Reply = Mapping[str, Any]
 class Outcomes:
     """Sees to it that each result reaches the model, and each piece of bad news without fail."""
 
-    def __init__(self, settings: Settings, routes: Routes, processes: Processes) -> None:
+    def __init__(
+        self, settings: Settings, routes: Routes, processes: Processes, door: ClosedDoor
+    ) -> None:
+        self._door = door
         self._settings, self._routes, self._processes = settings, routes, processes
         self._nested: dict[str, list[SFWResult]] = {}  # by task, while its execute_code runs
         self._undelivered = Recent[list[SFWResult]]()  # by conversation
@@ -33,21 +38,40 @@ class Outcomes:
             self._nested[call.session.task] = []
 
     def gather(
-        self, call: ToolCall, notes: Sequence[str], reply: Reply, cwd: str | None
+        self, call: ToolCall, notes: Sequence[str], reply: Reply, cwd: str | None, watch: Watch
     ) -> list[SFWResult]:
         """All that the result of this call should say. `cwd` is where its text leaves a shell."""
         task = call.session.task
         routes = self._routes.within(call.text.text)
         results = [unchecked(notes)] if notes else []
         if process := call.process or self._started(call, reply, cwd):
+            if not call.process:
+                process.watch = watch
+            elif process.watch and reply.get("status") in _ENDED:
+                process.results += self._noticed(call, process.watch, bool(process.routes), reply)
+                process.watch = None
             results = self._of_process(call, process, routes, results, reply)
         else:
             results += self._of_command(call, routes, reply)
+            results += self._noticed(call, watch, bool(routes), reply)
         if call.tool == "execute_code":
             results += self._nested.pop(task, [])
         results += self.untold(task, call.session.id)
         if task in self._nested:  # a script that calls terminal() may never print what came back
             self._nested[task] += _bad(results)
+        return results
+
+    def _noticed(
+        self, call: ToolCall, watch: Watch, is_routed: bool, reply: Reply
+    ) -> list[SFWResult]:
+        """What a command that has ended did, or tried to do, outside the firewall."""
+        session = call.session
+        config = self._settings.load(session.profile)
+        if config.guard == "off" or not session.local:
+            return []
+        results = watch.hidden_install(config, session)
+        if is_routed or self._door.is_closed:
+            results += watch.stopped_install(self._door.has_stopped_one_since(watch.since), reply)
         return results
 
     def untold(self, task: str, session: str) -> list[SFWResult]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from ..guard.keyboard import Keyboard
 from ..result import SFWResult
 from ..routing.routes import Route
+from .afterwards import Watch
 from .recent import Recent
 
 _SHORTEST_NAME = 4  # of a process, as Hermes accepts it
@@ -22,6 +23,7 @@ class Process:
     keyboard: Keyboard = field(default_factory=Keyboard)
     routes: list[Route] = field(default_factory=list)
     results: list[SFWResult] = field(default_factory=list)  # since its latest routed line
+    watch: Watch | None = None  # until it has ended
     _seen: dict[str, int] = field(default_factory=dict)  # how many results of each route
 
     def news(self) -> list[SFWResult]:

@@ -75,6 +75,21 @@ class Session:
             env[name] = value
         return Place(env["PWD"], env)
 
+    def export(self, changes: Mapping[str, str | None]) -> None:
+        """Set variables in the terminal. None is for one to remove."""
+        lines = (
+            f"unset {name}\n" if value is None else f"export {name}={shlex.quote(value)}\n"
+            for name, value in changes.items()
+            if name.isidentifier()
+        )
+        folder = neutral_folder("terminal", self.profile)
+        try:
+            with open(f"{folder}/state", "wb") as file:
+                file.write(os.fsencode("".join(lines)))
+            self.dispatch(f". {folder}/state")
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
     def _redirected(self, command: str) -> str:
         """A command's output by way of a file, since Hermes cuts and redacts what is printed."""
         folder = neutral_folder("terminal", self.profile)

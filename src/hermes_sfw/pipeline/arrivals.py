@@ -95,7 +95,10 @@ class Inspection:
         """Marks for what any program has installed in or below the directory since `moment`."""
         machine = self._prepared.machine
         active = machine.env.get("VIRTUAL_ENV")
-        for folder in (*_folders_below(machine.cwd), *filter(None, [active])):
+        outside = [folder for owner in ECOSYSTEMS for folder in owner.outside_folders(machine)]
+        starts = {machine.cwd, *(p.machine.path(p.op.directory) for p in self._prepared.parts)}
+        below = dict.fromkeys(folder for start in starts for folder in _folders_below(start))
+        for folder in (*below, *outside, *filter(None, [active])):
             for owner in ECOSYSTEMS:
                 for mark in owner.installed_since(folder, moment):
                     self.folders.add(folder)

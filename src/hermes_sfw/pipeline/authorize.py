@@ -10,7 +10,7 @@ from ..ecosystems.model import Asker, Fact, FactKind, Kind, Machine, Operation
 from ..firewall import discovery
 from ..policy import rules
 from ..policy.locks import Locks
-from ..result import Refusal
+from ..result import Refusal, Unusable
 from .job import Job
 from .part import Part
 from .plan import Plan
@@ -60,7 +60,7 @@ def authorize_plan(request: Request, plan: Plan) -> Authorization:
 
 def _objection_to_plan(request: Request, plan: Plan) -> Refusal | None:
     if request.config.problems:
-        return Refusal(request.config.complaint)
+        return Unusable(request.config.complaint)
     for op, facts in plan.facts:
         if refusal := _objection(request, op, facts):
             return refusal
@@ -84,7 +84,7 @@ def _firewall_for(request: Request, plan: Plan) -> str:
         return ""
     found = discovery.find(request.config.sfw_bin, request.profile)
     if found.cause:
-        raise Refusal(f"{found.cause} {found.repair} Nothing is downloaded without it.")
+        raise Unusable(f"{found.cause} {found.repair} Nothing is downloaded without it.")
     program = plan.job.argv[0]
     if not plan.job.whole and not plan.preparation.parts[0].machine.which(program):
         raise Refusal(

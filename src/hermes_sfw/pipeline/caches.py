@@ -29,6 +29,7 @@ class Caches:
             variable = op.ecosystem.cache_variable(op, machine)
             if variable and variable not in self.env:
                 self.env[variable] = self._lease(variable, profile, scratch)
+                self.env.update(op.ecosystem.beside_cache(op, machine))
 
     def _lease(self, variable: str, profile: Profile, scratch: str) -> str:
         name = variable.lower().replace("_", "-").replace("-config", "").removesuffix("-dir")

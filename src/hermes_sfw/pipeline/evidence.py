@@ -50,6 +50,7 @@ class Output:
         own_program: bool = False,
     ) -> None:
         self.report = Report()
+        self.has_started = True  # False if sfw failed before the command could start
         self.streams = [
             Stream(self._read, echo, vital=not (apart and own_program)) for echo in echoes
         ]

@@ -60,9 +60,7 @@ class Hosts:
 
     def _contact(self, target: Target) -> Contact:
         host, is_local = target.host, _is_loopback(target.host)
-        is_registry = not is_local and any(
-            registry.is_public(f"https://{host}", self._machine) for registry in self._registries
-        )
+        is_registry = not is_local and self._is_registry(host)
         if is_registry and (target.port == 443 or target.is_plain_http):
             return Contact(True, False, Way.FIREWALL)  # plain HTTP fails there
         is_source = not self.own_program or host in self._known_sources()
@@ -71,7 +69,12 @@ class Hosts:
             return Contact(False, True, Way.REFUSED)
         # sfw answers plain HTTP with 405, and has no business with this machine's own servers.
         is_direct = is_local or (target.is_plain_http and (self.own_program or trusted))
+        if self.own_program and host.startswith("upload."):  # sfw would answer a publish with 403
+            is_direct = is_direct or self._is_registry(host.removeprefix("upload."))
         return Contact(False, is_source, Way.DIRECT if is_direct else Way.FIREWALL)
+
+    def _is_registry(self, host: str) -> bool:
+        return any(each.is_public(f"https://{host}", self._machine) for each in self._registries)
 
     def _where(self, holds: Callable[[Contact], bool]) -> list[str]:
         with self._lock:

@@ -11,16 +11,16 @@ from typing import NamedTuple
 from ..ecosystems import BY_PROGRAM
 from ..ecosystems.launch import launched
 from ..ecosystems.model import Kind, Task
+from ..ecosystems.tasks import RUNNERS, as_task
 from ..guard import wrappers
 from ..guard.scan import Scan
 from ..policy import allowlist
 from ..result import Refusal
+from ..runtime import borrowed
 from ..runtime.process import startable
+from ..runtime.shims import INSIDE_SCRIPT
 from ..shell.syntax import TooComplex, shown
 from .request import Place, Request, RoutedCommand
-
-# Set for a script that runs behind the firewall as a whole, so that `exec` in it stands aside.
-INSIDE_SCRIPT = "FIREWALLED_SCRIPT"
 
 
 class Job(NamedTuple):
@@ -32,6 +32,14 @@ class Job(NamedTuple):
     whole: bool = False  # argv is not the manager, but something that starts it
     own_program: bool = False  # the user's own code runs too, and keeps its environment
     unchecked: Sequence[str] = ()  # downloads that sfw cannot cover
+    is_look_up: bool = False  # it downloads nothing, but needs the registry
+    is_local_runner: bool = False  # a runner whose program is in the project already
+
+    @property
+    def is_task(self) -> bool:
+        """Whether it is the user's own work, which may have no download to make this time."""
+        kinds = {task.op.kind for task in self.tasks}
+        return Kind.TASK in kinds and Kind.INSTALL not in kinds
 
     @property
     def downloads(self) -> bool:
@@ -42,14 +50,20 @@ class Job(NamedTuple):
 def read_job(request: Request, scratch: Callable[[], str]) -> Job:
     """The job in a request. `scratch` gives a private folder. Raises Refusal."""
     if request.routed:
-        return _routed_job(request.routed, request.caller.place(), scratch)
+        return _routed_job(request.routed, place_of(request), scratch)
     op = request.operation or allowlist.operation(request.command)
     workdir = allowlist.workdir(request.workdir)
     if request.caller.remote:
         return Job(op.argv, Place(workdir, {}), [Task(op)])
-    cwd, env = request.caller.place()
+    cwd, env = place_of(request)
     directory = _directory(workdir, cwd, env.get("HOME") or request.profile.user_home)
     return Job(op.argv, Place(directory, {**env, "PWD": directory}), [Task(op)])
+
+
+def place_of(request: Request) -> Place:
+    """The caller's place, without a door that we have closed there."""
+    cwd, env = request.caller.place()
+    return Place(cwd, borrowed.given_back(env))
 
 
 def _directory(workdir: str, cwd: str, home: str) -> str:
@@ -75,11 +89,13 @@ def _routed_job(routed: RoutedCommand, place: Place, scratch: Callable[[], str])
     is_script = any(site.script for site in sites)
     if routed.script_tasks and not is_script:  # the script cannot be read again, as with stdin
         tasks, is_script = [*tasks, *routed.script_tasks], True
+    installs = any(task.op.kind is Kind.INSTALL for task in tasks)
+    if routed.typed_sfw and not (installs or scan.notes):
+        tasks.append(Task(as_task(argv)))
     if not tasks:
         return _job_without_tasks(routed, place, scan)
-    if is_script:
+    if is_script or any(task.op.kind is Kind.TASK for task in tasks):
         return _whole_job(argv, place, tasks, own_program=True)
-    installs = any(task.op.kind is Kind.INSTALL for task in tasks)
     if any(site.whole or site.spot.offset for site in sites):  # as in `timeout 60 npm ci`
         return _whole_job(argv, place, tasks, own_program=not installs)
     return _managers_job(Job(argv, place, tasks, own_program=not installs), routed, scratch)
@@ -89,7 +105,7 @@ def _managers_job(job: Job, routed: RoutedCommand, scratch: Callable[[], str]) -
     """The job of a command that is the manager itself."""
     op = job.tasks[0].op
     if op.ecosystem.is_local(op, job.place.cwd):
-        return Job(job.argv, job.place)
+        return Job(job.argv, job.place, is_local_runner=True)
     if job.own_program:
         return job
     with_files = tuple(_saved_as_file(word, scratch) for word in job.argv)
@@ -115,9 +131,11 @@ def _length_of_our_prefix(argv: Sequence[str]) -> int:
 
 def _job_without_tasks(routed: RoutedCommand, place: Place, scan: Scan) -> Job:
     if routed.has_ticket:  # as when `$TOOL install` turns out to be `go install`
-        return Job(routed.argv, place, unchecked=[shown(note.reason) for note in scan.notes])
-    if launched(routed.argv)[0] in BY_PROGRAM:
-        return Job(routed.argv, place)
+        unchecked = [shown(note.reason) for note in scan.notes]
+        return Job(routed.argv, place, unchecked=unchecked, is_look_up=bool(scan.look_ups))
+    program = launched(routed.argv)[0]
+    if program in BY_PROGRAM and program not in RUNNERS:
+        return Job(routed.argv, place, is_look_up=bool(scan.look_ups))
     # Someone typed `exec` before a program that we cannot read, so all of it goes behind sfw.
     return _whole_job(routed.argv, place, (), own_program=True)
 

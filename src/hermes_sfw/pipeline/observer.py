@@ -54,6 +54,13 @@ class Observer:
         succeeded = not (evidence.exit_code or self._inspection.is_dry_run)
         complete = self._plan.job.whole or succeeded
         self._inspection.add_to(evidence, complete, min(killed.values(), default=None))
+        self.account(evidence, sfw, how, self._inspection.folders)
+        with suppress(OSError):
+            for directory in killed:
+                self._ledger.remove_unjudged(directory)
+
+    def account(self, evidence: Evidence, sfw: str, how: Supervision, folders: set[str]) -> None:
+        """Settle each package in the evidence. `folders` are those in which they were found."""
 
         def ask(sightings: Sequence[Sighting]) -> Answers:
             from ..firewall.ask import Question, ask
@@ -61,14 +68,11 @@ class Observer:
             questions = [Question(s.owner.registry, Package(*s.release[1:])) for s in sightings]
             return ask(questions, sfw, sightings[0].owner.programs[0], self._prepared.machine, how)
 
-        origins = self._origins(evidence)
+        origins = self._origins(evidence, folders)
         books = Accounting(
             self._config, self._ledger, self._prepared, evidence, self.hosts, origins
         )
         books.settle(self._inspection.held, ask)
-        with suppress(OSError):
-            for directory in killed:
-                self._ledger.remove_unjudged(directory)
 
     def _killed_runs(self) -> dict[str, int]:
         """The directories of this job in which a run was killed, each with that run's start."""
@@ -79,7 +83,7 @@ class Observer:
             return {place: since for place, since in unjudged if os.path.realpath(place) in here}
         return {}
 
-    def _origins(self, evidence: Evidence) -> Origins:
+    def _origins(self, evidence: Evidence, folders: set[str]) -> Origins:
         """Read the managers' files again, now that the run has changed them."""
         packages = [each.package for each in evidence.used]
         known = self._known_before()
@@ -96,16 +100,16 @@ class Observer:
             if package.name in owner.registry.built_in[:1]:
                 origins.add_built_in(owner.registry)
         registries = {each.owner.registry for each in evidence.used}
-        for part in self._possible_parts():
+        for part in self._possible_parts(folders):
             if part.op.ecosystem.registry in registries:
                 known.append((part.op.ecosystem.registry, part.facts(packages)))
         for registry, facts in known:
             origins.add(registry, facts)
         return origins
 
-    def _possible_parts(self) -> Iterator[Part]:
+    def _possible_parts(self, folders: set[str]) -> Iterator[Part]:
         """The installs that a script may have started: in its directory, or where packages came."""
-        for folder in {self._prepared.machine.cwd, *self._inspection.folders}:
+        for folder in {self._prepared.machine.cwd, *folders}:
             for part in self._prepared.unseen_parts:
                 yield part._replace(machine=part.machine._replace(cwd=folder))
 
@@ -123,7 +127,10 @@ class Observer:
         """The hosts that any manager's command line or files name as a source."""
         facts = self._plan.all_facts()
         facts += (fact for part in self._prepared.unseen_parts for fact in part.facts())
-        return {host_of(fact.value) for fact in facts if fact.kind is FactKind.SOURCE}
+        urls = [fact.value for fact in facts if fact.kind is FactKind.SOURCE]
+        for op, machine, _ in self._prepared.parts:
+            urls += op.ecosystem.source_urls(op, machine)
+        return set(map(host_of, urls))
 
 
 def stored_packages_have_passed(request: Request, plan: Plan, can_ask: bool) -> bool:

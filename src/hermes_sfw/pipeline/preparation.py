@@ -28,7 +28,7 @@ class Preparation:
         self.parts = [self._part(task) for task in job.tasks]
         # A script may start any manager, whatever its text shows.
         self.unseen_parts = list(self._unseen_parts()) if job.whole and job.own_program else []
-        self.switches = Switches(request.config, self.parts, in_script=job.whole)
+        self.switches = Switches(request.config, self.parts, self.unseen_parts, job.whole)
         cached = [*self.parts, *self.unseen_parts] if request.config.isolated_cache else []
         self.caches = Caches(request.profile, cached, scratch, cleanup)
         # The variables that choose the cache and the versions. A program that follows gets these.
@@ -80,7 +80,7 @@ class Preparation:
         known = {part.op.ecosystem for part in self.parts}
         for ecosystem in ECOSYSTEMS:
             if ecosystem not in known and ecosystem.is_at_hand(self.machine):
-                if op := recognise(ecosystem.plain_install.split()):
+                if op := recognise(ecosystem.plain_install(self.machine).split()):
                     yield Part(op, self.machine)
 
 

@@ -53,6 +53,8 @@ class RoutedCommand(NamedTuple):
     argv: tuple[str, ...]
     has_ticket: bool = False  # the guard routed it; otherwise someone typed `exec`
     script_tasks: Sequence[Task] = ()  # what the guard saw its script start
+    typed_sfw: bool = False  # it was written `sfw COMMAND`, so all of it is to run behind sfw
+    prefix: Sequence[str] = ()  # the words that start `exec` again, for the same ticket
 
 
 class Request(NamedTuple):

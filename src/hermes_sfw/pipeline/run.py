@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import time
 
-from ..ecosystems.model import FactKind, Invocation
+from ..ecosystems.model import FactKind, Invocation, Kind
 from ..firewall.echo import Echo
 from ..policy.sources import is_trusted
-from ..result import Finding, Refusal
-from ..runtime import environment, process, signals
+from ..result import Finding, Refusal, Unusable
+from ..runtime import environment, process, shims, signals
 from . import arrivals, start
 from .authorize import Authorization
 from .evidence import Evidence, Output
@@ -85,6 +85,10 @@ def _local_download(
     config = request.config
     env, withheld = _environment(request, plan, prepared, step, sfw)
     command = start.Command(prepared.with_args(step.argv), plan.job.place, env, step.own_program)
+    if request.routed and plan.job.whole and step.own_program:
+        ops = (task.op for task in plan.job.tasks if task.op.kind is Kind.TASK)
+        uncovered = [program for op in ops for program in op.targets]
+        command = command._replace(prefix=request.routed.prefix, uncovered=uncovered)
     ecosystems = (part.op.ecosystem for part in (*prepared.parts, *prepared.unseen_parts))
     output = Output(ecosystems, _echoes(request, step), config.relay, step.own_program)
     observer = Observer(request, plan, prepared, step)
@@ -102,6 +106,9 @@ def _local_download(
         else:
             ending = start.directly(command, sfw, prepared.scratch, output, how)
         output.close()
+        if plan.job.is_task and not (output.has_started or ending.interruption):
+            causes = (str(finding.reason) for finding in output.report.findings())
+            raise Unusable(f"sfw failed to start: {'; '.join(causes)}")
         evidence = Evidence(*ending, output, plan.all_facts(), withheld=withheld)
         evidence.findings += prepared.switches.findings
         evidence.cutoff = prepared.switches.cutoff
@@ -128,7 +135,7 @@ def _environment(
         withheld = environment.secrets(env, needed, request.config.pass_env)
     env = environment.override(environment.without(env, withheld), prepared.changes)
     if plan.job.whole:
-        env = environment.with_harmless_sfw(env, prepared.scratch)
+        env = shims.harmless_sfw(env, f"{prepared.scratch}/bin")
     return env, withheld
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..firewall.session import Proxy, Session, cannot_start
 from ..result import Refusal
-from ..runtime import environment, process, trust
+from ..runtime import borrowed, environment, process, shims, trust
 from ..runtime.process import Ending, Supervision
 from ..runtime.relay import Relay
 from .evidence import Output
@@ -23,6 +23,8 @@ class Command(NamedTuple):
     place: Place  # with the user's own variables
     env: Mapping[str, str]  # the variables that it gets
     own_program: bool
+    prefix: Sequence[str] = ()  # of `exec`, if the program's calls of a manager should reach it
+    uncovered: Sequence[str] = ()  # the programs that it may start and sfw cannot cover
 
 
 def through_relay(
@@ -35,6 +37,7 @@ def through_relay(
     with Session(sfw, scratch, output.report, output.of_sfw) as session:
         proxy = session.open(command.argv, command.place.cwd, for_sfw, how)
         if not isinstance(proxy, Proxy):
+            output.has_started = False
             return proxy
         try:
             relay = Relay(proxy.address, hosts.choose)
@@ -43,6 +46,10 @@ def through_relay(
             return session.close(Ending(1), how)
         with relay:
             env = _variables(command, proxy, f"http://{relay.address}", session.folder)
+            if command.prefix:
+                own = environment.without(command.place.env, [shims.INSIDE_SCRIPT])
+                env = borrowed.with_note(own, env)
+                shims.inside_task(own, env, f"{scratch}/bin", command.uncovered, command.prefix)
             ending = _run(command, env, output, how)
         output.report.faults |= relay.faults
         return session.close(ending, how)

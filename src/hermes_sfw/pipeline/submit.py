@@ -8,30 +8,33 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
 
-from ..audit import record
+from ..audit import record, running
 from ..ecosystems.model import Invocation, Operation, Task
-from ..result import Refusal, SFWResult, Verdict, unchecked
+from ..result import Refusal, SFWResult, Unusable, Verdict, unchecked
 from ..text import redact as redaction
 from . import run
 from .authorize import authorize_job, authorize_plan
 from .evidence import Evidence
+from .handover import Access, Handover
 from .job import Job, read_job
 from .judge import judge, listed, refused, spoils_cache
 from .plan import Plan, make_plan, remote_plan
 from .request import Place, RemoteRun, Request
 
 
-def submit(request: Request) -> SFWResult | Invocation:
+def submit(request: Request) -> SFWResult | Handover:
     """Plan, authorize, run, judge and record one request. Every failure is a result.
 
-    An Invocation is a program whose downloads are done. The caller starts it, outside sfw.
+    A Handover is a program whose downloads are done. The caller starts it, outside sfw.
     """
     job = None
     with ExitStack() as cleanup:
-        scratch = _scratch_folder(request, cleanup)
+        scratch = scratch_folder(request, cleanup)
         try:
             job = read_job(request, scratch)
             authorize_job(request, job)
+            if job.downloads:
+                cleanup.enter_context(running.at_work(request.profile))
             plan = make_plan(request, job, scratch, cleanup)
             allowed = authorize_plan(request, plan)
 
@@ -40,23 +43,25 @@ def submit(request: Request) -> SFWResult | Invocation:
             if allowed.against_downloads:
                 raise allowed.against_downloads
             if job.unchecked:
-                _record_unchecked(request, job)
-            redact = _redactor(request, job)
+                record_unchecked(request, job.place.cwd, job.unchecked)
+            redact = redactor(request, job)
             for download in plan.downloads:
                 with record.in_progress(request.profile, job.place.cwd, redact(request.command)):
                     evidence = run.download(request, plan, download, allowed.sfw)
                     result = judge(request, evidence, redact)
-                    result = _record_run(request, plan, evidence, result)
+                    result = record_run(request, plan, evidence, result)
                 if not result.success:
                     return result
             return _hand_over(plan, plan.program) if plan.program else result
         except (Refusal, OSError, ValueError) as error:
+            if job and job.is_task and isinstance(error, Unusable):
+                return _offline_task(request, job, error)
             return refuse(request, error, job)
 
 
 def refuse(request: Request, error: Exception, job: Job | None = None) -> SFWResult:
     """Record that a request did not run, and give the result that says why."""
-    result = refused(request, error, _redactor(request, job))
+    result = refused(request, error, redactor(request, job))
     directory = job.place.cwd if job else _asked_directory(request)
     return _record(request, result, record.Observed(directory))
 
@@ -65,11 +70,11 @@ def judge_afterwards(request: Request, ops: Sequence[Operation], ran: RemoteRun)
     """Judge and record a routed command that has run on another backend, where `exec` is not."""
     plan = remote_plan(Job((), Place("", {}), [Task(op) for op in ops]))
     evidence = run.remote_evidence(plan, ran, saw_all_output=False)
-    result = judge(request, evidence, _redactor(request, plan.job))
-    return _record_run(request, plan, evidence, result)
+    result = judge(request, evidence, redactor(request, plan.job))
+    return record_run(request, plan, evidence, result)
 
 
-def _scratch_folder(request: Request, cleanup: ExitStack) -> Callable[[], str]:
+def scratch_folder(request: Request, cleanup: ExitStack) -> Callable[[], str]:
     """Gives a private folder, which is made only when it is first needed."""
 
     @cache
@@ -84,13 +89,20 @@ def _scratch_folder(request: Request, cleanup: ExitStack) -> Callable[[], str]:
     return folder
 
 
-def _hand_over(plan: Plan, program: Invocation) -> Invocation:
+def _offline_task(request: Request, job: Job, cause: Unusable) -> Handover:
+    """Most runs of a task install nothing, so a broken firewall must not stop them."""
+    record_unchecked(request, job.place.cwd, [f"it ran with the managers offline, because {cause}"])
+    return Handover(Invocation(job.argv), Access.CLOSED)
+
+
+def _hand_over(plan: Plan, program: Invocation) -> Handover:
     if plan.preparation:
         plan.preparation.caches.leave_to_program()
-    return program
+    return Handover.after(plan.job, program)
 
 
-def _record_run(request: Request, plan: Plan, evidence: Evidence, result: SFWResult) -> SFWResult:
+def record_run(request: Request, plan: Plan, evidence: Evidence, result: SFWResult) -> SFWResult:
+    """Record the result of a download, and tell the caller."""
     if plan.preparation:
         plan.preparation.caches.end_download(spoiled=spoils_cache(result, evidence))
     if result.verdict != Verdict.CLEAN:
@@ -106,11 +118,13 @@ def _record(request: Request, result: SFWResult, observed: record.Observed) -> S
     return result
 
 
-def _record_unchecked(request: Request, job: Job) -> None:
-    reason = "; ".join(job.unchecked)
-    record.intervention(request.profile, job.place.cwd, request.command, "unchecked", reason)
+def record_unchecked(request: Request, directory: str, reasons: Sequence[str]) -> None:
+    """Log that a command runs without the firewall, and tell its caller."""
+    record.intervention(
+        request.profile, directory, request.command, "unchecked", "; ".join(reasons)
+    )
     if request.caller.on_result:
-        request.caller.on_result(unchecked(job.unchecked))
+        request.caller.on_result(unchecked(reasons))
 
 
 def _asked_directory(request: Request) -> str:
@@ -124,6 +138,7 @@ def _asked_directory(request: Request) -> str:
         return workdir
 
 
-def _redactor(request: Request, job: Job | None) -> Callable[[str], str]:
+def redactor(request: Request, job: Job | None) -> Callable[[str], str]:
+    """Gives the function that hides the secrets of this job in a text."""
     env = {**os.environ, **(job.place.env if job else {})}
     return lambda text: request.caller.redact(redaction.redact(text, env))

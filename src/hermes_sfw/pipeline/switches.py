@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..config import SFWConfig
-from ..ecosystems.model import FactKind, ReleaseAge, Switch
+from ..ecosystems.model import FactKind, Kind, ReleaseAge, Switch
 from ..result import Finding, Refusal
 from .part import Part
 
@@ -13,17 +13,37 @@ from .part import Part
 class Switches:
     """The switches for all parts of a job. Raises Refusal if its command would undo one."""
 
-    def __init__(self, config: SFWConfig, parts: Sequence[Part], in_script: bool) -> None:
-        self._parts, self._in_script = parts, in_script
+    def __init__(
+        self, config: SFWConfig, parts: Sequence[Part], unseen: Sequence[Part], in_script: bool
+    ) -> None:
+        self._parts = [part for part in parts if part.op.kind is not Kind.TASK]
+        self._has_task, self._in_script = len(self._parts) < len(parts), in_script
         self.age_variables: dict[str, str] = {}
         self.scripts_variables: dict[str, str] = {}
         self.args: list[str] = []
         self.findings: list[Finding] = []  # what is enforced, and what is not
         self.cutoff = ""  # the newest release allowed, if any manager enforces that
         if config.min_release_age:
-            self._add_release_age(ReleaseAge.of(config.min_release_age))
+            age = ReleaseAge.of(config.min_release_age)
+            switches = [_age_switch(part, age) for part in unseen]
+            self.age_variables |= self._for_unseen("release_age", unseen, switches)
+            self.cutoff = age.cutoff if self.age_variables else ""
+            self._add_release_age(age)
         if not config.install_scripts:
+            switches = [op.ecosystem.no_scripts(op, machine) for op, machine, _ in unseen]
+            self.scripts_variables |= self._for_unseen("install_scripts", unseen, switches)
             self._add_no_scripts()
+
+    def _for_unseen(
+        self, kind: str, unseen: Sequence[Part], switches: Sequence[Switch]
+    ) -> dict[str, str]:
+        """The variables for managers that a task may start. No option can be added to those."""
+        pairs = list(zip(unseen, switches, strict=True))
+        without = [p.op.ecosystem.name for p, s in pairs if not (s.enforced and s.env)]
+        if without and self._has_task:
+            reason = f"if the task starts {', '.join(without)}, that is not enforced there"
+            self.findings.append(Finding(kind, reason=reason))
+        return {name: value for switch in switches for name, value in switch.env.items()}
 
     def _add_release_age(self, age: ReleaseAge) -> None:
         switches = [self._usable(_age_switch(p, age), "min_release_age") for p in self._parts]

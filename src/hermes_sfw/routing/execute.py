@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import os
 import shlex
+import shutil
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
-from ..ecosystems.model import Invocation
+from ..ecosystems import recognise
+from ..ecosystems.model import Kind
 from ..guard import wrappers
 from ..pipeline.advice import UNEXPLAINED
-from ..pipeline.job import INSIDE_SCRIPT
+from ..pipeline.handover import Handover
 from ..pipeline.request import Caller, Place, Request, RoutedCommand
-from ..pipeline.submit import submit
+from ..pipeline.submit import record_unchecked, refuse, submit
+from ..policy.rules import blocked_by_setting
 from ..result import Refusal, SFWResult, Verdict
-from ..runtime import environment, process, trust
-from . import ticket
+from ..runtime import borrowed, process, shims, trust
+from . import program, ticket
 from .lines import verdict_lines
 from .mailbox import Mailbox
+from .prefix import ENTRY
 from .ticket import Ticket
 
 # Runs a typed `hermes-sfw run …` with a ticket's settings, and reports its result.
@@ -30,6 +34,7 @@ _WORTH_SAYING = (
     *("denied", "downgrade", "suspicious_output", "install_scripts", "unread"),
     *("not_logged", "not_remembered"),
 )
+_AGAIN = "+"  # ends the path of a ticket that was issued for a command further out
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE)
 
 
@@ -38,19 +43,28 @@ def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCo
     argv, path = list(words), ""
     if len(argv) > 1 and argv[0] == "--ticket":
         path, argv = argv[1], argv[2:]
-    if argv[:1] == ["--"]:
-        argv = argv[1:]
+    is_from_a_shim = argv[:1] == [shims.FROM_INSIDE]
+    argv = argv[1:] if is_from_a_shim else argv
+    argv = argv[1:] if argv[:1] == ["--"] else argv
     if not argv:
         _say(["usage: hermes-sfw exec [--ticket ID] -- COMMAND…"])
         return 2
     if not _was_issued(path):
         path = ""
     try:
-        settings = ticket.read(path) if path else own_settings()
-        argv, is_run = _without_wrappers(argv)
+        settings = ticket.read(path.removesuffix(_AGAIN)) if path else own_settings()
+        if path.endswith(_AGAIN):
+            path, settings = path.removesuffix(_AGAIN), settings._replace(tasks=())
+        command, is_run = _without_wrappers(argv)
         if is_run:
-            return run(argv, settings, Mailbox(settings.profile, path).add_result)
-        return _submit(argv, settings, path)
+            return run(command, settings, Mailbox(settings.profile, path).add_result)
+        env = _inherited_environment()
+        typed_sfw = bool(wrappers.behind_sfw(argv))
+        routed = RoutedCommand(tuple(command), bool(path), settings.tasks, typed_sfw, _prefix(path))
+        request = _request(routed, settings, path, env)
+        if (is_from_a_shim or not path) and _is_inside_a_firewalled_script(env):
+            return _inside_a_script(request, command, env)
+        return _submit(request, env)
     except Refusal as refusal:
         _say([f"hermes-sfw: refused. {refusal}"])
         return 1
@@ -61,6 +75,13 @@ def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCo
 def _was_issued(path: str) -> bool:
     """The plugin keeps its tickets beside the link that it starts us by. Any other is ignored."""
     return sys.argv[0] == f"{os.path.dirname(path)}/bin/route"
+
+
+def _prefix(path: str) -> list[str]:
+    """The words that start `exec` again. A ticket's script is not that of the new command."""
+    if not path:
+        return [sys.executable, "-I", ENTRY, "exec"]
+    return [sys.executable, "-I", "-S", sys.argv[0], "exec", "--ticket", path + _AGAIN]
 
 
 def _without_wrappers(argv: list[str]) -> tuple[list[str], bool]:
@@ -80,10 +101,7 @@ def _without_wrappers(argv: list[str]) -> tuple[list[str], bool]:
             argv = argv[wrappers.behind_own(argv, verb) :] or ["true"]
 
 
-def _submit(argv: list[str], settings: Ticket, path: str) -> int:
-    env = _inherited_environment()
-    if not path and _is_inside_a_firewalled_script(env):
-        return _become(Invocation(tuple(argv)), env)
+def _request(routed: RoutedCommand, settings: Ticket, path: str, env: dict[str, str]) -> Request:
     mailbox = Mailbox(settings.profile, path)
     caller = Caller(
         place=lambda: Place(os.getcwd(), env),
@@ -91,25 +109,48 @@ def _submit(argv: list[str], settings: Ticket, path: str) -> int:
         on_start=mailbox.add_start,
         on_result=partial(_report, mailbox, bool(path)),
     )
-    routed = RoutedCommand(tuple(argv), bool(path), settings.tasks)
-    request = Request(shlex.join(argv), settings.config, settings.profile, caller, routed=routed)
+    return Request(
+        shlex.join(routed.argv), settings.config, settings.profile, caller, routed=routed
+    )
+
+
+def _submit(request: Request, env: Mapping[str, str]) -> int:
     outcome = submit(request)
-    if isinstance(outcome, Invocation):
-        return _become(outcome, env)
+    if isinstance(outcome, Handover):
+        argv = outcome.program.argv
+        # It is looked up now, before its own name on PATH leads back to us.
+        path = shutil.which(argv[0], path=borrowed.given_back(env).get("PATH"))
+        return _become(argv, program.variables(outcome, request, env), path or "")
     if outcome.exit_code and -outcome.exit_code in _STOPS:
         return _end_by(-outcome.exit_code)
     return outcome.exit_status
 
 
-def _become(program: Invocation, env: Mapping[str, str]) -> int:
+def _inside_a_script(request: Request, argv: Sequence[str], env: Mapping[str, str]) -> int:
+    """The firewall is there already, so only what it cannot do needs us. Raises Refusal."""
+    op = recognise(argv)
+    if op and op.kind is Kind.PUBLISH:
+        reason = f"`{op.title}` ran outside the firewall, since sfw breaks publishing"
+        record_unchecked(request, os.getcwd(), [reason])
+        return _become(argv, borrowed.given_back(env))
+    if op and op.kind is Kind.UNCOVERED:
+        reason = f"sfw cannot cover `{op.title}`"
+        if request.config.unchecked == "block":
+            return refuse(request, blocked_by_setting(reason)).exit_status
+        record_unchecked(request, os.getcwd(), [reason])
+    return _become(argv, env)
+
+
+def _become(argv: Sequence[str], env: Mapping[str, str], path: str = "") -> int:
     """Replace this process with the program. Returns the shell's code if that fails."""
+    command = process.startable(argv)
     try:
-        process.become(process.startable(program.argv), environment.override(env, program.env))
+        process.become(command, env, path if command == tuple(argv) else "")
     except FileNotFoundError:
-        _say([f"{program.argv[0]}: command not found"])
+        _say([f"{argv[0]}: command not found"])
         return 127
     except OSError as error:
-        _say([f"{program.argv[0]}: {error.strerror}"])
+        _say([f"{argv[0]}: {error.strerror}"])
         return 126
 
 
@@ -121,7 +162,9 @@ def _end_by(number: int) -> int:
 
 
 def _is_inside_a_firewalled_script(env: Mapping[str, str]) -> bool:
-    return INSIDE_SCRIPT in env and env.get("SSL_CERT_FILE", "").endswith(f"/{trust.FILE_NAME}")
+    return shims.INSIDE_SCRIPT in env and env.get("SSL_CERT_FILE", "").endswith(
+        f"/{trust.FILE_NAME}"
+    )
 
 
 def _inherited_environment() -> dict[str, str]:

@@ -104,12 +104,3 @@ def override(env: Mapping[str, str], changes: Mapping[str, str]) -> dict[str, st
     changed = {name.lower() for name in changes}
     other_spellings = {name for name in env if name.lower().replace("-", "_") in changed}
     return without(env, other_spellings) | dict(changes)
-
-
-def with_harmless_sfw(env: Mapping[str, str], scratch: str) -> dict[str, str]:
-    """Make `sfw COMMAND` in a script just run COMMAND, since the script is behind sfw already."""
-    folder = os.path.join(scratch, "bin")
-    os.makedirs(folder, exist_ok=True)
-    with open(os.open(f"{folder}/sfw", os.O_WRONLY | os.O_CREAT, 0o700), "w") as file:
-        file.write('#!/bin/sh\nwhile [ "${1#-}" != "$1" ]; do shift; done\nexec "$@"\n')
-    return {**env, "PATH": folder + os.pathsep + env.get("PATH", os.defpath)}

@@ -321,9 +321,9 @@ def detach(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
     threading.Thread(target=child.wait, daemon=True).start()
 
 
-def become(argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
-    """Replace this process with a program."""
+def become(argv: Sequence[str], env: Mapping[str, str], path: str = "") -> NoReturn:
+    """Replace this process with a program, which is at `path` if that is given."""
     # Python ignores these two signals, and the program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execvpe(argv[0], list(argv), dict(env))
+    os.execvpe(path or argv[0], list(argv), dict(env))

@@ -18,6 +18,7 @@ _FORMAT = re.compile(r"%[-\d.]*[sbq]")
 _BEYOND_A_HOLE = re.compile("[\1\2]/([^\0\1\2]*+)\\Z")
 _GIVEN: Mapping[str, str] = MappingProxyType({"IFS": " ", "SHELL": "bash", "BASH": "bash"})
 _PRINTERS = ("echo", "printf", "cat", "tee", "which", "command", "dirname", "pwd")
+_RECIPES = re.compile(r"(?i)(?:make|just|task)file[^/]*$|\.mk$|mise\.toml$")
 _WRITES = (">", ">>", ">|", "1>", "1>>", "&>")
 
 
@@ -48,6 +49,11 @@ class Values:
     def last_known_directory(self) -> str:
         """The latest directory whose whole path is known, or ""."""
         return next((place for place in reversed(self.places) if HOLE not in place), "")
+
+    @property
+    def has_written_recipes(self) -> bool:
+        """Whether an earlier command of the text writes a Makefile or the like."""
+        return any(_RECIPES.search(path) for path in self._written)
 
     def spend(self, amount: int) -> None:
         """Count work, in about one unit for each character; raises TooComplex past the budget."""

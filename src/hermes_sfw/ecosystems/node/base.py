@@ -6,13 +6,14 @@ import math
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from ...shell.syntax import HOLE
 from ...text.durations import age_in_hours
 from .. import files
 from ..model import (
     LOCKED,
+    UNKNOWN_VERB,
     Aftermath,
     Ecosystem,
     Fact,
@@ -27,7 +28,7 @@ from ..model import (
     label,
     version_in,
 )
-from . import config, lockfile, project, tree
+from . import config, lockfile, project, tree, workspace
 from .config import Setting
 from .registry import REGISTRY
 from .spec import NAMED, read_spec, source_of, spec_facts
@@ -39,6 +40,13 @@ _INSTALLS_NOTHING = ("packagelockonly", "lockfileonly", "resolutiononly", "dryru
 _LIFTS_THE_AGE = re.compile(
     r"releaseageexclude|preapprovedpackages|^no.*(?:timegate|releaseage|before)$"
 )
+_NEVER_SCRIPTS = ("install", "add", "remove", "update", "upgrade", "up", UNKNOWN_VERB)
+# Scripts and programs that so many projects have, that no manager will take one for a new verb.
+_USUAL_NAMES = """
+    bench build check clean coverage dev docs e2e fmt format generate lint preview release serve
+    start stop test typecheck watch
+    biome eslint jest next playwright prettier prisma tauri tsc tsx vite vitest
+""".split()
 # These commands run their events' hooks even where the event has no script of its own.
 _LIFECYCLES = {
     "pack": "pack prepare",
@@ -64,6 +72,7 @@ class NodeEcosystem(Ecosystem):
     registry = REGISTRY
     lock_files: tuple[str, ...] = ()  # the one that the manager prefers comes first
     age_keys: tuple[str, ...] = ()  # its settings for a release age
+    inert_verbs: Sequence[str] = ()  # if a bare word can name a script: those that download nothing
     age_unit = "m"  # the unit of a bare number in those settings
 
     def folder(self, op: Operation, machine: Machine) -> str:
@@ -229,13 +238,43 @@ class NodeEcosystem(Ecosystem):
             key in _INSTALLS_NOTHING or value == "update-lockfile" for key, value, _ in settings
         ):
             return ""
-        manifest = tree.manifest(self.folder(op, machine))
-        if op.targets or project.declared(manifest, ("dependencies",)):
+        folder = self.folder(op, machine)
+        has_locked = any(os.path.exists(f"{folder}/{name}") for name in self.lock_files)
+        has_run = has_locked or any(key.startswith("modules") for key, _, _ in settings)
+        if has_run and (op.targets or project.declared(tree.manifest(folder), ("dependencies",))):
             return f"{self.name} put nothing into node_modules, so what it installed is unknown"
         return ""
 
-    def scripts(self, op: Operation, manifest: str) -> list[str]:
-        scripts = files.table(files.json_table(manifest), "scripts")
+    def resolved(self, op: Operation, cwd: str) -> Operation:
+        """For pnpm, yarn and bun, one word can be a verb, a script or a program."""
+        is_bare_word = op.kind is Kind.SCRIPT and op.verb not in ("run", "run-script")
+        may_be_a_script = op.kind is Kind.INSTALL and op.verb not in _NEVER_SCRIPTS
+        if not (self.inert_verbs and (is_bare_word or may_be_a_script)):
+            return op
+        folder = os.path.join(cwd, op.directory)
+        nearest = files.json_table(files.text(files.nearest(folder, "package.json")))
+        manifests = [nearest, *workspace.chosen_members(op, folder).values()]
+        name = op.targets[0] if is_bare_word else op.verb
+        if any(name in files.table(manifest, "scripts") for manifest in manifests):
+            # Versions differ on whether the verb or the script wins, and a task can be either.
+            return op if is_bare_word else op._replace(kind=Kind.TASK, targets=())
+        if not is_bare_word or name in _LIFECYCLES:
+            return op
+        if name in self.inert_verbs:
+            return op._replace(kind=Kind.LOOK_UP)
+        if _is_program(name, folder, manifests):
+            return op._replace(inner=op.arguments.places[-1], inner_as=name)
+        if name.partition("-")[0] in _USUAL_NAMES or ":" in name:
+            return op
+        has_unseen_programs = files.nearest(folder, ".pnp.cjs") or not os.path.isdir(folder)
+        kind = Kind.TASK if has_unseen_programs else Kind.INSTALL
+        return op._replace(kind=kind, targets=(), is_unlisted=True)
+
+    def closed_env(self, door: str) -> Mapping[str, str]:
+        return {"npm_config_registry": door, "npm_config_update_notifier": "false"}
+
+    def scripts(self, op: Operation, manifest: files.Table) -> list[str]:
+        scripts = files.table(manifest, "scripts")
         name, *arguments = op.targets
         own_event = name if name in scripts else ""
         events = _LIFECYCLES.get(op.verb, own_event).split()
@@ -307,6 +346,13 @@ def _registry_facts(setting: Setting, names: list[str], machine: Machine) -> Ite
     scope = setting.key.partition(":")[0] + "/"
     if any(name.lower().startswith(scope) for name in names):
         yield Fact(FactKind.REGISTRY, url, setting.where, partial=True, serves=(scope + "*",))
+
+
+def _is_program(name: str, folder: str, manifests: Sequence[files.Table]) -> bool:
+    """Whether a word after the manager's name is a file, or a program that the project has."""
+    if re.search(r"[./]", name) or os.path.exists(f"{folder}/{name}"):
+        return True
+    return _has_program(folder, name) or any(name in project.declared(each) for each in manifests)
 
 
 def _has_program(root: str, name: str) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from .. import files
 from ..model import UNKNOWN_VERB, Kind, Machine, Operation, ReleaseAge, Switch, known_verb, too_old
@@ -21,7 +21,8 @@ _GRAMMAR = Grammar("""
     --minimum-release-age --network-concurrency --omit --os --package --preload --registry
 """)
 _INLINE = ("-e", "--eval", "-p", "--print")
-_INERT = "audit build info outdated pm upgrade why".split()
+_INERT = "audit build completions help info list outdated pm unlink upgrade whoami why".split()
+_INSTALLING_PAIRS = (("audit", "fix"), ("pm", "trust"))
 _IMPORT = re.compile(r"""\b(?:from|import|require) ?\(?["']((?:@[\w.-]+/)?\w[\w.-]*)[/@"']""")
 _BUILT_IN = """
     assert async_hooks buffer bun child_process cluster console crypto dgram dns events fs http
@@ -60,6 +61,8 @@ class Bun(NodeEcosystem):
     lock_files = ("bun.lock",)
     age_keys = ("minimumreleaseage",)
     age_unit = "s"
+    inert_verbs = _INERT
+    closed_cache = "BUN_INSTALL_CACHE_DIR"
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         if program == "bunx":
@@ -71,6 +74,8 @@ class Bun(NodeEcosystem):
             return None
         if verb == "test" or arguments.has(*_INLINE):
             return Operation(self, Kind.CARRIER, program, verb, argv, head, arguments)
+        if _GRAMMAR.read(argv, head, 2).operands in _INSTALLING_PAIRS:
+            return Operation(self, Kind.INSTALL, program, verb, argv, head, arguments)
         if not arguments.operands or verb in _INERT:
             return None
         op = Operation(
@@ -137,6 +142,9 @@ class Bun(NodeEcosystem):
 
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "BUN_INSTALL_CACHE_DIR"
+
+    def closed_env(self, door: str) -> Mapping[str, str]:
+        return {**super().closed_env(door), "BUN_CONFIG_REGISTRY": door}
 
     def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
         temporary = machine.env.get("BUN_TMPDIR") or machine.env.get("TMPDIR") or "/tmp"

@@ -20,6 +20,7 @@ from ..model import (
     ReleaseAge,
     Switch,
     marked_since,
+    unlisted,
     version_in,
 )
 from ..names import without_version
@@ -57,10 +58,10 @@ _FLAGS = """
 _NPM = Grammar(_VALUED, _FLAGS, booleans=True)
 _NPX = Grammar(_VALUED + " -p", _FLAGS, booleans=True)
 
-# Every command is listed, because an abbreviation counts only while it is unique.
+# The verbs that download nothing. An abbreviation counts only while it is unique among all.
 _OTHERS = """
-    access add-user adduser approve-scripts author bugs c completion config deny-scripts deprecate
-    dist-tag dist-tags docs doctor edit explain find find-dupes fund get help
+    access add-user adduser approve-scripts author bin bugs c completion config deny-scripts
+    deprecate dist-tag dist-tags docs doctor edit explain find find-dupes fund get help
     help-search hlep home info install-scripts issues la list ll login logout ls ogr org outdated
     owner ping pkg prefix profile query repo root s sbom se search set show shrinkwrap
     stage star stars team token trust undeprecate unpublish unstar v view whoami why
@@ -98,7 +99,9 @@ def _verb(word: str) -> str:
     if word in _EXACT:
         return _EXACT[word]
     longer = [verb for spelling, verb in _VERBS if spelling.startswith(word)]
-    return longer[0] if len(longer) == 1 else "other"
+    if not longer:
+        return word
+    return longer[0] if len(longer) == 1 else "other"  # npm refuses an ambiguous one
 
 
 class Npm(NodeEcosystem):
@@ -115,6 +118,7 @@ class Npm(NodeEcosystem):
     age_keys = ("before", "enjoyby", "minreleaseage")
     age_unit = "d"
     variable_prefix = "npm_config_"
+    closed_cache = "npm_config_cache"
     naming_env = MappingProxyType({"npm_config_long": "true"})
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
@@ -144,7 +148,12 @@ class Npm(NodeEcosystem):
             return _as_other(op)
         if verb == "rebuild":  # it runs the install scripts of packages that are there already
             return op._replace(targets=())
+        if verb not in _EXACT and verb != UNKNOWN_VERB:
+            return unlisted(op)
         return op._replace(for_tool=verb in _FOR_TOOL, removes=verb == "uninstall")
+
+    def plain_install(self, machine: Machine) -> str:
+        return "npm update"
 
     def is_global(self, op: Operation) -> bool:
         return super().is_global(op) or op.verb == "link"

@@ -50,19 +50,20 @@ _VERBS: Mapping[str, str] = {
         "install-test it",
         "link ln",
         *"add dedupe deploy fetch import patch prune self-update unlink".split(),
-        *"with dlx create exec".split(),
+        "rebuild rb",
+        *"approve-builds patch-commit patch-remove with dlx create exec".split(),
     )
     for word in line.split()
 }
-_BUILT_IN = """
-    access adduser approve-builds audit bin bugs c cache cat-file cat-index catalog clean
-    completion config deprecate dist-tag dist-tags docs doctor env find-hash fund get help home
-    ignored-builds info init la licenses list ll login logout ls outdated owner pack patch-commit
-    patch-remove peers ping pkg prefix profile publish rb rebuild repo root runtime sbom search
-    set setup show star stars store team token undeprecate unpublish unstar v version view whoami
-    why
+# The verbs that download nothing. Any other word is a script or a program, or else an install.
+_INERT = """
+    access adduser audit bin bugs c cache cat-file cat-index catalog change clean completion config
+    deprecate dist-tag dist-tags docs doctor env find-hash fund get help home ignored-builds info
+    init la lane licenses list ll login logout ls outdated owner pack peers permissions ping pkg
+    prefix profile publish purge repo root runtime sbom search set set-script setup show stage star
+    stars store tasks team token undeprecate unpublish unstar v version view whoami why
 """.split()
-_OTHERS = (*_BUILT_IN, "run", "run-script", "start", "test")
+_OTHERS = (*_INERT, "run", "run-script", "start", "test")
 _RUNS = ("dlx", "create", "exec", "run", "run-script")
 _FOR_TOOL = ("install", "add", "remove", "update")
 _VERIFY = "pnpm_config_verify_deps_before_run"
@@ -86,13 +87,14 @@ class Pnpm(NodeEcosystem):
     proxy_variables = ("pnpm_config_http_proxy", "pnpm_config_https_proxy")
     no_proxy_variables = ("pnpm_config_no_proxy",)
     age_keys = ("minimumreleaseage",)
+    inert_verbs = _INERT
     offline_env = MappingProxyType({_VERIFY: "false"})
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         arguments = _GRAMMAR.read(argv, head)
         place = verb_place(arguments, _VERBS, _OTHERS)
         verb_is_first = place == 0
-        if arguments.operand(place) in ("recursive", "multi", "m"):
+        if arguments.operand(place) in ("recursive", "multi", "m", "pm"):
             place += 1
         if program in ("pnpx", "pnx"):
             verb, after_verb = "dlx", 0
@@ -125,7 +127,7 @@ class Pnpm(NodeEcosystem):
     def on_the_way(self, op: Operation, cwd: str) -> Operation | None:
         """From version 11, pnpm installs what is missing before it runs anything."""
         folder = os.path.join(cwd, op.directory)
-        if op.verb in _BUILT_IN or not project.has_dependencies(folder):
+        if op.verb in _INERT or not project.has_dependencies(folder):
             return None
         last_install = files.text(files.nearest(folder, "node_modules/.modules.yaml"))
         last_used = "".join(re.findall(r"packageManager\W+pnpm@(\S+)", last_install))
@@ -152,6 +154,9 @@ class Pnpm(NodeEcosystem):
         """Asked for its version, pnpm would first download the one that the project pins."""
         pinned = project.pinned_version(self.folder(op, machine), self.name)
         return version_in(pinned) or super().version(op, machine)
+
+    def closed_env(self, door: str) -> Mapping[str, str]:
+        return _variables("registry", door) | _variables("update_notifier", "false")
 
     def roots(self, op: Operation, machine: Machine) -> list[str]:
         roots = super().roots(op, machine)
@@ -267,7 +272,8 @@ def _classify(op: Operation) -> Operation:
         return op._replace(kind=Kind.PUBLISH)
     if words in (("env", "use"), ("env", "add"), ("runtime", "set")):
         return op._replace(kind=Kind.UNCOVERED, verb=" ".join(words), targets=())
-    if op.verb == "with":
+    fixes = op.verb == "audit" and any(word.startswith("--fix") for word in op.argv)
+    if fixes or op.verb in ("with", "rebuild", "approve-builds", "patch-commit", "patch-remove"):
         return op._replace(targets=())
     if words == ("store", "add"):
         return op._replace(targets=op.targets[1:])

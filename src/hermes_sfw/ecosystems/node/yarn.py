@@ -44,6 +44,12 @@ _FETCH_YARN = (("set", "version"), ("policies", "set-version"), ("plugin", "impo
 _BEFORE_VERB = ("global", "workspace", "workspaces")
 _VERBS = (*_INSTALLS, *_RUNS, *_BEFORE_VERB)
 _OTHERS = ("test", "start", "config", "info", "why")
+# The verbs of any version that download nothing, unless `on_the_way` says otherwise.
+_INERT = """
+    access audit autoclean bin cache check config constraints dir env explain generate-lock-entry
+    help info init licenses link list login logout node npm outdated owner patch-commit plugin
+    rebuild search stage tag team unlink versions why
+""".split()
 _CACHE_ARGUMENT = re.compile(r'(?m)^\s*"?--(?:[\w*]+\.)?cache-folder"?\s+"?([^"\r\n]+)')
 _LISTED = re.compile(r"(?<!\S)(@?[\w./-]+)@(?:npm:)?(\d[\w.+-]*)")
 _BUNDLED_VERSION = re.compile(r'name"?: ?"(?:yarn|@yarnpkg/cli)",[^{}]{0,80}version"?: ?"([\d.]+)')
@@ -62,6 +68,7 @@ class Yarn(NodeEcosystem):
     proxy_variables = ("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
     lock_files = ("yarn.lock",)
     age_keys = ("npmminimalagegate",)
+    inert_verbs = _INERT
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         arguments = _GRAMMAR.read(argv, head)
@@ -183,6 +190,11 @@ class Yarn(NodeEcosystem):
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "YARN_GLOBAL_FOLDER" if self._is_berry(op, machine) else "YARN_CACHE_FOLDER"
 
+    def closed_env(self, door: str) -> Mapping[str, str]:
+        """Yarn 1 takes each address from the lock file, so another registry would not stop it."""
+        quiet = {"YARN_ENABLE_TELEMETRY": "0", "npm_config_disable_self_update_check": "true"}
+        return {"YARN_HTTPS_PROXY": door, **quiet}
+
     def cache_users(self, op: Operation, machine: Machine) -> list[str]:
         return files.upwards(self.folder(op, machine), *_PNP_MAPS)
 
@@ -279,6 +291,8 @@ def _as_other(op: Operation) -> Operation:
     words = (op.verb, *op.targets[:1])
     if op.verb == "publish" or words == ("npm", "publish"):
         return op._replace(kind=Kind.PUBLISH)
+    if words == ("set", "resolution"):
+        return op._replace(targets=())
     if words in _FETCH_YARN or (op.verb == "init" and "-2" in op.argv):
         return op._replace(kind=Kind.UNCOVERED, verb=" ".join(words), targets=())
     return op._replace(kind=Kind.SCRIPT, targets=op.argv[op.arguments.places[-1] :])

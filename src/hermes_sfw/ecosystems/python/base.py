@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -94,6 +95,11 @@ class PythonEcosystem(Ecosystem):
             if wanted.intersection(map(installed.name_in, held)):
                 marks |= held
         return marks
+
+    def cache_users(self, op: Operation, machine: Machine) -> list[str]:
+        """uv and pdm can be set to install files as links into the cache."""
+        paths = (mark.partition(" ")[2] + "/METADATA" for mark in self.inventory(op, machine))
+        return [path for path in paths if os.path.islink(path)]
 
     def identify(self, mark: str) -> Iterable[Package]:
         return [installed.package(mark.partition(" ")[2])]

@@ -23,6 +23,7 @@ from ..model import (
     label,
     marked_since,
     too_old,
+    unlisted,
     version_in,
 )
 from ..names import normalise
@@ -45,7 +46,9 @@ GRAMMAR = Grammar(
     flags="--dry-run --help --isolated --no-proxy-env --pre --require-hashes --upgrade --user",
 )
 _FOR_TOOL = ("install", "uninstall", "download", "wheel")
-_OTHERS = "cache check config debug freeze hash help index inspect list search show".split()
+_INERT = (
+    "cache check completion config debug freeze hash help index inspect list search show".split()
+)
 _DONE = re.compile(r"^ *Successfully (installed|downloaded|uninstalled) (.+)", re.M)
 _ARCHIVE = re.compile(r"([\w.-]+?)-(\d[^-]*)(?:(?:-[^-]+){3,4}\.whl|\.tar\.gz)")
 _SAVED = re.compile(r"^Saved .*?([\w.]+)-(\d[^-/\s]*)(?:-\S+\.whl|\.tar\.gz)\s*$", re.M)
@@ -66,10 +69,12 @@ class Pip(PythonEcosystem):
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         arguments = GRAMMAR.read(argv, head)
-        place = verb_place(arguments, _FOR_TOOL, _OTHERS)
+        place = verb_place(arguments, _FOR_TOOL, _INERT)
         verb = known_verb(arguments.operand(place))
-        if verb not in (*_FOR_TOOL, "lock", UNKNOWN_VERB) or arguments.has("-h", "--help"):
+        if not verb or verb in _INERT or arguments.has("-h", "--help"):
             return None
+        if verb not in (*_FOR_TOOL, "lock", UNKNOWN_VERB):
+            return unlisted(Operation(self, Kind.INSTALL, program, verb, argv, head, arguments))
         return Operation(
             self,
             Kind.INSTALL,
@@ -113,6 +118,13 @@ class Pip(PythonEcosystem):
 
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "PIP_CACHE_DIR"
+
+    def closed_env(self, door: str) -> Mapping[str, str]:
+        return {"PIP_PROXY": door, "PIP_RETRIES": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+
+    def is_at_hand(self, machine: Machine) -> bool:
+        """Each new virtual environment brings one."""
+        return True
 
     def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
         version = self.version(op, machine)

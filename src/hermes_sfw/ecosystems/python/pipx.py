@@ -17,6 +17,7 @@ from ..model import (
     ReleaseAge,
     Switch,
     known_verb,
+    unlisted,
 )
 from ..options import Arguments, Grammar
 from . import installed, pip, requirements, uv
@@ -32,6 +33,10 @@ _INSTALLS = (
     "reinstall-all",
     UNKNOWN_VERB,
 )
+_INERT = """
+    cache completions ensurepath environment exec expose health help interpreter list pin unexpose
+    uninject uninstall uninstall-all unpin
+""".split()
 
 
 class Pipx(PythonEcosystem):
@@ -59,7 +64,9 @@ class Pipx(PythonEcosystem):
         if verb == "runpip" and rest:
             inside = pip.ECOSYSTEM.parse("pip", argv, arguments.places[-1] + 1)
             return inside._replace(for_tool=False) if inside else None
-        return op if verb in _INSTALLS else None
+        if verb in _INSTALLS:
+            return op
+        return None if verb in ("", "run", "runpip", *_INERT) else unlisted(op)
 
     def _backends(self) -> Iterator[Operation]:
         """An install by pip and one by uv, since the settings of either may apply."""

@@ -42,6 +42,7 @@ class Uv(PythonEcosystem):
         "add, remove, sync, lock, export, pip install/uninstall/compile/sync, tool install"
     )
     cache_options = ("--cache-dir",)
+    closed_cache = "UV_CACHE_DIR"
     offline_env = MappingProxyType({"UV_OFFLINE": "1"})
     file_options = ("-r", "--requirement", "--requirements", "--with-requirements")
     constraint_options = ("-c", "--constraint", "--constraints", "--override", "--overrides", "-b")
@@ -133,10 +134,16 @@ class Uv(PythonEcosystem):
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "UV_CACHE_DIR"
 
-    def cache_users(self, op: Operation, machine: Machine) -> list[str]:
-        """With `link-mode = "symlink"`, installed files are links into the cache."""
-        paths = (mark.partition(" ")[2] + "/METADATA" for mark in self.inventory(op, machine))
-        return [path for path in paths if os.path.islink(path)]
+    def closed_env(self, door: str) -> Mapping[str, str]:
+        """uv has no proxy variable of its own."""
+        return self.offline_env
+
+    def is_at_hand(self, machine: Machine) -> bool:
+        """hatch, prek and tox bring their own."""
+        return True
+
+    def plain_install(self, machine: Machine) -> str:
+        return "uv sync" if files.nearest(machine.cwd, "uv.lock") else self.example
 
     def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
         version = self.version(op, machine)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..model import UNKNOWN_VERB, Ecosystem, Kind, Operation, known_verb
+from ..model import UNKNOWN_VERB, Ecosystem, Kind, Operation, known_verb, unlisted
 from ..options import Arguments, Grammar
 
 _VALUED = """
@@ -32,6 +32,14 @@ _FOR_TOOL = (
 )
 _RESOLVES = ("audit", "build", "check", "format", "tree")
 _INSTALLS = (*_FOR_TOOL, "tool upgrade", "tool update", UNKNOWN_VERB)
+# These download no package, unless `_may_download` says so.
+_INERT = (
+    *("", "pip", "tool"),
+    *"auth cache clean generate-shell-completion help init python self venv version".split(),
+    "workspace",
+    *(f"pip {verb}" for verb in "check freeze help list ls show tree".split()),
+    *(f"tool {verb}" for verb in "audit dir ensurepath list ls uninstall update-shell".split()),
+)
 _RUNS = ("run", "tool run", "tool uvx")
 # A comma between two packages, but not one in `a>1,<2` or `a[x,y]`.
 _COMMA = r",(?=[A-Za-z])(?![^[]*\])"
@@ -90,7 +98,9 @@ def _classify(op: Operation, rest: tuple[str, ...]) -> Operation | None:
         return op
     if op.verb == "publish":
         return op._replace(kind=Kind.PUBLISH)
-    return op._replace(kind=Kind.IMPLICIT, targets=()) if _may_download(op, rest) else None
+    if _may_download(op, rest):
+        return op._replace(kind=Kind.IMPLICIT, targets=())
+    return None if op.verb in _INERT else unlisted(op)
 
 
 def _may_download(op: Operation, rest: tuple[str, ...]) -> bool:

@@ -1,0 +1,39 @@
+"""Which members of a workspace a command runs its script in."""
+
+from __future__ import annotations
+
+import os
+from itertools import pairwise
+
+from .. import files
+from ..model import Operation
+from . import project
+
+_CHOOSE = ("-w", "--workspace", "-F", "--filter", "--filter-prod")
+_ALL = ("-r", "--recursive", "--workspaces", "--ws")
+_WORDS_FOR_ALL = ("workspaces", "recursive", "multi", "m")
+
+
+def chosen_members(op: Operation, folder: str) -> dict[str, files.Table]:
+    """The package.json of each member that `op` chooses, by path.
+
+    A choice that is neither a name nor a path, such as `web...`, counts as all of them.
+    """
+    before_script = op.argv[op.head : op.arguments.places[-1] if op.arguments.places else None]
+    choices = op.arguments.values(*_CHOOSE)
+    choices += [name for word, name in pairwise(before_script) if word == "workspace"]
+    wants_all = op.arguments.has(*_ALL) or any(word in _WORDS_FOR_ALL for word in before_script)
+    if not (choices or wants_all):
+        return {}
+
+    members: dict[str, files.Table] = {}
+    for path in files.upwards(folder, "package.json"):
+        members |= project.manifests(os.path.dirname(path))
+    chosen: dict[str, files.Table] = {}
+    for choice in choices:
+        place = os.path.normpath(f"{folder}/{choice}/package.json")
+        found = {p: each for p, each in members.items() if p == place or each.get("name") == choice}
+        if not found and os.path.isfile(place):
+            found = {place: files.json_table(files.text(place))}
+        chosen |= found or members
+    return chosen or members

@@ -1,0 +1,139 @@
+"""Task runners: programs that make environments, or run recipes, and install as they go."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
+
+from . import files
+from .launch import plain_name
+from .model import Ecosystem, Kind, Machine, Operation
+from .options import Grammar
+
+
+class Runner(NamedTuple):
+    """What is known of one task runner. Each list is one string, split at blanks."""
+
+    inert: str = ""  # verbs and options with which it downloads nothing; a slash joins two verbs
+    only: str = ""  # if given, the only verbs with which it downloads
+    recipes: str = ""  # its files, if it downloads only when they say so
+    directory: str = ""  # options that choose its folder
+    file: str = ""  # options that choose its file
+
+
+_HOOKS = Runner(
+    "install uninstall init-templatedir clean gc cache list sample-config migrate-config"
+    " validate-config validate-manifest help"
+)
+_MAKE = Runner("-v", "", "GNUmakefile makefile Makefile", "-C --directory", "-f --file --makefile")
+_INVOKE = Runner("-l --list", "", "tasks.py tasks", "-r --search-root")
+RUNNERS: Mapping[str, Runner] = MappingProxyType(
+    {
+        "tox": Runner(),
+        "nox": Runner("-l --list --list-sessions"),
+        "hatch": Runner(
+            "clean config new project status python env/show env/find env/remove env/prune dep/show"
+        ),
+        "pre-commit": _HOOKS,
+        "prek": _HOOKS,
+        "pyproject-build": Runner(),
+        "pip-compile": Runner(),
+        "pip-sync": Runner(),
+        "cibuildwheel": Runner("--print-build-identifiers"),
+        "install-peerdeps": Runner(),
+        "setup.py": Runner(only="install develop easy_install"),
+        "flit": Runner(only="install"),
+        "maturin": Runner(only="develop build"),
+        "rush": Runner(only="install update add"),
+        "rye": Runner(only="add sync install lock build"),
+        "make": _MAKE,
+        "gmake": _MAKE,
+        "just": Runner(
+            "-l --list -s --show --summary --dump --fmt",
+            recipes="justfile Justfile .justfile JUSTFILE",
+            directory="-d --working-directory",
+            file="-f --justfile",
+        ),
+        "task": Runner(
+            "-l --list -a --list-all --summary",
+            recipes="[Tt]askfile.y*ml [Tt]askfile.dist.y*ml",
+            directory="-d --dir",
+            file="-t --taskfile",
+        ),
+        "mise": Runner(
+            "exec x activate env ls list current which where doctor trust settings version help",
+            recipes="mise*.toml .mise*.toml mise .mise .config/mise* mise-tasks .mise-tasks",
+            directory="-C --cd",
+        ),
+        "invoke": _INVOKE,
+        "inv": _INVOKE,
+        "poe": Runner("", "", "poe_tasks.* pyproject.toml", "-C --directory"),
+    }
+)
+_PREPARES_HOOKS = ("--install-hooks", "--prepare-hooks")
+
+
+class Tasks(Ecosystem):
+    """Every task runner. Which managers one starts is not predicted: all of it is watched."""
+
+    name = "tasks"
+    programs = tuple(RUNNERS)
+
+    def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
+        runner = RUNNERS[program]
+        arguments = Grammar(f"{runner.directory} {runner.file}").read(argv, head)
+        verb = arguments.operand(0)
+        op = Operation(self, Kind.TASK, program, "", argv, head, arguments)
+        if verb == "publish" and not runner.recipes:
+            return op._replace(kind=Kind.PUBLISH, verb=verb)
+        if _is_inert(op, runner) or (runner.only and verb not in runner.only.split()):
+            return None
+        if runner.recipes:
+            directory = os.path.join("", *arguments.values(*runner.directory.split()))
+            return op._replace(kind=Kind.RECIPE, directory=directory)
+        return op
+
+    def outside_folders(self, machine: Machine) -> Iterable[str]:
+        from glob import escape, glob
+
+        env, support = machine.env, machine.path("~/Library/Application Support")
+        data = env.get("XDG_DATA_HOME") or machine.path("~/.local/share")
+        hooks = env.get("PRE_COMMIT_HOME") or f"{machine.cache_home}/pre-commit"
+        patterns = {
+            env.get("HATCH_DATA_DIR") or f"{data}/hatch": ["env/virtual/*/*/*"],
+            f"{support}/hatch": ["env/virtual/*/*/*"],
+            hooks: ["repo*/py_env-*", "repo*/node_env-*/lib"],
+            env.get("PREK_HOME") or f"{machine.cache_home}/prek": ["hooks/*", "hooks/*/lib"],
+        }
+        paths = (f"{escape(home)}/{each}" for home, below in patterns.items() for each in below)
+        return [folder for path in paths for folder in glob(path)]
+
+    def source_urls(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """A hook is a package from a git repository."""
+        if op.program not in ("pre-commit", "prek"):
+            return ()
+        path = files.nearest(machine.cwd, ".pre-commit-config.yaml", "prek.toml")
+        return re.findall(r"""\brepo *[:=] *["']?(\w+://[^\s"']+)""", files.text(path))
+
+
+def _is_inert(op: Operation, runner: Runner) -> bool:
+    """After a verb, an option may be meant for the program that the task runs."""
+    arguments, inert = op.arguments, runner.inert.split()
+    verbs = {arguments.operand(0), "/".join(arguments.operands[:2])}
+    if verbs.intersection(inert):
+        return not arguments.has(*_PREPARES_HOOKS)
+    first_operand = arguments.places[0] if arguments.places else len(op.argv)
+    leading = {option.name for option in arguments.options if option.start < first_operand}
+    return bool(leading.intersection((*inert, "-h", "--help", "--version")))
+
+
+ECOSYSTEM = Tasks()
+
+
+def as_task(argv: Sequence[str]) -> Operation:
+    """Any command at all, as one that is to run behind the firewall as a whole."""
+    arguments = Grammar("").read((), 0)
+    return Operation(ECOSYSTEM, Kind.TASK, plain_name(argv[0]), "", tuple(argv), 1, arguments)

@@ -1,0 +1,120 @@
+"""Follows one operation of a manager: into its scripts, its recipes and the command it runs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+
+from ..ecosystems import files
+from ..ecosystems.model import Kind, Operation
+from ..ecosystems.node.workspace import chosen_members
+from ..shell.call import ELSEWHERE, Call
+from ..shell.syntax import HOLE, Source, Word
+from ..shell.walk import Walker
+from .guesses import DOWNLOADS
+from .sites import Note, Placement
+
+LOOK_AT_FILES = 200  # its cost in the budget, whose unit is about one character of shell text
+_BY_FILES = (Kind.SCRIPT, Kind.CARRIER, Kind.LOOK_UP)  # the project may make these download
+
+
+class Operations:
+    """Hands what each operation downloads to `placement`, and what it starts to `walker`."""
+
+    def __init__(self, walker: Walker, placement: Placement) -> None:
+        self._walker, self._values, self._placement = walker, walker.values, placement
+        self.fetches: list[Operation] = []  # of a repository or an archive
+        self._running: set[tuple[str, str]] = set()  # package scripts, to stop recursion
+        self._answers: dict[tuple[object, ...], Operation | None] = {}
+
+    def follow(self, op: Operation, call: Call) -> None:
+        """Deal with the operation that `call` asks for."""
+        is_here = bool(self._values.places) and all(c.role != ELSEWHERE for c in call.chain())
+        if is_here and op.kind is not Kind.FETCH:
+            op = self._by_files(op.ecosystem.resolved, op) or op
+        if op.kind is Kind.RECIPE:
+            task = self._by_files(self._as_task, op) if is_here else None
+            return self._placement.download([task], call) if task else None
+
+        if op.kind in DOWNLOADS:
+            self._placement.download([op], call)
+        elif op.kind is Kind.UNCOVERED:
+            note = Note(f"sfw cannot cover `{op.title}`", op, self._values.cwd)
+            self._placement.notes.append(note)
+        elif op.kind is Kind.FETCH:
+            self.fetches.append(op)
+        elif op.kind is Kind.SCRIPT:
+            self._package_scripts(op, call)
+        elif op.kind is Kind.FRONT:
+            for argv in op.ecosystem.stands_for(op, self._values.last_known_directory):
+                self._start(argv, call, op.directory)
+        elif op.kind is Kind.LOOK_UP:
+            self._placement.needs_the_registry(call)
+
+        if op.kind in _BY_FILES and self._values.places:
+            if not os.access(self._values.last_known_directory, os.F_OK):
+                self._walker.missed_a_script = True
+            elif implied := self._by_files(op.ecosystem.on_the_way, op):
+                self._placement.download([implied], call)
+        if op.kind is Kind.PUBLISH or (op.inner and "publish" in op.argv[op.inner :]):
+            self._placement.publishes(call)
+        self._follow_inner(op, call)
+
+    def _by_files(
+        self, question: Callable[[Operation, str], Operation | None], op: Operation
+    ) -> Operation | None:
+        """The answer for the current directory, which is worked out only once."""
+        cwd = self._values.cwd or ""
+        key = (question, cwd, op.argv)
+        if key not in self._answers:
+            self._values.spend(LOOK_AT_FILES // 8)
+            self._answers[key] = question(op, self._values.last_known_directory)
+        return self._answers[key]
+
+    def _as_task(self, op: Operation, cwd: str) -> Operation | None:
+        """Recipes that cannot be seen yet count too: `exec` looks again when their turn comes."""
+        from .recipes import mentioned
+
+        folder = self._values.path(op.directory)
+        is_unseen = HOLE in folder + "".join(op.arguments.values("-f")) or not os.path.isdir(folder)
+        uncovered = () if is_unseen or self._values.has_written_recipes else mentioned(op, cwd)
+        return None if uncovered is None else op._replace(kind=Kind.TASK, targets=uncovered)
+
+    def _follow_inner(self, op: Operation, call: Call) -> None:
+        """Follow the command that the manager runs, as in `uv run pip install x`."""
+        if op.code:
+            self._walker.child(Source(op.code), call)
+        elif op.inner_as:
+            self._start((*op.inner_as.split(), *op.argv[op.inner + 1 :]), call, op.directory)
+        elif op.inner:
+            self._walker.carry(call, op.inner, op.directory)
+
+    def _start(self, argv: Sequence[str], call: Call, directory: str) -> None:
+        """Follow a command that is not written in the text, so that its prefix goes on `call`."""
+        words = [call.words[0], *(Word(text, -1, -1) for text in argv)]
+        self._walker.carry(call._replace(words=words), 1, directory)
+
+    def _package_scripts(self, op: Operation, call: Call) -> None:
+        """Walk the scripts of package.json that `op` runs."""
+        values = self._values
+        start = values.path(op.directory)
+        manifests = {}
+        if values.places:
+            manifests = chosen_members(op, values.last_known_directory if HOLE in start else start)
+        if not manifests and (nearest := values.nearest(start, "package.json")):
+            values.spend(len(nearest[1]) // 16)
+            manifests = {nearest[0]: files.json_table(nearest[1])}
+        if not manifests:
+            self._walker.missed_a_script = True
+        for path, manifest in manifests.items():
+            key = (path, op.targets[0])
+            if key in self._running:
+                continue
+            self._running.add(key)
+            places, values.places = values.places, [os.path.dirname(path)]
+            try:
+                for text in op.ecosystem.scripts(op, manifest):
+                    self._walker.child(Source(text), call)
+            finally:
+                values.places = places
+                self._running.discard(key)

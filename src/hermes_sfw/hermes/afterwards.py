@@ -1,0 +1,59 @@
+"""What is noticed after a call: an install that the door stopped, or one that nobody saw."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..config import SFWConfig
+from ..pipeline.request import Caller, Place, Request
+from ..pipeline.sentry import changed_folders
+from ..result import Refusal, SFWResult, stopped_at_the_door
+from ..runtime.door import was_in_the_way
+from ..shell.syntax import HOLE
+from . import compat
+from .session import Session
+
+_CLOCK_TICK = 0.005  # seconds by which a file's time may lag behind the clock
+
+
+class Watch(NamedTuple):
+    """A command that has been started, and the directories that it may work in."""
+
+    command: str  # as the agent wrote it
+    directories: Sequence[str]
+    since: int  # in nanoseconds
+
+    @classmethod
+    def begin(cls, command: str, directories: Sequence[str | None]) -> Watch:
+        """Start to watch now."""
+        known = [each for each in dict.fromkeys(directories) if each and HOLE not in each]
+        return cls(command, known, time.time_ns() - int(_CLOCK_TICK * 1e9))
+
+    def stopped_install(self, knocked: bool, reply: Mapping[str, Any]) -> list[SFWResult]:
+        """Advice for a command in which a manager met the closed door, or was set offline."""
+        failed_offline = reply.get("exit_code") and was_in_the_way(str(reply.get("output")))
+        if knocked or (failed_offline and "offline" not in self.command.lower()):
+            return [stopped_at_the_door(self.command)]
+        return []
+
+    def hidden_install(self, config: SFWConfig, session: Session) -> list[SFWResult]:
+        """The verdict on packages that have appeared, if no run of ours accounts for them."""
+        folders = changed_folders(self.directories, self.since)
+        if not folders:
+            return []
+        from ..pipeline.hindsight import judge_newcomers
+
+        def place() -> Place:
+            directory = next(filter(os.path.isdir, self.directories), "/")
+            try:
+                return Place(directory, session.place().env)
+            except Refusal:  # the terminal is busy
+                return Place(directory, os.environ)
+
+        caller = Caller(place=place, redact=compat.redact)
+        request = Request(self.command, config, session.profile, caller)
+        result = judge_newcomers(request, folders, self.since)
+        return [result] if result else []

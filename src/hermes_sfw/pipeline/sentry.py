@@ -1,0 +1,47 @@
+"""Looks whether packages appeared in a project during a command, at the cost of a few `stat`s."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from ..ecosystems import files
+from ..ecosystems.python import installed
+
+_MAX_CHILDREN = 64  # folders of a project that may be an environment, or a project of their own
+_MARKS_OF_A_PROJECT = ("node_modules", ".venv", "venv", "pyproject.toml", "package.json")
+
+
+def changed_folders(directories: Iterable[str], moment: int) -> set[str]:
+    """The projects and environments near these directories whose list of packages has changed."""
+    places = set(directories)
+    places |= {os.path.dirname(files.nearest(each, *_MARKS_OF_A_PROJECT)) for each in places}
+    places |= {os.path.dirname(files.nearest(each, "node_modules", ".venv")) for each in places}
+    folders = {folder for place in places if place for folder in (place, *_children(place))}
+    return {folder for folder in folders if any(_changed(path, moment) for path in _lists(folder))}
+
+
+def _children(folder: str) -> list[str]:
+    with suppress(OSError, ValueError), os.scandir(folder) as entries:
+        names = [each.name for each in entries if each.is_dir() and each.name != "node_modules"]
+        names.sort(key=lambda name: "env" not in name)
+        return [f"{folder}/{name}" for name in names[:_MAX_CHILDREN]]
+    return []
+
+
+def _lists(folder: str) -> Iterator[str]:
+    """The folders and files that change when a package is added to a project or an environment."""
+    modules = f"{folder}/node_modules"
+    if os.access(modules, os.F_OK):
+        yield modules
+        yield from (f"{modules}/{name}" for name in files.names(modules) if name[0] in ".@")
+    if os.access(f"{folder}/pyvenv.cfg", os.F_OK):
+        yield from installed.sites(folder)
+
+
+def _changed(path: str, moment: int) -> bool:
+    try:
+        return os.stat(path).st_mtime_ns >= moment
+    except OSError:
+        return False

@@ -1,0 +1,66 @@
+"""Small scripts at the front of PATH, through which a program's calls of a manager reach us."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+
+INSIDE_SCRIPT = "FIREWALLED_SCRIPT"  # set for all that runs behind the firewall as a whole
+FROM_INSIDE = "--inside"  # tells `exec` that a shim of such a run calls it
+
+_PUBLISHERS = ("npm", "pnpm", "yarn", "bun", "cargo", "uv", "poetry", "pdm")
+
+
+def harmless_sfw(env: Mapping[str, str], folder: str) -> dict[str, str]:
+    """Make `sfw COMMAND` in a script just run COMMAND, since the script is behind sfw already."""
+    _write(folder, "sfw", 'while [ "${1#-}" != "$1" ]; do shift; done\nexec "$@"')
+    return _first_on_path(env, folder)
+
+
+def routing(
+    env: Mapping[str, str], folder: str, managers: Iterable[str], prefix: Sequence[str]
+) -> dict[str, str]:
+    """For a program outside the firewall: each manager that it starts by name is routed."""
+    for name, path in _found(managers, env).items():
+        _write(folder, name, f'exec {shlex.join([*prefix, "--", path])} "$@"')
+    return _first_on_path(env, folder)
+
+
+def inside_task(
+    own: Mapping[str, str],
+    env: Mapping[str, str],
+    folder: str,
+    uncovered: Iterable[str],
+    prefix: Sequence[str],
+) -> None:
+    """For a task behind the firewall, whose PATH has `folder` already.
+
+    `exec` gets to see a publish, and each call of an `uncovered` program. A manager also gets our
+    variables back if the task dropped them, as tox and turbo do. `own` holds the user's.
+    """
+    ours = (f"{n}={v}" for n, v in env.items() if own.get(n) != v and n.isidentifier())
+    exports = shlex.join(pair for pair in ours if not pair.startswith("PATH="))
+    restore = f'[ -n "${INSIDE_SCRIPT}" ] || export {exports}'
+    for name, path in _found((*_PUBLISHERS, *uncovered), own).items():
+        pattern = "*publish*" if name in _PUBLISHERS else "*"
+        through_us = shlex.join([*prefix, FROM_INSIDE, "--", path])
+        choice = f'case "$*" in {pattern}) exec {through_us} "$@";; esac'
+        _write(folder, name, f'{restore}\n{choice}\nexec {shlex.quote(path)} "$@"')
+
+
+def _found(names: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:
+    paths = {name: shutil.which(name, path=env.get("PATH")) for name in names}
+    return {name: os.path.abspath(path) for name, path in paths.items() if path}
+
+
+def _write(folder: str, name: str, script: str) -> None:
+    os.makedirs(folder, exist_ok=True)
+    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+    with open(os.open(f"{folder}/{name}", flags, 0o700), "wb") as file:
+        file.write(os.fsencode(f"#!/bin/sh\n{script}\n"))
+
+
+def _first_on_path(env: Mapping[str, str], folder: str) -> dict[str, str]:
+    return {**env, "PATH": folder + os.pathsep + env.get("PATH", os.defpath)}

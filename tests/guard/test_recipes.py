@@ -1,0 +1,110 @@
+"""A Makefile or the like is routed if it, or what it leads to, mentions a manager."""
+
+import json
+
+import pytest
+
+from tests.guard.labelled import judge, label
+
+C = "all:\n\tcc -o app main.c\ninstall:\n\tcp app /usr/bin\n"
+
+
+def decision(folder, command, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return label(judge(command, folder))
+
+
+@pytest.mark.parametrize(
+    "command, files",
+    [
+        ("make test", {"Makefile": "deps:\n\tnpm ci\n"}),
+        ("make", {"GNUmakefile": "a:\n\t$(PYTHON) -m pip install .\n"}),
+        ("make", {"makefile": "a:\n\t$(CARGO) build\n"}),
+        ("make", {"Makefile": "a:\r\n\t@tox\r\n".encode("utf-16")}),
+        ("make", {"Makefile": "a:\n\t$(PYTHON) -m build\n"}),
+        ("make", {"Makefile": "a:\n\tpython setup.py develop\n"}),
+        ("make", {"Makefile": "a:\n\t$(GO) mod download\n"}),
+        ("make -C a -C b", {"a/b/Makefile": "a:\n\tuv sync\n"}),
+        ("make -f ci.mk", {"ci.mk": "a:\n\tuv sync\n", "Makefile": C}),
+        ("make", {"Makefile": "-include $(ROOT)/mk/*.mk\n", "mk/a.mk": "a:\n\tnox\n"}),
+        ("make", {"Makefile": "a:\n\t$(MAKE) -C web\n", "web/Makefile": "a:\n\tyarn\n"}),
+        (
+            "make",
+            {
+                "Makefile": "a:\n\t@bin/setup\n",
+                "bin/setup": "#!/bin/sh\n. ./b.sh",
+                "b.sh": "uv sync",
+            },
+        ),
+        ("make", {"Makefile": "a:\n\tnode a.js\n", "a.js": "exec('npm ci')"}),
+        (
+            "cd sub && just",
+            {"justfile": "import 'a.just'\n", "a.just": "a:\n  uv sync", "sub/a": ""},
+        ),
+        ("just", {"justfile": "mod web\n", "web.just": "a:\n  uv sync"}),
+        ("task", {"Taskfile.yml": "includes:\n  a: ./a.yml\n", "a.yml": "cmds: [npm ci]"}),
+        ("mise setup", {"mise-tasks/setup": "#!/bin/sh\nnpm ci"}),
+        ("inv setup", {"tasks.py": "c.run('pip install .')"}),
+        ("pdm run setup", {"pyproject.toml": '[tool.pdm.scripts]\nsetup = "npm ci"\n'}),
+        ("npm test", {"package.json": '{"scripts": {"test": "make"}}', "Makefile": "a:\n\ttox"}),
+        ("./make", {"make": "#!/bin/sh\nnpm ci\n"}),
+        (
+            "make",
+            {
+                "Makefile": " ".join(f"{n}.sh" for n in range(600)),
+                **{f"{n}.sh": "" for n in range(600)},
+            },
+        ),
+    ],
+)
+def test_it_is_routed(tmp_path, command, files):
+    assert decision(tmp_path, command, files) == "route"
+
+
+@pytest.mark.parametrize(
+    "command, files",
+    [
+        ("make install", {"Makefile": C, "README.md": "npm ci", "main.c": "/* pip */"}),
+        ("sudo make install", {"Makefile": C}),
+        ("make", {"Makefile": "a:\n\tgo vet; cat README LICENSE.md\n", "README": "npm ci"}),
+        ("make", {"Makefile": "include Makefile\na:\n\t$(MAKE) -C .\n"}),
+        ("make --version", {"Makefile": "a:\n\tnpm ci\n"}),
+        ("make -C c", {"Makefile": "a:\n\tnpm ci\n", "c/Makefile": C}),
+        ("ssh host make", {"Makefile": "a:\n\tnpm ci\n"}),
+        ("pdm test", {"pyproject.toml": '[tool.pdm.scripts]\ntest = "pytest"\n'}),
+        ("pnpm frobnicate", {"package.json": '{"scripts": {"frobnicate": "true"}}'}),
+        ("yarn frobnicate", {"package.json": "{}", "node_modules/.bin/frobnicate": ""}),
+    ],
+)
+def test_it_is_left_alone(tmp_path, command, files):
+    assert decision(tmp_path, command, files) == "allow"
+
+
+@pytest.mark.parametrize(
+    "command, wanted",
+    [
+        ("npm run setup -w @x/a", "route"),
+        ("npm run setup -w packages/a", "route"),
+        ("npm run setup -w @x/b", "allow"),
+        ("npm run setup --workspaces", "route"),
+        ("npm run setup", "allow"),
+        ("yarn workspace @x/a setup", "route"),
+        ("yarn workspace @x/b setup", "allow"),
+        ("yarn workspaces foreach -A run setup", "route"),
+        ("pnpm --filter '@x/*' run setup", "route"),
+        ("cd packages/b && pnpm -F @x/a run setup", "route"),
+        ("bun --filter @x/a setup", "route"),
+        ("lerna run setup", "route"),
+        ("nx run @x/a:setup", "route"),
+        ("turbo run lint", "allow"),
+    ],
+)
+def test_the_members_of_a_workspace(tmp_path, command, wanted):
+    files = {
+        "package.json": {"workspaces": ["packages/*"]},
+        "packages/a/package.json": {"name": "@x/a", "scripts": {"setup": "pip install x"}},
+        "packages/b/package.json": {"name": "@x/b", "scripts": {"setup": "true"}},
+    }
+    assert decision(tmp_path, command, {n: json.dumps(v) for n, v in files.items()}) == wanted

@@ -1,0 +1,113 @@
+"""A routed task behaves as it did without the plugin."""
+
+import json
+
+import pytest
+
+from tests.hermes.host import verdict
+from tests.standin.server import Response, Server
+from tests.support import canned
+
+MENTION = "deps:\n\tnpm install standin-good\n"
+
+
+def test_it_keeps_its_variables_input_jobserver_and_exit_code(world, host):
+    world.write("Makefile", "top:\n\t+@eval $$COMMAND\n")
+    both = "a:\n\t@touch a.up; timeout 20 sh -c 'until [ -e b.up ]; do sleep .05; done'\n"
+    last = "b:\n\t@touch b.up\ntest: a b\n\t@echo $$MY_TOKEN; cat; exit 7\n"
+    world.write("inner.mk", both + last + MENTION)
+    world.env["MY_TOKEN"] = "made-up"
+    plugin = host()
+
+    def through_an_outer_make(args):
+        done = world.run("make -j2", env={"COMMAND": args["command"]}, input="typed\n")
+        return {"output": done.stdout + done.stderr, "exit_code": done.returncode}
+
+    result = plugin.call("terminal", {"command": "make -f inner.mk test"}, through_an_outer_make)
+    assert (verdict(result), result["exit_code"]) == ("clean", 2)
+    assert "made-up\ntyped\n" in result["output"] and "Error 7" in result["output"]
+    assert "jobserver" not in result["output"]
+
+
+def test_it_reaches_local_servers_and_other_hosts(world, host):
+    server = Server(lambda request: Response(200, b"local\n"))
+    calls = f"curl -sS {server.url}; curl -sS https://api.example/standin-good"
+    world.write("Makefile", f"test:\n\t@{calls}\n{MENTION}")
+    result = host(unchecked="block").terminal("make test")
+    server.close()
+    assert (verdict(result), result["exit_code"]) == ("clean", 0), result
+    assert result["output"].startswith('local\n{"name": "standin-good"')
+
+
+@pytest.mark.parametrize("unchecked", ["warn", "block"])
+def test_a_target_that_publishes_works_with_its_note(world, host, unchecked):
+    received = []
+    registry = Server(lambda request: received.append(request.method) or Response(200, b"{}"))
+    world.write("package.json", json.dumps({"name": "app", "version": "1.0.0"}))
+    login = f"{registry.url.removeprefix('http:')}/:_authToken=made-up"
+    world.write(".npmrc", f"{login}\n")
+    publish = f"npm publish --registry {registry.url} --proxy null --https-proxy null"
+    world.write("Makefile", f"release:\n\tnpm install standin-good\n\t{publish}\n")
+    world.write(
+        "package.json",
+        json.dumps(
+            {"name": "app", "version": "1.0.0", "scripts": {"prepack": "echo proxy=$HTTPS_PROXY"}}
+        ),
+    )
+
+    result = host(unchecked=unchecked).terminal("make release")
+    registry.close()
+    assert (verdict(result), result["exit_code"], "PUT" in received) == (
+        "unchecked",
+        0,
+        True,
+    ), result
+    assert "`npm publish` ran outside" in result["sfw"]["findings"][0]["reason"]
+    assert result["sfw"]["installed"] == ["standin-good"]
+    assert f"proxy={world.env['HTTPS_PROXY']}\n" in result["output"]
+
+
+def test_what_sfw_cannot_cover_keeps_its_note(world, host):
+    world.write(world.bin / "go", "#!/bin/sh\necho go ran\n", executable=True)
+    world.write("Makefile", "deps:\n\t@go mod download\nvet:\n\t@go vet\n")
+    plugin = host()
+    assert verdict(plugin.terminal("make vet")) == "clean"
+    result = plugin.terminal("make deps")
+    assert (verdict(result), result["output"]) == ("unchecked", "go ran\n")
+    result = host(unchecked="block").terminal("make deps")
+    assert (verdict(result), result["output"]) == ("refused", "")
+
+
+@pytest.mark.parametrize("fault", ["missing", "broken", "setting"])
+def test_without_a_usable_firewall_it_runs_with_the_managers_offline(world, host, fault):
+    world.init("npm")
+    world.write("Makefile", f"test:\n\t@echo tested\n{MENTION}")
+    settings = {"timeout": "soon"} if fault == "setting" else {}
+    if fault == "missing":
+        settings["sfw_bin"] = "/absent/sfw"
+    elif fault == "broken":
+        canned.script(world, "echo 'Failed to prepare firewall binary' >&2; exit 1")
+        del world.env["HERMES_SFW_RELAY"]
+    plugin = host(**settings)
+
+    result = plugin.terminal("make test")
+    assert (verdict(result), result["exit_code"], result["output"]) == ("unchecked", 0, "tested\n")
+    assert "offline" in result["sfw"]["findings"][0]["reason"]
+    assert plugin.terminal("make deps")["exit_code"] == 2
+    assert (world.find("standin-good"), world.raw_hosts) == ([], [])
+
+
+@pytest.mark.parametrize("manager", ["pnpm10", "pnpm12"])
+def test_a_script_that_is_named_like_a_verb_keeps_its_secrets(world, host, manager):
+    world.use(manager)
+    world.write("package.json", json.dumps({"scripts": {"deploy": "echo [$MY_TOKEN]"}}))
+    world.env["MY_TOKEN"] = "made-up"
+    # pnpm 10 takes the bare word for its own verb.
+    command = "pnpm run deploy" if manager == "pnpm10" else "pnpm deploy"
+    assert "[made-up]" in host().terminal(command)["output"]
+
+
+def test_a_cd_before_an_install_holds(world, host):
+    world.init("npm", "app")
+    result = host(guard="redirect").terminal("cd app && npm install standin-good && pwd")
+    assert verdict(result) == "clean" and result["output"].endswith("/app\n")

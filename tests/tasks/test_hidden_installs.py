@@ -1,0 +1,121 @@
+"""Installs that no reading can see: noticed afterwards, or with `unchecked: block` stopped."""
+
+import json
+import re
+
+import pytest
+
+from tests.hermes.host import verdict
+from tests.support.hermes import terminal
+
+BAD = "standin-malicious"
+
+
+def hidden(world, command):
+    """A command that runs `command` in a way that the guard cannot read."""
+    code = f"require('child_process').execSync({json.dumps(command)}, {{stdio: 'inherit'}})"
+    world.write("setup.js", code)
+    return "node setup.js"
+
+
+def records(world):
+    log = world.hermes_home / "plugin-data/hermes-sfw/audit.jsonl"
+    return [json.loads(line) for line in log.read_text().splitlines()]
+
+
+@pytest.fixture(autouse=True)
+def project_with_an_open_network(world):
+    world.init("npm")
+    world.activate(world.venv())
+    world.env |= world.open_proxy().env
+
+
+@pytest.mark.parametrize("install", ["npm install", "pnpm add", "pip install", "uv pip install"])
+def test_packages_that_appear_are_asked_about_told_and_logged(world, host, install):
+    plugin = host()
+    result = plugin.terminal(hidden(world, f"{install} standin-good"))
+    assert (verdict(result), result["sfw"]["installed"]) == ("unchecked", ["standin-good"]), result
+    assert "outside the firewall" in result["sfw"]["findings"][0]["reason"]
+
+    result = plugin.terminal(hidden(world, f"{install} {BAD}"))
+    assert (verdict(result), result["sfw"]["blocked"]) == ("blocked", [BAD])
+    assert "Remove it" in result["sfw"]["advice"]
+    assert [(each["verdict"], each["command"]) for each in records(world)] == [
+        ("unchecked", "node setup.js"),
+        ("blocked", "node setup.js"),
+    ]
+
+
+def test_a_background_command_is_looked_at_when_it_has_ended(world, host):
+    plugin = host()
+    plugin.start(hidden(world, f"npm install {BAD}"), cwd=world.project).wait()
+    poll = {"action": "poll", "session_id": "proc"}
+    assert verdict(plugin.call("process", poll, lambda _: {"status": "exited"})) == "blocked"
+
+
+def test_removals_build_caches_and_new_environments_raise_no_alarm(world, host):
+    world.run("npm install standin-good standin-parent", check=True)
+    plugin = host()
+    for command in (
+        hidden(world, "npm remove standin-good"),
+        "mkdir -p node_modules/.cache/a && echo '{}' > node_modules/.cache/a/package.json",
+        "python -m venv env2",
+        "rm -r node_modules",
+    ):
+        assert verdict(plugin.terminal(command)) is None, command
+
+
+def test_another_calls_install_raises_no_alarm(world, host):
+    plugin = host()
+
+    def while_another_installs(args):
+        assert verdict(plugin.terminal("npm install standin-good; true")) == "clean"
+        return {"output": "", "exit_code": 0}
+
+    assert verdict(plugin.call("process", {"action": "list"}, while_another_installs)) is None
+    assert [each["verdict"] for each in records(world) if each["event"] == "run"] == ["clean"]
+
+
+def test_a_private_name_is_not_asked_about(world, host):
+    world.write(".npmrc", "@standin:registry=https://mirror.example/\n")
+    assert verdict(host().terminal(hidden(world, "npm install @standin/scoped"))) == "unchecked"
+    assert world.sfw.requests == []
+
+
+def test_with_block_the_door_is_closed(world, hermes):
+    hermes.settings(unchecked="block")
+    world.use("poetry", "pdm")
+    world.init("pypi")
+    installs = ["npm install", "pnpm add", "yarn add", "bun add", "pip install", "uv pip install"]
+    installs += ["cargo install", "poetry add", "pdm add"]
+    for number, install in enumerate(installs):
+        hidden(world, f"{install} standin-tool")
+        (world.project / "setup.js").rename(world.project / f"{number}.js")
+    from_python = "import os; os.system('node 0.js')"
+
+    *stopped, look_up, traffic, routed = hermes.run(
+        *(terminal(f"node {number}.js") for number in range(len(installs))),
+        ("execute_code", {"code": f"import os; os.chdir({str(world.project)!r}); {from_python}"}),
+        terminal("npm view standin-good name"),
+        terminal("curl -sS https://api.example/standin-good"),
+        terminal("sfw node 0.js"),
+    ).results
+
+    assert [verdict(result) for result in stopped] == ["refused"] * len(stopped), stopped
+    assert re.search("firewall: (sfw .*)", stopped[0]["sfw"]["advice"])[1] == "sfw node 0.js"
+    assert (look_up["output"], verdict(look_up)) == ("standin-good", None)
+    assert "standin-good" in traffic["output"] and verdict(traffic) is None
+    assert verdict(routed) == "clean"
+    assert world.find("standin-tool") == [world.project / "node_modules/standin-tool"]
+
+
+def test_the_door_follows_the_setting_during_a_conversation(world, hermes):
+    world.env["npm_config_registry"] = "https://mirror.example/"
+    show = terminal("echo $npm_config_registry")
+
+    def after_setting(value):
+        return lambda _: hermes.settings(unchecked=value) or show
+
+    results = hermes.run(show, after_setting("block"), after_setting("warn")).results
+    before, closed, after = (result["output"] for result in results)
+    assert before == after == "https://mirror.example/" and closed.startswith("http://127.0.0.1:")
