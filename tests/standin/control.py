@@ -134,6 +134,7 @@ class OpenProxy:
         self._server = Server(self._answer, standin.authority.context)
         self.url = self._server.url
         self.env = proxy_variables(self.url, standin.authority.certificate)
+        self.env["CURL_CA_BUNDLE"] = str(standin.authority.certificate)
         self.hits = []
 
     def close(self):

@@ -43,10 +43,9 @@ def test_it_reaches_local_servers_and_other_hosts(world, host):
 def test_a_target_that_publishes_works_with_its_note(world, host, unchecked):
     received = []
     registry = Server(lambda request: received.append(request.method) or Response(200, b"{}"))
-    world.write("package.json", json.dumps({"name": "app", "version": "1.0.0"}))
     login = f"{registry.url.removeprefix('http:')}/:_authToken=made-up"
     world.write(".npmrc", f"{login}\n")
-    publish = f"npm publish --registry {registry.url} --proxy null --https-proxy null"
+    publish = f"npm publish --registry {registry.url} --noproxy 127.0.0.1"
     world.write("Makefile", f"release:\n\tnpm install standin-good\n\t{publish}\n")
     world.write(
         "package.json",

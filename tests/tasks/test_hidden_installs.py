@@ -101,7 +101,7 @@ def test_with_block_the_door_is_closed(world, hermes):
         terminal("sfw node 0.js"),
     ).results
 
-    assert [verdict(result) for result in stopped] == ["refused"] * len(stopped), stopped
+    assert [result for result in stopped if verdict(result) != "refused"] == []
     assert re.search("firewall: (sfw .*)", stopped[0]["sfw"]["advice"])[1] == "sfw node 0.js"
     assert (look_up["output"], verdict(look_up)) == ("standin-good", None)
     assert "standin-good" in traffic["output"] and verdict(traffic) is None

@@ -30,11 +30,14 @@ def starter(world):
 
 @pytest.mark.parametrize(
     "runner, install",
-    zip(
-        [*RUNNERS] * 2,
-        ["pnpm add", "npm install", "yarn add", "uv pip install", "bun add", "npm install"],
-        strict=True,
-    ),
+    [
+        ("npx", "npm install"),
+        ("npx", "pnpm add"),
+        ("npx", "uv pip install"),
+        ("uv run", "bun add"),
+        ("local", "yarn add"),
+        ("local", "npm install"),
+    ],
 )
 def test_a_manager_that_is_started_by_name_goes_through_the_firewall(world, host, runner, install):
     plugin = host()

@@ -40,6 +40,8 @@ PNPM_WORKSPACE = {
     "pnpm-workspace.yaml": "packages: [packages/*]\n",
     "packages/a/package.json": package(name="@x/a", scripts={"prep": "pnpm add NAME"}),
 }
+NPMRC = "npm_config_globalconfig"  # without it, npm would read the settings of the real machine
+TURBO_TASKS = {"build": {"dependsOn": ["setup"]}, "setup": {}}
 TOX = {"tox.ini": "[testenv]\nskip_install = true\ndeps = NAME\n"}
 # Each command, with the tools and the files that it needs.
 CASES = {
@@ -56,7 +58,10 @@ CASES = {
     "uv run --no-project tox": (["tox"], TOX),
     "tox -e js": (
         ["tox"],
-        {"tox.ini": "[testenv:js]\nskip_install=1\nallowlist_externals=*\ncommands=npm i NAME\n"},
+        {
+            "tox.ini": f"[testenv:js]\nskip_install = true\npass_env = {NPMRC}\n"
+            "allowlist_externals=*\ncommands=npm i NAME\n"
+        },
     ),
     "nox": (["nox"], {"noxfile.py": "import nox\n@nox.session\ndef a(s): s.install('NAME')\n"}),
     "hatch run true": (
@@ -85,7 +90,10 @@ CASES = {
     "concurrently npm:setup": (["concurrently"], {"package.json": package(**SETUP)}),
     "TURBO_TELEMETRY_DISABLED=1 turbo run build": (
         ["turbo"],
-        {**WORKSPACE, "turbo.json": '{"tasks": {"build": {"dependsOn": ["setup"]}, "setup": {}}}'},
+        {
+            **WORKSPACE,
+            "turbo.json": json.dumps({"tasks": TURBO_TASKS, "globalPassThroughEnv": [NPMRC]}),
+        },
     ),
     "ni NAME": (["ni"], {"package-lock.json": '{"lockfileVersion": 3}'}),
     "nr setup": (["ni"], {"package.json": package(**SETUP), "package-lock.json": "{}"}),

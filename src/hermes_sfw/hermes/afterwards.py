@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..config import SFWConfig
 from ..pipeline.request import Caller, Place, Request
 from ..pipeline.sentry import changed_folders
-from ..result import Refusal, SFWResult, stopped_at_the_door
+from ..result import SFWResult, stopped_at_the_door, unchecked
 from ..runtime.door import was_in_the_way
 from ..shell.syntax import HOLE
 from . import compat
@@ -34,7 +34,8 @@ class Watch(NamedTuple):
 
     def stopped_install(self, knocked: bool, reply: Mapping[str, Any]) -> list[SFWResult]:
         """Advice for a command in which a manager met the closed door, or was set offline."""
-        failed_offline = reply.get("exit_code") and was_in_the_way(str(reply.get("output")))
+        has_failed = reply.get("exit_code") or reply.get("status") == "error"
+        failed_offline = has_failed and was_in_the_way(" ".join(map(str, reply.values())))
         if knocked or (failed_offline and "offline" not in self.command.lower()):
             return [stopped_at_the_door(self.command)]
         return []
@@ -50,10 +51,13 @@ class Watch(NamedTuple):
             directory = next(filter(os.path.isdir, self.directories), "/")
             try:
                 return Place(directory, session.place().env)
-            except Refusal:  # the terminal is busy
+            except Exception:  # the terminal may be busy
                 return Place(directory, os.environ)
 
         caller = Caller(place=place, redact=compat.redact)
         request = Request(self.command, config, session.profile, caller)
-        result = judge_newcomers(request, folders, self.since)
+        try:
+            result = judge_newcomers(request, folders, self.since)
+        except Exception as error:
+            result = unchecked([f"packages may have changed, and could not be checked: {error!r}"])
         return [result] if result else []

@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from ..config import SFWConfig
-from ..result import Refusal
 from ..runtime import borrowed, door
 from . import compat
 from .recent import Recent
@@ -43,7 +42,7 @@ class ClosedDoor:
         if wanted:
             compat.pass_to_code(self._changes({}, wanted, caches))
         if session.local and self._terminals.get(session.task) != wanted:
-            with suppress(Refusal):  # the terminal is busy, so the next call tries again
+            with suppress(Exception):  # the terminal may be busy, so the next call tries again
                 session.export(self._changes(session.place().env, wanted, caches))
                 self._terminals.take(session.task)
                 self._terminals.remember(session.task, wanted)

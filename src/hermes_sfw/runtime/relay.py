@@ -96,14 +96,14 @@ class Relay:
             connection.close()
 
     def _serve(self, client: socket.socket) -> None:
-        try:
-            with self._tracked(client):
+        # If either side hangs up, the client finds that out by itself.
+        with suppress(OSError), self._tracked(client):
+            try:
                 if not self._has_ended:
                     self._answer(client)
-        except OSError:  # either side hung up, which the client finds out by itself
-            pass
-        except Exception as error:
-            self._fail(f"the relay failed: {error!r}")
+            except Exception as error:
+                if not isinstance(error, OSError):
+                    self._fail(f"the relay failed: {error!r}")
 
     def _answer(self, client: socket.socket) -> None:
         request = _read_request(client)

@@ -271,7 +271,8 @@ class NodeEcosystem(Ecosystem):
         return op._replace(kind=kind, targets=(), is_unlisted=True)
 
     def closed_env(self, door: str) -> Mapping[str, str]:
-        return {"npm_config_registry": door, "npm_config_update_notifier": "false"}
+        settings = {"registry": door, "noproxy": "127.0.0.1", "update_notifier": "false"}
+        return {f"npm_config_{name}": value for name, value in settings.items()}
 
     def scripts(self, op: Operation, manifest: files.Table) -> list[str]:
         scripts = files.table(manifest, "scripts")

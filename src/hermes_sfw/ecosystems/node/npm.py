@@ -229,7 +229,7 @@ class Npm(NodeEcosystem):
         if installs_by_itself(op):
             return Phases(fetch, Invocation(op.argv), run_downloads=True)
         offline = (*op.launcher, "--offline", *op.argv[op.head :])
-        return Phases(fetch, Invocation(offline, controls))
+        return Phases(fetch, Invocation(offline, {**controls, "npm_config_offline": "true"}))
 
     def _is_global_program(self, op: Operation, machine: Machine) -> bool:
         folder = config.prefix(self.settings(op, machine), machine) + "/bin"

@@ -156,7 +156,9 @@ class Pnpm(NodeEcosystem):
         return version_in(pinned) or super().version(op, machine)
 
     def closed_env(self, door: str) -> Mapping[str, str]:
-        return _variables("registry", door) | _variables("update_notifier", "false")
+        settings = {"registry": door, "no_proxy": "127.0.0.1", "update_notifier": "false"}
+        own = {f"pnpm_config_{name}": value for name, value in settings.items()}
+        return {**super().closed_env(door), **own}
 
     def roots(self, op: Operation, machine: Machine) -> list[str]:
         roots = super().roots(op, machine)

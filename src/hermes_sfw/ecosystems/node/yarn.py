@@ -192,8 +192,7 @@ class Yarn(NodeEcosystem):
 
     def closed_env(self, door: str) -> Mapping[str, str]:
         """Yarn 1 takes each address from the lock file, so another registry would not stop it."""
-        quiet = {"YARN_ENABLE_TELEMETRY": "0", "npm_config_disable_self_update_check": "true"}
-        return {"YARN_HTTPS_PROXY": door, **quiet}
+        return {"YARN_HTTPS_PROXY": door, "YARN_ENABLE_TELEMETRY": "0"}
 
     def cache_users(self, op: Operation, machine: Machine) -> list[str]:
         return files.upwards(self.folder(op, machine), *_PNP_MAPS)
