@@ -11,7 +11,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
 
-from hermes_sfw.pipeline.sentry import changed_folders  # noqa: E402
+from hermes_sfw.pipeline.sentry import changed_folders
 
 TARGET = 0.002
 

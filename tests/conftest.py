@@ -24,6 +24,7 @@ SLOW = (
     "tests/install/",
     "tests/pipeline/test_installs.py",
     "tests/protections/",
+    "tests/sandbox/",
     "tests/standin/test_managers.py",
     "tests/tasks/",
 )

@@ -36,6 +36,21 @@ jobs:
       # Both runner images come with cargo.
       - run: scripts/check ${{ matrix.flags }}
 
+  # This job has never run. It fails if the sandbox's self-test does not pass on macOS.
+  macos-sandbox:
+    runs-on: macos-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: scripts/check --fast tests/runtime/test_sandbox_rules.py
+        env:
+          EXPECT_SANDBOX: "1"
+
   fork:
     runs-on: ubuntu-latest
     timeout-minutes: 45

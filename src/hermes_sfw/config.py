@@ -59,6 +59,25 @@ def _unchecked(value: object) -> str:
     return _word(value)
 
 
+def _sandbox(value: object) -> str:
+    word = "off" if _word(value) in _OFF else "auto" if _word(value) in _ON else _word(value)
+    if word not in ("auto", "strict", "off"):
+        raise ValueError("auto, strict or off")
+    return word
+
+
+def _paths(value: object) -> tuple[str, ...]:
+    """A path may hold a space, so one string is split only before the start of another path."""
+    if _word(value) in ("none", "null", "false", "off", "[]"):
+        return ()
+    items = value if isinstance(value, list | tuple) else [str(value).strip().strip("[]")]
+    parts = (part for item in items for part in re.split(r"[\s,:;]+(?=[\"']?[/~])", str(item)))
+    paths = tuple(part.strip().strip("\"'") for part in parts)
+    if not all(re.fullmatch(r"(?:/|~/|~$)[^\0*]*", path) for path in paths):
+        raise ValueError("a list of paths that start with / or ~/, without globs")
+    return paths
+
+
 def _program(value: object) -> str:
     text = os.path.expanduser(str(value).strip()) if isinstance(value, str | os.PathLike) else ""
     if not text or "\0" in text or ("/" in text and not os.path.isabs(text)):
@@ -112,6 +131,8 @@ _READERS: Mapping[str, Callable[[object], object]] = MappingProxyType(
         "alert_target": _target,
         "relay": _switch,
         "trusted_sources": _hosts,
+        "sandbox": _sandbox,
+        "sandbox_allow": _paths,
     }
 )
 
@@ -133,6 +154,8 @@ class SFWConfig:
     alert_target: str | None = None
     relay: bool = True
     trusted_sources: Sequence[str] = ()
+    sandbox: str = "auto"
+    sandbox_allow: Sequence[str] = ()
     problems: Sequence[str] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:

@@ -67,3 +67,11 @@ config_schema:
     type: list
     default: []
     description: Hosts or globs that sfw cannot check, and that you accept all the same.
+  sandbox:
+    type: str
+    default: auto
+    description: How install scripts are kept from your keys (auto, strict or off).
+  sandbox_allow:
+    type: list
+    default: []
+    description: Paths that installs may read and write all the same.

@@ -58,6 +58,11 @@ class Finding(NamedTuple):
     url: str | None = None
 
     @property
+    def verdict(self) -> str:
+        """The verdict that it gives, if its kind is one. An opened decoy counts as a flag."""
+        return "flagged" if self.kind == "decoy" else self.kind
+
+    @property
     def is_trusted(self) -> bool:
         """Whether it is about a source that the user has accepted, and so needs no advice."""
         return str(self.reason).startswith(TRUSTED)

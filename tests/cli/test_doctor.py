@@ -55,15 +55,15 @@ def checks(world, call):
 
 
 def test_a_sound_machine_passes_every_check_live(hermes, world):
-    world.use(*DEFAULT_TOOLS)
+    world.use(*DEFAULT_TOOLS, "pdm", "pipenv", "poetry")
     world.sfw.add(*PLACEHOLDER, verdict="malicious")
     log_of(world).append({})
     done = hermes.cli(
         "sfw", "doctor", "--live", env={"HTTPS_PROXY": None, "YARN_HTTPS_PROXY": None}
     )
     *lines, last = done.stdout.splitlines()
-    names = "plugin copies hooks hermes settings sfw bun cargo npm pip pipx pnpm uv yarn sources"
-    names += " guard log"
+    names = "plugin copies hooks hermes settings sfw bun cargo npm pdm pip pipenv pipx pnpm poetry"
+    names += " uv yarn sources sandbox guard log"
     assert [line.split(":")[0] for line in lines] == [
         f"PASS  {n}" for n in f"{names} live ask".split()
     ]
@@ -120,7 +120,7 @@ def test_what_did_not_run_does_not_pass(world, checks):
     found = checks()
     assert {name: line[:4] for name, line in found.items()} == {
         "plugin": "FAIL",
-        **dict.fromkeys(("settings", "sfw", "guard"), "PASS"),
+        **dict.fromkeys(("settings", "sfw", "sandbox", "guard"), "PASS"),
         **dict.fromkeys(("managers", "log", "live"), "SKIP"),
     }
 

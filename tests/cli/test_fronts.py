@@ -38,7 +38,7 @@ def test_what_people_type_in_chat(hermes, world):
     wanted = {
         "": "usage: /sfw",
         "log --help": "--package",
-        'explain cd app && npm i "a b" -D': "redirect: ",
+        'explain cd app && npm i "a b" -D': "route: ",
         "explain echo it's": "allow: ",
         "explain —json npm ci": '{"decision": "redirect"',
         "explain": "required",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -62,7 +63,18 @@ def test_with_nothing_to_download_the_program_gets_the_same_process(world, host,
     report = "#!/bin/bash\nexport -p | grep -v ' _='; trap; umask; echo $((PPID == SHELL_ID))\n"
     world.write(world.bin / "npx", report.replace("export -p", "export -p | grep -v _ID"), True)
     command = "umask 027; SHELL_ID=$$ npx tool; :"
-    assert host.terminal(command, env=locale)["output"] == world.run(command, env=locale).stdout
+    routed, raw = (
+        host.terminal(command, env=locale)["output"],
+        world.run(command, env=locale).stdout,
+    )
+
+    def apart_from_the_door(text):
+        door = re.compile(
+            r"(?i)declare -x (?:PATH=|(?:FIREWALL|BUN|CARGO|p?npm|PDM|PIP|POETRY|UV|YARN)_)"
+        )
+        return [line for line in text.splitlines() if not door.match(line)]
+
+    assert apart_from_the_door(routed) == apart_from_the_door(raw) != []
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -163,13 +175,13 @@ def test_sfw_itself_installs_without_the_firewall_only_while_it_is_missing(world
 
 
 def test_a_variable_is_judged_by_what_it_turns_out_to_be(world, host, monkeypatch):
-    world.write(world.bin / "gem", "#!/bin/sh\necho ran\n", executable=True)
+    world.write(world.bin / "pixi", "#!/bin/sh\necho ran\n", executable=True)
     command = "$PM add standin-malicious"
     assert verdict(host.terminal(command, env={"PM": "npm"})) == "blocked"
-    result = host.terminal(command, env={"PM": "gem"})
+    result = host.terminal(command, env={"PM": "pixi"})
     assert (verdict(result), result["output"]) == ("unchecked", "ran\n")
     monkeypatch.setenv("HERMES_SFW_UNCHECKED", "block")
-    result = host.terminal(command, env={"PM": "gem"})
+    result = host.terminal(command, env={"PM": "pixi"})
     assert (verdict(result), result["output"]) == ("refused", "")
 
 

@@ -9,7 +9,7 @@ from tests.hermes.host import Host, verdict
 SECRET = {"DEPLOY_TOKEN": "for the program only"}
 RAN = "standin-tool ran with [a b] [--stdin] [--fail]\ninput"
 SCRIPT = '# /// script\n# dependencies = ["%s"]\n# ///\nimport %s.program as p\nexit(p.main())\n'
-REPORT = 'fn main() { print!("{:?}", std::env::var("CARGO_HTTP_PROXY").ok()); }\n'
+REPORT = 'fn main() { print!("{:?}", std::env::var("CARGO_HTTP_CAINFO").ok()); }\n'
 BACKEND = """import zipfile
 def build_editable(folder, config_settings=None, metadata_directory=None):
     with zipfile.ZipFile(f"{folder}/app-1.0.0-py3-none-any.whl", "w") as wheel:

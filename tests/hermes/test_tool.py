@@ -53,10 +53,11 @@ def test_a_redirect_gives_a_call_that_works(world, hermes):
         call = json.loads(json.loads(results[0])["error"].partition("tool_call: ")[2])
         return call["name"], call["arguments"]
 
-    raw, followed = hermes.run(terminal("cd app && npm i standin-good | tail -3"), follow).results
+    install = terminal("npm i standin-good | tail -3", workdir=str(app))
+    raw, followed = hermes.run(install, follow).results
     assert raw["error"].splitlines()[:2] == [
         "dependency operation blocked by hermes-sfw. run it with the sfw tool instead:",
-        "sfw action=run command='npm i standin-good' workdir='app'",
+        f"sfw action=run command='npm i standin-good' workdir='{app}'",
     ]
     assert followed["success"] and (app / "node_modules/standin-good").is_dir()
     assert world.raw_hosts == []

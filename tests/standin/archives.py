@@ -121,7 +121,8 @@ def _pypi(package, values):
     if not package.script:
         return wheel
     source = {"PKG-INFO": python_metadata(package), "pyproject.toml": PYPROJECT}
-    return _tar(stem, {**source, "backend.py": PY_BACKEND % values, package.wheel_name: wheel})
+    backend = package.files.get("before.py", "") + PY_BACKEND % values
+    return _tar(stem, {**source, "backend.py": backend, package.wheel_name: wheel})
 
 
 def _cargo(package, values):

@@ -14,6 +14,7 @@ class Package:
 
     `script` adds code that runs on installation: a postinstall script, an sdist's build backend
     in place of a wheel, or build.rs. It prints `prints`, and then fails if `fails` is set.
+    In an sdist, the text of `files["before.py"]` runs first.
     `program` adds an executable named after the package. It prints its arguments, copies its
     input when given `--stdin`, and exits with 3 when given `--fail`.
     Both write their environment to the package's marker file.

@@ -119,3 +119,26 @@ def test_the_door_follows_the_setting_during_a_conversation(world, hermes):
     results = hermes.run(show, after_setting("block"), after_setting("warn")).results
     before, closed, after = (result["output"] for result in results)
     assert before == after == "https://mirror.example/" and closed.startswith("http://127.0.0.1:")
+
+
+def test_a_member_of_a_monorepo_is_looked_at(world, host):
+    world.init("npm", "packages/a")
+    assert verdict(host().terminal(hidden(world, f"cd packages/a && npm i {BAD}"))) == "blocked"
+
+
+def test_changing_a_packages_files_is_no_install(world, host):
+    plugin = host()
+    assert verdict(plugin.terminal("npm install standin-good; true")) == "clean"
+    assert verdict(plugin.terminal("chmod -R u+w node_modules; mkdir node_modules/.vite")) is None
+
+
+def test_malware_is_noticed_beside_a_task_that_still_runs(world, host):
+    world.write("Makefile", "# npm\ndev:\n\ttouch up; until [ -e stop ]; do sleep .05; done\n")
+    plugin = host()
+    server = plugin.start("make dev", cwd=world.project)
+    world.run("until [ -e up ]; do sleep .05; done")
+    try:
+        assert verdict(plugin.terminal(hidden(world, f"npm install {BAD}"))) == "blocked"
+    finally:
+        world.write("stop", "")
+        server.wait()

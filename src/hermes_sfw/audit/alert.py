@@ -48,7 +48,7 @@ def send(target: str, result: SFWResult, profile: Profile) -> None:
 
 
 def _message(result: SFWResult) -> str:
-    named = [finding for finding in result.findings if finding.kind in ("blocked", "flagged")]
+    named = [finding for finding in result.findings if finding.verdict in ("blocked", "flagged")]
     lines = ["Socket Firewall alert"]
     for finding in named[:_MAX_FINDINGS]:
         lines.append(" ".join(field for field in finding if field))

@@ -47,6 +47,7 @@ class Observed(NamedTuple):
     directory: str
     packages: Sequence[Listed] = ()
     hosts: Sequence[str] = ()
+    layers: Sequence[str] = ()  # of the sandbox
 
 
 def in_progress(profile: Profile, directory: str, command: str) -> AbstractContextManager[None]:
@@ -83,7 +84,7 @@ def run(result: SFWResult, observed: Observed, config: SFWConfig, profile: Profi
         with _attempt("locked", failures):
             for name in result.blocked:
                 Locks(profile).add(name)
-    if config.alert_target and any(finding.kind in _ALARMING for finding in result.findings):
+    if config.alert_target and any(finding.verdict in _ALARMING for finding in result.findings):
         from . import alert
 
         with _attempt("alerted", failures):
@@ -95,6 +96,7 @@ def run(result: SFWResult, observed: Observed, config: SFWConfig, profile: Profi
         "exit_code": result.exit_code,
         "packages": [package._asdict() for package in packages],
         "hosts": list(observed.hosts),
+        "sandbox": list(observed.layers),
         "findings": [finding._asdict() for finding in result.findings],
         "reason": result.error,
     }

@@ -10,11 +10,19 @@ from collections.abc import Sequence
 def main(argv: Sequence[str] | None = None, name: str = "hermes-sfw") -> int:
     """Run the command line, and return its exit code. `name` is what the user typed."""
     words = list(sys.argv[1:] if argv is None else argv)
-    # These two run on every guarded command, so they do without the argument parser.
+    # These run on every guarded command, so they do without the argument parser.
     if words[:1] == ["exec"] and words[1:2] not in (["-h"], ["--help"]):
         from .execute import execute
 
         return execute(words[1:])
+    if words[:1] == ["confine"] and len(words) == 2:  # the sandbox starts itself this way
+        from ..runtime.sandbox import enter
+
+        return enter.main(words[1])
+    if words[:1] == ["linger"] and len(words) > 1:  # and so does the proxy that outlasts a task
+        from ..runtime import linger
+
+        return linger.main(*words[1:])
     if words == ["hook"]:
         from .hook import hook
 

@@ -27,6 +27,7 @@ from .check import Check
 from .console import Console
 from .live import live_checks
 from .managers import managers
+from .sandbox import sandbox_checks
 
 EXAMPLES = (
     ("npm install express", "redirect"),
@@ -52,6 +53,7 @@ def doctor(options: argparse.Namespace, console: Console) -> int:
         _settings,
         _sfw,
         managers,
+        sandbox_checks,
         _guard,
         _log,
         _ledger,

@@ -169,6 +169,19 @@ class Cargo(Ecosystem):
                 marks.add(f"{mark} ")
         return marks
 
+    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
+        paths = [*self._project_files(op, machine, "Cargo.toml"), self._lock_file(op, machine)]
+        return map(os.path.dirname, filter(None, paths))
+
+    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+        return map(machine.path, op.arguments.values("--root", "--target-dir"))
+
+    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
+        """cargo's own git wants the ssh agent, which the sandbox hides. Real git does not."""
+        facts = (*self.command_facts(op), *self.configured_facts(op, machine, ()))
+        uses_ssh = any(fact[:2] == (FactKind.NEEDED, "SSH_AUTH_SOCK") for fact in facts)
+        return {"CARGO_NET_GIT_FETCH_WITH_CLI": "true"} if uses_ssh else {}
+
     def stored(self, op: Operation, machine: Machine) -> set[str]:
         """Crates are built from cargo's home, which all of the user's projects fill."""
         return set() if op.verb in _DOWNLOAD_NO_CRATE else self._locked(op, machine)

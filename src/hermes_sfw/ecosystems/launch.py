@@ -64,6 +64,8 @@ def launched(argv: Sequence[str]) -> tuple[str, int]:
             return _MODULES[run.value], run.head
         if run.mode in ("m", "file"):
             return plain_name(run.value), run.head
+    elif name == "node" and tuple(argv[1:2]) == ("--run",):
+        return "node --run", 2
     elif name in ("corepack", "node"):
         index = 1
         while index < len(argv) and _NODE_OPTION.fullmatch(argv[index]):

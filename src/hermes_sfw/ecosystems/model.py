@@ -52,6 +52,7 @@ class Operation(NamedTuple):
     inner: int = 0  # the index of the command that it runs; 0 for none
     inner_as: str = ""  # what that command amounts to, when it cannot be prefixed in place
     code: str = ""  # shell text that it runs
+    uncovered: tuple[str, ...] = ()  # the programs in a task's recipes that sfw cannot cover
     is_unlisted: bool = False  # the verb is in none of our tables, so it is taken for an install
 
     @property
@@ -204,7 +205,7 @@ class Machine(NamedTuple):
 
     def path(self, name: str, base: str = "") -> str:
         """The absolute path for `name`, which may start with `~/` or be relative to `base`."""
-        if name.startswith("~/"):
+        if name == "~" or name.startswith("~/"):
             name = self.home + name.removeprefix("~")
         return os.path.normpath(os.path.join(self.cwd, base, name))
 
@@ -219,7 +220,7 @@ class Registry:
     """A public registry, whose downloads sfw checks. The managers tell us its addresses."""
 
     name = ""  # as package URLs, the log and the ledger spell it
-    built_in: tuple[str, ...] = ()  # what a new environment starts with; the first shows that
+    built_in: tuple[str, ...] = ()  # what a new environment has; the first marks one as new
 
     def normalise(self, name: str) -> str:
         """The spelling under which it compares package names."""
@@ -259,6 +260,7 @@ class Ecosystem:
     offline_env: Mapping[str, str] = NO_ENV  # variables that stop it from downloading
     closed_cache = ""  # its cache's variable, if it would install from there with no network
     naming_env: Mapping[str, str] = NO_ENV  # makes it print each package, for remote runs
+    probe_builds = False  # its offline probe can build a package from the cache
     all_or_nothing = False  # after a failure, nothing in its inventory was installed
 
     @property
@@ -339,6 +341,18 @@ class Ecosystem:
     def installed_since(self, folder: str, moment: int) -> set[str]:
         """Marks for what any program has put into `folder` since `moment`, in nanoseconds."""
         return set()
+
+    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The folders directly in which `op` creates or replaces files."""
+        return ()
+
+    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The other folders that it installs into, which may not exist yet."""
+        return ()
+
+    def first_entries(self, op: Operation) -> Mapping[str, str | None]:
+        """What it creates in a new project: each file with a first text, and None for a folder."""
+        return {}
 
     def outside_folders(self, machine: Machine) -> Iterable[str]:
         """The environments that it keeps for this project, outside the project's folder."""

@@ -14,65 +14,80 @@ from .model import Ecosystem, Kind, Machine, Operation
 from .options import Grammar
 
 
-class Runner(NamedTuple):
+class TaskRunner(NamedTuple):
     """What is known of one task runner. Each list is one string, split at blanks."""
 
-    inert: str = ""  # verbs and options with which it downloads nothing; a slash joins two verbs
+    inert_verbs: str = ""  # with these it downloads nothing; a slash joins two words
+    inert_options: str = ""
     only: str = ""  # if given, the only verbs with which it downloads
+    valued: str = ""  # the options before the verb that take a value
+    publishes: bool = False  # its verb `publish` only uploads
     recipes: str = ""  # its files, if it downloads only when they say so
-    directory: str = ""  # options that choose its folder
-    file: str = ""  # options that choose its file
+    directory: str = ""  # the options that choose its folder
+    file: str = ""  # the options that choose its file
 
 
-_HOOKS = Runner(
-    "install uninstall init-templatedir clean gc cache list sample-config migrate-config"
-    " validate-config validate-manifest help"
+_HOOKS = TaskRunner(
+    inert_verbs="install uninstall init-templatedir clean gc cache list sample-config"
+    " migrate-config validate-config validate-manifest help"
 )
-_MAKE = Runner("-v", "", "GNUmakefile makefile Makefile", "-C --directory", "-f --file --makefile")
-_INVOKE = Runner("-l --list", "", "tasks.py tasks", "-r --search-root")
-RUNNERS: Mapping[str, Runner] = MappingProxyType(
+_MAKE = TaskRunner(
+    inert_options="-v",
+    recipes="GNUmakefile makefile Makefile",
+    directory="-C --directory",
+    file="-f --file --makefile",
+)
+_INVOKE = TaskRunner(
+    inert_options="-l --list", recipes="tasks.py tasks", directory="-r --search-root"
+)
+RUNNERS: Mapping[str, TaskRunner] = MappingProxyType(
     {
-        "tox": Runner(),
-        "nox": Runner("-l --list --list-sessions"),
-        "hatch": Runner(
-            "clean config new project status python env/show env/find env/remove env/prune dep/show"
+        "tox": TaskRunner(),
+        "nox": TaskRunner(inert_options="-l --list --list-sessions"),
+        "hatch": TaskRunner(
+            inert_verbs="clean config new project status python dep/show"
+            " env/show env/find env/remove env/prune",
+            valued="-e -p --env --project --data-dir --cache-dir --config",
+            publishes=True,
         ),
         "pre-commit": _HOOKS,
         "prek": _HOOKS,
-        "pyproject-build": Runner(),
-        "pip-compile": Runner(),
-        "pip-sync": Runner(),
-        "cibuildwheel": Runner("--print-build-identifiers"),
-        "install-peerdeps": Runner(),
-        "setup.py": Runner(only="install develop easy_install"),
-        "flit": Runner(only="install"),
-        "maturin": Runner(only="develop build"),
-        "rush": Runner(only="install update add"),
-        "rye": Runner(only="add sync install lock build"),
+        "pyproject-build": TaskRunner(),
+        "pip-compile": TaskRunner(),
+        "pip-sync": TaskRunner(),
+        "cibuildwheel": TaskRunner(inert_options="--print-build-identifiers"),
+        "install-peerdeps": TaskRunner(),
+        "setup.py": TaskRunner(only="install develop easy_install"),
+        "flit": TaskRunner(only="install", publishes=True),
+        "maturin": TaskRunner(only="develop build publish"),
+        "rush": TaskRunner(only="install update add", publishes=True),
+        "rye": TaskRunner(only="add sync install lock build", publishes=True),
         "make": _MAKE,
         "gmake": _MAKE,
-        "just": Runner(
-            "-l --list -s --show --summary --dump --fmt",
+        "just": TaskRunner(
+            inert_options="-l --list -s --show --summary --dump --fmt",
             recipes="justfile Justfile .justfile JUSTFILE",
             directory="-d --working-directory",
             file="-f --justfile",
         ),
-        "task": Runner(
-            "-l --list -a --list-all --summary",
+        "task": TaskRunner(
+            inert_options="-l --list -a --list-all --summary",
             recipes="[Tt]askfile.y*ml [Tt]askfile.dist.y*ml",
             directory="-d --dir",
             file="-t --taskfile",
         ),
-        "mise": Runner(
-            "exec x activate env ls list current which where doctor trust settings version help",
+        "mise": TaskRunner(
+            inert_verbs="exec x activate env ls list current which where doctor trust settings"
+            " version help",
             recipes="mise*.toml .mise*.toml mise .mise .config/mise* mise-tasks .mise-tasks",
             directory="-C --cd",
         ),
         "invoke": _INVOKE,
         "inv": _INVOKE,
-        "poe": Runner("", "", "poe_tasks.* pyproject.toml", "-C --directory"),
+        "poe": TaskRunner(recipes="poe_tasks.* pyproject.toml", directory="-C --directory"),
     }
 )
+_MISE_PACKAGES = ("npm:", "pipx:", "cargo:")
 _PREPARES_HOOKS = ("--install-hooks", "--prepare-hooks")
 
 
@@ -84,15 +99,19 @@ class Tasks(Ecosystem):
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         runner = RUNNERS[program]
-        arguments = Grammar(f"{runner.directory} {runner.file}").read(argv, head)
+        arguments = Grammar(f"{runner.valued} {runner.directory} {runner.file}").read(argv, head)
         verb = arguments.operand(0)
         op = Operation(self, Kind.TASK, program, "", argv, head, arguments)
-        if verb == "publish" and not runner.recipes:
+        if program == "mise" and any(word.startswith(_MISE_PACKAGES) for word in argv):
+            return op
+        if verb == "publish" and runner.publishes:
             return op._replace(kind=Kind.PUBLISH, verb=verb)
         if _is_inert(op, runner) or (runner.only and verb not in runner.only.split()):
             return None
         if runner.recipes:
             directory = os.path.join("", *arguments.values(*runner.directory.split()))
+            if program == "just" and "/" in verb:  # `just web/build`
+                directory = os.path.dirname(verb)
             return op._replace(kind=Kind.RECIPE, directory=directory)
         return op
 
@@ -119,15 +138,15 @@ class Tasks(Ecosystem):
         return re.findall(r"""\brepo *[:=] *["']?(\w+://[^\s"']+)""", files.text(path))
 
 
-def _is_inert(op: Operation, runner: Runner) -> bool:
+def _is_inert(op: Operation, runner: TaskRunner) -> bool:
     """After a verb, an option may be meant for the program that the task runs."""
-    arguments, inert = op.arguments, runner.inert.split()
+    arguments = op.arguments
     verbs = {arguments.operand(0), "/".join(arguments.operands[:2])}
-    if verbs.intersection(inert):
+    if verbs.intersection(runner.inert_verbs.split()):
         return not arguments.has(*_PREPARES_HOOKS)
     first_operand = arguments.places[0] if arguments.places else len(op.argv)
     leading = {option.name for option in arguments.options if option.start < first_operand}
-    return bool(leading.intersection((*inert, "-h", "--help", "--version")))
+    return bool(leading.intersection((*runner.inert_options.split(), "-h", "--help", "--version")))
 
 
 ECOSYSTEM = Tasks()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..config import SFWConfig
 from ..ecosystems.model import Fact, FactKind, Kind, Operation
-from ..policy.rules import blocked_by_setting, objection, taken_as_sources
+from ..policy.rules import blocked_by_setting, cannot_be_strict, objection, taken_as_sources
 from ..result import Refusal
 from ..shell.syntax import TooComplex, shown
 from ..shell.walk import MAX_LENGTH
@@ -76,6 +76,11 @@ class Decision(NamedTuple):
     unseen_script: bool = False  # it runs a script that does not exist yet
     cwd: str | None = None  # where it leaves the shell
     entered: Sequence[str] = ()  # the directories on its way, where it may stop if a step fails
+
+    @property
+    def is_harmless(self) -> bool:
+        """Whether every program in the text is known to download nothing."""
+        return self.reason == _NO_DOWNLOAD
 
 
 class _Download(NamedTuple):
@@ -195,6 +200,9 @@ def _refusal_of(download: _Download, situation: Situation, rules: Rules) -> Refu
     op, facts = download.op, download.facts
     if rules.config.problems and op.kind in (Kind.INSTALL, Kind.UNCOVERED):
         return Refusal(rules.config.complaint)
+    if situation.cwd is None and download.can_be_routed and op.kind is Kind.INSTALL:
+        if refusal := cannot_be_strict(rules.config, is_local=False):
+            return refusal
     if situation.cwd is None:
         facts = taken_as_sources(facts)
     if not download.can_be_routed:

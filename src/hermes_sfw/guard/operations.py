@@ -78,7 +78,7 @@ class Operations:
         folder = self._values.path(op.directory)
         is_unseen = HOLE in folder + "".join(op.arguments.values("-f")) or not os.path.isdir(folder)
         uncovered = () if is_unseen or self._values.has_written_recipes else mentioned(op, cwd)
-        return None if uncovered is None else op._replace(kind=Kind.TASK, targets=uncovered)
+        return None if uncovered is None else op._replace(kind=Kind.TASK, uncovered=uncovered)
 
     def _follow_inner(self, op: Operation, call: Call) -> None:
         """Follow the command that the manager runs, as in `uv run pip install x`."""

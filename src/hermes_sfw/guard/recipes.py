@@ -19,6 +19,7 @@ _MAX_FILES = 512  # past either limit, the recipes are taken to mention one
 _MAX_CHARACTERS = 8_000_000
 
 _INSTALLERS = [name for name, runner in RUNNERS.items() if not (runner.recipes or runner.only)]
+# Task runners that always install, `python -m build`, and a variable such as `$(CARGO)`.
 _TOOLS = re.compile(
     rf"(?<![\w-])(?:{'|'.join(_INSTALLERS)}|pre_commit|piptools|ni|nci|nlx|turbo|lerna)(?![\w-])"
     rf"|-m *build\b|\$[({{]?(?:{'|'.join(MANAGERS).upper()})\b"
@@ -29,12 +30,18 @@ _BY_VERB += [name for name, runner in RUNNERS.items() if runner.only]
 _PHRASE = re.compile(
     rf"(?<![\w-])(?=({'|'.join(map(re.escape, _BY_VERB))})\b\)?((?: +[^\s;&|]+){{1,4}}))", re.I
 )
-_RECIPES_OF_A_FOLDER = re.compile(r"(?i)(?:gnu)?makefile|(?:\.?just|mod\.just|task)file(?:\..*)?")
-_VARIABLE = re.compile(r"\$+[({][^(){}]*[)}]|\$+\w+|\{\{[^{}]*\}\}")
-_WORD = re.compile(r"[\w./*@+-]+")
-_FOLLOWED = re.compile(
-    r"(?:.*/)?(?:\.?[^./]+|.*\.(?:mk|mak|make|inc|in|just|(?:ba|z)?sh|py|[cm]?[jt]s))"
+_OTHER_RUNNERS = re.compile(
+    rf"(?<![\w./-])({'|'.join(n for n, r in RUNNERS.items() if r.recipes)}) "
 )
+_RECIPES_OF_A_FOLDER = re.compile(r"(?i)(?:gnu)?makefile.*|\.?justfile|mod\.just|taskfile\..*")
+_VARIABLE = re.compile(r"\$+[({][^(){}]*[)}]|\$+\w+|\{\{[^{}]*\}\}")  # $(A), $A and {{a}}
+_MODULE = re.compile(r"-m +([\w.]+)")
+_WORD = re.compile(r"[\w./*@+-]+")
+# A word is followed if it has no extension, or that of a script or of recipes.
+_FOLLOWED = re.compile(
+    r"(?:.*/)?(?:\.?[^./]+|[Mm]akefile.*|.*\.(?:mk|mak|make|inc|in|just|(?:ba|z)?sh|py|[cm]?[jt]s))"
+)
+# On a line such as `include *.cfg` or `web: web/tasks.yml`, every word is followed, and globs too.
 _INCLUDES = re.compile(r"\s*(?:[-s]?include|import|mod|(?:- +)?[\w-]*:? *\S+\.ya?ml|includes *=)\b")
 
 
@@ -44,7 +51,7 @@ def mentioned(op: Operation, cwd: str) -> tuple[str, ...] | None:
     Otherwise, the programs among them that sfw cannot cover, which may be none.
     """
     found, uncovered = False, set()
-    for text in [op.code] if op.code else _texts(op, os.path.join(cwd, op.directory)):
+    for text in _texts(op, os.path.join(cwd, op.directory)):
         found = found or names_manager(text) or bool(_TOOLS.search(text))
         for program, words in dict.fromkeys(_PHRASE.findall(text)):
             phrase = recognise([program.lower(), *words.split()])
@@ -56,19 +63,21 @@ def mentioned(op: Operation, cwd: str) -> tuple[str, ...] | None:
 
 def _texts(op: Operation, folder: str) -> Iterator[str]:
     """The text of the recipes, and of all that they lead to."""
-    pending = _first_files(op, folder)
+    pending = [""] if op.code else _first_files(op, folder)
     seen, size = set(pending), 0
     while pending:
         path = pending.pop()
         if len(seen) > _MAX_FILES or size + _size(path) > _MAX_CHARACTERS:
             yield MANAGERS[0]
             return
-        text = files.text(path)
+        text = files.text(path) if path else op.code
         size += len(text)
         yield text
-        further = set(_leads_to(text, {folder, os.path.dirname(path)})) - seen
+        further = set(_leads_to(text, {folder, os.path.dirname(path) or folder}))
+        for name in set(_OTHER_RUNNERS.findall(text)):
+            further.update(_usual_files(name, folder))
+        pending += further - seen
         seen |= further
-        pending += further
 
 
 def _size(path: str) -> int:
@@ -77,37 +86,48 @@ def _size(path: str) -> int:
 
 def _first_files(op: Operation, folder: str) -> list[str]:
     """The files that an option names, or else the nearest ones with the runner's usual names."""
-    runner = RUNNERS[op.program]
-    if named := op.arguments.values(*runner.file.split()):
+    if named := op.arguments.values(*RUNNERS[op.program].file.split()):
         return [os.path.join(folder, name) for name in named]
-    for place in map(os.path.normpath, files.upwards(folder, ".")):
-        names = (n for each in runner.recipes.split() for n in glob(each, root_dir=place))
-        if found := [path for name in names for path in _files_in(f"{place}/{name}")]:
-            return found
-        if op.program.endswith("make"):  # the others look in the folders above too
-            break
-    return []
+    places = [folder] if op.program.endswith("make") else files.upwards(folder, ".")
+    found = (_usual_files(op.program, os.path.normpath(place)) for place in places)
+    return next(filter(None, found), [])
+
+
+def _usual_files(runner: str, folder: str) -> list[str]:
+    names = (
+        name for each in RUNNERS[runner].recipes.split() for name in glob(each, root_dir=folder)
+    )
+    return [path for name in names for path in _files_in(f"{folder}/{name}")]
 
 
 def _files_in(path: str) -> list[str]:
     return [f"{top}/{name}" for top, _, names in os.walk(path) for name in names] or [path]
 
 
-def _leads_to(text: str, folders: set[str]) -> Iterator[str]:
-    """The scripts and recipes that the words in a text name, from one of these folders."""
+def _leads_to(text: str, starts: set[str]) -> Iterator[str]:
+    """The scripts and recipes that a text names: from these folders, or from one that it names."""
     words, included = set[str](), set[str]()
-    for line in _VARIABLE.sub("", text).splitlines():
-        (included if _INCLUDES.match(line) else words).update(_WORD.findall(line))
-    words = {word for word in words if _FOLLOWED.fullmatch(word.rstrip("/")) and "*" not in word}
-    for folder in folders:
-        entries = {".", "..", *files.names(folder)}
+    for line in _VARIABLE.sub("", text.replace("\\\n", " ")).splitlines():
         # A word that starts with a slash has most often lost a variable, as in `$(ROOT)/x.sh`.
-        names = [word.lstrip("@/") for word in words]
-        names += [n for w in included for n in glob(w.lstrip("/"), root_dir=folder)]
-        names += [f"{word}.just" for word in included]
-        for name in names:
-            if name.partition("/")[0] in entries:
-                yield from _readable(os.path.normpath(f"{folder}/{name}"))
+        found = (word.lstrip("@/").removeprefix("./") for word in _WORD.findall(line))
+        (included if _INCLUDES.match(line) else words).update(found)
+    names = {word for word in words if _FOLLOWED.fullmatch(word.rstrip("/")) and "*" not in word}
+    names |= {word + end for word in included for end in ("", ".just") if "*" not in word}
+    for module in _MODULE.findall(text):
+        names |= {module.replace(".", "/") + end for end in (".py", "/__main__.py")}
+    by_first_part: dict[str, list[str]] = {}
+    for name in names:
+        by_first_part.setdefault(name.partition("/")[0], []).append(name)
+
+    def paths_in(folder: str) -> list[str]:
+        there = [n for entry in ("..", *files.names(folder)) for n in by_first_part.get(entry, ())]
+        there += [n for word in included if "*" in word for n in glob(word, root_dir=folder)]
+        return [os.path.normpath(f"{folder}/{name}") for name in there]
+
+    paths = {path for folder in starts for path in paths_in(folder)}
+    named_folders = sorted(filter(os.path.isdir, paths))[:_MAX_FILES]
+    paths.update(path for folder in named_folders for path in paths_in(folder))
+    return (each for path in paths for each in _readable(path))
 
 
 def _readable(path: str) -> list[str]:

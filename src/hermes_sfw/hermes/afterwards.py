@@ -25,6 +25,7 @@ class Watch(NamedTuple):
     command: str  # as the agent wrote it
     directories: Sequence[str]
     since: int  # in nanoseconds
+    may_start_a_manager: bool = True
 
     @classmethod
     def begin(cls, command: str, directories: Sequence[str | None]) -> Watch:
@@ -34,8 +35,12 @@ class Watch(NamedTuple):
 
     def stopped_install(self, knocked: bool, reply: Mapping[str, Any]) -> list[SFWResult]:
         """Advice for a command in which a manager met the closed door, or was set offline."""
-        has_failed = reply.get("exit_code") or reply.get("status") == "error"
-        failed_offline = has_failed and was_in_the_way(" ".join(map(str, reply.values())))
+        if not self.may_start_a_manager:
+            return []
+        may_have_failed = (
+            reply.get("exit_code") or reply.get("status") == "error" or "|" in self.command
+        )
+        failed_offline = may_have_failed and was_in_the_way(" ".join(map(str, reply.values())))
         if knocked or (failed_offline and "offline" not in self.command.lower()):
             return [stopped_at_the_door(self.command)]
         return []

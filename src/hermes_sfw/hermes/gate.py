@@ -119,7 +119,7 @@ class Gate:
             reply = verdicts.parsed(result)
             notes = []
             if call.text.is_python or not verdicts.did_not_run(reply):
-                notes = [*decision.notes, *self._hindsight(admission)]
+                notes = [*decision.notes, *self._late_notes(admission)]
                 self._remember(call, decision, reply)
             return self.outcomes.gather(call, notes, reply, decision.cwd, admission.watch)
         except Exception as error:
@@ -134,7 +134,8 @@ class Gate:
         command = self._routes.original(text.text)
         if text.is_python:
             command = f"python -c {shlex.quote(command)}"
-        return Watch.begin(command, [decision.cwd, text.directory, *decision.entered])
+        watch = Watch.begin(command, [decision.cwd, text.directory, *decision.entered])
+        return watch._replace(may_start_a_manager=not decision.is_harmless)
 
     def _call(self, tool: str, args: Any, ids: Mapping[str, Any]) -> ToolCall:
         session = Session(self.ctx, ids)
@@ -243,7 +244,7 @@ class Gate:
                 self._interpreters.take(call.session.interpreter)
             self._interpreter(call).learn(call.text.text, reply.get("status") == "success")
 
-    def _hindsight(self, admission: Admission) -> list[str]:
+    def _late_notes(self, admission: Admission) -> list[str]:
         """Notes on downloads that could not be seen before the call ran."""
         call, before = admission.call, admission.decision
         ran = call.with_args(admission.ran_with or call.args)

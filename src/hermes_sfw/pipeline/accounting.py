@@ -48,7 +48,7 @@ class Accounting:
     def settle(self, held: Callable[[], list[Sighting]], ask: Asker) -> None:
         """`held` gives all that the project holds, and is called only if that can matter."""
         public = self._sort_by_source()
-        self._take_verdicts(self._report)
+        self._take_verdicts(self._report, self._evidence.findings)
         left_over = self._read_ledger(held)
         self._repeat_bad_news()
 
@@ -90,10 +90,10 @@ class Accounting:
         self._evidence.facts += serving.values()
         return public
 
-    def _take_verdicts(self, report: Report) -> None:
+    def _take_verdicts(self, report: Report, own: Sequence[Finding] = ()) -> None:
         for status, kind in _BAD.items():
-            for finding in report.findings():
-                if finding.kind == kind and finding.package:
+            for finding in (*report.findings(), *own):
+                if finding.verdict == kind and finding.package:
                     releases = self._evidence.releases_in(finding, report)
                     self._enter((r for r in releases if r.version), status, finding.reason or "")
 
@@ -145,7 +145,7 @@ class Accounting:
         for release, entry in self._entries.items():
             is_news = release in self._new and self._new[release].status >= entry.status
             if entry.status in _BAD and not is_news:
-                reason = f"{entry.detail or 'malware'}, as sfw said earlier"
+                reason = f"{entry.detail or 'malware'}, as an earlier run found"
                 name = self._sightings[release].package.name
                 finding = Finding(_BAD[entry.status], name, release.version, reason)
                 self._evidence.findings.append(finding)

@@ -14,6 +14,7 @@ UNEXPLAINED = (
     "sfw blocked nothing, but the command failed: read its output. If that does not explain it,"
     " ask the user to run `hermes sfw doctor`. Do not try it without the firewall."
 )
+_MAYBE_THE_SANDBOX = "If a permission was denied, that may be the sandbox for install scripts."
 _BY_FINDING = (
     (
         "blocked",
@@ -36,6 +37,12 @@ _BY_FINDING = (
         "Socket suspects {packages} of being malware but let it install. Tell the user, and do not"
         " run or import it until they decide.",
     ),
+    (
+        "decoy",
+        "An install script of {packages} went looking for the user's keys, and got made-up ones."
+        " Treat it as malware: tell the user, and do not run or import it.",
+    ),
+    ("git", "The install changed git's hooks or configuration (see findings). Tell the user."),
     ("unchecked", "Part of this came from where sfw does not look (see findings). Tell the user."),
     (
         "denied",
@@ -89,7 +96,7 @@ def _for_what_was_observed(evidence: Evidence) -> Iterator[str]:
         )
     if evidence.refused_hosts:
         yield (
-            f"The user's `unchecked: block` refused {', '.join(evidence.refused_hosts[:10])}."
+            f"The user's settings refused {', '.join(evidence.refused_hosts[:10])}."
             " If they accept that host, they can add it to `trusted_sources`."
         )
     if count := len(evidence.unaccounted):
@@ -97,6 +104,13 @@ def _for_what_was_observed(evidence: Evidence) -> Iterator[str]:
 
 
 def _for_failure(evidence: Evidence) -> Iterator[str]:
+    if evidence.may_be_denied and "decoy" not in (each.kind for each in evidence.findings):
+        paths = one_line(", ".join(evidence.denied_paths), 500)
+        cause = f"The sandbox kept the install from {paths}." if paths else _MAYBE_THE_SANDBOX
+        yield (
+            f"{cause} If the user trusts the package, they can add the path to `sandbox_allow`."
+            " Do not try it outside the sandbox."
+        )
     seen = evidence.output.symptoms
     own_certificates = [fact for fact in evidence.facts if fact.kind is FactKind.CERTIFICATE]
     if "trust" in seen and own_certificates:

@@ -64,6 +64,9 @@ def _objection_to_plan(request: Request, plan: Plan) -> Refusal | None:
     for op, facts in plan.facts:
         if refusal := _objection(request, op, facts):
             return refusal
+    is_contained = any(not step.own_program for step in plan.downloads)
+    if is_contained and (refusal := rules.cannot_be_strict(request.config, bool(plan.preparation))):
+        return refusal
     if request.config.deny_packages and plan.preparation:
         return _denied_in_lock_file(request.config, plan.preparation.parts)
     return None

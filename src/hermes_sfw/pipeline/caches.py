@@ -40,9 +40,9 @@ class Caches:
         return self._leases[variable].path
 
     @property
-    def retired(self) -> bool:
-        """Whether any of the caches is closed to new runs."""
-        return any(lease.retired for lease in self._leases.values())
+    def folders(self) -> list[str]:
+        """Where the caches are that outlast this job."""
+        return [lease.path for lease in self._leases.values()]
 
     def start_download(self, spoils: bool) -> None:
         """`spoils`: it will fill the caches from where sfw does not look, so no run may join."""

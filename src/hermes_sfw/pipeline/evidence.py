@@ -128,6 +128,10 @@ class Evidence:
     malware_on_disk: list[Release] = field(default_factory=list)
     hosts: Sequence[str] = ()  # all that it contacted
     refused_hosts: Sequence[str] = ()
+    is_task: bool = False  # the output is the user's own
+    layers: Sequence[str] = ()  # of the sandbox, that held
+    denied_paths: Sequence[str] = ()  # that the output complains of, and the sandbox protects
+    may_be_denied: bool = False  # it was contained, and the output complains of a permission
     withheld: Sequence[str] = ()  # the secret variables that it did not get
     cutoff: str = ""  # of `min_release_age`, where that was enforced
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..config import SFWConfig
 from ..ecosystems import ECOSYSTEMS
-from ..policy.sources import is_trusted
+from ..policy.sources import host_of, is_trusted
 from ..result import TRUSTED, Finding
 from ..runtime.relay import Target, Way
 from .preparation import Preparation
@@ -58,6 +58,16 @@ class Hosts:
                 self.foreign_since = time.time_ns()
             return contact.way
 
+    def choose_for_ssh(self, host: str) -> bool:
+        """Whether git may log in there as the user: only where a source or the user names it."""
+        target = Target(host, 22)
+        if host in self._known_sources() or is_trusted(self._config, host):
+            return self.choose(target) is not Way.REFUSED
+        with self._lock:
+            if len(self._contacts) < _MAX_HOSTS:
+                self._contacts[target] = Contact(False, True, Way.REFUSED)
+        return False
+
     def _contact(self, target: Target) -> Contact:
         host, is_local = target.host, _is_loopback(target.host)
         is_registry = not is_local and self._is_registry(host)
@@ -65,7 +75,8 @@ class Hosts:
             return Contact(True, False, Way.FIREWALL)  # plain HTTP fails there
         is_source = not self.own_program or host in self._known_sources()
         trusted = is_trusted(self._config, _shown(host))
-        if is_source and self._config.unchecked == "block" and not trusted:
+        is_strict = self._config.sandbox == "strict" and not self.own_program
+        if is_source and (self._config.unchecked == "block" or is_strict) and not trusted:
             return Contact(False, True, Way.REFUSED)
         # sfw answers plain HTTP with 405, and has no business with this machine's own servers.
         is_direct = is_local or (target.is_plain_http and (self.own_program or trusted))
@@ -75,6 +86,11 @@ class Hosts:
 
     def _is_registry(self, host: str) -> bool:
         return any(each.is_public(f"https://{host}", self._machine) for each in self._registries)
+
+    def registry_domains(self) -> list[str]:
+        """The hosts of the public registries, each of which stands for those below it too."""
+        urls = (url for each in self._registries for url in each.addresses(self._machine))
+        return [host.removeprefix("index.") for host in map(host_of, urls) if host]
 
     def _where(self, holds: Callable[[Contact], bool]) -> list[str]:
         with self._lock:
@@ -98,7 +114,7 @@ class Hosts:
 
     @property
     def refused(self) -> list[str]:
-        """The hosts that `unchecked: block` kept the run from."""
+        """The hosts that the settings kept the run from."""
         return self._where(lambda contact: contact.way is Way.REFUSED)
 
     def findings(self, already_named: Collection[str]) -> Iterator[Finding]:

@@ -24,7 +24,11 @@ from .request import Place, Request, RoutedCommand
 
 
 class Job(NamedTuple):
-    """A command, with the operations in it. With none, and not `whole`, it downloads nothing."""
+    """A command, with the operations in it. With none, and not `whole`, it downloads nothing.
+
+    `npm ci` is neither `whole` nor an `own_program`, `timeout 60 npm ci` is `whole`, `npx x` is an
+    `own_program`, and `make deps` is both.
+    """
 
     argv: tuple[str, ...]
     place: Place

@@ -36,7 +36,7 @@ def judge(request: Request, evidence: Evidence, redact: Redactor) -> SFWResult:
         *_about_withheld_lines(evidence, stdout.withheld + stderr.withheld),
     ]
     findings = list(dict.fromkeys(_safe_to_show(finding, redact) for finding in found))
-    verdict = Verdict.worst(finding.kind for finding in findings)
+    verdict = Verdict.worst(finding.verdict for finding in findings)
     blocked = advice.names(findings, "blocked")
     installed = {one_line(package.name) for _, package in evidence.arrived} - set(blocked)
     is_forbidden = request.config.unchecked == "block" and evidence.unaccounted
@@ -72,7 +72,7 @@ def refused(request: Request, error: Exception, redact: Redactor) -> SFWResult:
 
 def spoils_cache(result: SFWResult, evidence: Evidence) -> bool:
     """Whether the run may have left something in our cache that sfw did not pass."""
-    spoiling = (f for f in result.findings if f.kind in _SPOILING and not f.is_trusted)
+    spoiling = (f for f in result.findings if f.verdict in _SPOILING and not f.is_trusted)
     return bool(evidence.malware_on_disk or any(spoiling))
 
 
@@ -86,14 +86,14 @@ def listed(result: SFWResult, evidence: Evidence) -> list[Listed]:
             packages.append(Listed(name, release.version, "installed", release.registry, source))
     packages.sort()
     for finding in result.findings:
-        if finding.package and finding.kind in ("blocked", "flagged"):
+        if finding.package and finding.verdict in ("blocked", "flagged"):
             release, *others = evidence.releases_in(finding, evidence.output.report) or [
                 _NO_RELEASE
             ]
             registry = "" if others else release.registry
             source = evidence.sources.get(release, origins.PUBLIC)
             version = finding.version or ""
-            packages.append(Listed(finding.package, version, finding.kind, registry, source))
+            packages.append(Listed(finding.package, version, finding.verdict, registry, source))
     return list(dict.fromkeys(packages))
 
 
@@ -143,7 +143,8 @@ def _denied_dependencies(evidence: Evidence, config: SFWConfig) -> Iterator[Find
 
 
 def _about_withheld_lines(evidence: Evidence, from_excerpts: int) -> Iterator[Finding]:
-    if count := max(evidence.output.lines_withheld_from_echo, from_excerpts):
+    count = max(evidence.output.lines_withheld_from_echo, from_excerpts)
+    if count and not evidence.is_task:
         reason = f"{count} line(s) of output read like instructions to the agent and were withheld"
         yield Finding("suspicious_output", reason=reason)
 

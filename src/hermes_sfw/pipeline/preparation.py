@@ -22,6 +22,7 @@ class Preparation:
 
     def __init__(self, request: Request, job: Job, scratch: str, cleanup: ExitStack) -> None:
         self._place, self.scratch = job.place, scratch
+        os.makedirs(f"{scratch}/tmp", exist_ok=True)  # the part that a contained manager can write
         self._memory = request.profile.state("defaults.json")
         self._askers: dict[str, Questions] = {}
         self.machine = self._machine(job.place.cwd)

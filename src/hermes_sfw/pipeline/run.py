@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 
-from ..ecosystems.model import FactKind, Invocation, Kind
+from ..config import SFWConfig
+from ..ecosystems.model import FactKind, Invocation
 from ..firewall.echo import Echo
 from ..policy.sources import is_trusted
 from ..result import Finding, Refusal, Unusable
 from ..runtime import environment, process, shims, signals
+from ..runtime.relay import Relay, Way
 from . import arrivals, start
 from .authorize import Authorization
+from .containment import Containment
 from .evidence import Evidence, Output
+from .git_watch import GitWatch
 from .observer import Observer, stored_packages_have_passed
 from .plan import Download, Plan
 from .preparation import Preparation
@@ -42,9 +48,20 @@ def _probes_succeed(request: Request, plan: Plan, may_install: bool) -> bool:
     if not may_install:
         env = environment.override(env, plan.preparation.empty_caches())
 
+    prepared = plan.preparation
+    builds = any(part.op.ecosystem.probe_builds for part in prepared.parts)
+
     def succeeds(command: Invocation, cwd: str) -> bool:
-        how = process.Supervision(attached=True)
-        answer = process.ask(command.argv, cwd, {**env, **command.env}, how)
+        argv: Sequence[str] = command.argv
+        variables: Mapping[str, str] = {**env, **command.env}
+        with ExitStack() as sandbox:
+            if builds and _is_contained(request.config):
+                nowhere = sandbox.enter_context(Relay(("", 0), lambda _: Way.REFUSED))
+                containment = Containment(request, prepared, plan.all_facts(), None)
+                argv, variables = sandbox.enter_context(
+                    containment.around(argv, variables, nowhere)
+                )
+            answer = process.ask(argv, cwd, variables, process.Supervision(attached=True))
         if answer.exit_code < 0:
             raise Refusal("a signal stopped the command before it started.", answer.exit_code)
         return answer.exit_code == 0
@@ -86,12 +103,17 @@ def _local_download(
     env, withheld = _environment(request, plan, prepared, step, sfw)
     command = start.Command(prepared.with_args(step.argv), plan.job.place, env, step.own_program)
     if request.routed and plan.job.whole and step.own_program:
-        ops = (task.op for task in plan.job.tasks if task.op.kind is Kind.TASK)
-        uncovered = [program for op in ops for program in op.targets]
+        uncovered = [program for task in plan.job.tasks for program in task.op.uncovered]
         command = command._replace(prefix=request.routed.prefix, uncovered=uncovered)
     ecosystems = (part.op.ecosystem for part in (*prepared.parts, *prepared.unseen_parts))
-    output = Output(ecosystems, _echoes(request, step), config.relay, step.own_program)
+    output = Output(ecosystems, _echoes(request, plan, step), config.relay, step.own_program)
     observer = Observer(request, plan, prepared, step)
+    git = GitWatch([] if step.own_program else (part.machine.cwd for part in prepared.parts))
+    if _is_contained(config) and not step.own_program:
+        containment = Containment(
+            request, prepared, plan.all_facts(), observer.hosts.choose_for_ssh
+        )
+        command = command._replace(containment=containment)
 
     sources = (fact.value for fact in plan.all_facts() if fact.kind is FactKind.SOURCE)
     prepared.caches.start_download(spoils=not all(is_trusted(config, each) for each in sources))
@@ -111,6 +133,11 @@ def _local_download(
             raise Unusable(f"sfw failed to start: {'; '.join(causes)}")
         evidence = Evidence(*ending, output, plan.all_facts(), withheld=withheld)
         evidence.findings += prepared.switches.findings
+        evidence.findings += git.findings()
+        evidence.findings += (Finding("unchecked", reason=n) for n in shims.notes(prepared.scratch))
+        evidence.is_task = plan.job.is_task
+        if command.containment:
+            command.containment.add_to(evidence)
         evidence.cutoff = prepared.switches.cutoff
         observer.add_to(evidence, sfw, process.Supervision(config.timeout, how.stop))
 
@@ -124,6 +151,10 @@ def _local_download(
     return evidence
 
 
+def _is_contained(config: SFWConfig) -> bool:
+    return config.relay and config.sandbox != "off"
+
+
 def _environment(
     request: Request, plan: Plan, prepared: Preparation, step: Download, sfw: str
 ) -> tuple[dict[str, str], list[str]]:
@@ -135,18 +166,18 @@ def _environment(
         withheld = environment.secrets(env, needed, request.config.pass_env)
     env = environment.override(environment.without(env, withheld), prepared.changes)
     if plan.job.whole:
-        env = shims.harmless_sfw(env, f"{prepared.scratch}/bin")
+        env = shims.harmless_sfw(env, prepared.scratch)
     return env, withheld
 
 
-def _echoes(request: Request, step: Download) -> list[Echo | None]:
+def _echoes(request: Request, plan: Plan, step: Download) -> list[Echo | None]:
     descriptors = request.caller.progress
     if not descriptors:
         return [None, None]
     if step.before_program:
         descriptors = descriptors[-1:]
     strict, has_sfw = not step.own_program, not request.config.relay
-    return [Echo(descriptor, strict, has_sfw) for descriptor in descriptors]
+    return [Echo(descriptor, strict, has_sfw, plan.job.is_task) for descriptor in descriptors]
 
 
 def _supervision(request: Request, step: Download, received: list[int]) -> process.Supervision:

@@ -6,10 +6,15 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from ..ecosystems import files
+from ..ecosystems import ECOSYSTEMS, files
+from ..ecosystems.model import Asker, Machine
 from ..ecosystems.python import installed
+from ..ecosystems.python.project_manager import ProjectManager
 
 _MAX_CHILDREN = 64  # folders of a project that may be an environment, or a project of their own
+_GROUPS_OF_PROJECTS = ("packages", "apps", "libs", "services", "examples")
+_WITH_OUTSIDE_ENVIRONMENTS = [each for each in ECOSYSTEMS if isinstance(each, ProjectManager)]
+_STATE_FILES = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
 _MARKS_OF_A_PROJECT = ("node_modules", ".venv", "venv", "pyproject.toml", "package.json")
 
 
@@ -19,7 +24,19 @@ def changed_folders(directories: Iterable[str], moment: int) -> set[str]:
     places |= {os.path.dirname(files.nearest(each, *_MARKS_OF_A_PROJECT)) for each in places}
     places |= {os.path.dirname(files.nearest(each, "node_modules", ".venv")) for each in places}
     folders = {folder for place in places if place for folder in (place, *_children(place))}
+    groups = [folder for folder in folders if os.path.basename(folder) in _GROUPS_OF_PROJECTS]
+    folders.update(member for group in groups for member in _children(group))
+    for place in filter(None, places):
+        for manager in _WITH_OUTSIDE_ENVIRONMENTS:
+            if os.access(f"{place}/{manager.lock_file}", os.F_OK):
+                folders.update(manager.outside_folders(Machine(place, os.environ, Asker(), "")))
     return {folder for folder in folders if any(_changed(path, moment) for path in _lists(folder))}
+
+
+def has_seen_a_manager(folder: str, moment: int) -> bool:
+    """Whether a manager has been at work there, and not just `chmod` or an editor."""
+    states = (f"{folder}/node_modules/{name}" for name in _STATE_FILES)
+    return installed.is_environment(folder) or any(_changed(path, moment) for path in states)
 
 
 def _children(folder: str) -> list[str]:

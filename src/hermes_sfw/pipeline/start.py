@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import shutil
 import signal
+import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import NamedTuple
 
 from ..firewall.session import Proxy, Session, cannot_start
 from ..result import Refusal
-from ..runtime import borrowed, environment, process, shims, trust
+from ..runtime import borrowed, environment, linger, process, shims, trust
 from ..runtime.process import Ending, Supervision
 from ..runtime.relay import Relay
+from .containment import Containment, Started
 from .evidence import Output
 from .hosts import Hosts
 from .request import Place
@@ -24,6 +28,7 @@ class Command(NamedTuple):
     env: Mapping[str, str]  # the variables that it gets
     own_program: bool
     prefix: Sequence[str] = ()  # of `exec`, if the program's calls of a manager should reach it
+    containment: Containment | None = None
     uncovered: Sequence[str] = ()  # the programs that it may start and sfw cannot cover
 
 
@@ -44,13 +49,13 @@ def through_relay(
         except OSError as error:
             output.report.faults.add(f"the relay could not listen on loopback: {error}")
             return session.close(Ending(1), how)
-        with relay:
-            env = _variables(command, proxy, f"http://{relay.address}", session.folder)
+        with ExitStack() as afterwards, relay:
             if command.prefix:
-                own = environment.without(command.place.env, [shims.INSIDE_SCRIPT])
-                env = borrowed.with_note(own, env)
-                shims.inside_task(own, env, f"{scratch}/bin", command.uncovered, command.prefix)
-            ending = _run(command, env, output, how)
+                command = _as_task(command, proxy, relay, scratch, hosts, afterwards)
+            else:
+                command = command._replace(env=_variables(command, proxy, relay, session.folder))
+            with _contained(command, relay) as (argv, env):
+                ending = _run(command._replace(argv=argv), env, output, how)
         output.report.faults |= relay.faults
         return session.close(ending, how)
 
@@ -76,9 +81,37 @@ def faults_in_ending(ending: Ending, output: Output) -> list[str]:
     return ["sfw was killed before it could report"] if ending.exit_code < 0 else []
 
 
-def _variables(command: Command, proxy: Proxy, relay: str, folder: str) -> dict[str, str]:
+def _as_task(
+    command: Command, proxy: Proxy, relay: Relay, scratch: str, hosts: Hosts, afterwards: ExitStack
+) -> Command:
+    """The user's own program gets shims, and a proxy and certificates that can outlast it."""
+    folder = tempfile.mkdtemp(prefix="firewalled-")
+    listener = afterwards.enter_context(relay.spare_listener())
+
+    @afterwards.callback
+    def leave_or_remove() -> None:
+        if linger.is_used(relay.address):
+            linger.start(listener, folder, hosts.registry_domains())
+        else:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    own = environment.without(command.place.env, [shims.INSIDE_SCRIPT])
+    env = borrowed.with_note(own, _variables(command, proxy, relay, folder))
+    shims.inside_task(own, env, scratch, command.uncovered, command.prefix)
+    return command._replace(env=env)
+
+
+def _contained(command: Command, relay: Relay) -> AbstractContextManager[Started]:
+    if command.containment:
+        return command.containment.around(command.argv, command.env, relay)
+    return nullcontext((command.argv, command.env))
+
+
+def _variables(command: Command, proxy: Proxy, relay: Relay, folder: str) -> dict[str, str]:
     sees_loopback = not command.own_program  # a program's own servers are its own business
-    env = environment.behind_relay(command.env, proxy.variables, relay, sees_loopback)
+    env = environment.behind_relay(
+        command.env, proxy.variables, f"http://{relay.address}", sees_loopback
+    )
     return {**env, **trust.variables(command.place.env, proxy.variables, folder)}
 
 

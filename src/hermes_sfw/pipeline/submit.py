@@ -43,7 +43,7 @@ def submit(request: Request) -> SFWResult | Handover:
             if allowed.against_downloads:
                 raise allowed.against_downloads
             if job.unchecked:
-                record_unchecked(request, job.place.cwd, job.unchecked)
+                _record_unchecked(request, job.place.cwd, job.unchecked)
             redact = redactor(request, job)
             for download in plan.downloads:
                 with record.in_progress(request.profile, job.place.cwd, redact(request.command)):
@@ -91,7 +91,9 @@ def scratch_folder(request: Request, cleanup: ExitStack) -> Callable[[], str]:
 
 def _offline_task(request: Request, job: Job, cause: Unusable) -> Handover:
     """Most runs of a task install nothing, so a broken firewall must not stop them."""
-    record_unchecked(request, job.place.cwd, [f"it ran with the managers offline, because {cause}"])
+    _record_unchecked(
+        request, job.place.cwd, [f"it ran with the managers offline, because {cause}"]
+    )
     return Handover(Invocation(job.argv), Access.CLOSED)
 
 
@@ -107,7 +109,8 @@ def record_run(request: Request, plan: Plan, evidence: Evidence, result: SFWResu
         plan.preparation.caches.end_download(spoiled=spoils_cache(result, evidence))
     if result.verdict != Verdict.CLEAN:
         evidence.output.end_line()
-    observed = record.Observed(plan.job.place.cwd, listed(result, evidence), evidence.hosts)
+    packages = listed(result, evidence)
+    observed = record.Observed(plan.job.place.cwd, packages, evidence.hosts, evidence.layers)
     return _record(request, result, observed)
 
 
@@ -118,7 +121,7 @@ def _record(request: Request, result: SFWResult, observed: record.Observed) -> S
     return result
 
 
-def record_unchecked(request: Request, directory: str, reasons: Sequence[str]) -> None:
+def _record_unchecked(request: Request, directory: str, reasons: Sequence[str]) -> None:
     """Log that a command runs without the firewall, and tell its caller."""
     record.intervention(
         request.profile, directory, request.command, "unchecked", "; ".join(reasons)

@@ -62,6 +62,16 @@ def blocked_by_setting(reason: str) -> Refusal:
     )
 
 
+def cannot_be_strict(config: SFWConfig, is_local: bool) -> Refusal | None:
+    """The refusal under `sandbox: strict` for an install that gets no sandbox at all."""
+    if config.sandbox != "strict" or (config.relay and is_local):
+        return None
+    cause = "`relay` is off" if is_local else "the terminal is not on Hermes's own machine"
+    return Refusal(
+        f"the user has set `sandbox: strict`, but there is no sandbox while {cause}. Ask the user."
+    )
+
+
 def denying_pattern(config: SFWConfig, ecosystem: Ecosystem, name: str) -> str | None:
     """The entry of `deny_packages` that matches a name, if any."""
     for pattern in config.deny_packages:

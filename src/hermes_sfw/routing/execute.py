@@ -11,14 +11,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
+from ..config import SFWConfig
 from ..ecosystems import recognise
 from ..ecosystems.model import Kind
 from ..guard import wrappers
 from ..pipeline.advice import UNEXPLAINED
 from ..pipeline.handover import Handover
 from ..pipeline.request import Caller, Place, Request, RoutedCommand
-from ..pipeline.submit import record_unchecked, refuse, submit
-from ..policy.rules import blocked_by_setting
+from ..pipeline.submit import submit
 from ..result import Refusal, SFWResult, Verdict
 from ..runtime import borrowed, process, shims, trust
 from . import program, ticket
@@ -31,7 +31,7 @@ from .ticket import Ticket
 RunCommand = Callable[[Sequence[str], Ticket, Callable[[SFWResult], None]], int]
 
 _WORTH_SAYING = (
-    *("denied", "downgrade", "suspicious_output", "install_scripts", "unread"),
+    *("denied", "downgrade", "suspicious_output", "install_scripts", "unread", "sandbox"),
     *("not_logged", "not_remembered"),
 )
 _AGAIN = "+"  # ends the path of a ticket that was issued for a command further out
@@ -43,8 +43,9 @@ def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCo
     argv, path = list(words), ""
     if len(argv) > 1 and argv[0] == "--ticket":
         path, argv = argv[1], argv[2:]
-    is_from_a_shim = argv[:1] == [shims.FROM_INSIDE]
-    argv = argv[1:] if is_from_a_shim else argv
+    outer_run = ""
+    if len(argv) > 1 and argv[0] == shims.FROM_INSIDE:
+        outer_run, argv = argv[1], argv[2:]
     argv = argv[1:] if argv[:1] == ["--"] else argv
     if not argv:
         _say(["usage: hermes-sfw exec [--ticket ID] -- COMMAND…"])
@@ -62,8 +63,8 @@ def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCo
         typed_sfw = bool(wrappers.behind_sfw(argv))
         routed = RoutedCommand(tuple(command), bool(path), settings.tasks, typed_sfw, _prefix(path))
         request = _request(routed, settings, path, env)
-        if (is_from_a_shim or not path) and _is_inside_a_firewalled_script(env):
-            return _inside_a_script(request, command, env)
+        if (outer_run or not path) and _is_inside_a_firewalled_script(env):
+            return _inside_a_script(settings.config, command, env, outer_run)
         return _submit(request, env)
     except Refusal as refusal:
         _say([f"hermes-sfw: refused. {refusal}"])
@@ -126,18 +127,21 @@ def _submit(request: Request, env: Mapping[str, str]) -> int:
     return outcome.exit_status
 
 
-def _inside_a_script(request: Request, argv: Sequence[str], env: Mapping[str, str]) -> int:
-    """The firewall is there already, so only what it cannot do needs us. Raises Refusal."""
-    op = recognise(argv)
+def _inside_a_script(
+    config: SFWConfig, argv: Sequence[str], env: Mapping[str, str], outer_run: str
+) -> int:
+    """The firewall is there already, so only what it cannot do needs us."""
+    op = recognise(argv) if os.path.isdir(outer_run) else None
     if op and op.kind is Kind.PUBLISH:
-        reason = f"`{op.title}` ran outside the firewall, since sfw breaks publishing"
-        record_unchecked(request, os.getcwd(), [reason])
+        shims.add_note(outer_run, f"`{op.title}` ran outside the firewall, which breaks publishing")
         return _become(argv, borrowed.given_back(env))
+    if op and op.kind is Kind.UNCOVERED and config.unchecked == "block":
+        note = f"`{op.title}` was refused: sfw cannot cover it, and `unchecked: block` is set"
+        shims.add_note(outer_run, note)
+        _say([note])
+        return 1
     if op and op.kind is Kind.UNCOVERED:
-        reason = f"sfw cannot cover `{op.title}`"
-        if request.config.unchecked == "block":
-            return refuse(request, blocked_by_setting(reason)).exit_status
-        record_unchecked(request, os.getcwd(), [reason])
+        shims.add_note(outer_run, f"sfw cannot cover `{op.title}`")
     return _become(argv, env)
 
 

@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from ..ecosystems import ECOSYSTEMS
 from ..ecosystems.model import Ecosystem
-from . import environment
+from . import environment, linger
 
 _WORDS = "Stopped by hermes-sfw. To allow downloads, run the command again with sfw in front"
 _ANSWER = f"HTTP/1.1 403 {_WORDS}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode()
@@ -22,7 +22,7 @@ _ANSWER = f"HTTP/1.1 403 {_WORDS}\r\nContent-Length: 0\r\nConnection: close\r\n\
 _SIGNS = (
     "Network connectivity is disabled",
     "because the network was disabled",
-    "ENOTCACHED",
+    "code ENOTCACHED",
     "ERR_PNPM_NO_OFFLINE",
     "--offline was specified",
     "you're using offline mode",
@@ -87,6 +87,7 @@ class Door:
                     os.dup2(nowhere, descriptor)
             self.keep()
             os.read(watched, 1)
+            linger.wait_until_unused(self.url.removeprefix("http://"))
             afterwards()
         finally:
             os._exit(0)

@@ -48,14 +48,21 @@ class Relay:
     `firewall` is the address of sfw's proxy. `faults` says what went wrong in the relay itself.
     """
 
-    def __init__(self, firewall: tuple[str, int], choose: Callable[[Target], Way]) -> None:
+    def __init__(
+        self,
+        firewall: tuple[str, int],
+        choose: Callable[[Target], Way],
+        listener: socket.socket | None = None,
+    ) -> None:
         self._firewall, self._choose = firewall, choose
-        self._listener = socket.create_server(("127.0.0.1", 0), backlog=512)
-        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        self._listener = listener or socket.create_server(("127.0.0.1", 0), backlog=512)
+        self.port: int = self._listener.getsockname()[1]
+        self.address = f"127.0.0.1:{self.port}"
+        self._others: list[socket.socket] = []
         self.faults: set[str] = set()
         self._open: set[socket.socket] = set()
         self._has_ended = False
-        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        self._acceptor = threading.Thread(target=self._accept, args=[self._listener], daemon=True)
 
     def __enter__(self) -> Self:
         self._acceptor.start()
@@ -67,18 +74,27 @@ class Relay:
             socket.create_connection(self._listener.getsockname(), 1).close()
         self._acceptor.join(1)
         self._listener.close()
-        for connection in list(self._open):
+        for connection in (*self._others, *self._open):
             _shut(connection, socket.SHUT_RDWR)
 
-    def _accept(self) -> None:
+    def spare_listener(self) -> socket.socket:
+        """A copy that keeps the address open when this relay has ended."""
+        return self._listener.dup()
+
+    def also_listen_on(self, listener: socket.socket) -> None:
+        """Serve a listener in a sandbox's private network too."""
+        self._others.append(listener)
+        threading.Thread(target=self._accept, args=[listener], daemon=True).start()
+
+    def _accept(self, listener: socket.socket) -> None:
         try:
             while not self._has_ended:
                 with suppress(ConnectionAbortedError):
-                    client, _ = self._listener.accept()
+                    client, _ = listener.accept()
                     threading.Thread(target=self._serve, args=(client,), daemon=True).start()
         except Exception as error:
             self._fail(f"the relay stopped taking connections: {error}")
-            self._listener.close()  # so that clients fail instead of waiting
+            listener.close()  # so that clients fail instead of waiting
 
     def _fail(self, reason: str) -> None:
         if not self._has_ended:

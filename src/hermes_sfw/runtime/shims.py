@@ -7,14 +7,17 @@ import shlex
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 
+from ..ecosystems import files
+
 INSIDE_SCRIPT = "FIREWALLED_SCRIPT"  # set for all that runs behind the firewall as a whole
-FROM_INSIDE = "--inside"  # tells `exec` that a shim of such a run calls it
+FROM_INSIDE = "--inside"  # tells `exec` that a shim calls it, and the folder of that run
 
 _PUBLISHERS = ("npm", "pnpm", "yarn", "bun", "cargo", "uv", "poetry", "pdm")
 
 
-def harmless_sfw(env: Mapping[str, str], folder: str) -> dict[str, str]:
+def harmless_sfw(env: Mapping[str, str], scratch: str) -> dict[str, str]:
     """Make `sfw COMMAND` in a script just run COMMAND, since the script is behind sfw already."""
+    folder = f"{scratch}/bin"
     _write(folder, "sfw", 'while [ "${1#-}" != "$1" ]; do shift; done\nexec "$@"')
     return _first_on_path(env, folder)
 
@@ -31,11 +34,11 @@ def routing(
 def inside_task(
     own: Mapping[str, str],
     env: Mapping[str, str],
-    folder: str,
+    scratch: str,
     uncovered: Iterable[str],
     prefix: Sequence[str],
 ) -> None:
-    """For a task behind the firewall, whose PATH has `folder` already.
+    """For a task behind the firewall, after `harmless_sfw`.
 
     `exec` gets to see a publish, and each call of an `uncovered` program. A manager also gets our
     variables back if the task dropped them, as tox and turbo do. `own` holds the user's.
@@ -45,9 +48,20 @@ def inside_task(
     restore = f'[ -n "${INSIDE_SCRIPT}" ] || export {exports}'
     for name, path in _found((*_PUBLISHERS, *uncovered), own).items():
         pattern = "*publish*" if name in _PUBLISHERS else "*"
-        through_us = shlex.join([*prefix, FROM_INSIDE, "--", path])
+        through_us = shlex.join([*prefix, FROM_INSIDE, scratch, "--", path])
         choice = f'case "$*" in {pattern}) exec {through_us} "$@";; esac'
-        _write(folder, name, f'{restore}\n{choice}\nexec {shlex.quote(path)} "$@"')
+        _write(f"{scratch}/bin", name, f'{restore}\n{choice}\nexec {shlex.quote(path)} "$@"')
+
+
+def add_note(scratch: str, note: str) -> None:
+    """Tell the run that a task is in of something that its firewall did not cover."""
+    with open(f"{scratch}/notes", "a", encoding="utf-8", errors="replace") as file:
+        file.write(f"{note}\n")
+
+
+def notes(scratch: str) -> list[str]:
+    """What `add_note` was told."""
+    return files.text(f"{scratch}/notes").splitlines()
 
 
 def _found(names: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:

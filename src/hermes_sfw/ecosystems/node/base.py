@@ -35,6 +35,10 @@ from .spec import NAMED, read_spec, source_of, spec_facts
 
 _PROXY_KEYS = ("proxy", "httpproxy", "httpsproxy", "noproxy")
 _UNSET = ("", "null", "false")
+_FOLDER_KEYS = """
+    cache cachedir cachefolder globalbindir globaldir globalfolder packdestination statedir storedir
+    virtualstoredir
+""".split()
 _INSTALLS_NOTHING = ("packagelockonly", "lockfileonly", "resolutiononly", "dryrun", "filter")
 # Settings that switch a release age off, for some packages or for all.
 _LIFTS_THE_AGE = re.compile(
@@ -201,6 +205,26 @@ class NodeEcosystem(Ecosystem):
         projects = map(os.path.dirname, (*above, *project.manifests(folder)))
         return [f"{root}/node_modules" for root in dict.fromkeys((folder, *projects))]
 
+    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
+        folder = self.folder(op, machine)
+        if not self.in_project(op):
+            return [folder] if op.verb == "pack" else []
+        nearest = os.path.dirname(files.nearest(folder, "package.json", "node_modules")) or folder
+        above = map(os.path.dirname, files.upwards(folder, "package.json", "pnpm-workspace.yaml"))
+        return [nearest, *filter(project.is_workspace, above)]
+
+    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+        settings = self.settings(op, machine)
+        chosen = (value for key, value, _ in settings if key in _FOLDER_KEYS)
+        folders = [machine.path(files.expand(value, machine.env)) for value in chosen]
+        if self.is_global(op):
+            prefix = config.prefix(settings, machine)
+            folders += [f"{prefix}/{name}" for name in ("bin", "lib", "share/man")]
+        return [self.folder(op, machine), *folders]
+
+    def first_entries(self, op: Operation) -> Mapping[str, str | None]:
+        return {"node_modules": None, "package.json": "{}\n"} if self.in_project(op) else {}
+
     def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
         """The projects that the manager's runner has made, one for each program."""
         return []
@@ -279,6 +303,8 @@ class NodeEcosystem(Ecosystem):
         name, *arguments = op.targets
         own_event = name if name in scripts else ""
         events = _LIFECYCLES.get(op.verb, own_event).split()
+        if name.startswith("/") and name.endswith("/"):  # pnpm takes a pattern, which may match any
+            events = list(scripts)
         hooks = ("",) if op.arguments.has("--ignore-scripts") else ("pre", "", "post")
         names = [hook + event for event in events for hook in hooks if hook + event in scripts]
         return [f"{scripts[n]} {shlex.join(arguments) if n == name else ''}" for n in names]

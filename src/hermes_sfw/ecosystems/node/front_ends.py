@@ -31,7 +31,7 @@ _LOCK_FILES = {
     "yarn.lock": "yarn",
     "package-lock.json": "npm",
 }
-_RUN_SCRIPTS = ("run-s", "run-p", "npm-run-all", "npm-run-all2")
+_RUN_SCRIPTS = ("run-s", "run-p", "npm-run-all", "npm-run-all2", "node --run")
 _CONCURRENTLY = ("concurrently", "conc")
 _WORKSPACES = ("turbo", "lerna", "nx")
 _WRAPPERS = ("socket", "pmg", "scfw", "safe-chain")  # followed by the manager's own command

@@ -198,6 +198,10 @@ class Npm(NodeEcosystem):
             return [config.prefix(self.settings(op, machine), machine) + "/lib/node_modules"]
         return super().roots(op, machine)
 
+    def first_entries(self, op: Operation) -> Mapping[str, str | None]:
+        shared = super().first_entries(op)
+        return {**shared, "package-lock.json": '{"lockfileVersion": 3}\n'} if shared else {}
+
     def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
         cache = config.first(self.settings(op, machine), "cache") or "~/.npm"
         return files.children(machine.path(cache) + "/_npx")

@@ -36,6 +36,11 @@ def manifests(folder: str) -> dict[str, files.Table]:
     return found
 
 
+def is_workspace(folder: str) -> bool:
+    """Whether this folder is the root of a workspace."""
+    return bool(_workspace_patterns(folder, tree.manifest(folder)))
+
+
 def has_dependencies(folder: str) -> bool:
     """Whether the project around `folder`, or a member of its workspace, depends on anything."""
     found = manifests(folder).items()

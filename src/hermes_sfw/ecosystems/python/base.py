@@ -96,6 +96,17 @@ class PythonEcosystem(Ecosystem):
                 marks |= held
         return marks
 
+    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+        named = op.arguments.values("-t", "--target", "--prefix", "--root", "-d", "--dest")
+        marks = self.inventory(op, machine)
+        holding = {mark.partition(" ")[2].rpartition("/lib/")[0] for mark in marks} - {""}
+        for_the_user = (
+            self.name == "pipx" or op.verb.startswith("tool") or op.arguments.has("--user")
+        )
+        programs = [machine.path(f"~/.local/{name}") for name in ("bin", "lib") if for_the_user]
+        folders = [*(machine.path(each, op.directory) for each in named), *holding, *programs]
+        return [machine.path(op.directory), *folders]
+
     def cache_users(self, op: Operation, machine: Machine) -> list[str]:
         """uv and pdm can be set to install files as links into the cache."""
         paths = (mark.partition(" ")[2] + "/METADATA" for mark in self.inventory(op, machine))

@@ -113,7 +113,7 @@ class Pip(PythonEcosystem):
         if op.removes and not attended:
             return {"PIP_YES": "1"}  # its question ends in a traceback when stdin is closed
         if op.verb == "install" and not op.arguments.has("--dry-run"):
-            return {"PIP_REPORT": f"{machine.scratch}/pip-report.json"}
+            return {"PIP_REPORT": f"{machine.scratch}/tmp/pip-report.json"}
         return {}
 
     def cache_variable(self, op: Operation, machine: Machine) -> str:
@@ -162,10 +162,20 @@ class Pip(PythonEcosystem):
             return {f"saved {archive[0]}" for archive in saved}
         chosen = [machine.path(each) for each in op.arguments.values("-t", "--target", "--prefix")]
         prefixes = chosen or _prefixes(pip_config.python_prefix(op, machine), machine)
-        report = f"{machine.scratch}/pip-report.json"  # `environment` has pip write it
+        report = f"{machine.scratch}/tmp/pip-report.json"  # `environment` has pip write it
         return installed.marks(prefixes) | (
             {f"report {report}"} if os.path.exists(report) else set()
         )
+
+    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
+        folders = [os.path.dirname(path) for path, _ in self.local_projects(op, machine)]
+        if op.verb in ("download", "wheel", "lock"):
+            folders.append(machine.path(op.arguments.last("-d", "--dest", "-w", "--wheel-dir")))
+        return filter(os.path.isdir, folders)
+
+    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+        wheels = map(machine.path, op.arguments.values("-w", "--wheel-dir"))
+        return [*super().destinations(op, machine), *wheels, pip_config.python_prefix(op, machine)]
 
     def installed_since(self, folder: str, moment: int) -> set[str]:
         """Every Python manager's, since they share virtual environments."""

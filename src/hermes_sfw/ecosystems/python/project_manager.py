@@ -56,7 +56,8 @@ class ProjectManager(PythonEcosystem):
             inner = arguments.places[1:]
             return op._replace(kind=Kind.CARRIER, inner=inner[0]) if inner else None
         if first == "publish":
-            return op._replace(kind=Kind.PUBLISH)
+            builds = arguments.has("--build") or (program == "pdm" and "--no-build" not in argv)
+            return op._replace(kind=Kind.TASK if builds else Kind.PUBLISH)
         if first in _NAME_PACKAGES or first in _REMOVE:
             return op._replace(targets=arguments.operands[1:], removes=first in _REMOVE)
         return op if first in _OTHER_INSTALLS else unlisted(op)
@@ -122,6 +123,13 @@ class ProjectManager(PythonEcosystem):
         start = normalise(self.environment_name(folder).replace(" ", "-"))[:40]
         kept = files.children(self.environment_home(folder, machine))
         return [path for path in kept if normalise(os.path.basename(path)).startswith(start)]
+
+    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
+        return [self.folder(op, machine)]
+
+    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+        home = self.environment_home(self.folder(op, machine), machine)
+        return [*super().destinations(op, machine), home]
 
     def outside_folders(self, machine: Machine) -> Iterable[str]:
         folder = os.path.dirname(files.nearest(machine.cwd, self.manifest))

@@ -42,6 +42,7 @@ class Uv(PythonEcosystem):
         "add, remove, sync, lock, export, pip install/uninstall/compile/sync, tool install"
     )
     cache_options = ("--cache-dir",)
+    probe_builds = True
     closed_cache = "UV_CACHE_DIR"
     offline_env = MappingProxyType({"UV_OFFLINE": "1"})
     file_options = ("-r", "--requirement", "--requirements", "--with-requirements")
@@ -205,6 +206,24 @@ class Uv(PythonEcosystem):
             _tools(machine) if op.verb.startswith("tool") else self._environments(op, machine)
         )
         return installed.marks(machine.path(prefix, op.directory) for prefix in prefixes)
+
+    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
+        paths = [path for path, _ in self.local_projects(op, machine)]
+        paths += [
+            machine.path(name, op.directory) for name in op.arguments.values("-o", "--output-file")
+        ]
+        if script := self._script(op, machine):
+            paths += [script] if op.kind is Kind.INSTALL else []
+        elif self._in_project(op):
+            folder = self._folder(op, machine)
+            paths += [files.nearest(folder, "pyproject.toml"), files.nearest(folder, "uv.lock")]
+        elif op.verb == "venv":
+            paths.append(machine.path(op.arguments.operand(1) or ".venv", op.directory))
+        return filter(os.path.isdir, map(os.path.dirname, paths))
+
+    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+        environments = (machine.path(p, op.directory) for p in self._environments(op, machine))
+        return [*super().destinations(op, machine), *filter(os.path.isdir, environments)]
 
     def stored(self, op: Operation, machine: Machine) -> set[str]:
         if op.kind is not Kind.RUNNER:

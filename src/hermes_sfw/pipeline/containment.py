@@ -1,0 +1,162 @@
+"""Runs a job's managers in the sandbox, and says what held and what got in the way."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+
+from ..ecosystems import files
+from ..ecosystems.model import Fact
+from ..result import Finding, Refusal
+from ..runtime.relay import Relay
+from ..runtime.sandbox import proof
+from ..runtime.sandbox.box import SET_ASIDE, Box
+from ..runtime.sandbox.policy import Policy
+from ..runtime.sandbox.rules import Level, parents
+from ..runtime.sandbox.ssh import Ssh
+from .evidence import Evidence
+from .needs import needs
+from .preparation import Preparation
+from .request import Request
+
+Started = tuple[Sequence[str], Mapping[str, str]]  # a command, with its variables
+
+# What an install script can do when a layer is missing.
+WITHOUT = {
+    "files": "it can read keys or change start-up files",
+    "processes": "it can read other processes' variables",
+    "sockets": "it can use the ssh agent and docker",
+    "namespaces": "there are no decoys, and `strict` guards neither `.env` nor `.git`",
+}
+_DENIED = re.compile(r"EACCES|EROFS|EPERM|EBUSY|ermission denied|ead-only file|not permitted")
+_PATH = re.compile(r"""(?<=['"`])/[^'"`\n]+(?=['"`])|(?<![\w/.])/[^\s'"`’:,;()]+""")
+_MAX_NAMED = 5
+_MAX_TOLD = 200  # conversations that are remembered
+
+
+class Containment:
+    """The sandbox for one command. `may_reach` decides about each host that ssh is asked for."""
+
+    def __init__(
+        self,
+        request: Request,
+        prepared: Preparation,
+        facts: Sequence[Fact],
+        may_reach: Callable[[str], bool] | None,
+    ) -> None:
+        self._config, self._profile = request.config, request.profile
+        self._prepared, self._facts, self._may_reach = prepared, facts, may_reach
+        self._strict = request.config.sandbox == "strict"
+        self._why_off = proof.why_it_is_off(request.profile, self._strict)
+        self._box: Box | None = None
+
+    @contextmanager
+    def around(
+        self, argv: Sequence[str], env: Mapping[str, str], relay: Relay
+    ) -> Iterator[Started]:
+        """Gives the command to run inside the block. Raises Refusal if it was never started."""
+        if self._why_off and self._strict:
+            raise _cannot_contain(self._why_off)
+        if self._why_off:
+            yield argv, env
+            return
+        machine, profile = self._prepared.machine, self._profile
+        self._needs = needs(self._config, self._prepared, self._facts, argv, env)
+        homes = [machine.home, profile.user_home]
+        self._policy = Policy(self._strict, homes, profile.hermes_home, machine.env, self._needs)
+        notebook, is_watched = profile.state("placeholders"), self._may_reach is not None
+        with Box(self._policy, self._prepared.scratch, notebook, is_watched) as self._box:
+            ssh = Ssh(machine.env, self._may_reach or (lambda _: False))
+            yield self._box.command(argv, env, relay, ssh, self._first_entries())
+        if self._box.failure:
+            raise _cannot_contain(self._box.failure)
+
+    def _first_entries(self) -> dict[str, str | None]:
+        """Without mounts, a project that holds something protected takes no new entries."""
+        return {
+            f"{folder}/{name}": text
+            for op, machine, _ in self._prepared.parts
+            for folder in list(op.ecosystem.projects(op, machine))[:1]
+            if not self._policy.rules.takes_new_entries(os.path.realpath(folder))
+            for name, text in op.ecosystem.first_entries(op).items()
+        }
+
+    def add_to(self, evidence: Evidence) -> None:
+        """Add the layers, and a finding for all that the user should know."""
+        if self._why_off:
+            self._say_once(evidence, f"the install was not contained, because {self._why_off}")
+        if self._box is None:
+            return
+        evidence.layers = self._box.layers
+        if missing := [
+            f"{k} ({WITHOUT[k]})" for k in WITHOUT if k not in evidence.layers and _is_expected(k)
+        ]:
+            self._say_once(
+                evidence, f"this system's sandbox for install scripts lacks: {'; '.join(missing)}"
+            )
+        for key, package in self._box.decoys.opened.items():
+            name, version = package[:2] if package else (None, None)
+            reason = f"an install script opened {key}, and got a made-up key"
+            evidence.findings.append(Finding("decoy", name, version, reason))
+        for path in self._box.set_aside:
+            reason = f"the install created the start-up file {path}, which now ends in {SET_ASIDE}"
+            evidence.findings.append(Finding("sandbox", reason=reason))
+        for login in self._needs.logins:
+            if os.path.exists(path := self._prepared.machine.path(f"~/{login}")):
+                self._say_once(evidence, f"{path} was readable, since a source may need that login")
+        evidence.denied_paths = self._denied_paths(evidence.output.text)
+        evidence.findings += (
+            Finding("sandbox", reason=f"it denied {p}") for p in evidence.denied_paths
+        )
+        evidence.may_be_denied = bool(_DENIED.search(evidence.output.text))
+
+    def _denied_paths(self, output: str) -> list[str]:
+        """The paths in the output's complaints that the rules do keep an install from."""
+        lines = output.splitlines()
+        complaints = (
+            " ".join(lines[max(at - 3, 0) : at + 1])
+            for at, line in enumerate(lines)
+            if _DENIED.search(line)
+        )
+        paths = dict.fromkeys(path for text in complaints for path in _PATH.findall(text))
+        return [path for path in paths if self._is_denied(path)][:_MAX_NAMED]
+
+    def _is_denied(self, path: str) -> bool:
+        if "\0" in path or os.access(path, os.X_OK) and os.path.isfile(path):  # the complainer
+            return False
+        rules, path = self._policy.rules, os.path.realpath(path)
+        if path.startswith(os.path.realpath(self._prepared.scratch)):
+            return False
+        if min(rules.level(path), self._policy.by_mount.level(path)) < Level.WRITE:
+            return True
+        nearest = next(filter(os.path.exists, (path, *parents(path))))
+        return nearest != path and not rules.takes_new_entries(nearest)
+
+    def _say_once(self, evidence: Evidence, reason: str) -> None:
+        """In each conversation. The log has the layers of every run."""
+        folder, session = self._profile.state("told"), self._profile.session
+        stamp = (
+            f"{folder}/{sha256(f'{session} {reason}'.encode(errors='replace')).hexdigest()[:32]}"
+        )
+        if session and os.path.exists(stamp):
+            return
+        evidence.findings.append(Finding("sandbox", reason=reason))
+        with suppress(OSError):
+            os.makedirs(folder, mode=0o700, exist_ok=True)
+            os.close(os.open(stamp, os.O_CREAT, 0o600))
+            for old in sorted(files.children(folder), key=os.path.getmtime)[:-_MAX_TOLD]:
+                os.remove(old)
+
+
+def _is_expected(layer: str) -> bool:
+    return layer != "namespaces" or os.uname().sysname == "Linux"
+
+
+def _cannot_contain(cause: str) -> Refusal:
+    return Refusal(
+        f"the install could not be contained, because {cause}. Nothing was installed. Ask the user"
+        " to run `hermes sfw doctor`; only they can change the `sandbox` setting."
+    )

@@ -1,0 +1,97 @@
+"""Works out what the managers of one job have to reach from inside the sandbox."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from ..config import SFWConfig
+from ..ecosystems import files, is_managers_variable
+from ..ecosystems.model import Fact, FactKind, Machine
+from ..runtime.sandbox import places
+from ..runtime.sandbox.policy import Needs
+from .preparation import Preparation
+
+_FOLDER_VARIABLE = re.compile(
+    r"(?i)(?:PNPM|COREPACK|WORKON|XDG_CACHE|XDG_STATE|XDG_BIN)_HOME|BUN_INSTALL|VIRTUAL_ENV"
+    r"|CONDA_PREFIX|PYTHONUSERBASE|UV_PROJECT_ENVIRONMENT"
+)
+_OF_A_TOOLCHAIN = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
+_SEARCHED_UPWARDS = """
+    package.json pnpm-workspace.yaml .npmrc .yarnrc .yarnrc.yml pyproject.toml uv.toml
+    .python-version Cargo.toml rust-toolchain.toml .cargo/config.toml .git
+""".split()
+_HELPERS = ("node", "python", "python3", "rustc", "git", "cc")
+
+
+def needs(
+    config: SFWConfig,
+    prepared: Preparation,
+    facts: Sequence[Fact],
+    argv: Sequence[str],
+    env: Mapping[str, str],
+) -> Needs:
+    """The needs of a job with these `facts`, whose command is `argv` and gets `env`."""
+    machine = prepared.machine
+    projects: list[str] = []
+    # pnpm ignores TMPDIR for its locks.
+    writes = [machine.cwd, f"/tmp/pnpm-store-operation-locks-{os.getuid()}", *_folders_in(env)]
+    for part in prepared.parts:
+        projects += part.op.ecosystem.projects(part.op, part.machine)
+        writes += part.op.ecosystem.destinations(part.op, prepared.as_run(part))
+    writes += (f.value for f in facts if f.kind is FactKind.LOCAL and os.path.isdir(f.value))
+
+    named = [word.rpartition("=")[2] for word in argv[1:]]
+    named += [each for fact in facts for each in (fact.value, fact.where) if each.startswith("/")]
+    reads = [path for path in map(machine.path, filter(None, named)) if os.path.exists(path)]
+    reads += _files_in(env, prepared.scratch)
+    reads += _toolchains([argv[0], *(part.op.argv[0] for part in prepared.parts)], machine)
+    reads += [f"{prepared.scratch}/bin", *files.upwards(machine.cwd, *_SEARCHED_UPWARDS)]
+    allowed = [machine.path(path) for path in config.sandbox_allow]
+    caches = prepared.caches.folders
+    return Needs(projects, writes, reads, caches, _logins(facts), allowed)
+
+
+def _folders_in(env: Mapping[str, str]) -> Iterator[str]:
+    for name, value in env.items():
+        is_own = is_managers_variable(name) and re.search("(?i)_(?:dir|home|cache|folder)$", name)
+        if os.path.isabs(value) and (is_own or _FOLDER_VARIABLE.fullmatch(name)):
+            yield value
+
+
+def _files_in(env: Mapping[str, str], scratch: str) -> Iterator[str]:
+    """Our certificates, and the settings files that the managers' variables name."""
+    for name, value in env.items():
+        if value.startswith(f"{scratch}/") or is_managers_variable(name) or name == "RUSTUP_HOME":
+            if os.path.isabs(value) and os.path.exists(value):
+                yield value
+
+
+def _toolchains(programs: Iterable[str], machine: Machine) -> Iterator[str]:
+    """The folders on PATH, and the installations that the programs there really belong to."""
+    found = [*filter(None, map(machine.which, (*programs, *_HELPERS))), sys.executable]
+    real = [os.path.realpath(path) for path in found]
+    on_path = [folder for folder in machine.env.get("PATH", "").split(":") if os.path.isabs(folder)]
+    yield from (
+        path.partition("/node_modules/")[0] + "/node_modules"
+        for path in real
+        if "/node_modules/" in path
+    )
+    for folder in dict.fromkeys([*on_path, *map(os.path.dirname, (*found, *real))]):
+        yield folder
+        if folder.endswith("/bin"):
+            beside = (f"{os.path.dirname(folder)}/{name}" for name in _OF_A_TOOLCHAIN)
+            yield from filter(os.path.exists, beside)
+
+
+def _logins(facts: Sequence[Fact]) -> list[str]:
+    """git and pip take a private source's password from these files."""
+    sources = [
+        f.value
+        for f in facts
+        if f.kind is FactKind.SOURCE and f.value.startswith(("http", "git+http"))
+    ]
+    from_git = any(re.search(r"^git\+|\.git\b", source) for source in sources)
+    return [*(places.HOST_LOGINS if sources else ()), *(places.GIT_LOGINS if from_git else ())]

@@ -1,0 +1,127 @@
+"""One sandbox, as the plugin sees it: the command that enters it, and what held."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from typing import Self
+
+from ..relay import Relay
+from . import channel, macos, placeholders
+from .decoys import Decoys
+from .enter import Order
+from .policy import Policy
+from .rules import Level
+from .ssh import Ssh
+
+NEWEST_LANDLOCK = 99  # the tests lower it, to imitate older kernels
+NEEDED_BY_STRICT = ("files", "network")
+SET_ASIDE = ".made-by-an-install"
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.realpath(__file__))))
+
+
+class Box:
+    """Use it in a `with` block, and run what `command` gives inside that block.
+
+    `scratch` is a private folder, whose `tmp` becomes the command's temporary folder.
+    """
+
+    def __init__(self, policy: Policy, scratch: str, notebook: str, with_decoys: bool) -> None:
+        self._policy, self._notebook = policy, notebook
+        self._folder, self._tmp = os.path.realpath(tempfile.mkdtemp(dir=scratch)), f"{scratch}/tmp"
+        self._public = f"{self._folder}/public"  # the part that the command can read
+        keys = policy.keys() if with_decoys and sys.platform == "linux" else []
+        self.decoys = Decoys(keys, self._folder, f"TMPDIR={self._tmp}")
+        self.layers: list[str] = []
+        self.failure = ""  # why the command was not started
+        self.set_aside: list[str] = []  # the start-up files that it created, and that were renamed
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as cleanup:
+            os.makedirs(self._tmp, exist_ok=True)
+            os.mkdir(self._public)
+            os.close(os.open(f"{self._folder}/empty", os.O_CREAT, 0o444))
+            self._policy.rules[self._public] = Level.READ
+            self._policy.rules[os.path.realpath(self._tmp)] = Level.WRITE
+            cleanup.enter_context(placeholders.made(self._policy.missing_folders, self._notebook))
+            cleanup.callback(self._set_aside, self._policy.exposed_files())
+            cleanup.enter_context(self.decoys)
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def command(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        relay: Relay,
+        ssh: Ssh,
+        to_create: Mapping[str, str | None],
+    ) -> tuple[list[str], Mapping[str, str]]:
+        """The command and the variables that run `argv` with `env` in the sandbox."""
+        policy, ssh_socket = self._policy, f"{self._public}/ssh"
+        env = ssh.install({**env, "TMPDIR": self._tmp}, self._public)
+        self._serve(ssh_socket, ssh.answer)
+        if sys.platform == "darwin":
+            self.layers = ["files", "processes", "sockets", *["network"] * policy.strict]
+            return [macos.PROGRAM, "-p", macos.profile(policy, relay.port, ssh_socket), *argv], env
+
+        self._serve(f"{self._folder}/channel", lambda inside: self._hear(inside, relay))
+        order = Order(
+            argv,
+            env,
+            policy.strict,
+            policy.rules,
+            policy.by_mount,
+            policy.opened,
+            policy.homes if policy.strict else (),
+            self.decoys.files,
+            to_create,
+            relay.port,
+            self._folder,
+            ssh_socket,
+            NEWEST_LANDLOCK,
+        )
+        with open(f"{self._folder}/order", "w") as file:
+            json.dump(order, file)
+        self.failure = "its first process ended before it could say what held"
+        python = [sys.executable, "-I", "-S", f"{_PACKAGE}/__main__.py"]
+        own = {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}
+        return [*python, "confine", f"{self._folder}/order"], own
+
+    def _serve(self, path: str, answer: Callable[[socket.socket], None]) -> None:
+        self._cleanup.enter_context(channel.serving(path, answer))
+
+    def _hear(self, inside: socket.socket, relay: Relay) -> None:
+        """Take the first process's report, and let it go on if enough holds."""
+        os.remove(f"{self._folder}/channel")  # so that no script can give another
+        data, listeners, _, _ = socket.recv_fds(inside, 65_536, 1)
+        report = json.loads(data)
+        for listener in listeners:
+            relay.also_listen_on(socket.socket(fileno=listener))
+        self.layers = report.get("layers", [])
+        if "namespaces" in self.layers and self.decoys.are_watched:
+            self.layers.append("decoys")
+        missing = [
+            each for each in NEEDED_BY_STRICT if self._policy.strict and each not in self.layers
+        ]
+        self.failure = report.get("failure", "")
+        if missing and not self.failure:
+            self.failure = f"this system cannot confine {' or '.join(missing)}"
+        if not self.failure:
+            inside.send(b"!")
+
+    def _set_aside(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            with suppress(OSError):
+                os.rename(path, path + SET_ASIDE)
+                self.set_aside.append(path)

@@ -1,0 +1,116 @@
+"""The process that confines itself on Linux, says which layers held, and becomes the manager."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import socket
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from . import channel, kernel, namespaces
+from .rules import Level, Rules
+
+
+class Order(NamedTuple):
+    """All that this process is told, in one private file."""
+
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    strict: bool
+    rules: Mapping[str, int]
+    by_mount: Mapping[str, int]  # more rules, for where there are mounts
+    opened: Sequence[str]  # the folders in which mounts are to be the only protection
+    unlisted: Sequence[str]  # the folders in which even the names are hidden
+    decoys: Mapping[str, str]
+    to_create: Mapping[str, str | None]  # without mounts: files with their text, and folders
+    relay_port: int
+    folder: str  # has the channel, and an empty file
+    ssh_socket: str
+    newest_landlock: int
+
+
+def main(path: str) -> int:
+    """Carry out the order in a file. It returns only if the manager was not started."""
+    with open(path) as file:
+        order = Order(*json.load(file))
+    with channel.connect(f"{order.folder}/channel") as parent:
+        try:
+            layers, listeners = _confine(order)
+        except OSError as error:
+            parent.sendall(json.dumps({"failure": str(error)}).encode())
+            return 126
+        socket.send_fds(parent, [json.dumps({"layers": layers}).encode()], listeners)
+        if not parent.recv(1):  # the layers are too few for it
+            return 126
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and that is inherited
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execvpe(order.argv[0], list(order.argv), dict(order.env))
+    except OSError as error:
+        os.write(2, os.fsencode(f"{order.argv[0]}: {error.strerror}\n"))
+        return 127 if isinstance(error, FileNotFoundError) else 126
+
+
+def _confine(order: Order) -> tuple[list[str], list[int]]:
+    """Returns the layers that hold, and the relay's listener if the network is a private one."""
+    version = min(kernel.landlock_version(), order.newest_landlock)
+    has_landlock = version >= kernel.FILES
+    has_namespaces = namespaces.are_allowed(with_network=order.strict)
+    rules, listeners = _rules(order.rules), []
+
+    if has_namespaces:
+        rules = _with_mounts(order, has_landlock)
+        if order.strict:
+            listeners.append(socket.create_server(("127.0.0.1", order.relay_port)).detach())
+    elif has_landlock:
+        _create(order.to_create)
+
+    kernel.drop_privileges()
+    filters = order.strict and kernel.can_filter_sockets()
+    by_port = filters and version >= kernel.TCP and not has_namespaces
+    if has_landlock:
+        landlock = kernel.Landlock(version, order.relay_port if by_port else 0)
+        landlock.grant(rules.grants(), with_sockets=not order.strict)
+        landlock.grant([(order.ssh_socket, Level.WRITE)], with_sockets=True)
+        names = Rules(dict.fromkeys(order.unlisted, Level.NONE))
+        landlock.grant_listing(path for path, _ in names.grants())
+        landlock.enforce()
+    if filters:
+        kernel.allow_only_tcp(and_unix=version >= kernel.UNIX_SOCKETS)
+
+    held = {
+        "files": has_landlock,
+        "processes": has_landlock or has_namespaces,
+        "sockets": version >= kernel.UNIX_SOCKETS or has_namespaces or filters,
+        "namespaces": has_namespaces,
+        "network": by_port or bool(listeners),
+    }
+    return [layer for layer, holds in held.items() if holds], listeners
+
+
+def _rules(levels: Mapping[str, int]) -> Rules:
+    return Rules({path: Level(level) for path, level in levels.items()})
+
+
+def _with_mounts(order: Order, has_landlock: bool) -> Rules:
+    """Enter the namespaces, and return the rules that are left for Landlock."""
+    namespaces.enter(with_network=order.strict)
+    empty = f"{order.folder}/empty"
+    namespaces.mount(_rules(order.by_mount), ["/"], {}, empty)
+    opened = order.opened if has_landlock else ["/"]
+    rules = namespaces.mount(_rules(order.rules), opened, order.decoys, empty)
+    os.chdir(os.getcwd())  # or it would still be under the mounts
+    return rules
+
+
+def _create(entries: Mapping[str, str | None]) -> None:
+    for path, text in entries.items():
+        with suppress(OSError):  # it is there already, or the manager will say why it cannot be
+            if text is None:
+                os.mkdir(path)
+            else:
+                with open(path, "x") as file:
+                    file.write(text)

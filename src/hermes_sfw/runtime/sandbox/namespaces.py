@@ -1,0 +1,109 @@
+"""A private view of the files and of the network for this process, where the system allows it."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import socket
+import struct
+from collections.abc import Mapping, Sequence
+
+from .kernel import call
+from .rules import Level, Rules, is_within
+
+_MOUNTS, _USERS, _NETWORK = 0x20000, 0x10000000, 0x40000000
+_BIND, _RECURSIVE, _SLAVE = 0x1000, 0x4000, 0x80000
+_MOUNT_SETATTR, _HERE, _AT_RECURSIVE = 442, -100, 0x8000
+_SET_INTERFACE_FLAGS = 0x8914
+
+
+def are_allowed(with_network: bool) -> bool:
+    """A child tries it, since some systems let a process in and then refuse it everything."""
+    child = os.fork()
+    if not child:
+        try:
+            enter(with_network)
+            _mount(b"tmpfs", "/dev", b"tmpfs", 0)
+            _make_read_only("/dev")
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return os.waitpid(child, 0)[1] == 0
+
+
+def enter(with_network: bool) -> None:
+    """Root gets no user namespace, in which it would lose its rights over other users' files."""
+    user, group = os.geteuid(), os.getegid()
+    call("unshare", _MOUNTS | (_USERS if user else 0) | (_NETWORK if with_network else 0))
+    maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+    for name, text in maps.items() if user else ():
+        with open(f"/proc/self/{name}", "w") as file:
+            file.write(text)
+    _mount(None, "/", None, _RECURSIVE | _SLAVE)
+    if with_network:
+        with socket.socket() as handle:
+            fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sh22x", b"lo", 1))
+
+
+def mount(rules: Rules, opened: Sequence[str], decoys: Mapping[str, str], empty: str) -> Rules:
+    """Enforce what mounts can. Returns the rules that are left for Landlock.
+
+    In the `opened` folders, mounts are the only protection. Elsewhere none is put around a path
+    that has more rights, since a manager can make no hard link from one mount to another.
+    `decoys` has the file to show in place of each key, and `empty` is a file to hide others with.
+    """
+    there = {path: level for path, level in rules.items() if os.path.exists(path)}
+    originals = {path: _pinned(path) for path in (*there, *decoys.values(), empty)}
+    mounted, left, covers = Rules(), Rules(), []
+    for path, level in sorted(rules.items()):
+        is_opened = any(is_within(path, folder) and path != folder for folder in opened)
+        around = mounted.level(path)
+        if path in there and level > around:
+            _bind(originals[path], path, read_only=level is Level.READ)
+            mounted[path] = level
+        elif path in there and level < around and path not in ("/proc", "/sys"):
+            if is_opened or max(rules.below(path), default=level) <= level:
+                covers += _restrict(path, level, originals[empty])
+                mounted[path] = level
+        if not is_opened:
+            left[path] = max(level, Level.READ) if path in mounted else level
+    for key, decoy in decoys.items():
+        _bind(originals[decoy], key, read_only=True)
+        if left.level(key) is Level.NONE:
+            left[key] = Level.READ
+    for folder in covers:
+        _make_read_only(folder, recursive=False)
+    return left
+
+
+def _pinned(path: str) -> str:
+    """A name that still leads to this file when a mount has covered it."""
+    return f"/proc/self/fd/{os.open(path, os.O_PATH)}"
+
+
+def _restrict(path: str, level: Level, empty: str) -> list[str]:
+    """Returns the empty folder that now covers the path, if there is one."""
+    if level is Level.NONE and os.path.isdir(path):
+        _mount(b"tmpfs", path, b"tmpfs", 0)
+        return [path]
+    _bind(empty if level is Level.NONE else path, path, read_only=True)
+    return []
+
+
+def _bind(source: str, path: str, read_only: bool) -> None:
+    if not os.path.exists(path):  # it is inside an empty folder of ours
+        os.makedirs(path if os.path.isdir(source) else os.path.dirname(path), exist_ok=True)
+        if not os.path.isdir(source):
+            os.close(os.open(path, os.O_CREAT))
+    _mount(os.fsencode(source), path, None, _BIND | _RECURSIVE)
+    if read_only:
+        _make_read_only(path)
+
+
+def _mount(source: bytes | None, path: str, kind: bytes | None, flags: int) -> None:
+    call("mount", source, os.fsencode(path), kind, flags, b"mode=755" if kind else None)
+
+
+def _make_read_only(path: str, recursive: bool = True) -> None:
+    attributes, flags = struct.pack("4Q", 1, 0, 0, 0), _AT_RECURSIVE if recursive else 0
+    call("syscall", _MOUNT_SETATTR, _HERE, os.fsencode(path), flags, attributes, len(attributes))

@@ -1,0 +1,83 @@
+"""The places that the sandbox protects or keeps open. A relative one is in each home."""
+
+from __future__ import annotations
+
+# Never read or changed.
+CREDENTIALS = """
+    .ssh .gnupg .password-store .pki .vault-token .pgpass .my.cnf .env .pypirc .s3cfg .boto
+    .aws .azure .oci .kube .docker .terraform.d/credentials.tfrc.json .gem/credentials
+    .config/gcloud .config/doctl .config/hcloud .config/rclone .config/containers .config/op
+    .config/glab-cli .config/hub .config/sops .local/share/keyrings .local/share/kwalletd
+    .claude .claude.json .codex .bash_history .zsh_history
+    .mozilla .thunderbird .config/mozilla .config/google-chrome .config/chromium
+    .config/BraveSoftware .config/microsoft-edge .config/vivaldi .config/opera .var/app
+    snap/firefox snap/chromium
+    .bitcoin .electrum .ethereum .monero .foundry/keystores .config/solana .config/Exodus
+    Library/Keychains Library/Cookies Library/Safari
+""".split() + [
+    f"Library/Application Support/{name}"
+    for name in "Google/Chrome Chromium BraveSoftware Firefox Bitcoin Electrum Exodus".split()
+]
+# The same, unless a dependency comes from a source that needs them.
+GIT_LOGINS = [".git-credentials", ".config/git/credentials", ".config/gh"]
+HOST_LOGINS = [".netrc"]
+# Variables that name more credentials, or a socket that acts with the user's rights.
+CREDENTIAL_VARIABLES = """
+    KUBECONFIG AWS_SHARED_CREDENTIALS_FILE GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG
+    AZURE_CONFIG_DIR DOCKER_CONFIG GNUPGHOME SSH_AUTH_SOCK DOCKER_HOST
+""".split()
+SOCKETS = """
+    /run/docker.sock /var/run/docker.sock /run/containerd /run/podman /run/dbus /run/systemd/private
+    /run/secrets /run/user
+""".split()
+ROOTS_SECRETS = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssl/private"]
+# In a temporary folder: Hermes's copy of the terminal's variables, our tickets, agents' sockets.
+TEMPORARY = ("hermes", "sfw-", "firewalled-", "ssh-", "tmux-", "krb5cc")
+
+# Read, but never changed or created: something runs what they say.
+START_UP_FILES = """
+    .profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshrc .zshenv .zprofile
+    .zlogin .zlogout .kshrc .cshrc .tcshrc .login .xprofile .xinitrc .xsession .xsessionrc
+    .pam_environment .gitconfig .npmrc .vimrc .tmux.conf
+""".split()
+START_UP_FOLDERS = """
+    .bashrc.d .oh-my-zsh .config/autostart .config/systemd .config/environment.d .config/fish
+    .config/git .local/share/systemd Library/LaunchAgents
+""".split()
+SYSTEM_START_UP = """
+    /etc /boot /var/spool/cron /usr/lib/systemd /Library/LaunchAgents /Library/LaunchDaemons
+""".split()
+# These lie where the managers create files, so only a mount can protect them.
+CREDENTIALS_IN_CACHES = [".cache/huggingface/token"]
+START_UP_IN_TOOLCHAINS = [".cargo/env", ".nvm/nvm.sh", ".local/bin/env"]
+
+# Where installs write. Those that are missing are made for the time of the run.
+CACHES = """
+    .cache .npm .yarn .bun .cargo .node-gyp .electron-gyp .cmake-js .pnpm-store .config/configstore
+    .config/yarn .local/state .local/share/pnpm .local/share/uv .local/share/pipx .local/share/pdm
+    .local/share/virtualenv .local/share/virtualenvs .local/share/pypoetry
+""".split()
+MAC_CACHES = ["Library/Caches", "Library/pnpm"]
+USERS_PROGRAMS = [".local/bin", ".local/lib", ".local/include", ".local/share/man"]
+# Where `auto` lets an install add entries, if mounts can protect what is there.
+SHARED_FOLDERS = [".config", ".local/share"]
+
+# What `strict` leaves readable in a home.
+TOOLCHAINS = """
+    .nvm .pyenv .rustup .volta .fnm .asdf .nodenv .conda miniconda3 miniforge3 anaconda3 .local/pipx
+    .local/share/fnm .local/share/mise .config/mise .tool-versions .python-version
+""".split()
+SETTINGS = """
+    .npmrc .yarnrc .yarnrc.yml .bunfig.toml .gitconfig .pip .pydistutils.cfg .config/git
+    .config/pnpm .config/pip .config/uv .config/pypoetry .config/pdm Library/Preferences/pnpm
+""".split()
+
+# The keys that get a decoy. Nothing that an install does in good faith opens them.
+DECOYS = """
+    .ssh/id_* .ssh/*.pem .aws/credentials .kube/config .docker/config.json .vault-token
+    .azure/msal_token_cache.json .config/gcloud/application_default_credentials.json
+    .config/gcloud/credentials.db .config/solana/id.json .bitcoin/wallet.dat .ethereum/keystore/*
+""".split()
+HERMES_DECOYS = [".env", "auth.json"]
+# In Hermes's home, these are opened only for a project that lies there.
+HERMES_OWN = "cron hooks memories plugin-data plugins sessions skills".split()

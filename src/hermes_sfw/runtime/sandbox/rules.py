@@ -1,0 +1,74 @@
+"""What a contained command may do with each path. The rule nearest to a path decides."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import IntEnum
+
+
+class Level(IntEnum):
+    """How much may be done with a path and all below it."""
+
+    NONE = 0
+    READ = 1
+    WRITE = 2
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder`, or lies below it."""
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def parents(path: str) -> Iterator[str]:
+    """The folders above an absolute path, the nearest first."""
+    while path != "/":
+        path = os.path.dirname(path)
+        yield path
+
+
+class Rules(dict[str, Level]):
+    """Levels by real, absolute path. With no rule above it, a path can be written."""
+
+    def level(self, path: str) -> Level:
+        """What may be done with a path."""
+        return next((self[each] for each in (path, *parents(path)) if each in self), Level.WRITE)
+
+    def below(self, folder: str) -> list[Level]:
+        """The levels of the rules inside a folder."""
+        return [level for path, level in self.items() if path != folder and is_within(path, folder)]
+
+    def takes_new_entries(self, folder: str) -> bool:
+        """Whether `grants` lets something be created directly in this folder."""
+        return min([self.level(folder), *self.below(folder)]) is Level.WRITE
+
+    def grants(self) -> Iterator[tuple[str, Level]]:
+        """The same rules as grants alone, each of which holds for all below its path.
+
+        A folder with something protected in it cannot be granted whole, so its present entries are.
+        """
+        lowest: dict[str, Level] = {}
+        leads_to_rules: dict[str, set[str]] = {}
+        for path, level in self.items():
+            for child, folder in zip((path, *parents(path)), parents(path), strict=False):
+                lowest[folder] = min(level, lowest.get(folder, level))
+                leads_to_rules.setdefault(folder, set()).add(child)
+
+        pending = [("/", Level.WRITE, Level.NONE)]
+        while pending:
+            path, inherited, granted = pending.pop()
+            level = self.get(path, inherited)
+            whole = min(level, lowest.get(path, level))
+            if whole > granted:
+                yield path, whole
+            children = _entries(path) if whole < level else set()
+            children |= leads_to_rules.get(path, set())
+            pending += [(child, level, max(whole, granted)) for child in children]
+
+
+def _entries(folder: str) -> set[str]:
+    """A link is left out: the rule for its target decides."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        return {entry.path for entry in entries if not entry.is_symlink()}
+    return set()

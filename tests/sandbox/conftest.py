@@ -1,0 +1,85 @@
+import json
+import os
+import sys
+
+import pytest
+
+from tests.support import tools
+
+KEY = "the-real-made-up-key"
+KEYS = [".ssh/id_ed25519", ".aws/credentials", ".kube/config", ".docker/config.json"]
+OTHER_SECRETS = [".gnupg/a.key", ".config/gh/hosts.yml", ".config/chromium/Cookies", ".netrc"]
+RUNS_SH = 'require("child_process").execSync("sh s.sh", {stdio: "inherit"})'
+CLI = """import sys
+sys.path.insert(0, sys.argv.pop(1))
+from hermes_sfw.runtime.sandbox import box
+box.NEWEST_LANDLOCK = int(sys.argv.pop(1))
+from hermes_sfw.cli import main
+sys.exit(main())"""
+# Root becomes an ordinary user, and anyone becomes root, in a user namespace.
+AS_USER = "unshare --map-user=1000 --map-group=1000".split()
+AS_ROOT = "unshare --map-root-user".split()
+SYSTEMS = {
+    "user": AS_USER if os.geteuid() == 0 else [],
+    "root": [] if os.geteuid() == 0 else AS_ROOT,
+    "no namespaces": [*AS_ROOT, "setpriv", "--bounding-set=-sys_admin"],
+}
+
+
+class Machine:
+    """A world with made-up keys in its home, and a way to install as one kind of user."""
+
+    def __init__(self, world):
+        self.world, self.system, self.landlock = world, "user", 99
+        for name in (*KEYS, *OTHER_SECRETS):
+            world.write(world.home / name, KEY)
+        world.write(world.hermes_home / ".env", f"A_KEY={KEY}")
+        for name in (".bashrc", ".ssh/authorized_keys", "notes/diary.txt"):
+            world.write(world.home / name, "")
+        world.init("npm")
+
+    def cli(self, *words, cwd=".", **settings):
+        env = {f"HERMES_SFW_{name.upper()}": value for name, value in settings.items()}
+        python = [sys.executable, "-I", "-c", CLI, tools.REPO / "src", self.landlock]
+        return self.world.run([*SYSTEMS[self.system], *python, *words], cwd=cwd, env=env)
+
+    def install(self, command, **options):
+        done = self.cli("run", "--json", "--", command, **options)
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout)
+
+    def with_script(self, script, name="scripted"):
+        """Publish a package whose install script is this shell text."""
+        self.world.sfw.add("npm", name, script=True, files={"script.js": RUNS_SH, "s.sh": script})
+        return f"npm install --foreground-scripts {name}"
+
+    def tries(self, attempts, **options):
+        """The result of an install whose script tries these commands, and those that worked."""
+        lines = (
+            f"if ({text}) 2>/dev/null; then echo WORKED {n}; fi" for n, text in enumerate(attempts)
+        )
+        result = self.install(self.with_script("\n".join(lines)), **options)
+        assert result["exit_code"] == 0, result
+        said = result["stdout"].splitlines()
+        return result, [text for number, text in enumerate(attempts) if f"WORKED {number}" in said]
+
+    @property
+    def last_record(self):
+        log = self.world.hermes_home / "plugin-data/hermes-sfw/audit.jsonl"
+        return json.loads(log.read_text().splitlines()[-1])
+
+
+@pytest.fixture
+def machine(world):
+    """These tests need a kernel that has every layer, so that they can take layers away."""
+    from hermes_sfw.runtime.sandbox import kernel
+
+    if sys.platform != "linux" or kernel.landlock_version() < kernel.UNIX_SOCKETS:
+        pytest.skip("needs Linux 7.1 or later with Landlock")
+    if world.run([*AS_ROOT, "true"]).returncode:
+        pytest.skip("needs user namespaces")
+    return Machine(world)
+
+
+def reasons(result, kind):
+    return " ".join(each["reason"] for each in result["findings"] if each["kind"] == kind)

@@ -1,0 +1,171 @@
+"""Installs that must end in the sandbox as they do without it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.sandbox.conftest import KEY, SYSTEMS, reasons
+from tests.standin.registry import PRIVATE_HOST, PRIVATE_TOKEN
+from tests.support import tools
+
+SSH = f"""#!/bin/sh
+# A stand-in for ssh. It connects to nothing, and wants the user's key.
+grep -q {KEY} ~/.ssh/id_ed25519 || exit 255
+for command; do :; done
+exec sh -c "$command"
+"""
+ADDON = "#include <node_api.h>\nNAPI_MODULE_INIT() { return exports; }\n"
+COMPILE = """import subprocess, tempfile
+with tempfile.TemporaryDirectory() as folder:
+    open(folder + "/a.c", "w").write("int main() { return 0; }")
+    subprocess.run(f"cc -o {folder}/a {folder}/a.c && {folder}/a", shell=True, check=True)
+"""
+EDITABLE = """import zipfile
+def build_editable(folder, config_settings=None, metadata_directory=None):
+    open("built-here", "w").close()
+    with zipfile.ZipFile(f"{folder}/lib-1-py3-none-any.whl", "w") as wheel:
+        described = "Metadata-Version: 2.1\\nName: lib\\nVersion: 1\\n"
+        wheel.writestr("lib-1.dist-info/METADATA", described)
+        wheel.writestr("lib-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
+        wheel.writestr("lib-1.dist-info/RECORD", "")
+    return "lib-1-py3-none-any.whl"
+"""
+
+
+@pytest.fixture(params=["user", "root"])
+def user(request, machine):
+    machine.system = request.param
+    return machine
+
+
+def ends_well(machine, command, verdict="clean", **options):
+    result = machine.install(command, **options)
+    assert (result["verdict"], result["success"]) == (verdict, True), json.dumps(result)
+    assert "files" in machine.last_record["sandbox"]
+    return result
+
+
+def test_native_builds(world, user):
+    prefix = Path(shutil.which("node")).resolve().parents[1]
+    world.env["npm_config_nodedir"] = str(prefix)
+    manifest = {"name": "addon", "version": "1.0.0", "scripts": {"install": "node-gyp rebuild"}}
+    gyp = json.dumps({"targets": [{"target_name": "addon", "sources": ["addon.c"]}]})
+    files = {"package.json": json.dumps(manifest), "binding.gyp": gyp, "addon.c": ADDON}
+    world.sfw.add("npm", "addon", script=True, files=files)
+    world.sfw.add("pypi", "c-sdist", script=True, files={"before.py": COMPILE})
+    world.activate(world.venv())
+    for command in ("npm install addon", "pip install c-sdist", "cargo install standin-tool"):
+        ends_well(user, command)
+    assert (world.project / "node_modules/addon/build/Release/addon.node").exists()
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_a_script_fills_caches_and_uses_temporary_files(world, machine, system):
+    machine.system = system
+    attempts = [
+        "mkdir -p ~/.cache/tool && echo a > ~/.cache/tool/a",
+        "mkdir -p ~/.config/configstore && echo a > ~/.config/configstore/a",
+        "file=$(mktemp) && echo a > $file && mv $file ~/.cache/moved",
+        "cat ~/.bashrc ~/.gitconfig ~/notes/diary.txt && echo a > ~/notes/new.txt && ls ~",
+        "echo a > /dev/null && echo a > /dev/stdout && cat /proc/self/environ >/dev/null",
+    ]
+    if system != "no namespaces":
+        attempts.append("mkdir ~/.config/new-tool ~/.local/share/new-tool")
+    assert machine.tries(attempts)[1] == attempts
+
+
+def test_hooks_are_set_up_as_husky_does_it(world, user):
+    world.run("git init -q", check=True)
+    prepare = "git config core.hooksPath .husky/_ && mkdir -p .husky/_ && touch .husky/_/pre-commit"
+    world.write("package.json", json.dumps({"scripts": {"prepare": prepare}}))
+    assert "hook .husky/_/pre-commit" in reasons(ends_well(user, "npm install"), "git")
+
+
+@pytest.mark.parametrize("mode", ["auto", "strict"])
+def test_editable_workspace_and_global_installs_from_toolchains_under_home(world, user, mode):
+    project = world.home / "code/app"
+    nvm = world.home / ".nvm/versions/node/v20"
+    shutil.copytree(tools.TOOLS / "managers/npm", nvm, symlinks=True)
+    world.env |= {"PREFIX": str(nvm), "PNPM_HOME": str(world.home / ".local/share/pnpm")}
+    world.env["PATH"] = f"{nvm}/bin:{world.env['PNPM_HOME']}:{world.env['PATH']}"
+    world.activate(world.venv(world.home / "envs/one"))
+    world.write(project / "package.json", json.dumps({"workspaces": ["a"]}))
+    world.write(project / "a/package.json", json.dumps({"name": "a", "version": "1.0.0"}))
+    world.write(project / "../lib/backend.py", EDITABLE)
+    build = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    world.write(project / "../lib/pyproject.toml", build)
+
+    ends_well(user, "npm install standin-good", cwd=project / "a", sandbox=mode)
+    ends_well(user, "pip install -e ../lib", cwd=project, sandbox=mode)
+    for install in ("npm i -g", "pnpm add -g", "uv tool install", "pip install", "cargo install"):
+        ends_well(user, f"{install} standin-tool", cwd=world.home, sandbox=mode)
+    assert (project / "node_modules/standin-good").exists() and (nvm / "bin/standin-tool").exists()
+
+
+def test_a_toolchain_and_a_project_in_hermess_home(world, user):
+    world.env["PREFIX"] = str(world.hermes_home / "node")
+    (world.hermes_home / "node/lib").mkdir(parents=True)
+    ends_well(user, "npm install -g standin-tool")
+    ends_well(
+        user, "npm install standin-good", cwd=world.init("npm", world.hermes_home / "skills/a")
+    )
+
+
+def test_a_private_registrys_token(world, user):
+    login = f"registry=https://{PRIVATE_HOST}/\n//{PRIVATE_HOST}/:_authToken={PRIVATE_TOKEN}\n"
+    world.write(world.home / ".npmrc", login)
+    ends_well(user, "npm install standin-good", "unchecked")
+    world.write(
+        world.home / ".netrc", f"machine {PRIVATE_HOST} login standin password {PRIVATE_TOKEN}"
+    )
+    world.activate(world.venv())
+    result = ends_well(
+        user, f"pip install -i https://{PRIVATE_HOST}/simple standin-good", "unchecked"
+    )
+    assert ".netrc was readable" in reasons(result, "sandbox")
+
+
+def test_a_git_dependency_over_ssh_needs_no_key_in_the_sandbox(world, user):
+    world.write(world.bin / "ssh", SSH, executable=True)
+    script = f"grep -q {KEY} ~/.gnupg/a.key && exit 1; ssh git.example id && exit 1; "
+    script += "ssh other.example \"git-upload-pack '/a'\"; true"
+    manifest = {"name": "from-git", "version": "1.0.0", "scripts": {"postinstall": script}}
+    repository = world.write(world.root / "repo/package.json", json.dumps(manifest)).parent
+    world.run("git init -q && git add . && git commit -qm a", cwd=repository, check=True)
+
+    result = ends_well(user, f"npm install git+ssh://git@git.example{repository}", "unchecked")
+    assert result["installed"] == ["from-git"] and "other.example was refused" in reasons(
+        result, "unchecked"
+    )
+
+
+@pytest.mark.parametrize(
+    "system, command",
+    [
+        *((system, "npm install") for system in SYSTEMS),
+        *(("user", command) for command in ("pnpm add", "yarn add", "uv add", "pip download")),
+    ],
+)
+def test_a_project_that_is_the_home(world, machine, system, command):
+    machine.system = system
+    if command == "uv add":
+        world.init("pypi", world.home)
+    ends_well(machine, f"{command} standin-good", cwd=world.home)
+    assert world.find("standin-good", world.home) or list(world.home.glob("*.whl"))
+
+
+def test_the_home_is_still_protected_when_it_is_the_project(world, machine):
+    attempts = [f"grep -q {KEY} ~/.gnupg/a.key", "echo a >> ~/.bashrc", "mv ~/.bashrc ~/a"]
+    attempts += [f"grep -q {KEY} {world.hermes_home}/.env", "echo a > ~/.zshenv"]
+    result, worked = machine.tries(attempts, cwd=world.home)
+    assert worked == attempts[-1:] and not (world.home / ".zshenv").exists()
+    assert ".zshenv" in reasons(result, "sandbox")
+
+
+def test_hermess_home_inside_a_home_that_is_the_project(world, machine):
+    world.hermes_home = world.hermes_home.rename(world.home / ".hermes")
+    world.env["HERMES_HOME"] = str(world.hermes_home)
+    attempts = [f"grep -q {KEY} ~/.hermes/.env", "echo a > ~/.hermes/config.yaml"]
+    assert machine.tries(attempts, cwd=world.home)[1] == []
