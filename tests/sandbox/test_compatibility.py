@@ -98,6 +98,10 @@ def test_editable_workspace_and_global_installs_from_toolchains_under_home(world
     world.write(project / "../lib/pyproject.toml", build)
 
     ends_well(user, "npm install standin-good", cwd=project / "a", sandbox=mode)
+    for add in ("pnpm add", "yarn add", "bun add") if mode == "strict" else ():
+        folder = world.init("npm", world.home / "code" / add.split()[0])
+        done = user.cli("exec", *add.split(), "standin-good", cwd=folder, sandbox=mode)
+        assert done.returncode == 0, done.stderr
     ends_well(user, "pip install -e ../lib", cwd=project, sandbox=mode)
     for install in ("npm i -g", "pnpm add -g", "uv tool install", "pip install", "cargo install"):
         ends_well(user, f"{install} standin-tool", cwd=world.home, sandbox=mode)

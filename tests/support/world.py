@@ -29,6 +29,7 @@ SWITCHES = {
     "pnpm_config_fetch_retries": "0",
     "pnpm_config_update_notifier": "false",
 }
+FILES = ("package.json", "METADATA", "Cargo.toml")
 PROJECTS = {
     "npm": {"package.json": json.dumps({"name": "app", "version": "1.0.0", "private": True})},
     "pypi": {
@@ -174,7 +175,13 @@ class World:
             f"registry/src/*/{name}-[0-9]*/Cargo.toml",
         )
         top = self.root if under is None else self.project / under
-        return [path.parent for pattern in patterns for path in top.rglob(pattern)]
+        paths = (
+            Path(folder, file)
+            for folder, _, files in os.walk(top)
+            for file in files
+            if file in FILES
+        )
+        return [path.parent for path in paths if any(map(path.match, patterns))]
 
     @property
     def escapes(self):

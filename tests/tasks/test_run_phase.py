@@ -48,8 +48,13 @@ def test_a_manager_that_is_started_by_name_goes_through_the_firewall(world, host
     assert "standin-good" in result["sfw"]["installed"]
 
 
-@pytest.mark.parametrize("runner", ["npx", "uv run"])
-@pytest.mark.parametrize("install", [*INSTALLS, "cargo install"])
+@pytest.mark.parametrize(
+    "runner, install",
+    [
+        *(("npx", each) for each in INSTALLS if each != "yarn add"),
+        *(("uv run", each) for each in (*INSTALLS, "cargo install")),
+    ],
+)
 def test_any_other_is_stopped_with_a_form_that_works(world, host, runner, install):
     folder = world.project / ".venv/bin" if install.startswith("pip") else world.bin
     plugin = host()

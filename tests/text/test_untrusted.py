@@ -77,7 +77,7 @@ def test_real_managers_output_passes_untouched(world, monkeypatch, tool, ecosyst
     """A success through the tool and a failure through `exec`, against what the manager wrote."""
     world.use(tool)
     world.init(ecosystem)
-    name, record = command.split()[0], world.root / "recorded"
+    name, record = command.split()[0], world.project / "recorded"
     program = world.run(f"command -v {name}").stdout.strip()
     world.write(world.root / "front" / name, RECORDER.format(program=program, record=record), True)
     world.env["PATH"] = f"{world.root / 'front'}:{world.env['PATH']}"

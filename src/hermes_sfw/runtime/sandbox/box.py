@@ -83,7 +83,7 @@ class Box:
             policy.rules,
             policy.by_mount,
             policy.opened,
-            policy.homes if policy.strict else (),
+            policy.unlisted,
             self.decoys.files,
             to_create,
             relay.port,

@@ -47,6 +47,8 @@ class Policy:
 
         self._protect(needs)
         self._grant(needs)
+        # A manager lists the folder that it starts in.
+        self.unlisted = [home for home in self.homes if strict and home not in _real(needs.writes)]
         # Where mounts can protect what is inside, these are granted whole.
         self.opened = [
             path for path in _real(needs.projects) if self.rules.level(path) is Level.WRITE
