@@ -21,6 +21,7 @@ from hermes_sfw.ecosystems import recognise
 from hermes_sfw.ecosystems.model import Task
 from hermes_sfw.pipeline.containment import Containment
 from hermes_sfw.pipeline.evidence import Evidence, Output
+from hermes_sfw.pipeline.hosts import Hosts
 from hermes_sfw.pipeline.job import Job
 from hermes_sfw.pipeline.preparation import Preparation
 from hermes_sfw.pipeline.request import Place, Request
@@ -60,7 +61,9 @@ def install(command, contained):
         prepared = Preparation(
             request, Job(argv, place, [Task(recognise(argv))]), f"{root}/scratch", cleanup
         )
-        containment = Containment(request, prepared, [], lambda host: False)
+        containment = Containment(
+            request, prepared, [], Hosts(request.config, prepared, False, set)
+        )
         with ExitStack() as sandbox:
             env = place.env
             if contained:

@@ -24,7 +24,7 @@ LAYERS = [
     ["manager"],
     ["routing"],
     ["hermes"],
-    ["cli"],
+    ["cli", "dashboard"],
     ["__init__", "__main__"],
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}

@@ -14,6 +14,7 @@ from .text.durations import parse_duration
 PREFIX = "HERMES_SFW_"
 _ON = ("true", "on", "yes", "y", "1", "enabled")
 _OFF = ("false", "off", "no", "n", "0", "disabled")
+_EXACT = re.compile(r"(?:@[\w.~-]+/)?[\w.~-]+(?:@|==)v?\d(?!.*\.[xX]$)[\w.+!-]*")
 _HOST = re.compile(r"(?:[a-z+]+://)?(?:git@)?([\w.*?-]+|\[[\da-f:]+\])(?::\d+)?/?")
 
 
@@ -53,7 +54,7 @@ def _guard(value: object) -> str:
     return word
 
 
-def _unchecked(value: object) -> str:
+def _warn_or_block(value: object) -> str:
     if _word(value) not in ("warn", "block"):
         raise ValueError("warn or block")
     return _word(value)
@@ -108,6 +109,14 @@ def _hosts(value: object) -> tuple[str, ...]:
     return tuple(host[1].rstrip(".") for host in found if host)
 
 
+def _versions(value: object) -> tuple[str, ...]:
+    """A range would deny less than it seems to, so only one exact version is accepted."""
+    entries = _names(value)
+    if not all(map(_EXACT.fullmatch, entries)):
+        raise ValueError("a list of exact name@version pairs, such as left-pad@1.3.0")
+    return entries
+
+
 def _target(value: object) -> str | None:
     if _word(value) in ("none", "null", *_OFF):
         return None
@@ -121,7 +130,7 @@ _READERS: Mapping[str, Callable[[object], object]] = MappingProxyType(
         "sfw_bin": _program,
         "timeout": _timeout,
         "guard": _guard,
-        "unchecked": _unchecked,
+        "unchecked": _warn_or_block,
         "isolated_cache": _switch,
         "min_release_age": _age,
         "install_scripts": _switch,
@@ -131,6 +140,9 @@ _READERS: Mapping[str, Callable[[object], object]] = MappingProxyType(
         "alert_target": _target,
         "relay": _switch,
         "trusted_sources": _hosts,
+        "flagged": _warn_or_block,
+        "min_release_age_exclude": _names,
+        "deny_versions": _versions,
         "sandbox": _sandbox,
         "sandbox_allow": _paths,
     }
@@ -156,6 +168,9 @@ class SFWConfig:
     trusted_sources: Sequence[str] = ()
     sandbox: str = "auto"
     sandbox_allow: Sequence[str] = ()
+    flagged: str = "warn"
+    min_release_age_exclude: Sequence[str] = ()
+    deny_versions: Sequence[str] = ()
     problems: Sequence[str] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
@@ -172,6 +187,11 @@ class SFWConfig:
                 )
             object.__setattr__(self, setting.name, value)
         object.__setattr__(self, "problems", tuple(problems))
+
+    @property
+    def denies_something(self) -> bool:
+        """Whether any name or version is denied."""
+        return bool(self.deny_packages or self.deny_versions)
 
     @property
     def complaint(self) -> str:

@@ -75,3 +75,15 @@ config_schema:
     type: list
     default: []
     description: Paths that installs may read and write all the same.
+  flagged:
+    type: str
+    default: warn
+    description: With block, an install of suspected malware is a failure, and the package is locked.
+  min_release_age_exclude:
+    type: list
+    default: []
+    description: Package names or globs that need not wait.
+  deny_versions:
+    type: list
+    default: []
+    description: Exact name@version pairs to refuse.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -18,6 +19,7 @@ class Profile(NamedTuple):
     search_path: str  # Hermes's PATH
     python: str  # the interpreter that runs Hermes
     session: str = ""  # the id of the Hermes session, if it is known
+    steps: Sequence[str] = ()  # the latest tool calls of that session, in a few words each
 
     @classmethod
     def current(cls, hermes_home: str = "", session: str = "") -> Profile:

@@ -83,6 +83,7 @@ class SFWResult:
     findings: list[Finding] = field(default_factory=list)
     advice: str | None = None
     error: str | None = None
+    asked_for: Sequence[str] = field(default=(), repr=False)  # named by the command or the project
 
     def to_dict(self) -> dict[str, Any]:
         """The tool's JSON, with long lists cut."""
@@ -123,7 +124,7 @@ def stored(result: SFWResult) -> dict[str, Any]:
 def restored(values: dict[str, Any]) -> SFWResult:
     """The result that `stored` was given."""
     findings = [Finding(*finding) for finding in values["findings"]]
-    return replace(SFWResult(**values), findings=findings)
+    return replace(SFWResult(**values), findings=findings, asked_for=tuple(values["asked_for"]))
 
 
 def unchecked(reasons: Sequence[str], command: str = "") -> SFWResult:
@@ -166,5 +167,6 @@ def merged(results: Sequence[SFWResult]) -> SFWResult:
         installed=list(dict.fromkeys(name for result in results for name in result.installed)),
         findings=list(dict.fromkeys(each for result in results for each in result.findings)),
         advice=" ".join(advice) or None,
+        asked_for=tuple(name for result in results for name in result.asked_for),
         error=" ".join(errors) or None,
     )

@@ -107,12 +107,12 @@ def test_a_backup_beside_the_plugin_shadows_it(hermes, examine):
 
 def test_it_sees_what_hermes_would_start_with(hermes, world, examine):
     hermes.settings(timeout="soon")
-    hermes.configure({"terminal": {"backend": "docker"}})
+    hermes.use_ssh(world)
     world.write(hermes.home / ".env", "A=1\nexport HERMES_SFW_ENFORCE_DIRECT='off' # for now\n")
     found = examine()
     assert found["settings"].startswith("FAIL the setting `timeout`")
     assert "\nFAIL the guard is off" in found["settings"]
-    assert found["backend"].startswith("WARN the terminal runs in docker")
+    assert found["backend"].startswith("WARN the terminal runs in ssh")
 
 
 def test_what_did_not_run_does_not_pass(world, checks):

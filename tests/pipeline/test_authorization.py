@@ -88,7 +88,7 @@ def test_yarns_version_is_that_of_the_copy_that_runs(world, run, on_path, path, 
 @pytest.mark.parametrize("denied", [False, True])
 @pytest.mark.slow
 def test_a_projects_own_yarn_runs_only_behind_the_firewall(world, run, denied):
-    real, seen = tools.programs("yarn4")[0].resolve(), world.root / "seen"
+    real, seen = tools.programs("yarn4")[0].resolve(), world.project / "seen"
     own = world.write("yarn-4.18.1.cjs", OWN_YARN % (json.dumps(str(seen)), json.dumps(str(real))))
     world.write(".yarnrc.yml", f"yarnPath: {own.name}\n")
     world.write("package.json", json.dumps({"dependencies": {"standin-good": "1.0.0"}}))
@@ -107,5 +107,6 @@ def test_a_question_to_a_manager_carries_no_secret(world, run):
         world.bin / "yarn", '#!/bin/sh\necho "$1 $DEPLOY_TOKEN" >>~/seen\necho 1.22.0\n', True
     )
     world.env["DEPLOY_TOKEN"] = "not for a question"
+    world.write(world.home / "seen", "")
     run("yarn install")
     assert (world.home / "seen").read_text().splitlines() == ["--version withheld", "install "]

@@ -53,7 +53,7 @@ def home(tmp_path):
         ({"reads": ".ssh/id_a"}, ".ssh/id_a", Level.NONE),
         ({"projects": ".hermes"}, ".hermes/config.yaml", Level.NONE),
         ({"projects": ".hermes/skills/a"}, ".hermes/skills/a/b", Level.WRITE),
-        ({"writes": ".hermes/skills/a"}, ".hermes/skills/a/b", Level.NONE),
+        ({"named_writes": ".hermes/skills/a"}, ".hermes/skills/a/b", Level.NONE),
         ({"allowed": ".aws"}, ".aws/credentials", Level.WRITE),
     ],
 )

@@ -173,3 +173,35 @@ def test_hermess_home_inside_a_home_that_is_the_project(world, machine):
     world.env["HERMES_HOME"] = str(world.hermes_home)
     attempts = [f"grep -q {KEY} ~/.hermes/.env", "echo a > ~/.hermes/config.yaml"]
     assert machine.tries(attempts, cwd=world.home)[1] == []
+
+
+def test_an_environment_called_env_and_a_toolchain_in_the_sessions_folder(world, machine):
+    world.activate(world.venv(world.home / ".env"))
+    ends_well(machine, "pip install standin-good")
+    assert world.find("standin-good", world.home / ".env")
+
+    world.env["XDG_RUNTIME_DIR"] = str(world.write(world.root / "run/bus", "").parent)
+    (world.root / "run/fnm").symlink_to(tools.TOOLS / "managers/pnpm10")
+    world.remove("pnpm")
+    world.env["PATH"] = f"{world.root}/run/fnm/bin:{world.env['PATH']}"
+    ends_well(machine, "pnpm add standin-good")
+
+
+def test_a_key_in_the_project_does_not_stop_the_install_without_namespaces(world, machine):
+    machine.system = "no namespaces"
+    world.env["KUBECONFIG"] = str(world.write("kubeconfig", KEY))
+    ends_well(machine, "pnpm add standin-good")
+
+
+def test_the_users_own_ssh_command_and_alias(world, machine):
+    ssh = world.write(world.root / "own-ssh", SSH, executable=True)
+    repository = world.write(
+        world.root / "repo/package.json", '{"name": "a", "version": "1.0.0"}'
+    ).parent
+    world.run("git init -q && git add . && git commit -qm a", cwd=repository, check=True)
+    world.run(f"git config --global core.sshCommand '{ssh} -F /dev/null'", check=True)
+    world.run(
+        "git config --global url.ssh://git@work/.insteadOf ssh://git@git.example/", check=True
+    )
+    result = ends_well(machine, f"pnpm add git+ssh://git@git.example{repository}", "unchecked")
+    assert result["installed"] == ["a"]

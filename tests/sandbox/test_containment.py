@@ -226,3 +226,48 @@ def test_doctor_proves_it_with_a_made_up_key(machine, system, status):
         machine.landlock = 0
         assert "read the made-up key" in check()["detail"]
         assert check(sandbox="strict")["status"] == "FAIL"
+
+
+@pytest.mark.parametrize("project", [".", "../home"])
+def test_links_and_the_folders_around_start_up_files_stay_in_place(world, machine, project):
+    world.write(world.home / "dotfiles/fish/config.fish", "")
+    world.write(world.home / "dotfiles/a.service", "")
+    world.write(world.home / ".config/systemd/user/b.service", "")
+    world.env["ZDOTDIR"] = str(world.write(world.home / "zsh/.zshrc", "").parent)
+    links = {
+        ".config/fish": "fish",
+        ".config/systemd/user/a.service": "a.service",
+        ".zshrc": "a.service",
+    }
+    for link, target in links.items():
+        (world.home / link).symlink_to(world.home / "dotfiles" / target)
+    attempts = ["rm ~/.config/fish", "rm ~/.zshrc", "mv ~/.config ~/moved", "mv ~/dotfiles ~/moved"]
+    attempts += ["echo a >> ~/dotfiles/a.service", "echo a >> ~/zsh/.zshrc"]
+    result, worked = machine.tries([*attempts, "cat ~/.zshrc ~/.config/fish/*"], cwd=project)
+    assert worked == ["cat ~/.zshrc ~/.config/fish/*"]
+
+
+@pytest.mark.parametrize("layout", ["profile", "same as the home", "named by the project"])
+def test_hermess_home_in_other_layouts(world, machine, layout):
+    root, project = world.hermes_home, world.project
+    if layout == "profile":
+        world.env["HERMES_HOME"] = str(root / "profiles/work")
+    elif layout == "same as the home":
+        root = project = world.home
+        world.env["HERMES_HOME"] = str(root)
+    else:
+        world.write(".npmrc", f"store-dir={root}/profiles\n")
+    for name in ("config.yaml", "profiles/other/notes"):
+        world.write(root / name, f"# {KEY}")
+    attempts = [f"grep {KEY} {root}/config.yaml", f"grep {KEY} {root}/profiles/other/notes"]
+    attempts += [f"echo >> {root}/config.yaml", f"mkdir -p {root}/plugins/a"]
+    assert machine.tries(attempts, cwd=project)[1] == []
+
+
+def test_a_key_that_the_managers_own_helper_wants_is_a_denial_and_no_alarm(world, machine):
+    real = (world.bin / "npm").resolve()
+    helper = f'#!/bin/sh\n[ "$1" != install ] || grep -q {KEY} ~/.aws/credentials || exit 1\nexec {real} "$@"'
+    world.write(world.bin / "npm", helper, executable=True)
+    result = machine.install("npm install standin-good")
+    assert result["verdict"] == "clean" and ".aws/credentials" in result["advice"]
+    assert machine.install("npm install standin-good", sandbox_allow="~/.aws")["success"]

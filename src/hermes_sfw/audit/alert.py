@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import time
+from collections.abc import Sequence
 
 from ..profile import Profile
 from ..result import SFWResult
@@ -30,7 +31,7 @@ def defang(text: str) -> str:
     return re.sub(r"(?i)(?<=media):|(?<!\w)@|(?<=<)!", r"[\g<0>]", text)
 
 
-def send(target: str, result: SFWResult, profile: Profile) -> None:
+def send(target: str, result: SFWResult, profile: Profile, last_hash: str = "") -> None:
     """Start sending an alert without waiting for it, or raise OSError if it cannot start."""
     program = hermes_program(profile)
     if program is None:
@@ -44,17 +45,23 @@ def send(target: str, result: SFWResult, profile: Profile) -> None:
         if not name.startswith(("PYTHON", "VIRTUAL_"))
     }
     env.update(HERMES_HOME=profile.hermes_home, HOME=profile.user_home, PATH=profile.search_path)
-    process.detach([program, "send", "--to", target, _message(result)], profile.hermes_home, env)
+    message = _message(result, profile.steps, last_hash)
+    process.detach([program, "send", "--to", target, message], profile.hermes_home, env)
 
 
-def _message(result: SFWResult) -> str:
+def _message(result: SFWResult, steps: Sequence[str], last_hash: str) -> str:
     named = [finding for finding in result.findings if finding.verdict in ("blocked", "flagged")]
     lines = ["Socket Firewall alert"]
     for finding in named[:_MAX_FINDINGS]:
         lines.append(" ".join(field for field in finding if field))
     if len(named) > _MAX_FINDINGS:
         lines.append(f"and {len(named) - _MAX_FINDINGS} more")
-    lines += [f"Command: {result.command[:300]}", "All of them: /sfw log --verdict blocked,flagged"]
+    lines.append(f"Command: {result.command[:300]}")
+    if steps:
+        lines.append(f"What led to it: {' > '.join(steps)}")
+    lines.append("All of them: /sfw report")
+    if last_hash:
+        lines.append(f"The log's last hash: {last_hash}")
     return defang("\n".join(map(escaped, lines)))
 
 

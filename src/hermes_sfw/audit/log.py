@@ -19,6 +19,7 @@ _START = "0" * 64  # what the first record has in place of a previous hash
 _SEAL = re.compile(rb',"hash":"([0-9a-f]{64})"\}\n?\Z')
 _SEAL_BYTES = len(',"hash":""}\n') + 64
 _BLOCK = 65536
+_READ_BLOCK = 262_144
 _PATIENCE = 10  # seconds to wait for the lock
 
 
@@ -37,8 +38,8 @@ class AuditLog:
     def __init__(self, path: str) -> None:
         self.path = path
 
-    def append(self, entry: Mapping[str, Any]) -> None:
-        """Add one record, or raise OSError and leave the earlier ones as they were."""
+    def append(self, entry: Mapping[str, Any]) -> str:
+        """Add one record and return its hash, or raise OSError and leave the rest as it was."""
         os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
         file = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NONBLOCK, 0o600)
         try:
@@ -47,7 +48,9 @@ class AuditLog:
             if os.fstat(file).st_mode & 0o077:
                 os.fchmod(file, 0o600)
             size, previous = _mend_tail(file)
-            _write_or_undo(file, _sealed_line(entry, previous), size)
+            line = _sealed_line(entry, previous)
+            _write_or_undo(file, line, size)
+            return str(_parse(line)["hash"])
         finally:
             os.close(file)
 
@@ -64,6 +67,30 @@ class AuditLog:
         """The records, oldest first. Unreadable lines are skipped; `verify` reports them."""
         return filter(None, map(_parse, self._lines()))
 
+    def newest_first(self) -> Iterator[dict[str, Any]]:
+        """The records from the end, so that the latest cost no more to reach in a long log."""
+        return (record for block in self.blocks_from_the_end() for record in records_in(block))
+
+    def blocks_from_the_end(self) -> Iterator[bytes]:
+        """The file in pieces of whole lines."""
+        self._require_file()
+        with suppress(FileNotFoundError), open(self.path, "rb") as file:
+            end, size = os.fstat(file.fileno()).st_size, _READ_BLOCK
+            while end:
+                start = max(end - size, 0)
+                data = os.pread(file.fileno(), end - start, start)
+                first_line = data.find(b"\n", 0, len(data) - 1) + 1 if start else 0
+                if start and not first_line:  # one line is longer than the piece
+                    size *= 2
+                    continue
+                yield data[first_line:]
+                end, size = start + first_line, _READ_BLOCK
+
+    def has_hash(self, start: str) -> bool:
+        """Whether some record's own hash starts with these digits."""
+        seals = (_SEAL.search(line[-_SEAL_BYTES:]) for line in self._lines())
+        return any(seal[1].startswith(start.encode()) for seal in seals if seal)
+
     def verify(self) -> Chain:
         """Follow the hash chain to its end, or to the first line that breaks it."""
         count, head = 0, _START
@@ -78,6 +105,11 @@ class AuditLog:
                 return Chain(count, head, f"a record was removed or moved at line {count + 1}")
             count, head = count + 1, seal[1].decode()
         return Chain(count, head)
+
+
+def records_in(block: bytes) -> Iterator[dict[str, Any]]:
+    """The records in some whole lines, the last first."""
+    return filter(None, map(_parse, reversed(block.split(b"\n"))))
 
 
 def _lock(file: int) -> None:

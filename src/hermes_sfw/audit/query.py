@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
@@ -11,6 +12,39 @@ from ..policy import locks
 
 Record = Mapping[str, Any]
 
+_NAME = re.compile(r"@?[\w*?[][\w.~*?[\]!-]*(?:/[\w.~*?[\]!-]+)?")
+_VERSION = re.compile(r"(?!.*\.[xX]$)[\d*?[][\w.+!*?[\]-]*")
+
+
+class Pattern(NamedTuple):
+    """A package that someone asks about. Each part may be a glob."""
+
+    name: str
+    version: str = ""  # `1.2` stands for 1.2.3 too
+
+    @classmethod
+    def all_in(cls, text: str) -> list[Pattern]:
+        """Those in a list such as `a,b@1.0`. Raises ValueError for what would match nothing."""
+        patterns = []
+        for word in re.split(r"[,\s]+", text.strip(", \t")):
+            name, version = name_and_version(word)
+            has_version = word.find("@", 1) > 0 or "==" in word
+            if not _NAME.fullmatch(name) or (has_version and not _VERSION.fullmatch(version)):
+                raise ValueError(
+                    f"{word!r:.80} is not NAME or NAME@VERSION. Ranges and tags are not understood:"
+                    " leave the version out, or write a glob such as 'left-pad@1.*'"
+                )
+            is_scope = name.startswith("@") and "/" not in name and "*" not in name
+            patterns.append(cls(f"{name}/*" if is_scope else name, version))
+        return patterns
+
+    def matches(self, name: object, version: object) -> bool:
+        """Case, `-`, `_` and `.` make no difference in the name."""
+        globs = (self.version or "*", f"{self.version}.*")
+        return fnmatchcase(locks.key(str(name)), self.name) and any(
+            fnmatchcase(str(version), glob) for glob in globs
+        )
+
 
 class Query(NamedTuple):
     """What a record must match. Times are in the log's own form, which sorts as text."""
@@ -18,8 +52,8 @@ class Query(NamedTuple):
     since: str | None = None
     until: str | None = None
     verdicts: Sequence[str] | None = None
-    session: str | None = None
-    package: str | None = None  # NAME[@VERSION], where each part may be a glob
+    sessions: Sequence[str] | None = None
+    patterns: Sequence[Pattern] | None = None
 
     def matches(self, record: Record) -> bool:
         """Whether the record passes every filter that is set."""
@@ -28,18 +62,21 @@ class Query(NamedTuple):
             return False
         if self.verdicts and record.get("verdict") not in self.verdicts:
             return False
-        if self.session and record.get("session") != self.session:
+        if self.sessions and record.get("session") not in self.sessions:
             return False
-        return not self.package or bool(self.packages(record))
+        return not self.patterns or bool(self.packages(record))
 
     def packages(self, record: Record) -> list[Record]:
         """The record's packages that the query asks about."""
-        name, version = name_and_version(self.package or "*")
+        packages = listed(record, "packages")
+        if not self.patterns:
+            return packages
         return [
             package
-            for package in listed(record, "packages")
-            if fnmatchcase(locks.key(str(package.get("name"))), name)
-            and fnmatchcase(str(package.get("version")), version or "*")
+            for package in packages
+            if any(
+                each.matches(package.get("name"), package.get("version")) for each in self.patterns
+            )
         ]
 
 
@@ -47,3 +84,14 @@ def listed(record: Record, key: str) -> list[Record]:
     """The objects in one of a record's lists. An edited record may hold anything there."""
     items = record.get(key)
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+
+
+def texts(record: Record, key: str) -> list[str]:
+    """The same for a list of strings."""
+    items = record.get(key)
+    return [item for item in items if isinstance(item, str)] if isinstance(items, list) else []
+
+
+def label(package: Record) -> str:
+    """A listed package as `name@version`, or its name alone."""
+    return "@".join(str(part) for part in (package.get("name"), package.get("version")) if part)

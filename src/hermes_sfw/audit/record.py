@@ -17,6 +17,7 @@ from ..policy.locks import Locks
 from ..profile import Profile
 from ..result import Finding, SFWResult, Verdict
 from ..text.redact import redact
+from ..text.untrusted import one_line
 from . import running
 from .ledger import Ledger
 from .log import TIME_FORMAT, AuditLog
@@ -48,6 +49,8 @@ class Observed(NamedTuple):
     packages: Sequence[Listed] = ()
     hosts: Sequence[str] = ()
     layers: Sequence[str] = ()  # of the sandbox
+    folders: Sequence[str] = ()  # the projects and environments that it installed into
+    event: str = "run"
 
 
 def in_progress(profile: Profile, directory: str, command: str) -> AbstractContextManager[None]:
@@ -78,30 +81,40 @@ def killed_runs(profile: Profile) -> None:
 
 
 def run(result: SFWResult, observed: Observed, config: SFWConfig, profile: Profile) -> SFWResult:
-    """Lock, alert and log after a run. Returns the result, with a finding for each that failed."""
+    """Lock, log and alert after a run. Returns the result, with a finding for each that failed."""
     failures: list[Finding] = []
     if config.lockdown:
+        flagged = (each.package for each in result.findings if each.verdict == "flagged")
         with _attempt("locked", failures):
-            for name in result.blocked:
-                Locks(profile).add(name)
-    if config.alert_target and any(finding.verdict in _ALARMING for finding in result.findings):
-        from . import alert
+            for name in (*result.blocked, *(flagged if config.flagged == "block" else ())):
+                if name:
+                    Locks(profile).add(name)
 
-        with _attempt("alerted", failures):
-            alert.send(config.alert_target, result, profile)
-    packages = (
-        _requested(result.command) if result.verdict == Verdict.REFUSED else observed.packages
-    )
-    details = {
+    is_alarming = any(finding.verdict in _ALARMING for finding in result.findings)
+    is_refused = result.verdict == Verdict.REFUSED
+    packages = _requested(result.command) if is_refused else observed.packages
+    details: dict[str, Any] = {
         "exit_code": result.exit_code,
         "packages": [package._asdict() for package in packages],
         "hosts": list(observed.hosts),
         "sandbox": list(observed.layers),
+        "folders": list(observed.folders),
         "findings": [finding._asdict() for finding in result.findings],
         "reason": result.error,
     }
+    steps = [redact(one_line(step), os.environ) for step in profile.steps if is_alarming]
+    if steps:
+        details["steps"] = steps
+    last_hash = ""
     with _attempt("logged", failures):
-        _append(profile, "run", observed.directory, result.command, result.verdict, details)
+        directory, event = observed.directory, observed.event
+        last_hash = _append(profile, event, directory, result.command, result.verdict, details)
+
+    if config.alert_target and is_alarming:
+        from . import alert
+
+        with _attempt("alerted", failures):
+            alert.send(config.alert_target, result, profile._replace(steps=steps), last_hash)
     return dataclasses.replace(result, findings=[*result.findings, *failures])
 
 
@@ -142,13 +155,13 @@ def _append(
     command: str,
     verdict: str,
     details: Mapping[str, Any],
-) -> None:
+) -> str:
     killed_runs(profile)
     common = _common(profile.session, directory, command)
     entry = {"event": event, **common, "verdict": verdict, **details}
     if details.get("reason"):
         entry["reason"] = redact(details["reason"], os.environ)
-    log_of(profile).append(entry)
+    return log_of(profile).append(entry)
 
 
 def _common(session: str, directory: str, command: str) -> dict[str, str]:

@@ -7,6 +7,8 @@ import os
 import shlex
 import signal
 from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
 from typing import Any, NoReturn
 
 from .. import __version__
@@ -22,10 +24,14 @@ from ..policy.locks import Locks
 from ..routing.lines import verdict_lines
 from ..routing.prefix import without_ticket
 from ..text.untrusted import escaped
-from . import doctor, log
+from . import arguments, doctor, log
 from .console import Console
 
 _STDOUT, _STDERR = 1, 2
+_OVER_TIME = {
+    "report": "say what needs attention; the last 24 hours by default",
+    "recheck": "ask sfw again about what was installed; all of it by default",
+}
 
 
 class _Done(Exception):
@@ -67,6 +73,17 @@ def _parser(console: Console) -> _Parser:
     command("status", _status, "say whether sfw is usable")
     explain = command("explain", _explain, "show the guard's decision; runs nothing")
     explain.add_argument("text", nargs="+", metavar="'SHELL TEXT'")
+    for name, summary in _OVER_TIME.items():
+        since = command(name, partial(_by_module, name), summary).add_argument
+        since(
+            "--since",
+            action=arguments.Once,
+            type=arguments.start,
+            metavar="WHEN",
+            help=arguments.WHEN,
+        )
+    exposed = command("exposed", partial(_by_module, "exposed"), "find a package in your projects")
+    exposed.add_argument("package", nargs="+", type=arguments.patterns, metavar="NAME[@VERSION]")
     log.add_arguments(command("log", log.show, "show what ran and what the guard did"))
     unlock = command(
         "unlock", _unlock, "lift the lock on a blocked package (in chat only)", json=False
@@ -105,6 +122,11 @@ def dispatch(words: Sequence[str], console: Console) -> int:
     except OSError as error:
         console.complain(escaped(f"{console.name}: {error}"))
         return 1
+
+
+def _by_module(name: str, options: argparse.Namespace, console: Console) -> int:
+    """Each of these is imported only when it is run, so that none slows the others down."""
+    return int(import_module(f".{name}", __package__).show(options, console))
 
 
 def _one_text(words: Sequence[str]) -> str:

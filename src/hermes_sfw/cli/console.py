@@ -16,7 +16,7 @@ from ..result import SFWResult
 from ..text.untrusted import escaped
 
 _GOOD = ("PASS", "clean", "allow", "usable")
-_BAD = ("FAIL", "blocked", "refused", "deny", "firewall_error", "flagged", "interrupted")
+_BAD = ("FAIL", "blocked", "refused", "deny", "firewall_error", "flagged", "interrupted", "killed")
 _RED, _GREEN, _YELLOW = 31, 32, 33
 
 

@@ -9,11 +9,13 @@ import argparse
 import os
 import shlex
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from ..audit.alert import hermes_program
-from ..audit.ledger import Ledger
+from ..audit.ledger import Ledger, Status
 from ..audit.record import killed_runs, log_of
 from ..config import SFWConfig
 from ..ecosystems.model import version_in
@@ -23,9 +25,9 @@ from ..hermes import compat, inspection, settings
 from ..policy.locks import Locks
 from ..text.redact import redact
 from ..text.untrusted import escaped
+from . import report
 from .check import Check
 from .console import Console
-from .live import live_checks
 from .managers import managers
 from .sandbox import sandbox_checks
 
@@ -45,6 +47,8 @@ def doctor(options: argparse.Namespace, console: Console) -> int:
     """Run and print every check, and return 1 if any failed."""
     inspection.start_as_hermes(console.profile)
     console = console._replace(config=settings.Settings().load(console.profile))
+    from .live import live_checks
+
     live = live_checks if options.live else _not_live
     checks = []
     for step in (
@@ -58,6 +62,7 @@ def doctor(options: argparse.Namespace, console: Console) -> int:
         _log,
         _ledger,
         _response,
+        _attention,
         live,
     ):
         for check in _checked(step, console):
@@ -68,6 +73,10 @@ def doctor(options: argparse.Namespace, console: Console) -> int:
     protected = all(check.status != "FAIL" for check in checks)
     if options.json:
         console.json({"protected": protected, "checks": [check._asdict() for check in checks]})
+    elif protected and any(check.name == "attention" for check in checks):
+        console.say(
+            f"Protection works, but something needs attention: run `{console.name} report`."
+        )
     elif protected:
         console.say("You are protected, as far as these checks show.")
     else:
@@ -107,9 +116,6 @@ def _plugin(console: Console) -> Iterator[Check]:
     if loaded.problem:
         return
     yield _hooks(loaded.registered)
-    if (backend := inspection.backend()) != "local":
-        detail = f"the terminal runs in {backend}, and the checks below look at this machine only"
-        yield Check("backend", "WARN", detail, "Ask the agent for the sfw tool's status there.")
 
 
 def _is_loaded(loaded: inspection.Loaded, hermes_home: str) -> Check:
@@ -176,17 +182,29 @@ def _settings(console: Console) -> Iterator[Check]:
 
 
 def _sfw(console: Console) -> Iterator[Check]:
-    report = status(console.config.sfw_bin, console.profile)
-    if not report["usable"]:
-        yield Check("sfw", "FAIL", report["cause"], report["repair"])
-    elif version_in(report["version"]) in _LET_MALWARE_THROUGH:
-        detail = f"{report['version']} misreads its API's answers, and lets known malware through"
-        yield Check("sfw", "FAIL", detail, "Upgrade it: `npm i -g sfw`.")
-    elif _has_known_faults(version_in(report["version"])):
-        detail = f"{report['version']} has known faults with TLS"
-        yield Check("sfw", "WARN", detail, "Upgrade it: `npm i -g sfw`.")
-    else:
-        yield Check("sfw", "PASS", "{version} at {binary}".format(**report))
+    """The sfw that counts is the one where the terminal runs."""
+    backend = inspection.backend() if compat.is_installed() else "local"
+    if backend == "local":
+        yield _judged(status(console.config.sfw_bin, console.profile))
+        return
+    found = _judged(inspection.status_on_backend())
+    yield found._replace(detail=f"on the {backend} backend: {found.detail}")
+    is_strict = console.config.sandbox == "strict"
+    detail = f"the terminal runs in {backend}, where there is no relay, ledger or sandbox"
+    repair = "Set `sandbox: auto`." if is_strict else "The checks of managers look at this machine."
+    yield Check("backend", "FAIL" if is_strict else "WARN", detail, repair)
+
+
+def _judged(found: Mapping[str, Any]) -> Check:
+    if not found["usable"]:
+        return Check("sfw", "FAIL", found["cause"], found["repair"])
+    if version_in(found["version"]) in _LET_MALWARE_THROUGH:
+        detail = f"{found['version']} misreads its API's answers, and lets known malware through"
+        return Check("sfw", "FAIL", detail, "Upgrade it: `npm i -g sfw`.")
+    if _has_known_faults(version_in(found["version"])):
+        detail = f"{found['version']} has known faults with TLS"
+        return Check("sfw", "WARN", detail, "Upgrade it: `npm i -g sfw`.")
+    return Check("sfw", "PASS", "{version} at {binary}".format(**found))
 
 
 def _has_known_faults(sfw_version: tuple[int, ...]) -> bool:
@@ -243,6 +261,24 @@ def _response(console: Console) -> Iterator[Check]:
         yield Check("alerts", "SKIP", f"no alert was sent to {target}", repair)
     elif target:
         yield Check("alerts", "WARN", "there is no `hermes` to send them", "Put it on PATH.")
+
+
+def _attention(console: Console) -> Iterator[Check]:
+    """A flagged package may be installed still, however long ago it came."""
+    with suppress(OSError):  # the checks of the log and the ledger report that
+        kinds = dict.fromkeys(each["kind"] for each in report.summary(console)["attention"])
+        doubts = Ledger(console.profile).doubts()
+        flagged = [
+            str(release) for release, entry in doubts.items() if entry.status is Status.FLAGGED
+        ]
+        if kinds:
+            detail = f"the last 24 hours have: {', '.join(kinds)}"
+            yield Check("attention", "WARN", detail, f"Run `{console.name} report`.")
+        elif flagged:
+            repair = (
+                f"Run `{console.name} report --since 30d` and `{console.name} exposed PACKAGE`."
+            )
+            yield Check("attention", "WARN", f"flagged earlier: {', '.join(flagged[:10])}", repair)
 
 
 def _not_live(console: Console) -> Iterator[Check]:

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 
 from ..config import SFWConfig
 from ..ecosystems import recognise
-from ..ecosystems.model import Machine, Package
-from ..ecosystems.node.registry import REGISTRY
-from ..firewall import discovery
+from ..ecosystems.model import Machine
+from ..firewall import ask, discovery
 from ..pipeline.request import Request
 from ..pipeline.submit import submit
 from ..profile import Profile
@@ -20,7 +19,7 @@ from ..runtime.questions import Questions
 from .check import Check
 from .console import Console
 
-CONTROL = Package("lodahs", "0.0.1-security")  # an empty placeholder, safe to try
+CONTROL = ask.CONTROL.package
 SELF_CHECK = ("npm", "pack", f"{CONTROL.name}@{CONTROL.version}")
 _TIMEOUT = 120
 
@@ -55,13 +54,11 @@ def _download(config: SFWConfig, profile: Profile, folder: str) -> Check:
 
 
 def _question(config: SFWConfig, profile: Profile, folder: str) -> Check:
-    from ..firewall.ask import Question, ask
-
     asker = Questions(folder, os.environ, folder, profile.state("defaults.json"))
     machine = Machine(folder, os.environ, asker, folder)
     sfw = discovery.find(config.sfw_bin, profile).binary
-    question = Question(REGISTRY, CONTROL)
-    report, unanswered = ask([question], sfw, "npm", machine, Supervision(_TIMEOUT))
+    question = ask.CONTROL
+    report, unanswered = ask.ask([question], sfw, "npm", machine, Supervision(_TIMEOUT))
     if any(name == CONTROL.name for name, _ in report.blocked):
         return Check("ask", "PASS", f"sfw blocked our own request for {CONTROL.name}'s archive")
     cause = unanswered.get(question, "it let the archive through")

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import argparse
 import re
-import time
-from collections import deque
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from functools import partial
+from itertools import islice
 
-from ..audit.log import TIME_FORMAT, Chain
+from ..audit.log import Chain
 from ..audit.query import Query, Record, listed
 from ..audit.record import killed_runs, log_of
 from ..result import Verdict
-from ..text.durations import age_in_hours
 from ..text.untrusted import escaped
+from . import arguments
 from .console import Console
 
 _VERDICTS = (*Verdict, "redirect", "route", "deny", "unlocked")
@@ -25,42 +23,35 @@ _WIDTH = 300
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the options of `log`."""
-    add = parser.add_argument
+    add, once = parser.add_argument, arguments.Once
     add("--verify", action="store_true", help="check the hash chain")
-    add("--package", metavar="NAME[@VERSION]", help="each part may be a glob")
+    add("--hash", action=once, type=_hash, help="with --verify: a hash that must be in the chain")
+    add(
+        "--package",
+        action="extend",
+        type=arguments.patterns,
+        metavar="NAME[@VERSION]",
+        help="each part may be a glob",
+    )
     add("--verdict", action="extend", type=_verdicts, help=f"any of {', '.join(_VERDICTS)}")
-    add("--since", type=_time, metavar="WHEN", help="12h, 7d, or a date or time (UTC)")
-    add("--until", type=partial(_time, time_of_day="T23:59:59"), metavar="WHEN", help="inclusive")
-    add("--session", metavar="ID", help="a Hermes session")
-    add("--limit", type=_count, metavar="N", help="only the last N")
+    add("--since", action=once, type=arguments.moment, metavar="WHEN", help=arguments.WHEN)
+    end_of_day = partial(arguments.moment, time_of_day="T23:59:59")
+    add("--until", action=once, type=end_of_day, metavar="WHEN", help="inclusive")
+    add("--session", action="extend", type=arguments.words, metavar="ID", help="a Hermes session")
+    add("--limit", type=arguments.count, metavar="N", help="only the last N")
 
 
 def _verdicts(text: str) -> list[str]:
-    verdicts = text.lower().split(",")
+    verdicts = arguments.words(text.lower())
     if not set(verdicts) <= set(_VERDICTS):
         raise argparse.ArgumentTypeError(f"{text!r} is not among {', '.join(_VERDICTS)}")
     return verdicts
 
 
-def _count(text: str) -> int:
-    if not re.fullmatch(r"[1-9][0-9]{0,8}", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
-    return int(text)
-
-
-def _time(text: str, time_of_day: str = "T00:00") -> str:
-    """A moment in the log's own form. `time_of_day` completes a bare date."""
-    if re.fullmatch(r"\d{1,6}(?:\.\d+)? ?(?:[smhdw]|min(?:ute)?s?|hours?|days?|weeks?)", text):
-        moment = time.time() - age_in_hours(text, "h") * 3600
-    else:
-        is_date = len(text) <= len("2026-01-31")
-        try:
-            given = datetime.fromisoformat(text + time_of_day if is_date else text)
-        except ValueError:
-            hint = f"{text!r} is not a time; write 12h, 7d or 2026-01-31"
-            raise argparse.ArgumentTypeError(hint) from None
-        moment = given.replace(tzinfo=given.tzinfo or UTC).timestamp()
-    return time.strftime(TIME_FORMAT, time.gmtime(max(moment, 0)))
+def _hash(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{16,64}", text.strip().lower()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a hash, or its first 16 digits or more")
+    return text.strip().lower()
 
 
 def show(options: argparse.Namespace, console: Console) -> int:
@@ -68,11 +59,18 @@ def show(options: argparse.Namespace, console: Console) -> int:
     killed_runs(console.profile)
     if options.verify:
         return _verify(options, console)
+    if options.hash or (options.since and options.until and options.since > options.until):
+        problem = "--hash needs --verify" if options.hash else "--since is later than --until"
+        console.complain(f"{console.name} log: {problem}")
+        return 2
+
+    log = log_of(console.profile)
     query = Query(options.since, options.until, options.verdict, options.session, options.package)
-    records: Iterable[Record] = filter(query.matches, log_of(console.profile).records())
+    records: Iterable[Record] = filter(query.matches, log.records())
     limit = options.limit or (_CHAT_LIMIT if console.chat else None)
     if limit:
-        records = deque(records, limit)
+        records = reversed(list(islice(filter(query.matches, log.newest_first()), limit)))
+
     if options.json:
         for record in records:
             console.json(record)
@@ -89,7 +87,10 @@ def show(options: argparse.Namespace, console: Console) -> int:
 
 
 def _verify(options: argparse.Namespace, console: Console) -> int:
-    chain = log_of(console.profile).verify()
+    log = log_of(console.profile)
+    chain = log.verify()
+    if options.hash and not chain.fault and not log.has_hash(options.hash):
+        chain = chain._replace(fault=f"no record has the hash {options.hash}, so history was lost")
     if options.json:
         console.json({"ok": not chain.fault, **chain._asdict()})
     else:

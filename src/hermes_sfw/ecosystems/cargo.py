@@ -88,7 +88,10 @@ class Cargo(Ecosystem):
             if option.value:
                 yield from _option_facts(option.name, option.value)
         for target in op.added_targets:
-            yield Fact(FactKind.WANTED, target.partition("@")[0])
+            name, _, wanted = target.partition("@")
+            wanted = wanted or op.arguments.last("--version", "--vers")
+            is_exact = op.verb == "install" or wanted.startswith("=")  # otherwise it is a minimum
+            yield Fact(FactKind.WANTED, name, version=wanted.lstrip("=") if is_exact else "")
 
     def plain_install(self, machine: Machine) -> str:
         return "cargo fetch"
@@ -185,6 +188,11 @@ class Cargo(Ecosystem):
     def stored(self, op: Operation, machine: Machine) -> set[str]:
         """Crates are built from cargo's home, which all of the user's projects fill."""
         return set() if op.verb in _DOWNLOAD_NO_CRATE else self._locked(op, machine)
+
+    def held_in(self, folder: str) -> set[str]:
+        return {
+            f"{each.name} {each.version}" for each in cargo_files.locked(f"{folder}/Cargo.lock")
+        }
 
     def _locked(self, op: Operation, machine: Machine) -> set[str]:
         crates = cargo_files.locked(self._lock_file(op, machine))

@@ -106,7 +106,7 @@ class Fact(NamedTuple):
     partial: bool = False  # a registry for one scope or for what is locked; a `no_proxy` list
     serves: tuple[str, ...] = ("*",)  # globs for the names from this source; that list's hosts
     is_guess: bool = False  # a source that the manager may turn out to ignore
-    version: str = ""  # the one version that a local package has, if that is known
+    version: str = ""  # of a wanted or a local package, if only one is possible
 
 
 class Package(NamedTuple):
@@ -326,6 +326,10 @@ class Ecosystem:
         """How to make the manager refuse versions that are newer than `minimum` allows."""
         return Switch(False, f"{self.name} has no such switch")
 
+    def age_exceptions(self, op: Operation, machine: Machine, globs: Sequence[str]) -> Switch:
+        """How to spare the packages that match `globs` the wait, once `age` is enforced."""
+        return Switch(False)
+
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         """How to keep the manager from running install scripts."""
         return Switch(False, f"{self.name} has no such switch")
@@ -342,12 +346,20 @@ class Ecosystem:
         """Marks for what any program has put into `folder` since `moment`, in nanoseconds."""
         return set()
 
+    def held_in(self, folder: str) -> set[str]:
+        """Marks for all that is installed in a project or an environment."""
+        return self.installed_since(folder, 0)
+
     def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
         """The folders directly in which `op` creates or replaces files."""
         return ()
 
     def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
         """The other folders that it installs into, which may not exist yet."""
+        return ()
+
+    def configured_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The caches and stores that its settings name."""
         return ()
 
     def first_entries(self, op: Operation) -> Mapping[str, str | None]:
@@ -451,8 +463,9 @@ def marked_since(marks: Iterable[str], moment: int) -> set[str]:
 
 def names_in_toml_lock(path: str) -> Iterator[Fact]:
     """A WANTED fact for each package in a uv.lock, a pylock.toml or a Cargo.lock."""
-    names = re.findall(r'(?m)^\[\[packages?\]\]\s+name *= *"([^"]+)"', files.text(path))
-    return (Fact(FactKind.WANTED, name, path) for name in names)
+    entry = r'(?m)^\[\[packages?\]\]\s+name *= *"([^"]+)"(?:\s+version *= *"([^"]+)")?'
+    pairs = re.findall(entry, files.text(path))
+    return (Fact(FactKind.WANTED, name, path, version=version) for name, version in pairs)
 
 
 def git_needs(where: str, ssh: bool) -> Iterator[Fact]:

@@ -10,13 +10,14 @@ import re
 import ssl
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ..ecosystems.model import Machine, Package, Registry
+from ..ecosystems.node.registry import REGISTRY as NPM
 from ..result import Refusal
 from ..runtime import environment, trust
 from ..runtime.output import Stream
@@ -32,7 +33,7 @@ _NAME = re.compile(r"(?:@[\w~-][\w.~-]*/)?[\w~-][\w.~-]*", re.ASCII)
 _VERSION = re.compile(r"\w[\w.+!-]*", re.ASCII)
 _INDEX_PAGE = {"Accept": "application/vnd.pypi.simple.v1+json, application/json"}
 _FIRST_BYTE = {"Range": "bytes=0-0"}
-_MISSING = "the public registry does not have it"
+MISSING = "the public registry does not have it"
 
 
 class Question(NamedTuple):
@@ -40,6 +41,10 @@ class Question(NamedTuple):
 
     registry: Registry
     package: Package
+
+
+# An empty placeholder that sfw always blocks, and that Socket documents as safe to try.
+CONTROL = Question(NPM, Package("lodahs", "0.0.1-security"))
 
 
 class Answers(NamedTuple):
@@ -50,7 +55,12 @@ class Answers(NamedTuple):
 
 
 def ask(
-    questions: Sequence[Question], sfw: str, program: str, machine: Machine, how: Supervision
+    questions: Sequence[Question],
+    sfw: str,
+    program: str,
+    machine: Machine,
+    how: Supervision,
+    progress: Callable[[int], None] = lambda done: None,
 ) -> Answers:
     """Ask in one start of sfw, which is told that it runs the manager `program`."""
     report = Report()
@@ -63,7 +73,7 @@ def ask(
         with Session(sfw, machine.scratch, report, stream) as session:
             proxy = session.open([program, "--version"], "/", env, how)
             if isinstance(proxy, Proxy):
-                unanswered = _Client(proxy, machine, how).request(questions)
+                unanswered = _Client(proxy, machine, how).request(questions, progress)
                 ending = session.close(Ending(0, how.reason_to_stop()), how)
             else:
                 ending = proxy
@@ -101,12 +111,15 @@ class _Client:
         self._lock = threading.Lock()  # for the questions to managers about their registry
         self._failures = 0
 
-    def request(self, questions: Sequence[Question]) -> dict[Question, str]:
+    def request(
+        self, questions: Sequence[Question], progress: Callable[[int], None]
+    ) -> dict[Question, str]:
         """Request every archive. Returns why each of those that were not received was not."""
         pool = ThreadPoolExecutor(_THREADS)
         try:
             futures = {each: pool.submit(self._problem_with, each) for each in questions}
-            for future in futures.values():
+            for done, future in enumerate(futures.values()):
+                progress(done)
                 while not (future.done() or self._how.reason_to_stop()):
                     with suppress(TimeoutError):
                         future.result(0.05)
@@ -123,7 +136,7 @@ class _Client:
     def _problem_with(self, question: Question) -> str:
         registry, package = question
         if not (_NAME.fullmatch(package.name) and _VERSION.fullmatch(package.version)):
-            return _MISSING
+            return MISSING
         if self._failures > _MAX_FAILURES:
             return "the registry could not be reached through sfw"
         try:
@@ -140,7 +153,7 @@ class _Client:
             return f"the request through sfw failed: {type(error).__name__}"
         if status in (200, 206):
             return ""
-        return _MISSING if status in (404, 410) else f"the request was answered with {status}"
+        return MISSING if status in (404, 410) else f"the request was answered with {status}"
 
     def _page(self, url: str) -> str:
         """An index page. The last one is kept, since cargo needs the same for every crate."""

@@ -15,6 +15,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from ..guard.names import ORIGINAL_TEXT, TEXT_ARGUMENT, names_manager
+from . import trail
 
 if TYPE_CHECKING:
     from .gate import Admission, Gate
@@ -38,6 +39,7 @@ class Callbacks:
                 "hermes-sfw: this host has no hooks, so terminal installs are NOT guarded"
             )
         offer(self._ctx, "register_hook", "pre_llm_call", self.pre_llm_call)
+        offer(self._ctx, "register_hook", "post_tool_call", self.post_tool_call)
 
     def register_last(self) -> None:
         """Register what must come after the other plugins' callbacks. All have loaded by now."""
@@ -71,6 +73,10 @@ class Callbacks:
     def check(self, tool: str, args: Any, ids: Mapping[str, Any]) -> Directive:
         """The hook's reply about a call that can run a command."""
         raise NotImplementedError
+
+    def post_tool_call(self, tool_name: str = "", args: Any = None, **ids: Any) -> None:
+        """Add the call to its conversation's trail."""
+        trail.add(str(ids.get("session_id") or ids.get("task_id") or ""), str(tool_name), args)
 
     def pre_llm_call(self, task_id: str = "", session_id: str = "", **_: Any) -> Directive:
         """Start a turn with the bad news that no tool result has carried."""

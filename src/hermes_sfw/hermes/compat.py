@@ -118,6 +118,18 @@ def terminal_config() -> Mapping[str, Any]:
     return {"env_type": get("TERMINAL_ENV", "") or "local", "cwd": get("TERMINAL_CWD", "")}
 
 
+class BareContext:
+    """Reaches the terminal as a plugin's context does, where there is no conversation."""
+
+    def __init__(self) -> None:
+        import_module("hermes_cli.config").apply_terminal_config_to_env()
+        import_module("tools.terminal_tool")
+
+    def dispatch_tool(self, name: str, arguments: Mapping[str, Any], **ids: str) -> Any:
+        """Run a tool."""
+        return import_module("tools.registry").registry.dispatch(name, dict(arguments), **ids)
+
+
 def terminal_directory(task: str) -> str | None:
     """Where the conversation's last command left the terminal. None before the first."""
     terminal = sys.modules.get("tools.terminal_tool")

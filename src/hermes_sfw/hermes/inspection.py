@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from importlib import metadata, util
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..ecosystems import files
 from ..profile import Profile
@@ -61,6 +61,14 @@ def backend() -> str:
     if active != "local":
         return active
     return str(configured.get("backend") or "local")
+
+
+def status_on_backend() -> dict[str, Any]:
+    """The status of the sfw on a backend that is not local. This connects to it, or starts it."""
+    from . import remote
+    from .session import Session
+
+    return remote.sfw_status(Session(compat.BareContext(), {"task_id": "hermes-sfw-doctor"}))
 
 
 def unguarded() -> list[str]:

@@ -29,7 +29,6 @@ class IsolatedCallbacks(Callbacks):
     def register(self) -> None:
         super().register()
         offer(self._ctx, "register_middleware", "tool_request", self.tool_request)
-        offer(self._ctx, "register_hook", "post_tool_call", self.post_tool_call)
 
     def register_last(self) -> None:
         offer(self._ctx, "register_hook", "pre_tool_call", self.last_hook)
@@ -71,11 +70,10 @@ class IsolatedCallbacks(Callbacks):
             self._sent[_identity(tool_name, ids)] = admission, verdicts
         return str(completed)
 
-    def post_tool_call(
-        self, tool_name: str = "", result: Any = None, status: str = "", **ids: Any
-    ) -> None:
+    def post_tool_call(self, tool_name: str = "", args: Any = None, **ids: Any) -> None:
         """Forget a call that never ran, and keep a verdict that another transform displaced."""
-        identity = _identity(tool_name, ids)
+        super().post_tool_call(tool_name, args, **ids)
+        identity, status, result = _identity(tool_name, ids), ids.get("status"), ids.get("result")
         if status not in ("ok", "error") and identity in self._running:
             self.gate.release(self._running.pop(identity))
         if identity in self._sent:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import logging
+import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from . import compat
@@ -13,7 +15,7 @@ from .isolated import IsolatedCallbacks
 from .schema import HOW_TO_INSTALL, HOW_TO_INSTALL_ISOLATED, SCHEMA
 
 logger = logging.getLogger(__name__)
-_HELP = "Socket Firewall: doctor, explain, log, status"
+_HELP = "Socket Firewall: report, doctor, recheck, exposed, explain, log, status"
 
 
 class Plugin:
@@ -34,6 +36,7 @@ class Plugin:
         ctx = self._ctx
         self._callbacks.register()
         ctx.register_tool(name="sfw", toolset="sfw", schema=SCHEMA, handler=self.tool, emoji="🛡️")
+        _link_the_dashboard_tab()
         advice = HOW_TO_INSTALL_ISOLATED if self._isolated else HOW_TO_INSTALL
         offer(ctx, "register_system_prompt_section", "hermes-sfw", advice)
         offer(ctx, "register_command", "sfw", self.slash, _HELP + ", unlock", "COMMAND")
@@ -62,6 +65,20 @@ class Plugin:
     def command_line(self, parsed: Any) -> None:
         """`hermes sfw` in a shell."""
         raise SystemExit(self._command_line(parsed.words, "hermes sfw"))
+
+
+def _link_the_dashboard_tab() -> None:
+    """The dashboard looks for tabs in `plugins/` alone, where pip puts nothing."""
+    if not (__name__.startswith("hermes_sfw.") and (home := compat.home())):
+        return
+    tab = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "dashboard")
+    link = f"{home}/plugins/hermes-sfw-tab/dashboard"
+    with suppress(OSError):
+        if os.path.realpath(link) != tab:
+            os.makedirs(os.path.dirname(link), exist_ok=True)
+            if os.path.islink(link):
+                os.remove(link)
+            os.symlink(tab, link)
 
 
 def _take_everything(parser: Any) -> None:

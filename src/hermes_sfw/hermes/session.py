@@ -14,7 +14,7 @@ from ..pipeline.request import Place
 from ..profile import Profile
 from ..result import Refusal
 from ..routing.routes import neutral_folder
-from . import compat, settings
+from . import compat, settings, trail
 
 # Builtins only: no program from the terminal's PATH, and nothing that a deny rule would match.
 _EXPORTS = (
@@ -41,7 +41,7 @@ class Session:
     @cached_property
     def profile(self) -> Profile:
         """The Hermes profile that this conversation belongs to."""
-        return settings.profile(self.id)
+        return settings.profile(self.id)._replace(steps=trail.of(self.conversation))
 
     @cached_property
     def interpreter(self) -> str:

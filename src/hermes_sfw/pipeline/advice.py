@@ -46,8 +46,8 @@ _BY_FINDING = (
     ("unchecked", "Part of this came from where sfw does not look (see findings). Tell the user."),
     (
         "denied",
-        "{packages} arrived as a dependency although the user's `deny_packages` names it. Tell the"
-        " user, and do not run it.",
+        "{packages} arrived although the user's `deny_packages` or `deny_versions` names it. Tell"
+        " the user, and do not run it.",
     ),
     ("write_error", "The command's output could not be written. Repair that, and run it again."),
     (
@@ -96,8 +96,8 @@ def _for_what_was_observed(evidence: Evidence) -> Iterator[str]:
         )
     if evidence.refused_hosts:
         yield (
-            f"The user's settings refused {', '.join(evidence.refused_hosts[:10])}."
-            " If they accept that host, they can add it to `trusted_sources`."
+            f"The connection to {', '.join(evidence.refused_hosts[:10])} was refused."
+            " If the user accepts that host, they can add it to `trusted_sources`."
         )
     if count := len(evidence.unaccounted):
         yield f"sfw has not answered for {count} package(s), so do not run them yet."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,6 +20,7 @@ Marks = Mapping[str, Ecosystem]  # a mark for each package on disk, and whose it
 
 # How far below a script's directory we look for what it installed.
 _MAX_DEPTH, _MAX_FOLDERS = 4, 3000
+_MAX_LOGGED = 50  # folders in one record
 _NOT_ENTERED = ("node_modules", ".git", "__pycache__", "site-packages")
 _CLOCK_TICK = 20_000_000  # nanoseconds by which a file's time may lag behind the clock
 
@@ -53,6 +55,7 @@ class Inspection:
             for package in owner.identify(mark)
         }
         on_disk = list(times)
+        evidence.folders = sorted(set(map(_folder_of, new)) - {""})[:_MAX_LOGGED]
         evidence.times = {each.release: at + _CLOCK_TICK for each, at in times.items() if at}
         evidence.arrived = arrived(on_disk, evidence.output, complete)
 
@@ -97,7 +100,7 @@ class Inspection:
         active = machine.env.get("VIRTUAL_ENV")
         outside = [folder for owner in ECOSYSTEMS for folder in owner.outside_folders(machine)]
         starts = {machine.cwd, *(p.machine.path(p.op.directory) for p in self._prepared.parts)}
-        below = dict.fromkeys(folder for start in starts for folder in _folders_below(start))
+        below = dict.fromkeys(folder for start in starts for folder in folders_below(start))
         for folder in (*below, *outside, *filter(None, [active])):
             for owner in ECOSYSTEMS:
                 for mark in owner.installed_since(folder, moment):
@@ -139,7 +142,13 @@ def arrived(on_disk: Sequence[Sighting], output: Output, complete: bool) -> list
     return [each for key, each in found.items() if key.version or key[:2] not in with_version]
 
 
-def _folders_below(directory: str) -> Iterator[str]:
+def _folder_of(mark: str) -> str:
+    """The project or environment in a mark's path, if it has one."""
+    found = re.match(r"\d+ (/.*?)/(?:node_modules/|lib/py[^/]*/|[^/]*\.dist-info$)", mark)
+    return found[1] if found else ""
+
+
+def folders_below(directory: str) -> Iterator[str]:
     """A directory and those below it, the nearest first."""
     pending = deque([(directory, 0)])
     for _ in range(_MAX_FOLDERS):

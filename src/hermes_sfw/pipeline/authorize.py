@@ -35,7 +35,7 @@ def authorize_job(request: Request, job: Job) -> None:
         facts = list(op.ecosystem.command_facts(op))
         if op.kind is Kind.INSTALL and config.problems:
             raise Refusal(config.complaint)
-        if op.kind is Kind.INSTALL and config.deny_packages and not request.caller.remote:
+        if op.kind is Kind.INSTALL and config.denies_something and not request.caller.remote:
             machine = Machine(task.cwd or job.place.cwd, job.place.env, Asker(), "")
             facts += _names(list(op.ecosystem.configured_facts(op, machine, ())))
         if refusal := _objection(request, op, facts):
@@ -51,7 +51,7 @@ def authorize_plan(request: Request, plan: Plan) -> Authorization:
     if refusal := _objection_to_plan(request, plan):
         return Authorization(against_downloads=refusal)
     # Nothing tells beforehand whether a dependency's own dependencies are denied.
-    may_install = not request.config.deny_packages
+    may_install = not request.config.denies_something
     try:
         return Authorization(may_install, _firewall_for(request, plan))
     except Refusal as refusal:
@@ -67,7 +67,7 @@ def _objection_to_plan(request: Request, plan: Plan) -> Refusal | None:
     is_contained = any(not step.own_program for step in plan.downloads)
     if is_contained and (refusal := rules.cannot_be_strict(request.config, bool(plan.preparation))):
         return refusal
-    if request.config.deny_packages and plan.preparation:
+    if request.config.denies_something and plan.preparation:
         return _denied_in_lock_file(request.config, plan.preparation.parts)
     return None
 
@@ -76,6 +76,9 @@ def _denied_in_lock_file(config: SFWConfig, parts: Sequence[Part]) -> Refusal | 
     """A removal may always go ahead, since it is the way to get such a package out."""
     for op, machine, _ in parts:
         locked = [] if op.removes else list(op.ecosystem.locked_names(op, machine))
+        if op.verb in ("update", "upgrade", "up", "lock"):  # it may leave a denied version behind
+            locked = [fact._replace(version="") for fact in locked]
+        locked += _names(list(op.ecosystem.command_facts(op)))
         if refusal := rules.objection(config, (), op, locked):
             return Refusal(f"{refusal} To go on without it, remove the package that needs it.")
     return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 
@@ -16,8 +16,9 @@ from ..runtime.sandbox import proof
 from ..runtime.sandbox.box import SET_ASIDE, Box
 from ..runtime.sandbox.policy import Policy
 from ..runtime.sandbox.rules import Level, parents
-from ..runtime.sandbox.ssh import Ssh
+from ..runtime.sandbox.ssh import Ssh, refuse_all
 from .evidence import Evidence
+from .hosts import Hosts
 from .needs import needs
 from .preparation import Preparation
 from .request import Request
@@ -38,17 +39,13 @@ _MAX_TOLD = 200  # conversations that are remembered
 
 
 class Containment:
-    """The sandbox for one command. `may_reach` decides about each host that ssh is asked for."""
+    """The sandbox for one command. An offline probe has no `hosts`, and gets no decoys."""
 
     def __init__(
-        self,
-        request: Request,
-        prepared: Preparation,
-        facts: Sequence[Fact],
-        may_reach: Callable[[str], bool] | None,
+        self, request: Request, prepared: Preparation, facts: Sequence[Fact], hosts: Hosts | None
     ) -> None:
         self._config, self._profile = request.config, request.profile
-        self._prepared, self._facts, self._may_reach = prepared, facts, may_reach
+        self._prepared, self._facts, self._hosts = prepared, facts, hosts
         self._strict = request.config.sandbox == "strict"
         self._why_off = proof.why_it_is_off(request.profile, self._strict)
         self._box: Box | None = None
@@ -67,9 +64,15 @@ class Containment:
         self._needs = needs(self._config, self._prepared, self._facts, argv, env)
         homes = [machine.home, profile.user_home]
         self._policy = Policy(self._strict, homes, profile.hermes_home, machine.env, self._needs)
-        notebook, is_watched = profile.state("placeholders"), self._may_reach is not None
+        for project in self._needs.projects:
+            if self._policy.rules.level(os.path.realpath(project)) is Level.NONE:
+                raise Refusal(
+                    f"the sandbox hides {project} from installs. Use another directory, or ask the"
+                    " user to add this one to `sandbox_allow`."
+                )
+        notebook, is_watched = profile.state("placeholders"), self._hosts is not None
         with Box(self._policy, self._prepared.scratch, notebook, is_watched) as self._box:
-            ssh = Ssh(machine.env, self._may_reach or (lambda _: False))
+            ssh = Ssh(machine.env, self._hosts.choose_for_ssh if self._hosts else refuse_all)
             yield self._box.command(argv, env, relay, ssh, self._first_entries())
         if self._box.failure:
             raise _cannot_contain(self._box.failure)
@@ -98,7 +101,7 @@ class Containment:
                 evidence, f"this system's sandbox for install scripts lacks: {'; '.join(missing)}"
             )
         for key, package in self._box.decoys.opened.items():
-            name, version = package[:2] if package else (None, None)
+            name, version = package[:2] if package and package.name else (None, None)
             reason = f"an install script opened {key}, and got a made-up key"
             evidence.findings.append(Finding("decoy", name, version, reason))
         for path in self._box.set_aside:
@@ -107,11 +110,12 @@ class Containment:
         for login in self._needs.logins:
             if os.path.exists(path := self._prepared.machine.path(f"~/{login}")):
                 self._say_once(evidence, f"{path} was readable, since a source may need that login")
-        evidence.denied_paths = self._denied_paths(evidence.output.text)
+        wanted = self._box.decoys.wanted_by_manager
+        evidence.denied_paths = [*wanted, *self._denied_paths(evidence.output.text)]
         evidence.findings += (
             Finding("sandbox", reason=f"it denied {p}") for p in evidence.denied_paths
         )
-        evidence.may_be_denied = bool(_DENIED.search(evidence.output.text))
+        evidence.may_be_denied = bool(wanted or _DENIED.search(evidence.output.text))
 
     def _denied_paths(self, output: str) -> list[str]:
         """The paths in the output's complaints that the rules do keep an install from."""

@@ -126,6 +126,7 @@ class Evidence:
     sources: dict[Release, str] = field(default_factory=dict)  # where each came from, for the log
     unaccounted: list[Release] = field(default_factory=list)  # sfw has no answer for these
     malware_on_disk: list[Release] = field(default_factory=list)
+    folders: Sequence[str] = ()  # the projects and environments that got packages
     hosts: Sequence[str] = ()  # all that it contacted
     refused_hosts: Sequence[str] = ()
     is_task: bool = False  # the output is the user's own

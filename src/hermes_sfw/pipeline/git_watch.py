@@ -41,7 +41,9 @@ class GitWatch:
                 state[f"config {key}"] = state.get(f"config {key}", "") + f"{value}\n"
             chosen = [value for key, value in settings if key == "core.hookspath"]
             top = os.path.dirname(marker)
-            for folder in (f"{repository}/hooks", *(os.path.join(top, each) for each in chosen)):
+            modules = files.children(f"{repository}/modules")
+            folders = [f"{each}/hooks" for each in (repository, *modules)]
+            for folder in (*folders, *(os.path.join(top, each) for each in chosen)):
                 for hook in files.children(folder):
                     text = f"{os.access(hook, os.X_OK)} {files.text(hook)}"
                     state[f"hook {os.path.relpath(hook, top)}"] = text

@@ -36,6 +36,7 @@ def judge_newcomers(request: Request, folders: set[str], moment: int) -> SFWResu
         return None
     evidence = Evidence(0, "", Output([each.owner for each in newcomers], [None]), [])
     evidence.arrived = evidence.used = newcomers
+    evidence.folders = sorted(folders)
 
     job = Job((), place_of(request), whole=True, own_program=True)
     with ExitStack() as cleanup:

@@ -58,10 +58,11 @@ class Hosts:
                 self.foreign_since = time.time_ns()
             return contact.way
 
-    def choose_for_ssh(self, host: str) -> bool:
+    def choose_for_ssh(self, host: str, is_an_alias: bool) -> bool:
         """Whether git may log in there as the user: only where a source or the user names it."""
         target = Target(host, 22)
-        if host in self._known_sources() or is_trusted(self._config, host):
+        sources = self._known_sources()
+        if host in sources or (is_an_alias and sources) or is_trusted(self._config, host):
             return self.choose(target) is not Way.REFUSED
         with self._lock:
             if len(self._contacts) < _MAX_HOSTS:

@@ -10,6 +10,7 @@ from ..config import SFWConfig
 from ..ecosystems.model import FactKind
 from ..firewall.report import without_routine_lines
 from ..policy import allowlist, rules
+from ..policy.locks import key
 from ..result import Finding, Refusal, SFWResult, Verdict
 from ..runtime.output import Excerpt, excerpt
 from ..text.untrusted import one_line
@@ -32,6 +33,7 @@ def judge(request: Request, evidence: Evidence, redact: Redactor) -> SFWResult:
         *_unchecked_sources(evidence, request.config),
         *_unread_manifests(evidence),
         *_denied_dependencies(evidence, request.config),
+        *_denied_versions(evidence, request.config),
         *evidence.findings,
         *_about_withheld_lines(evidence, stdout.withheld + stderr.withheld),
     ]
@@ -39,9 +41,10 @@ def judge(request: Request, evidence: Evidence, redact: Redactor) -> SFWResult:
     verdict = Verdict.worst(finding.verdict for finding in findings)
     blocked = advice.names(findings, "blocked")
     installed = {one_line(package.name) for _, package in evidence.arrived} - set(blocked)
-    is_forbidden = request.config.unchecked == "block" and evidence.unaccounted
     return SFWResult(
-        success=verdict.allows_success and evidence.exit_code == 0 and not is_forbidden,
+        success=verdict.allows_success
+        and evidence.exit_code == 0
+        and not _is_forbidden(request.config, verdict, evidence),
         verdict=verdict.value,
         command=redact(request.command),
         exit_code=evidence.exit_code,
@@ -51,6 +54,16 @@ def judge(request: Request, evidence: Evidence, redact: Redactor) -> SFWResult:
         installed=sorted(installed),
         findings=findings,
         advice=advice.next_steps(findings, evidence),
+        asked_for=_asked_for(evidence),
+    )
+
+
+def _is_forbidden(config: SFWConfig, verdict: Verdict, evidence: Evidence) -> bool:
+    """Whether a setting makes a failure of an install that went through."""
+    return (
+        (config.unchecked == "block" and bool(evidence.unaccounted))
+        or (config.flagged == "block" and verdict is Verdict.FLAGGED)
+        or any(_denied_versions(evidence, config))
     )
 
 
@@ -82,7 +95,7 @@ def listed(result: SFWResult, evidence: Evidence) -> list[Listed]:
     for sighting in evidence.arrived:
         release, name = sighting.release, sighting.package.name
         source = one_line(evidence.sources.get(release, origins.UNKNOWN))
-        if name not in result.blocked:
+        if name not in result.blocked or release in evidence.malware_on_disk:
             packages.append(Listed(name, release.version, "installed", release.registry, source))
     packages.sort()
     for finding in result.findings:
@@ -140,6 +153,21 @@ def _denied_dependencies(evidence: Evidence, config: SFWConfig) -> Iterator[Find
         if pattern := rules.denying_pattern(config, ecosystem, package.name):
             reason = f"it matches `{pattern}` in deny_packages"
             yield Finding("denied", package.name, package.version, reason)
+
+
+def _denied_versions(evidence: Evidence, config: SFWConfig) -> Iterator[Finding]:
+    for _, package in evidence.used if config.deny_versions else ():
+        if entry := rules.denying_version(config, package.name, package.version):
+            yield Finding("denied", package.name, package.version, f"deny_versions has `{entry}`")
+
+
+def _asked_for(evidence: Evidence) -> tuple[str, ...]:
+    """The installed packages that the command names, and then those that the project does."""
+    installed = {key(package.name): one_line(package.name) for _, package in evidence.arrived}
+    wanted = [fact for fact in evidence.facts if fact.kind is FactKind.WANTED]
+    wanted.sort(key=lambda fact: fact.where != "the command")
+    names = (installed[key(fact.value)] for fact in wanted if key(fact.value) in installed)
+    return tuple(dict.fromkeys(names))[:20]
 
 
 def _about_withheld_lines(evidence: Evidence, from_excerpts: int) -> Iterator[Finding]:

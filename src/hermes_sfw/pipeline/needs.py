@@ -17,6 +17,7 @@ from .preparation import Preparation
 _FOLDER_VARIABLE = re.compile(
     r"(?i)(?:PNPM|COREPACK|WORKON|XDG_CACHE|XDG_STATE|XDG_BIN)_HOME|BUN_INSTALL|VIRTUAL_ENV"
     r"|CONDA_PREFIX|PYTHONUSERBASE|UV_PROJECT_ENVIRONMENT"
+    r"|PLAYWRIGHT_BROWSERS_PATH|CYPRESS_CACHE_FOLDER|PUPPETEER_CACHE_DIR|ELECTRON_CACHE"
 )
 _OF_A_TOOLCHAIN = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
 _SEARCHED_UPWARDS = """
@@ -38,20 +39,27 @@ def needs(
     projects: list[str] = []
     # pnpm ignores TMPDIR for its locks.
     writes = [machine.cwd, f"/tmp/pnpm-store-operation-locks-{os.getuid()}", *_folders_in(env)]
+    named_writes = [f.value for f in facts if f.kind is FactKind.LOCAL and os.path.isdir(f.value)]
     for part in prepared.parts:
-        projects += part.op.ecosystem.projects(part.op, part.machine)
-        writes += part.op.ecosystem.destinations(part.op, prepared.as_run(part))
-    writes += (f.value for f in facts if f.kind is FactKind.LOCAL and os.path.isdir(f.value))
+        ecosystem, as_run = part.op.ecosystem, prepared.as_run(part)
+        projects += ecosystem.projects(part.op, part.machine)
+        writes += ecosystem.destinations(part.op, as_run)
+        named_writes += ecosystem.configured_folders(part.op, as_run)
 
-    named = [word.rpartition("=")[2] for word in argv[1:]]
-    named += [each for fact in facts for each in (fact.value, fact.where) if each.startswith("/")]
-    reads = [path for path in map(machine.path, filter(None, named)) if os.path.exists(path)]
-    reads += _files_in(env, prepared.scratch)
+    reads = [*_files_in(env, prepared.scratch), f"{prepared.scratch}/bin"]
     reads += _toolchains([argv[0], *(part.op.argv[0] for part in prepared.parts)], machine)
-    reads += [f"{prepared.scratch}/bin", *files.upwards(machine.cwd, *_SEARCHED_UPWARDS)]
-    allowed = [machine.path(path) for path in config.sandbox_allow]
-    caches = prepared.caches.folders
-    return Needs(projects, writes, reads, caches, _logins(facts), allowed)
+    reads += files.upwards(machine.cwd, *_SEARCHED_UPWARDS)
+    reads += filter(os.path.exists, (machine.path(word.rpartition("=")[2]) for word in argv[1:]))
+    named = (each for fact in facts for each in (fact.value, fact.where) if each.startswith("/"))
+    return Needs(
+        projects=projects,
+        writes=[*writes, *prepared.caches.folders],
+        reads=reads,
+        named_writes=named_writes,
+        named_reads=list(filter(os.path.exists, named)),
+        logins=_logins(facts),
+        allowed=[machine.path(path) for path in config.sandbox_allow],
+    )
 
 
 def _folders_in(env: Mapping[str, str]) -> Iterator[str]:

@@ -110,9 +110,7 @@ def _local_download(
     observer = Observer(request, plan, prepared, step)
     git = GitWatch([] if step.own_program else (part.machine.cwd for part in prepared.parts))
     if _is_contained(config) and not step.own_program:
-        containment = Containment(
-            request, prepared, plan.all_facts(), observer.hosts.choose_for_ssh
-        )
+        containment = Containment(request, prepared, plan.all_facts(), observer.hosts)
         command = command._replace(containment=containment)
 
     sources = (fact.value for fact in plan.all_facts() if fact.kind is FactKind.SOURCE)

@@ -110,7 +110,9 @@ def record_run(request: Request, plan: Plan, evidence: Evidence, result: SFWResu
     if result.verdict != Verdict.CLEAN:
         evidence.output.end_line()
     packages = listed(result, evidence)
-    observed = record.Observed(plan.job.place.cwd, packages, evidence.hosts, evidence.layers)
+    observed = record.Observed(
+        plan.job.place.cwd, packages, evidence.hosts, evidence.layers, evidence.folders
+    )
     return _record(request, result, observed)
 
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
 from ..config import SFWConfig
 from ..ecosystems.model import FactKind, Kind, ReleaseAge, Switch
+from ..policy.locks import key
 from ..result import Finding, Refusal
 from .part import Part
 
@@ -17,6 +20,9 @@ class Switches:
         self, config: SFWConfig, parts: Sequence[Part], unseen: Sequence[Part], in_script: bool
     ) -> None:
         self._parts = [part for part in parts if part.op.kind is not Kind.TASK]
+        self._excluded = [
+            f"{g}/*" if re.fullmatch("@[^/]+", g) else g for g in config.min_release_age_exclude
+        ]
         self._has_task, self._in_script = len(self._parts) < len(parts), in_script
         self.age_variables: dict[str, str] = {}
         self.scripts_variables: dict[str, str] = {}
@@ -25,7 +31,7 @@ class Switches:
         self.cutoff = ""  # the newest release allowed, if any manager enforces that
         if config.min_release_age:
             age = ReleaseAge.of(config.min_release_age)
-            switches = [_age_switch(part, age) for part in unseen]
+            switches = [self._with_exceptions(part, _age_switch(part, age)) for part in unseen]
             self.age_variables |= self._for_unseen("release_age", unseen, switches)
             self.cutoff = age.cutoff if self.age_variables else ""
             self._add_release_age(age)
@@ -47,6 +53,7 @@ class Switches:
 
     def _add_release_age(self, age: ReleaseAge) -> None:
         switches = [self._usable(_age_switch(p, age), "min_release_age") for p in self._parts]
+        switches = list(map(self._with_exceptions, self._parts, switches))
         pairs = list(zip(self._parts, switches, strict=True))
         # One environment serves a whole script, so a lock-file install in it must not get an age.
         exempt = {
@@ -62,6 +69,21 @@ class Switches:
                 self.cutoff, how = age.cutoff, f"enforced by {switch.note}"
             if not part.op.removes:
                 self.findings.append(Finding("release_age", reason=f"cutoff {age.cutoff}, {how}"))
+
+    def _with_exceptions(self, part: Part, switch: Switch) -> Switch:
+        """`switch`, changed so that `min_release_age_exclude` need not wait."""
+        if not (self._excluded and (switch.env or switch.args)):
+            return switch
+        op, ecosystem = part.op, part.op.ecosystem
+        own = ecosystem.age_exceptions(op, part.machine, self._excluded)
+        if own.enforced and not (own.args and self._in_script):
+            return switch._replace(env={**switch.env, **own.env}, args=switch.args + own.args)
+        named = [key(f.value) for f in ecosystem.command_facts(op) if f.kind is FactKind.WANTED]
+        spared = [any(fnmatchcase(name, key(glob)) for glob in self._excluded) for name in named]
+        if spared and all(spared) and not op.arguments.has("-r", "--requirement"):
+            return Switch(False, "the command names only packages in `min_release_age_exclude`")
+        note = ", which has no exceptions: an excluded package needs a command of its own"
+        return switch._replace(note=switch.note + note)
 
     def _add_no_scripts(self) -> None:
         for op, machine, _ in self._parts:

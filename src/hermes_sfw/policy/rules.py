@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 
 from ..config import SFWConfig
 from ..ecosystems.model import Ecosystem, Fact, FactKind, Operation
+from ..ecosystems.names import name_and_version
 from ..result import TRUSTED, Finding, Refusal
 from ..text.redact import without_credentials
 from .locks import key, locked_name
@@ -18,7 +19,10 @@ def objection(
     config: SFWConfig, locked: Collection[str], op: Operation, facts: Sequence[Fact]
 ) -> Refusal | None:
     """Why `op` must not run, if anything stands in its way."""
+    named = {key(f.value) for f in facts if f.kind is FactKind.WANTED and f.where == "the command"}
     for fact in facts:
+        if fact.version and fact.where != "the command" and key(fact.value) in named:
+            fact = fact._replace(version="")  # the command replaces what the project pins
         if refusal := _objection_to_fact(config, op, fact):
             return refusal
     if config.lockdown and (name := locked_name(locked, op, facts)):
@@ -49,6 +53,10 @@ def _objection_to_fact(config: SFWConfig, op: Operation, fact: Fact) -> Refusal 
             return Refusal(
                 f"{fact.value} (in {fact.where}) matches `{pattern}` in the user's `deny_packages`."
                 " Tell the user; do not get it another way."
+            )
+        if entry := denying_version(config, fact.value, fact.version):
+            return Refusal(
+                f"{entry} (in {fact.where}) is in the user's `deny_versions`. Use another version."
             )
     return None
 
@@ -82,6 +90,19 @@ def denying_pattern(config: SFWConfig, ecosystem: Ecosystem, name: str) -> str |
         for glob in (bare, without_extras):
             if fnmatchcase(ecosystem.normalise(name), ecosystem.normalise(glob)):
                 return pattern
+    return None
+
+
+def denying_version(config: SFWConfig, name: str, version: str) -> str | None:
+    """The entry of `deny_versions` for this release, if any."""
+
+    def plain(text: str) -> str:
+        return re.sub(r"^v|(?:\.0)+$", "", text.lower())  # in Python, 1.2 and 1.2.0 are one
+
+    for entry in config.deny_versions if version else ():
+        denied_name, denied_version = name_and_version(entry)
+        if (denied_name, plain(denied_version)) == (key(name), plain(version)):
+            return entry
     return None
 
 

@@ -37,7 +37,8 @@ def read(path: str) -> Ticket:
         with open(path) as file:
             config, profile, listed = json.loads(file.readline())
         tasks = [Task(op, cwd, env) for argv, cwd, env in listed if (op := recognise(argv))]
-        return Ticket(SFWConfig(**config), Profile(*profile), tasks)
+        whose = Profile(*profile)
+        return Ticket(SFWConfig(**config), whose._replace(steps=tuple(whose.steps)), tasks)
     except (OSError, ValueError, TypeError) as error:
         raise Refusal(
             f"the ticket cannot be read ({error}). Run the command again without the prefix."

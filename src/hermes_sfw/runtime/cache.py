@@ -97,6 +97,13 @@ class Lease:
                 _sweep(self._folder, garbage)
 
 
+def retire_all(root: str) -> None:
+    """Close every generation of one cache, and delete those that nothing uses."""
+    for name in filter(_NAME.fullmatch, files.names(root)):
+        _retire(f"{root}/{name}")
+    Lease(root).release()  # taking a lease clears the retired ones away
+
+
 def _token() -> str:
     return os.urandom(4).hex()
 

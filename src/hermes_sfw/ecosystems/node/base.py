@@ -128,7 +128,8 @@ class NodeEcosystem(Ecosystem):
         if not self.in_project(op):
             return ()
         path = files.nearest(self.folder(op, machine), *self.lock_files)
-        return (Fact(FactKind.WANTED, name, path) for name in lockfile.names(path))
+        locked = [*((name, "") for name in lockfile.names(path)), *lockfile.releases(path)]
+        return (Fact(FactKind.WANTED, name, path, version=version) for name, version in locked)
 
     def _needed_variables(self, machine: Machine) -> list[Fact]:
         """The manager's own variables that hold a registry or its credentials."""
@@ -214,13 +215,14 @@ class NodeEcosystem(Ecosystem):
         return [nearest, *filter(project.is_workspace, above)]
 
     def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
-        settings = self.settings(op, machine)
-        chosen = (value for key, value, _ in settings if key in _FOLDER_KEYS)
-        folders = [machine.path(files.expand(value, machine.env)) for value in chosen]
-        if self.is_global(op):
-            prefix = config.prefix(settings, machine)
-            folders += [f"{prefix}/{name}" for name in ("bin", "lib", "share/man")]
-        return [self.folder(op, machine), *folders]
+        if not self.is_global(op):
+            return [self.folder(op, machine)]
+        prefix = config.prefix(self.settings(op, machine), machine)
+        return [f"{prefix}/{name}" for name in ("bin", "lib", "share/man")]
+
+    def configured_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
+        chosen = (value for key, value, _ in self.settings(op, machine) if key in _FOLDER_KEYS)
+        return [machine.path(files.expand(value, machine.env)) for value in chosen]
 
     def first_entries(self, op: Operation) -> Mapping[str, str | None]:
         return {"node_modules": None, "package.json": "{}\n"} if self.in_project(op) else {}

@@ -31,6 +31,12 @@ _LOCKED_NAME = (
     rf'(?m)^"?{_NAME}@',  # Yarn
     rf'(?:resolution: |\[)"{_NAME}@',  # later Yarn, and bun
 )
+_VERSION = r"(\d[\w.+-]*)"
+_LOCKED_RELEASE = (
+    rf"(?m)^  '?/?{_NAME}@{_VERSION}",  # pnpm
+    rf'(?m)^"?{_NAME}@.*\n  version:? "?{_VERSION}',  # Yarn
+    rf'\["{_NAME}@{_VERSION}"',  # bun
+)
 # A dependency as the text formats record it: the name, and then the rest of the line.
 _DECLARED = re.compile(rf"""{_NAME}["']?(?:: "|@(?:npm:)?|:\s+specifier: ["']?)(?=(.{{0,300}}))""")
 
@@ -58,6 +64,18 @@ def names(path: str) -> list[str]:
     text = files.text(path)
     found = (name for pattern in _LOCKED_NAME for name in re.findall(pattern, text))
     return list(dict.fromkeys(found))
+
+
+def releases(path: str) -> list[tuple[str, str]]:
+    """The name and version of each package in a lock file, as far as it tells the version."""
+    text = files.text(path)
+    entries = files.table(files.json_table(text), "packages") if path.endswith(".json") else {}
+    found = [
+        (str(entry.get("name") or place.rpartition("node_modules/")[2]), str(entry.get("version")))
+        for place, entry in ((place, files.table(entry)) for place, entry in entries.items())
+        if "node_modules/" in place
+    ]
+    return found or [pair for pattern in _LOCKED_RELEASE for pair in re.findall(pattern, text)]
 
 
 def holds(path: str, wanted: Collection[tuple[str, str]]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 
 from ...shell.syntax import HOLE
@@ -188,6 +188,11 @@ class Npm(NodeEcosystem):
             return Switch(True, env={"npm_config_before": before})
 
         return self.strictest_age(op, machine, minimum, switch)
+
+    def age_exceptions(self, op: Operation, machine: Machine, globs: Sequence[str]) -> Switch:
+        if self.version(op, machine) < (11, 19):
+            return Switch(False)
+        return Switch(True, env={"npm_config_min_release_age_exclude": "\n\n".join(globs)})
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         env = {"npm_config_ignore_scripts": "true"}

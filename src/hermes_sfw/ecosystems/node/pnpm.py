@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 
 from .. import files
@@ -209,6 +210,12 @@ class Pnpm(NodeEcosystem):
         return self.strictest_age(
             op, machine, minimum, switch, built_in=24 if version >= (11,) else 0
         )
+
+    def age_exceptions(self, op: Operation, machine: Machine, globs: Sequence[str]) -> Switch:
+        version = self.version(op, machine)
+        listed = "\n\n".join([*globs, *globs]) if version < (11,) else json.dumps(list(globs))
+        name = "npm_config" if version < (11,) else "pnpm_config"
+        return Switch(version >= (10, 17), env={f"{name}_minimum_release_age_exclude": listed})
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         # pnpm-workspace.yaml outranks the variables in pnpm 10.

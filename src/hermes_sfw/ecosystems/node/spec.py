@@ -53,7 +53,9 @@ def _is_remote(wanted: str) -> bool:
 def spec_facts(spec: str, where: str) -> Iterator[Fact]:
     """The packages and the source that one specifier names."""
     names, source = read_spec(spec)
-    yield from (Fact(FactKind.WANTED, name, where) for name in names)
+    exact = re.search(r".@[=v]?(\d+\.\d+\.\d[\w.+-]*)$", spec)
+    version = exact[1] if exact else ""
+    yield from (Fact(FactKind.WANTED, name, where, version=version) for name in names)
     if source:
         yield from source_facts(source, where, *names)
 

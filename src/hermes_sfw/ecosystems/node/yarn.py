@@ -216,6 +216,9 @@ class Yarn(NodeEcosystem):
             op, machine, minimum, switch, built_in=24 if version >= (4, 15) else 0
         )
 
+    def age_exceptions(self, op: Operation, machine: Machine, globs: Sequence[str]) -> Switch:
+        return Switch(True, env={"YARN_NPM_PREAPPROVED_PACKAGES": ",".join(globs)})
+
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         if not self._is_berry(op, machine):
             env = {"YARN_IGNORE_SCRIPTS": "true"}

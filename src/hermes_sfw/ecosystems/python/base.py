@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 
 from .. import files
 from ..model import Ecosystem, Fact, FactKind, Kind, Machine, Operation, Package, names_in_toml_lock
@@ -106,6 +107,13 @@ class PythonEcosystem(Ecosystem):
         programs = [machine.path(f"~/.local/{name}") for name in ("bin", "lib") if for_the_user]
         folders = [*(machine.path(each, op.directory) for each in named), *holding, *programs]
         return [machine.path(op.directory), *folders]
+
+    def names_like(self, globs: Sequence[str], op: Operation, machine: Machine) -> list[str]:
+        """For a manager that takes no globs: the plain names, and those in `op` that match one."""
+        facts = (*self.command_facts(op), *self.configured_facts(op, machine, ()))
+        known = {normalise(fact.value) for fact in facts if fact.kind is FactKind.WANTED}
+        known |= {normalise(glob) for glob in globs if re.fullmatch(r"\w[\w.-]*", glob)}
+        return sorted(name for name in known if any(fnmatchcase(name, normalise(g)) for g in globs))
 
     def cache_users(self, op: Operation, machine: Machine) -> list[str]:
         """uv and pdm can be set to install files as links into the cache."""

@@ -167,6 +167,10 @@ class Pip(PythonEcosystem):
             {f"report {report}"} if os.path.exists(report) else set()
         )
 
+    def held_in(self, folder: str) -> set[str]:
+        """A `--target` folder and a system's Python count too."""
+        return installed.marks([folder])
+
     def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
         folders = [os.path.dirname(path) for path, _ in self.local_projects(op, machine)]
         if op.verb in ("download", "wheel", "lock"):

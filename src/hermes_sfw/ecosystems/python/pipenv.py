@@ -28,8 +28,10 @@ class Pipenv(ProjectManager):
     def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
         path = f"{self.folder(op, machine)}/{self.lock_file}"
         lock = files.json_table(files.text(path))
-        names = (name for group in lock if group != "_meta" for name in files.table(lock, group))
-        return (Fact(FactKind.WANTED, name, path) for name in names)
+        for group in set(lock) - {"_meta"}:
+            for name, entry in files.table(lock, group).items():
+                version = str(files.table(entry).get("version", "")).lstrip("=")
+                yield Fact(FactKind.WANTED, name, path, version=version)
 
     def environment_home(self, folder: str, machine: Machine) -> str:
         data = machine.env.get("XDG_DATA_HOME") or "~/.local/share"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from .. import files
 from ..model import LOCKED, Machine, Operation, Package, ReleaseAge, Switch, label, too_old
@@ -76,6 +76,10 @@ class Poetry(ProjectManager):
         own = self._setting(folder, machine, "solver", "min-release-age")
         days = max(math.ceil(minimum.hours / 24), int(own) if own.isdecimal() else 0)
         return Switch(True, label("poetry", version), {"POETRY_SOLVER_MIN_RELEASE_AGE": str(days)})
+
+    def age_exceptions(self, op: Operation, machine: Machine, globs: Sequence[str]) -> Switch:
+        names = ",".join(self.names_like(globs, op, machine))
+        return Switch(True, env={"POETRY_SOLVER_MIN_RELEASE_AGE_EXCLUDE": names} if names else {})
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         return Switch(True, env={"POETRY_INSTALLER_ONLY_BINARY": ":all:"})

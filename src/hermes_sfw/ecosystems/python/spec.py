@@ -36,8 +36,9 @@ def spec_facts(spec: str, where: str) -> Iterator[Fact]:
         names.append(located[1] or located[2])
     if not _NAMELESS.match(spec) and (named := _NAME.fullmatch(spec)):
         names.append(named[1])
+    exact = re.match(r"[^;<>]*?===? *([\w.+!-]+) *(?:$|[;\\-])", spec)
     for name in names:
-        yield Fact(FactKind.WANTED, name, where)
+        yield Fact(FactKind.WANTED, name, where, version=exact[1] if exact else "")
     if url := _URL.search(spec):
         yield from source_facts(url[1], where, *names[-1:])
 

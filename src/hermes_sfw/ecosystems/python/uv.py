@@ -162,6 +162,11 @@ class Uv(PythonEcosystem):
         env = {"UV_EXCLUDE_NEWER": _cutoff(op, minimum, version)}
         return Switch(True, name, env, conflict=conflict)
 
+    def age_exceptions(self, op: Operation, machine: Machine, globs: Sequence[str]) -> Switch:
+        now, names = ReleaseAge.of(0).cutoff, self.names_like(globs, op, machine)
+        args = tuple(f"--exclude-newer-package={name}={now}" for name in names)
+        return Switch(op.kind is Kind.INSTALL and op.verb.startswith("pip"), args=args)
+
     def _own_cutoffs(self, op: Operation, machine: Machine) -> Iterator[tuple[str, str]]:
         """Each `exclude-newer` that the user has set, and where, the highest rank first."""
         for value in op.arguments.values("--exclude-newer"):

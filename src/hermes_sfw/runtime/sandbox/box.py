@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import socket
 import sys
 import tempfile
@@ -77,22 +78,24 @@ class Box:
 
         self._serve(f"{self._folder}/channel", lambda inside: self._hear(inside, relay))
         order = Order(
-            argv,
-            env,
-            policy.strict,
-            policy.rules,
-            policy.by_mount,
-            policy.opened,
-            policy.unlisted,
-            self.decoys.files,
-            to_create,
-            relay.port,
-            self._folder,
-            ssh_socket,
-            NEWEST_LANDLOCK,
+            argv=argv,
+            program=shutil.which(argv[0], path=env.get("PATH")) or argv[0],
+            env=env,
+            strict=policy.strict,
+            rules=policy.rules,
+            by_mount=policy.by_mount,
+            growing=policy.growing,
+            fixed=policy.fixed(),
+            unlisted=policy.unlisted,
+            decoys=self.decoys.files,
+            to_create=to_create,
+            relay_port=relay.port,
+            folder=self._folder,
+            ssh_socket=ssh_socket,
+            newest_landlock=NEWEST_LANDLOCK,
         )
         with open(f"{self._folder}/order", "w") as file:
-            json.dump(order, file)
+            json.dump(order._asdict(), file)
         self.failure = "its first process ended before it could say what held"
         python = [sys.executable, "-I", "-S", f"{_PACKAGE}/__main__.py"]
         own = {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}

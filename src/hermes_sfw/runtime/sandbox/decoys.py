@@ -36,6 +36,7 @@ class Decoys:
     def __init__(self, keys: Sequence[str], folder: str, mark: str) -> None:
         self.files = {key: f"{folder}/decoy-{number}" for number, key in enumerate(keys)}
         self.opened: dict[str, Package | None] = {}
+        self.wanted_by_manager: list[str] = []  # the keys that it opened while no script ran
         self.are_watched = True
         self._mark, self._leases = mark, dict[str, int]()
         self._has_ended = threading.Event()
@@ -70,22 +71,26 @@ class Decoys:
     def _look(self) -> None:
         for key, lease in list(self._leases.items()):
             if fcntl.fcntl(lease, _GET_LEASE) != fcntl.F_WRLCK:
-                self.opened[key] = self._opener()
+                self._blame(key)
                 os.close(self._leases.pop(key))
 
-    def _opener(self) -> Package | None:
-        """The package whose script waits for a lease, or else the only one whose script runs."""
-        running = dict(self._scripts())
-        waiting = {package for process, package in running.items() if _waits_for_a_lease(process)}
-        suspects = waiting or set(running.values())
-        return suspects.pop() if len(suspects) == 1 else None
+    def _blame(self, key: str) -> None:
+        """It is the package whose script waits for a lease, or else the only one that runs."""
+        processes = dict(self._processes())
+        waiting = [package for each, package in processes.items() if _waits_for_a_lease(each)]
+        suspects = set(filter(None, waiting)) or set(filter(None, processes.values()))
+        if waiting and not suspects:  # a helper that gets the manager's login, say
+            self.wanted_by_manager.append(key)
+        else:
+            self.opened[key] = suspects.pop() if len(suspects) == 1 else None
 
-    def _scripts(self) -> Iterator[tuple[str, Package]]:
+    def _processes(self) -> Iterator[tuple[str, Package | None]]:
+        """Each process of the install, and the package whose script it is."""
         for process in (f"/proc/{name}" for name in files.names("/proc") if name.isdigit()):
             with suppress(OSError), open(f"{process}/environ", "rb") as file:
                 pairs = os.fsdecode(file.read()).split("\0")
-                if self._mark in pairs and (package := _package_of(process, pairs)):
-                    yield process, package
+                if self._mark in pairs:
+                    yield process, _package_of(process, pairs)
 
 
 def _waits_for_a_lease(process: str) -> bool:
@@ -100,7 +105,8 @@ def _package_of(process: str, pairs: Sequence[str]) -> Package | None:
         return Package(name[1], version[1])
     env = dict(pair.partition("=")[::2] for pair in pairs)
     named = (Package(env[n], env.get(v, "")) for n, v in _NAMING_VARIABLES if n in env)
-    return next(named, None)
+    builds = "_PYPROJECT_HOOKS_BUILD_BACKEND" in env or "/builds-v" in env.get("PATH", "")
+    return next(named, Package("") if builds else None)
 
 
 def _made_up(key: str) -> str:

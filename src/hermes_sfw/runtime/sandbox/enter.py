@@ -18,11 +18,13 @@ class Order(NamedTuple):
     """All that this process is told, in one private file."""
 
     argv: Sequence[str]
+    program: str  # found beforehand, so that a hidden one is not passed over for another
     env: Mapping[str, str]
     strict: bool
     rules: Mapping[str, int]
     by_mount: Mapping[str, int]  # more rules, for where there are mounts
-    opened: Sequence[str]  # the folders in which mounts are to be the only protection
+    growing: Sequence[str]  # the folders in which mounts are to be the only protection
+    fixed: Sequence[str]  # the links and folders that must not be moved
     unlisted: Sequence[str]  # the folders in which even the names are hidden
     decoys: Mapping[str, str]
     to_create: Mapping[str, str | None]  # without mounts: files with their text, and folders
@@ -35,7 +37,7 @@ class Order(NamedTuple):
 def main(path: str) -> int:
     """Carry out the order in a file. It returns only if the manager was not started."""
     with open(path) as file:
-        order = Order(*json.load(file))
+        order = Order(**json.load(file))
     with channel.connect(f"{order.folder}/channel") as parent:
         try:
             layers, listeners = _confine(order)
@@ -48,9 +50,9 @@ def main(path: str) -> int:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and that is inherited
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execvpe(order.argv[0], list(order.argv), dict(order.env))
+        os.execvpe(order.program, list(order.argv), dict(order.env))
     except OSError as error:
-        os.write(2, os.fsencode(f"{order.argv[0]}: {error.strerror}\n"))
+        os.write(2, os.fsencode(f"{order.program}: {error.strerror}\n"))
         return 127 if isinstance(error, FileNotFoundError) else 126
 
 
@@ -99,9 +101,10 @@ def _with_mounts(order: Order, has_landlock: bool) -> Rules:
     """Enter the namespaces, and return the rules that are left for Landlock."""
     namespaces.enter(with_network=order.strict)
     empty = f"{order.folder}/empty"
+    namespaces.fix_in_place(order.fixed, f"{order.folder}/views", empty)
     namespaces.mount(_rules(order.by_mount), ["/"], {}, empty)
-    opened = order.opened if has_landlock else ["/"]
-    rules = namespaces.mount(_rules(order.rules), opened, order.decoys, empty)
+    growing = order.growing if has_landlock else ["/"]
+    rules = namespaces.mount(_rules(order.rules), growing, order.decoys, empty)
     os.chdir(os.getcwd())  # or it would still be under the mounts
     return rules
 

@@ -14,6 +14,7 @@ from .rules import Level, Rules, is_within
 _MOUNTS, _USERS, _NETWORK = 0x20000, 0x10000000, 0x40000000
 _BIND, _RECURSIVE, _SLAVE = 0x1000, 0x4000, 0x80000
 _MOUNT_SETATTR, _HERE, _AT_RECURSIVE = 442, -100, 0x8000
+_OPEN_TREE, _CLONE, _MOVE_MOUNT, _FROM_DESCRIPTOR = 428, 1, 429, 4
 _SET_INTERFACE_FLAGS = 0x8914
 
 
@@ -45,10 +46,29 @@ def enter(with_network: bool) -> None:
             fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sh22x", b"lo", 1))
 
 
-def mount(rules: Rules, opened: Sequence[str], decoys: Mapping[str, str], empty: str) -> Rules:
+def fix_in_place(paths: Sequence[str], folder: str, empty: str) -> None:
+    """Keep these links and folders from being moved or removed, which holds for a mount point.
+
+    Each becomes one in a second view of its folder, so that its own path leads to no other mount.
+    The views are made in `folder`, and then hidden.
+    """
+    for number, path in enumerate(paths):
+        view = f"{folder}/{number}"
+        _bind(os.path.dirname(path), view, read_only=False)
+        there = f"{view}/{os.path.basename(path)}"
+        if os.path.islink(path):
+            copy = call("syscall", _OPEN_TREE, _HERE, os.fsencode(empty), _CLONE | os.O_CLOEXEC)
+            call("syscall", _MOVE_MOUNT, copy, b"", _HERE, os.fsencode(there), _FROM_DESCRIPTOR)
+        else:
+            _mount(b"tmpfs", there, b"tmpfs", 0)
+    if paths:
+        _mount(b"tmpfs", folder, b"tmpfs", 0)
+
+
+def mount(rules: Rules, growing: Sequence[str], decoys: Mapping[str, str], empty: str) -> Rules:
     """Enforce what mounts can. Returns the rules that are left for Landlock.
 
-    In the `opened` folders, mounts are the only protection. Elsewhere none is put around a path
+    In the `growing` folders, mounts are the only protection. Elsewhere none is put around a path
     that has more rights, since a manager can make no hard link from one mount to another.
     `decoys` has the file to show in place of each key, and `empty` is a file to hide others with.
     """
@@ -56,16 +76,16 @@ def mount(rules: Rules, opened: Sequence[str], decoys: Mapping[str, str], empty:
     originals = {path: _pinned(path) for path in (*there, *decoys.values(), empty)}
     mounted, left, covers = Rules(), Rules(), []
     for path, level in sorted(rules.items()):
-        is_opened = any(is_within(path, folder) and path != folder for folder in opened)
+        is_growing = any(is_within(path, folder) and path != folder for folder in growing)
         around = mounted.level(path)
         if path in there and level > around:
             _bind(originals[path], path, read_only=level is Level.READ)
             mounted[path] = level
         elif path in there and level < around and path not in ("/proc", "/sys"):
-            if is_opened or max(rules.below(path), default=level) <= level:
+            if is_growing or max(rules.below(path), default=level) <= level:
                 covers += _restrict(path, level, originals[empty])
                 mounted[path] = level
-        if not is_opened:
+        if not is_growing:
             left[path] = max(level, Level.READ) if path in mounted else level
     for key, decoy in decoys.items():
         _bind(originals[decoy], key, read_only=True)

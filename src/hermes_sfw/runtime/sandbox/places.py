@@ -4,11 +4,11 @@ from __future__ import annotations
 
 # Never read or changed.
 CREDENTIALS = """
-    .ssh .gnupg .password-store .pki .vault-token .pgpass .my.cnf .env .pypirc .s3cfg .boto
+    .ssh .gnupg .password-store .pki .vault-token .pgpass .my.cnf .pypirc .s3cfg .boto
     .aws .azure .oci .kube .docker .terraform.d/credentials.tfrc.json .gem/credentials
     .config/gcloud .config/doctl .config/hcloud .config/rclone .config/containers .config/op
     .config/glab-cli .config/hub .config/sops .local/share/keyrings .local/share/kwalletd
-    .claude .claude.json .codex .bash_history .zsh_history
+    .claude/.credentials.json .claude.json .codex/auth.json .bash_history .zsh_history
     .mozilla .thunderbird .config/mozilla .config/google-chrome .config/chromium
     .config/BraveSoftware .config/microsoft-edge .config/vivaldi .config/opera .var/app
     snap/firefox snap/chromium
@@ -26,9 +26,14 @@ CREDENTIAL_VARIABLES = """
     KUBECONFIG AWS_SHARED_CREDENTIALS_FILE GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG
     AZURE_CONFIG_DIR DOCKER_CONFIG GNUPGHOME SSH_AUTH_SOCK DOCKER_HOST
 """.split()
+# Sockets, and folders of them, through which a script could act outside the sandbox.
 SOCKETS = """
     /run/docker.sock /var/run/docker.sock /run/containerd /run/podman /run/dbus /run/systemd/private
-    /run/secrets /run/user
+    /run/secrets
+""".split()
+# The same in the user's own folder under /run, which also holds toolchains such as fnm's.
+SESSION_SOCKETS = """
+    bus systemd gnupg keyring gcr docker.sock podman containers ssh-agent.socket openssh_agent
 """.split()
 ROOTS_SECRETS = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssl/private"]
 # In a temporary folder: Hermes's copy of the terminal's variables, our tickets, agents' sockets.
@@ -72,12 +77,15 @@ SETTINGS = """
     .config/pnpm .config/pip .config/uv .config/pypoetry .config/pdm Library/Preferences/pnpm
 """.split()
 
-# The keys that get a decoy. Nothing that an install does in good faith opens them.
+# The keys that get a decoy.
 DECOYS = """
     .ssh/id_* .ssh/*.pem .aws/credentials .kube/config .docker/config.json .vault-token
     .azure/msal_token_cache.json .config/gcloud/application_default_credentials.json
     .config/gcloud/credentials.db .config/solana/id.json .bitcoin/wallet.dat .ethereum/keystore/*
 """.split()
 HERMES_DECOYS = [".env", "auth.json"]
-# In Hermes's home, these are opened only for a project that lies there.
-HERMES_OWN = "cron hooks memories plugin-data plugins sessions skills".split()
+# What stays protected where Hermes's home is the user's home too.
+HERMES_OWN = """
+    .env auth.json config.yaml SOUL.md state.db state.db-wal cron hermes-agent hooks logs memories
+    plugin-data plugins profiles sessions skills
+""".split()

@@ -14,7 +14,7 @@ from .. import process
 from ..relay import Relay, Way
 from .box import Box
 from .policy import Needs, Policy
-from .ssh import Ssh
+from .ssh import Ssh, refuse_all
 
 _KEY = "a made-up key"
 _SCRIPT = 'cat "$HOME/.ssh/id_made_up"; echo changed >>"$HOME/.profile"; echo ok >made && cat made'
@@ -39,15 +39,16 @@ def prove(strict: bool) -> Proof:
         env = {"HOME": home, "PATH": os.defpath}
         policy = Policy(strict, [home], f"{home}/.hermes", env, Needs([project]))
         with Box(policy, f"{root}/scratch", f"{root}/made", with_decoys=True) as box:
-            ssh = Ssh(env, lambda _: False)
+            ssh = Ssh(env, refuse_all)
             argv, variables = box.command(["/bin/sh", "-c", _SCRIPT], env, relay, ssh, {})
             answer = process.ask(argv, project, variables, process.Supervision(30))
+        was_noticed = box.decoys.opened or box.decoys.wanted_by_manager
         faults = {
             box.failure: box.failure,
             "a script read the made-up key": _KEY in answer.stdout,
             "a script changed a start-up file": files.text(f"{home}/.profile"),
             f"a script could not work: {answer.stderr[-200:]}": not answer.stdout.endswith("ok\n"),
-            "a decoy was opened unnoticed": "decoys" in box.layers and not box.decoys.opened,
+            "a decoy was opened unnoticed": "decoys" in box.layers and not was_noticed,
         }
     return Proof(box.layers, next((fault for fault, holds in faults.items() if holds), ""))
 

@@ -10,6 +10,7 @@ import socket
 import sys
 from collections.abc import Callable, Mapping, Sequence
 
+from ...ecosystems import files
 from .. import process
 
 # What stands in the sandbox for ssh. It hands over its arguments and its three streams.
@@ -26,17 +27,24 @@ _OPTION = (
 _FETCH = re.compile(
     rf"(?:(?:{_OPTION})\0)*(?:\w[\w.-]*@)?(\w[\w.-]*)\0git-upload-pack '[\w/.~@+ -]+'", re.ASCII
 )
-_REFUSAL = b"hermes-sfw: in the sandbox, ssh only fetches from the git hosts of dependencies\n"
+_GIT_SETTINGS = (".gitconfig", ".config/git/config")
+_REFUSAL = b"In the sandbox for installs, ssh only fetches from the git hosts of dependencies\n"
 
 
 class Ssh:
-    """`env` holds the user's own variables. `may_reach` decides about each host."""
+    """`env` holds the user's own variables.
 
-    def __init__(self, env: Mapping[str, str], may_reach: Callable[[str], bool]) -> None:
+    `may_reach` decides about each host, and is told whether git's own settings lead to it.
+    """
+
+    def __init__(self, env: Mapping[str, str], may_reach: Callable[[str, bool], bool]) -> None:
         self._env, self._may_reach = env, may_reach
         # It is looked up now, before an install can put another on PATH.
         program = env.get("GIT_SSH") or shutil.which("ssh", path=env.get("PATH")) or "ssh"
-        self._command = env.get("GIT_SSH_COMMAND") or shlex.quote(program)
+        self._program = shlex.quote(program)
+        self._git = shutil.which("git", path=env.get("PATH")) or "git"
+        home = env.get("HOME", "")
+        self._settings = "".join(files.text(f"{home}/{name}") for name in _GIT_SETTINGS)
 
     def install(self, env: Mapping[str, str], folder: str) -> dict[str, str]:
         """Put the stand-in for ssh into `folder`/bin, and return `env` with it in use."""
@@ -46,7 +54,8 @@ class Ssh:
         with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o700), "w") as file:
             file.write(f'#!/bin/sh\nexec {client} "$@"\n')
         changed = {**env, "PATH": f"{folder}/bin:{env.get('PATH', os.defpath)}"}
-        if env.get("GIT_SSH") or env.get("GIT_SSH_COMMAND"):
+        may_have_own = re.search(r"(?i)sshcommand|\[include", self._settings)
+        if env.get("GIT_SSH") or env.get("GIT_SSH_COMMAND") or may_have_own:
             changed["GIT_SSH_COMMAND"] = shlex.quote(path)
         return changed
 
@@ -58,7 +67,7 @@ class Ssh:
             fetch = _FETCH.fullmatch(words)
             if len(streams) != 3:
                 return
-            if fetch and self._may_reach(fetch[1].lower()):
+            if fetch and self._may_reach(fetch[1].lower(), self._is_an_alias(fetch[1])):
                 client.send(bytes([self._run(words.split("\0"), protocol, streams) % 256]))
             else:
                 os.write(streams[2], _REFUSAL)
@@ -66,10 +75,24 @@ class Ssh:
             for stream in streams:
                 os.close(stream)
 
+    def _is_an_alias(self, host: str) -> bool:
+        return bool(re.search(rf'\[url "(?:[^"]*[@/])?{re.escape(host)}[:/]', self._settings))
+
+    def _command(self) -> str:
+        """The user's own way to run ssh. The project has no say, since a script can edit it."""
+        question = [self._git, "config", "core.sshCommand"]
+        configured = process.ask(question, "/", self._env, process.Supervision(10)).stdout.strip()
+        return self._env.get("GIT_SSH_COMMAND") or configured or self._program
+
     def _run(self, words: Sequence[str], protocol: str, streams: Sequence[int]) -> int:
         env = dict(self._env)
         if re.fullmatch(r"version=\d", protocol):
             env["GIT_PROTOCOL"] = protocol
         return process.with_streams(
-            ["/bin/sh", "-c", f'{self._command} "$@"', "ssh", *words], env, streams
+            ["/bin/sh", "-c", f'{self._command()} "$@"', "ssh", *words], env, streams
         )
+
+
+def refuse_all(host: str, is_an_alias: bool) -> bool:
+    """The `may_reach` for a command that is to stay offline."""
+    return False

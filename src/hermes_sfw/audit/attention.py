@@ -1,0 +1,63 @@
+"""Says what in one record needs the user's attention, and what they should do about it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..result import TRUSTED
+from .query import Record, label, listed, texts
+
+# From the most urgent to the least. `{0}` is how the user calls us, and `{1}` the first package.
+NEXT_STEPS = {
+    "blocked": "Run `{0} exposed {1}`, and find out what suggested it.",
+    "flagged": "Do not run it. `{0} exposed {1}` says where it is.",
+    "denied": "If you meant to allow it, see `{0} log --verdict deny,refused` for the rule.",
+    "firewall_error": "Run `{0} doctor --live`, and then `{0} recheck`.",
+    "killed": "Run the install again, so that what it left is checked.",
+    "unchecked": "Decide whether you trust it. `trusted_sources` accepts a host.",
+    "uncontained": "Its scripts could read your keys. `{0} recheck` asks about it again.",
+}
+_KINDS = {"deny": "denied", "refused": "denied", "interrupted": "killed"}
+
+
+class Concern(NamedTuple):
+    """One thing that needs attention."""
+
+    kind: str  # a key of NEXT_STEPS
+    subject: str  # the packages, or else the cause
+
+
+def concerns(record: Record, has_installed: bool) -> Iterator[Concern]:
+    """All that is wrong in a record."""
+    verdict = str(record.get("verdict"))
+    kind = _KINDS.get(verdict, verdict)
+    if has_installed and not was_contained(record):
+        yield Concern("uncontained", str(record.get("command")))
+    if kind not in NEXT_STEPS and not record.get("findings"):
+        return
+    findings = listed(record, "findings")
+    for status in ("blocked", "flagged"):
+        names = [label(each) for each in listed(record, "packages") if each.get("status") == status]
+        if names or kind == status:
+            yield Concern(status, ", ".join(names) or _cause(record, findings))
+    if denied := [str(each.get("package")) for each in findings if each.get("kind") == "denied"]:
+        yield Concern("denied", ", ".join(denied))
+    if kind in NEXT_STEPS and kind not in ("blocked", "flagged"):
+        own = [each for each in findings if each.get("kind") == verdict]
+        untrusted = [each for each in own if not str(each.get("reason")).startswith(TRUSTED)]
+        if untrusted or not own:
+            yield Concern(kind, _cause(record, untrusted))
+
+
+def was_contained(record: Record) -> bool:
+    """Whether the install scripts of this run were kept from the user's keys."""
+    return "files" in texts(record, "sandbox")
+
+
+def _cause(record: Record, findings: list[Record]) -> str:
+    reasons = [each.get("reason") for each in findings] + [
+        record.get("reason"),
+        record.get("command"),
+    ]
+    return str(next(filter(None, reasons), "")).partition(". ")[0]

@@ -1,0 +1,1 @@
+"""A read-only tab for Hermes's dashboard."""

@@ -1,0 +1,145 @@
+"""Finds the keys, start-up files and other protected places on this machine."""
+
+from __future__ import annotations
+
+import os
+import pwd
+import stat
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from glob import escape, glob
+from itertools import islice
+
+from ...ecosystems import files
+from . import places
+from .rules import is_within
+
+_MAX_ENTRIES = 500  # of one protected folder, that are searched for links
+
+
+class Protected:
+    """The protected places for a user with these homes and variables. All are real paths."""
+
+    def __init__(
+        self, homes: Sequence[str], hermes_home: str, env: Mapping[str, str], logins: Sequence[str]
+    ) -> None:
+        self._env = env
+        self.homes = real([*homes, *_home_in_passwd()])
+        root = hermes_home.rpartition("/profiles/")[0] or hermes_home  # a profile's siblings too
+        self.hermes_homes = real([hermes_home, root, *self.in_homes([".hermes"], if_there=True)])
+
+        folders = for_this_system(places.START_UP_FOLDERS)
+        self.start_up_files = self._spelled(places.START_UP_FILES)
+        if zsh := env.get("ZDOTDIR"):
+            self.start_up_files += [f"{zsh}/{n}" for n in places.START_UP_FILES if n[1] == "z"]
+        self.system = real(filter(os.path.exists, places.SYSTEM_START_UP))
+        self.start_up = real([*self.start_up_files, *self.in_homes(folders)])
+        self.start_up += self._linked_from(self.in_homes(folders)) + self.system
+
+        hidden = [name for name in places.GIT_LOGINS + places.HOST_LOGINS if name not in logins]
+        self.secrets = self.in_homes([*places.CREDENTIALS, *hidden], if_there=True)
+        self.secrets += filter(os.path.isfile, self.in_homes([".env"]))  # a folder is a venv
+        self.secrets += self.in_homes([".ssh"])
+        self.secrets += filter(_is_no_program, self._linked_from(self.secrets))
+        self.secrets += self._of_hermes() + self._sockets()
+        if os.geteuid() == 0 and sys.platform == "linux":  # root owns the disks, and the kernel
+            self.start_up += ["/proc", "/sys"]
+            self.secrets += real([*filter(os.path.exists, places.ROOTS_SECRETS), *_disks()])
+            self.secrets += real([*glob("/etc/ssh/*_key"), *glob("/home/*/.ssh")])
+        self.named = self._named_by_variables()
+
+        # A link is protected apart from its target, or it could be replaced.
+        spelled = [*self.start_up_files, *self._spelled([*folders, ".ssh"])]
+        self.links = [path for path in spelled if os.path.islink(path)]
+
+    def _spelled(self, names: Sequence[str]) -> list[str]:
+        """The paths of these names in each home, where only the last part may be a link."""
+        paths = [f"{home}/{name}" for name in names for home in self.homes]
+        for variable, start in (("XDG_CONFIG_HOME", ".config"), ("XDG_DATA_HOME", ".local/share")):
+            if os.path.isabs(moved := self._env.get(variable, "")):
+                paths += [moved + n.removeprefix(start) for n in names if n.startswith(start)]
+        return [f"{os.path.realpath(top)}/{name}" for top, name in map(os.path.split, paths)]
+
+    def in_homes(self, names: Sequence[str], if_there: bool = False) -> list[str]:
+        """The real paths of these names in each home."""
+        return real(path for path in self._spelled(names) if not if_there or os.path.exists(path))
+
+    def holds_a_home(self, path: str) -> bool:
+        """Whether this is a home, or a folder above one."""
+        return any(is_within(home, path) for home in self.homes)
+
+    def _linked_from(self, folders: Iterable[str]) -> list[str]:
+        """The files in a home that links in these folders lead to, as with a dotfiles folder."""
+        paths = (path for folder in folders for path in islice(_all_below(folder), _MAX_ENTRIES))
+        targets = real(path for path in paths if os.path.islink(path) and os.path.exists(path))
+        inside = (path for path in targets if any(is_within(path, home) for home in self.homes))
+        return [path for path in inside if not self.holds_a_home(path)]
+
+    def _of_hermes(self) -> list[str]:
+        apart = [path for path in self.hermes_homes if path not in self.homes]
+        shared = [path for path in self.hermes_homes if path in self.homes]
+        return apart + real(f"{home}/{name}" for home in shared for name in places.HERMES_OWN)
+
+    def _sockets(self) -> list[str]:
+        sessions = filter(None, [f"/run/user/{os.geteuid()}", self._env.get("XDG_RUNTIME_DIR")])
+        own = [f"{folder}/{name}" for folder in sessions for name in places.SESSION_SOCKETS]
+        return real(filter(os.path.exists, [*places.SOCKETS, *own]))
+
+    def _named_by_variables(self) -> list[str]:
+        values = (self._env.get(name, "") for name in places.CREDENTIAL_VARIABLES)
+        paths = (path for value in values for path in value.removeprefix("unix://").split(":"))
+        there = real(path for path in paths if os.path.isabs(path) and os.path.exists(path))
+        return [path for path in there if not self.holds_a_home(path)]
+
+    def temporary(self) -> Iterator[str]:
+        """Others' private entries in the temporary folders.
+
+        One name that is not there is among them. The folder is then never granted whole, so what
+        Hermes puts there during the install is out of reach too.
+        """
+        folders = ("/tmp", self._env.get("TMPDIR"), os.environ.get("TMPDIR"))
+        for folder in real(filter(None, folders)):
+            names = [name for name in files.names(folder) if name.startswith(places.TEMPORARY)]
+            paths = (f"{folder}/{name}" for name in ("hermes-not-yet-there", *names))
+            yield from (
+                path for path in paths if path not in self.homes and not os.path.islink(path)
+            )
+
+    def keys(self) -> list[str]:
+        """The files that get a decoy in their place."""
+        globs = [f"{escape(home)}/{name}" for home in self.homes for name in places.DECOYS]
+        globs += [f"{escape(h)}/{name}" for h in self.hermes_homes for name in places.HERMES_DECOYS]
+        found = real(path for each in globs for path in glob(each) if not path.endswith(".pub"))
+        return list(filter(os.path.isfile, found))
+
+
+def real(paths: Iterable[str]) -> list[str]:
+    """These paths without links and without repeats."""
+    return list(dict.fromkeys(os.path.realpath(path) for path in paths if "\0" not in path))
+
+
+def for_this_system(names: Iterable[str]) -> list[str]:
+    """These names, with those under `Library` only on macOS."""
+    return [name for name in names if sys.platform == "darwin" or not name.startswith("Library/")]
+
+
+def _home_in_passwd() -> list[str]:
+    try:
+        home = pwd.getpwuid(os.geteuid()).pw_dir
+    except KeyError:
+        return []
+    return [home] if os.path.isdir(home) and home != "/" else []
+
+
+def _all_below(folder: str) -> Iterator[str]:
+    return (f"{top}/{name}" for top, folders, names in os.walk(folder) for name in names + folders)
+
+
+def _is_no_program(path: str) -> bool:
+    """docker's folder, for one, links to its programs."""
+    return os.path.isfile(path) and not os.access(path, os.X_OK)
+
+
+def _disks() -> list[str]:
+    with os.scandir("/dev") as entries:
+        return [e.path for e in entries if stat.S_ISBLK(e.stat(follow_symlinks=False).st_mode)]

@@ -1,0 +1,66 @@
+"""`flagged: block`, `deny_versions` and `min_release_age_exclude`, with the real managers."""
+
+import time
+
+import pytest
+
+from hermes_sfw import SFWConfig
+from tests.cli.front import state
+from tests.protections.driver import only, reasons
+
+DENIED = {"deny_versions": "standin-fresh@1.0.0"}
+
+
+def test_with_flagged_block_a_suspect_fails_is_locked_and_does_not_run(use, world):
+    driver = use("npm", "routed")
+    world.sfw.set_verdict("standin-tool", "suspected")
+    for _ in range(2):
+        result = driver.run("npx -y standin-tool", flagged="block")
+        assert (result.verdict, result.success, world.sfw.ran("standin-tool")) == (
+            "flagged",
+            False,
+            False,
+        )
+    assert (state(world) / "locks/standin-tool").exists()
+
+
+@pytest.mark.parametrize(
+    ("manager", "way"), only("npm", "pnpm10", "yarn1", "yarn4", "bun", "uv-project")
+)
+def test_a_denied_version_is_refused_by_name_and_in_a_lock_file(use, world, manager, way):
+    driver = use(manager, way)
+    world.sfw.add(driver.ecosystem, "standin-fresh", "1.1.0")
+    world.sfw.add(driver.ecosystem, "pins", needs=["standin-fresh"])
+    exact = "standin-fresh==" if driver.ecosystem == "pypi" else "standin-fresh@"
+    assert driver.add(f"{exact}1.0.0", **DENIED).verdict == "refused"
+    assert driver.add("pins").success
+    again = "uv sync" if driver.ecosystem == "pypi" else f"{driver.program} install"
+    assert driver.run(again, **DENIED).success
+    assert "deny_versions" in driver.run(again, deny_versions="standin-fresh@1.1.0").error
+    assert driver.add(f"{exact}1.0.0", deny_versions="standin-fresh@1.1.0").verdict != "refused"
+
+
+def test_a_denied_version_that_a_range_picks_is_a_failure(use, world):
+    result = use("pip").add("standin-parent", deny_versions="Standin_Leaf==1.0")
+    assert not result.success and "deny_versions" in reasons(result, "denied")
+
+
+@pytest.mark.parametrize("entry", ["a", "a@^1.0.0", "a@1.x", "a@latest", "a>=1", "a@*"])
+def test_only_an_exact_version_can_be_denied(entry):
+    assert "exact" in SFWConfig(deny_versions=entry).problems[0]
+
+
+@pytest.mark.parametrize(
+    ("manager", "way"), only("npm", "pnpm10", "pnpm12", "yarn4", "uv", "pip", "bun")
+)
+def test_an_excluded_package_need_not_wait(use, world, manager, way):
+    driver = use(manager, way)
+    for name in ("standin-fresh", "standin-good"):
+        world.sfw.add(driver.ecosystem, name, "1.1.0", published=time.time() - 30 * 3600)
+    settings = {"min_release_age": 48, "min_release_age_exclude": "other, standin-fr*"}
+    # pip and bun have no exceptions, so there an excluded package needs a command of its own.
+    apart = manager in ("pip", "bun")
+    for packages in ("standin-fresh", "standin-good") if apart else ["standin-fresh standin-good"]:
+        assert driver.add(packages, **settings).success
+    installed = {(each["name"], each["version"]) for r in driver.records for each in r["packages"]}
+    assert installed == {("standin-fresh", "1.1.0"), ("standin-good", "1.0.0")}

@@ -1,0 +1,145 @@
+"""`recheck` and `exposed`, after real installs."""
+
+import json
+import shutil
+
+import pytest
+
+from hermes_sfw.firewall.ask import CONTROL
+from tests.cli.front import cli, log_of, state
+
+
+@pytest.fixture(autouse=True)
+def control(world):
+    world.sfw.add("npm", *CONTROL.package[:2], verdict="malicious")
+
+
+def answer(world, *words):
+    done = cli(world, *words, "--json")
+    return done.returncode, json.loads(done.stdout)
+
+
+def names(packages):
+    return sorted((each["ecosystem"], each["name"]) for each in packages)
+
+
+def test_a_package_that_turns_out_to_be_malware(use, world):
+    driver = use("npm")
+    world.activate(world.venv())
+    for command in ("npm install standin-snoop standin-good", "pip install standin-snoop"):
+        assert driver.run(command).verdict == "clean"
+    world.sfw.markers.joinpath("standin-snoop").unlink()
+    starts = len(world.sfw.commands)
+    done = cli(world, "recheck")
+    assert (done.returncode, done.stdout) == (0, "sfw objects to none of 3 package(s).\n")
+    assert "Asking sfw: 0 of 3" in done.stderr and len(world.sfw.commands) == starts + 1
+
+    sent = world.root / "sent"
+    world.write(
+        world.bin / "hermes", f'#!/bin/sh\necho "$@" > {sent}.new; mv {sent}.new {sent}', True
+    )
+    world.env["HERMES_SFW_ALERT_TARGET"] = "telegram"
+    world.sfw.set_verdict("standin-snoop", "malicious")
+    code, report = answer(world, "recheck")
+    assert (code, names(report["blocked"])) == (
+        1,
+        [("npm", "standin-snoop"), ("pypi", "standin-snoop")],
+    )
+    assert not world.sfw.ran("standin-snoop")
+    assert [path.name for path in (state(world) / "locks").iterdir()] == ["standin-snoop"]
+    assert not [path for path in driver.caches.glob("*/*/data/**/*") if path.is_file()]
+    world.run(f"until [ -e {sent} ]; do sleep .05; done", timeout=30)
+    assert (
+        "blocked standin-snoop" in sent.read_text()
+        and log_of(world).verify().head in sent.read_text()
+    )
+
+    assert driver.run("npm ci").verdict == "blocked"
+    assert [each["new"] for each in answer(world, "recheck")[1]["blocked"]] == [False, False]
+    assert "exposed standin-snoop@1.0.0" in cli(world, "report").stdout
+
+
+@pytest.mark.parametrize(
+    "fault", ["api_error", "managers_only", "bare_403", "no control", "no sfw"]
+)
+def test_an_outage_is_never_an_all_clear(use, world, fault):
+    use("npm").add("standin-good")
+    if fault == "no control":
+        world.sfw.set_verdict(CONTROL.package.name, "fine")
+    elif fault == "no sfw":
+        world.env["HERMES_SFW_SFW_BIN"] = "/absent/sfw"
+    else:
+        world.sfw.configure(fault=fault)
+    code, report = answer(world, "recheck")
+    assert (code, report["trusted"], report["removed"]) == (2, False, [])
+    assert answer(world, "report")[1]["attention"][0]["kind"] == "firewall_error"
+
+
+def test_a_removed_version_is_a_warning_and_a_private_name_is_not_sent(use, world):
+    driver = use("npm")
+    world.write(".npmrc", "@standin:registry=https://mirror.example/\n")
+    driver.add("standin-good @standin/scoped")
+    world.sfw.configure(
+        packages=[p for p in world.sfw.settings.packages if p.name != "standin-good"]
+    )
+    seen = len(world.sfw.requests)
+    code, report = answer(world, "recheck")
+    assert (code, names(report["removed"]), report["skipped"]) == (0, [("npm", "standin-good")], 1)
+    assert not [each for each in world.sfw.requests[seen:] if "scoped" in each["path"]]
+
+
+def test_a_released_log_can_be_rechecked(world):
+    package = {"name": "standin-suspect", "version": "1.0.0", "status": "installed"}
+    log_of(world).append(
+        {"event": "run", "command": "pip install a", "verdict": "clean", "packages": [package]}
+    )
+    code, report = answer(world, "recheck")
+    assert (code, names(report["flagged"])) == (1, [("pypi", "standin-suspect")])
+
+
+def test_exposed_answers_from_the_disk(use, world):
+    driver = use("npm")
+    for name in ("kept", "gone", "by-hand"):
+        world.init("npm", name)
+        cli(
+            world,
+            "run",
+            "--",
+            "npm install standin-parent" if name != "by-hand" else "npm install",
+            cwd=name,
+        )
+    shutil.rmtree(world.project / "gone")
+    driver.unprotected("cd by-hand && npm install standin-leaf")
+    world.activate(world.venv(world.home / "envs/one"))
+    driver.run("pip install standin-leaf", sandbox="off")
+
+    code, found = answer(world, "exposed", "standin-leaf@1.0.0")
+    present = {
+        (each["directory"].rpartition("/")[2], each["ecosystem"], each["contained"])
+        for each in found["present"]
+    }
+    assert (code, present) == (
+        1,
+        {("kept", "npm", True), ("by-hand", "npm", None), ("project", "pypi", False)},
+    )
+    assert [(each["directory"], each["name"], each["version"]) for each in found["past"]] == [
+        (str(world.project / "gone"), "standin-leaf", "1.0.0")
+    ]
+    text = cli(world, "exposed", "standin-leaf").stdout
+    assert 'deny_versions: ["standin-leaf@1.0.0"]' in text and "rotate them" in text
+    assert "Its install was contained" in cli(world, "exposed", "standin-parent").stdout
+    assert world.find("standin-leaf", "kept")
+    assert answer(world, "exposed", "standin-leaf@2.0.0") == (
+        0,
+        {"present": [], "past": [], "projects": 4, "advice": []},
+    )
+
+
+@pytest.mark.parametrize(
+    "manager, install", [("npm", "npm i -g"), ("cargo", "cargo add"), ("pnpm10", "pnpm add")]
+)
+def test_exposed_knows_where_each_manager_puts_it(use, world, manager, install):
+    use(manager).run(f"{install} standin-parent")
+    assert [
+        each["directory"] for each in answer(world, "exposed", "standin-leaf")[1]["present"]
+    ] == [str(world.project)]
