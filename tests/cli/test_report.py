@@ -91,6 +91,7 @@ def test_reading_from_the_end_gives_the_same_records(tmp_path):
     assert len(list(log.records())) == 7
 
 
+@pytest.mark.slow
 def test_doctor_points_to_it(world, call):
     write(world, run("flagged", packages=["odd 2 flagged"]))
     checks = {each["name"]: each for each in json.loads(call("doctor", "--json")[1])["checks"]}

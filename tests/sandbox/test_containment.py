@@ -266,7 +266,8 @@ def test_hermess_home_in_other_layouts(world, machine, layout):
 
 def test_a_key_that_the_managers_own_helper_wants_is_a_denial_and_no_alarm(world, machine):
     real = (world.bin / "npm").resolve()
-    helper = f'#!/bin/sh\n[ "$1" != install ] || grep -q {KEY} ~/.aws/credentials || exit 1\nexec {real} "$@"'
+    log_in = f'[ "$1" != install ] || grep -q {KEY} ~/.aws/credentials || exit 1'
+    helper = f'#!/bin/sh\n{log_in}\nexec {real} "$@"'
     world.write(world.bin / "npm", helper, executable=True)
     result = machine.install("npm install standin-good")
     assert result["verdict"] == "clean" and ".aws/credentials" in result["advice"]

@@ -16,7 +16,7 @@ class Browser:
         program = shutil.which("chromium") or shutil.which("google-chrome")
         if not program:
             raise MissingTool("chromium is not installed")
-        options = "--headless --no-sandbox --remote-debugging-pipe --window-size=1280,1150"
+        options = "--headless --no-sandbox --remote-debugging-pipe --window-size=1280,1330"
         offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         self._process = subprocess.Popen(
             [

@@ -28,7 +28,7 @@ def live_checks(console: Console) -> Iterator[Check]:
     """A throwaway profile keeps the cache empty, and the block from being locked or logged."""
     config = SFWConfig(console.config.sfw_bin, _TIMEOUT, relay=console.config.relay)
     with tempfile.TemporaryDirectory() as folder:
-        profile = console.profile._replace(hermes_home=folder)
+        profile = console.profile._replace(hermes_home=f"{folder}/profile")
         download = _download(config, profile, folder)
         yield download
         if download.status == "PASS":

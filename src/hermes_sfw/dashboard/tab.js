@@ -14,6 +14,7 @@
   const number = (value) => value.toLocaleString("en");
   const when = (time) => String(time).replace("T", " ").slice(0, 16);
   const note = (text, kind) => h("p", { className: "sfw-note " + (kind || "") }, text);
+  const withCode = (text) => text.split("`").map((part, key) => (key % 2 ? h("code", { key }, part) : part));
 
   // The answer of one route, or null while it is on its way.
   function useAnswer(path) {
@@ -62,7 +63,7 @@
         h("div", null, entry.subjects.join("; ")),
         note(`${entry.directory || "no project"}, ${when(entry.time)} UTC${times}`),
         entry.steps.length > 0 && note("After: " + entry.steps.join(" → ")),
-        note(entry.next_step, "sfw-next")
+        note(withCode(entry.next_step), "sfw-next")
       )
     );
   }
@@ -132,7 +133,7 @@
     return h(Section, { title: "Find a package" }, form, sent && h(Found, { key: sent, text: sent }));
   }
 
-  function Report({ days }) {
+  function Report({ days, children }) {
     const report = useAnswer("report?days=" + days);
     if (!report) return note("Reading the log…");
     if (report.error) return note(report.error, "sfw-bad");
@@ -145,6 +146,7 @@
       h(Section, { title: "Needs attention" }, report.all_well ? allWell : concerns),
       h(Section, { title: "Installs over time" }, h(Bars, { report, days })),
       h(Section, { title: "Projects" }, report.projects.length ? known : note("None yet.")),
+      children,
       report.last_hash && note("The log's last hash: " + report.last_hash)
     );
   }
@@ -154,7 +156,7 @@
     const button = ([value, text]) =>
       h("button", { key: value, "aria-pressed": +value === days, onClick: () => setDays(+value) }, text);
     const spans = h("div", { className: "sfw-spans" }, Object.entries(SPANS).map(button));
-    return h("div", { className: "sfw-tab" }, spans, h(Report, { days }), h(Search));
+    return h("div", { className: "sfw-tab" }, spans, h(Report, { days }, h(Search)));
   }
 
   window.__HERMES_PLUGINS__.register("hermes-sfw", Tab);

@@ -7,13 +7,17 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..audit import record
-from ..audit.history import Install, installs_in
+from ..audit.history import installs_in
 from ..audit.query import Pattern, texts
 from ..ecosystems import ECOSYSTEMS, files
 from ..ecosystems.model import Asker, Machine, Package
 from ..policy.locks import key
 from ..profile import Profile
+from ..runtime.sandbox.rules import is_within
 from .arrivals import folders_below
+
+Identity = tuple[str, str, str, str]  # a directory, a registry, a name and a version
+Projects = dict[str, set[str]]  # each directory, with the folders that its runs installed into
 
 
 class Exposure(NamedTuple):
@@ -24,8 +28,13 @@ class Exposure(NamedTuple):
     version: str
     ecosystem: str
     folders: list[str]  # where it lies now: the project, or its environments
-    time: str | None  # when it first came; None if no run of ours brought it
-    contained: bool | None  # whether every install of it there was
+    time: str | None = None  # when it first came; None if no run of ours brought it
+    contained: bool | None = None  # whether every install of it there was
+
+    @property
+    def identity(self) -> Identity:
+        """The same for each spelling of its name."""
+        return self.directory, self.ecosystem, key(self.name), self.version
 
 
 class Search(NamedTuple):
@@ -38,43 +47,44 @@ class Search(NamedTuple):
 
 def search(profile: Profile, patterns: Sequence[Pattern]) -> Search:
     """Look for these packages. Nothing is changed."""
-
-    def is_wanted(package: Package | Install) -> bool:
-        return any(each.matches(package.name, package.version) for each in patterns)
-
-    projects: dict[str, set[str]] = {}  # each with the folders that its runs installed into
-    logged: dict[tuple[str, str, str], Exposure] = {}
-    for entry in record.log_of(profile).records():
-        if directory := str(entry.get("directory") or ""):
-            projects.setdefault(directory, set()).update(texts(entry, "folders"))
-        for install in filter(is_wanted, installs_in(entry)):
-            _note(logged, install)
-
-    present: dict[tuple[str, str, str], Exposure] = {}
-    explained = set()
-    for folder, owners in _places(projects).items():
+    projects, logged = _read_log(profile, patterns)
+    present: dict[Identity, Exposure] = {}
+    still_there = set()
+    for folder, near in _places(projects).items():
+        directory = _project_of(folder, near[0], projects)
+        # A run brought it if it installed into this folder, or ran in this project.
+        owners = [d for d in near if folder in projects[d] or is_within(d, directory)]
         for registry, package in _held(folder):
-            if is_wanted(package):
-                keys = [(owner, key(package.name), package.version) for owner in owners]
-                explained.update(keys)
-                known = next((logged[each] for each in keys if each in logged), None)
-                directory = _project_of(folder, known.directory if known else owners[0], projects)
-                found = Exposure(
-                    directory, *package[:2], registry, [], *(known[5:] if known else (None, None))
-                )
-                present.setdefault((directory, *keys[0][1:]), found).folders.append(folder)
-    past = [exposure for each, exposure in logged.items() if each not in explained]
+            if any(each.matches(package.name, package.version) for each in patterns):
+                found = Exposure(directory, package.name, package.version, registry, [])
+                guesses = [(d, r, *found.identity[2:]) for d in owners for r in (registry, "")]
+                still_there.update(guesses)
+                if known := next((logged[each] for each in guesses if each in logged), None):
+                    found = found._replace(time=known.time, contained=known.contained)
+                present.setdefault(found.identity, found).folders.append(folder)
+    past = [exposure for identity, exposure in logged.items() if identity not in still_there]
     return Search(list(present.values()), past, len(projects))
 
 
-def _note(logged: dict[tuple[str, str, str], Exposure], install: Install) -> None:
-    place = install.directory, key(install.name), install.version
-    new = Exposure(install.directory, *install[:3], [], install.time, True)
-    first = logged.get(place, new)
-    logged[place] = first._replace(contained=bool(first.contained and install.was_contained))
+def _read_log(
+    profile: Profile, patterns: Sequence[Pattern]
+) -> tuple[Projects, dict[Identity, Exposure]]:
+    projects: Projects = {}
+    logged: dict[Identity, Exposure] = {}
+    for entry in record.log_of(profile).records():
+        if directory := str(entry.get("directory") or ""):
+            folders = map(os.path.realpath, texts(entry, "folders"))
+            projects.setdefault(directory, set()).update(folders)
+        for install in installs_in(entry):
+            if any(each.matches(install.name, install.version) for each in patterns):
+                new = Exposure(directory, *install[:3], [], install.time, contained=True)
+                first = logged.get(new.identity, new)
+                always = bool(first.contained and install.was_contained)
+                logged[new.identity] = first._replace(contained=always)
+    return projects, logged
 
 
-def _places(projects: dict[str, set[str]]) -> dict[str, list[str]]:
+def _places(projects: Projects) -> dict[str, list[str]]:
     """Each folder to look in, with the known projects that lead to it, the nearest first."""
     places: dict[str, list[str]] = {}
     for directory in sorted(projects, key=len, reverse=True):
@@ -100,7 +110,7 @@ def _held(folder: str) -> Iterator[tuple[str, Package]]:
     return iter(dict.fromkeys(found))
 
 
-def _project_of(folder: str, owner: str, projects: dict[str, set[str]]) -> str:
+def _project_of(folder: str, owner: str, projects: Projects) -> str:
     """A folder with a manifest is a project itself. An environment belongs to the one it serves."""
     if any(os.path.exists(f"{folder}/{name}") for name in ("package.json", "Cargo.toml")):
         return folder

@@ -213,9 +213,11 @@ class Pnpm(NodeEcosystem):
 
     def age_exceptions(self, op: Operation, machine: Machine, globs: Sequence[str]) -> Switch:
         version = self.version(op, machine)
-        listed = "\n\n".join([*globs, *globs]) if version < (11,) else json.dumps(list(globs))
-        name = "npm_config" if version < (11,) else "pnpm_config"
-        return Switch(version >= (10, 17), env={f"{name}_minimum_release_age_exclude": listed})
+        if version >= (11,):
+            return Switch(True, env={"pnpm_config_minimum_release_age_exclude": json.dumps(globs)})
+        # pnpm 10 takes a single value letter by letter, so each is given twice.
+        args = tuple(f"--config.minimum-release-age-exclude={glob}" for glob in globs) * 2
+        return Switch(version >= (10, 17) and op.kind is Kind.INSTALL, args=args)
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         # pnpm-workspace.yaml outranks the variables in pnpm 10.

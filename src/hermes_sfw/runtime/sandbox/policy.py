@@ -129,7 +129,7 @@ class Policy:
 
     def keys(self) -> list[str]:
         """The real keys that get a decoy in their place."""
-        return [path for path in self._found.keys() if self.rules.level(path) is Level.NONE]
+        return [path for path in self._found.decoyed() if self.rules.level(path) is Level.NONE]
 
     def fixed(self) -> list[str]:
         """The links and folders that lead to something protected, and so must not be moved."""

@@ -105,7 +105,7 @@ class Protected:
                 path for path in paths if path not in self.homes and not os.path.islink(path)
             )
 
-    def keys(self) -> list[str]:
+    def decoyed(self) -> list[str]:
         """The files that get a decoy in their place."""
         globs = [f"{escape(home)}/{name}" for home in self.homes for name in places.DECOYS]
         globs += [f"{escape(h)}/{name}" for h in self.hermes_homes for name in places.HERMES_DECOYS]
