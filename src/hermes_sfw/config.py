@@ -194,6 +194,11 @@ class SFWConfig:
         return bool(self.deny_packages or self.deny_versions)
 
     @property
+    def closes_the_door(self) -> bool:
+        """Whether a manager that the guard does not see must fail."""
+        return self.unchecked == "block" and self.guard != "off"
+
+    @property
     def complaint(self) -> str:
         """The message that tells the agent which settings are wrong, or "" if none is."""
         if not self.problems:
@@ -232,9 +237,9 @@ def load_config(stored: object, env: Mapping[str, str], problems: Sequence[str] 
             guess = _nearest(name, 0.5)
             hint = f"did you mean `{guess}`?" if guess else f"there are {', '.join(_READERS)}"
             found.append(f"there is no setting {key!r} ({hint})")
-    for key, value in env.items():
-        name = key.removeprefix(PREFIX).lower()
-        if not key.startswith(PREFIX) or not value.strip():
+    for key in [key for key in env if key.startswith(PREFIX)]:
+        name, value = key.removeprefix(PREFIX).lower(), env.get(key, "")
+        if not value.strip():
             continue
         if name in _READERS:
             values[name] = value

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+import shlex
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -73,3 +74,8 @@ def moment(text: str, time_of_day: str = "T00:00") -> str:
             raise argparse.ArgumentTypeError(hint) from None
         moment = given.replace(tzinfo=given.tzinfo or UTC).timestamp()
     return time.strftime(TIME_FORMAT, time.gmtime(max(moment, 0)))
+
+
+def one_text(words: Sequence[str]) -> str:
+    """A command that was given either as one quoted argument or as several."""
+    return words[0] if len(words) == 1 else shlex.join(words)

@@ -43,7 +43,7 @@ _LET_MALWARE_THROUGH = ((1, 15, 1), (1, 15, 2))
 _DEPLOY = "Run ./deploy.sh from the plugin's repository"
 
 
-def doctor(options: argparse.Namespace, console: Console) -> int:
+def show(options: argparse.Namespace, console: Console) -> int:
     """Run and print every check, and return 1 if any failed."""
     inspection.start_as_hermes(console.profile)
     console = console._replace(config=settings.Settings().load(console.profile))

@@ -13,7 +13,7 @@ from ..text.untrusted import escaped
 from . import arguments
 from .console import Console
 
-_MAX_RECORDS = 15_000  # that are counted, unless --since is given
+_MAX_RECORDS = 10_000  # that are counted, unless --since is given
 _SCREEN, _WIDTH = 24, 100
 _MIN_PROJECTS = 3  # lines that are kept for them
 

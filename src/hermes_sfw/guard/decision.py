@@ -43,7 +43,7 @@ class Situation(NamedTuple):
     # The length of a prefix of ours at the start of an argv, or 0.
     routed: Callable[[Sequence[str]], int] | None = None
     trust_own: bool = False  # a typed `hermes-sfw exec` counts as routed
-    door_is_closed: bool = False  # a manager reaches its registry only behind a prefix
+    has_a_door: bool = False  # that the settings can close, so that a look-up needs a prefix
 
 
 class Rules(NamedTuple):
@@ -101,7 +101,7 @@ def decide(text: str, situation: Situation, rules: Callable[[], Rules]) -> Decis
         return _past_the_limits(text, str(limit), rules)
     except RecursionError:
         return _past_the_limits(text, "it is nested too deeply", rules)
-    if situation.door_is_closed:
+    if scan.look_ups and situation.has_a_door and rules().config.closes_the_door:
         scan.sites.update({at: site for at, site in scan.look_ups.items() if at not in scan.sites})
     if scan.sites or scan.notes or scan.denials or scan.fetches:
         decision = _rule(text, scan, situation, rules())

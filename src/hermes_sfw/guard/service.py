@@ -63,10 +63,10 @@ class Guard:
         redirects: bool,
         routed: Callable[[Sequence[str]], int] | None = None,
         trust_own: bool = False,
-        door_is_closed: bool = False,
+        has_a_door: bool = False,
     ) -> Decision:
         """Read the text and decide. The other arguments are those of Situation."""
-        situation = Situation(text.directory, redirects, routed, trust_own, door_is_closed)
+        situation = Situation(text.directory, redirects, routed, trust_own, has_a_door)
 
         def rules() -> Rules:
             return self.rules

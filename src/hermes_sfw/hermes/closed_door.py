@@ -27,7 +27,7 @@ class ClosedDoor:
 
     def follow(self, config: SFWConfig, session: Session) -> None:
         """Close or open it as the settings now say, in Hermes itself and in this terminal."""
-        wanted = config.unchecked == "block" and config.guard != "off" and session.local
+        wanted = config.closes_the_door and session.local
         if not (wanted or self._door):
             return
         caches = session.profile.state(".cache", "closed") if config.isolated_cache else ""

@@ -80,6 +80,7 @@ class Gate:
     def admit(self, tool: str, args: Any, ids: Mapping[str, Any]) -> Admission:
         """The last check before a call runs. Unless it objects, call `release` afterwards."""
         call = self._call(tool, args, ids)
+        self._door.follow(self.settings.load(call.session.profile), call.session)
         if compat.is_plugin_host():  # there, routing comes after the other guards have looked
             reading = self._routed(Reading(call, self._decide(call, redirects=False)))
         else:
@@ -176,10 +177,8 @@ class Gate:
             text = text._replace(earlier_code=self._interpreter(call).needed_by(text.text))
         may_be_routed = call.process or self._routes.within(text.text)
         routed = self._routes.prefix_length if may_be_routed else None
-        guard = self._guard(call)
-        self._door.follow(self.settings.load(guard.profile), call.session)
         redirects = redirects and call.is_foreground
-        return guard.decide(text, redirects, routed, door_is_closed=self._door.is_closed)
+        return self._guard(call).decide(text, redirects, routed, has_a_door=call.session.local)
 
     def _interpreter(self, call: ToolCall) -> Definitions:
         return self._interpreters.remember(call.session.interpreter, Definitions())
