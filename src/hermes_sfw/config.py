@@ -110,11 +110,18 @@ def _hosts(value: object) -> tuple[str, ...]:
 
 
 def _versions(value: object) -> tuple[str, ...]:
-    """A range would deny less than it seems to, so only one exact version is accepted."""
+    """A range would deny less than it seems to, so it is not accepted."""
     entries = _names(value)
-    if not all(map(_EXACT.fullmatch, entries)):
+    if not all(map(_EXACT.fullmatch, entries)) or re.search(r"[<>]|[!~]=", str(value)):
         raise ValueError("a list of exact name@version pairs, such as left-pad@1.3.0")
     return entries
+
+
+def _names_alone(value: object) -> tuple[str, ...]:
+    names = _names(value)
+    if any(re.search(r".[@<>=]", name) for name in names):
+        raise ValueError("a list of names or globs, without versions")
+    return names
 
 
 def _target(value: object) -> str | None:
@@ -141,7 +148,7 @@ _READERS: Mapping[str, Callable[[object], object]] = MappingProxyType(
         "relay": _switch,
         "trusted_sources": _hosts,
         "flagged": _warn_or_block,
-        "min_release_age_exclude": _names,
+        "min_release_age_exclude": _names_alone,
         "deny_versions": _versions,
         "sandbox": _sandbox,
         "sandbox_allow": _paths,

@@ -6,7 +6,9 @@ import time
 import pytest
 
 from hermes_sfw.audit.log import TIME_FORMAT, AuditLog
+from hermes_sfw.audit.query import Pattern
 from hermes_sfw.audit.summary import Summary
+from hermes_sfw.dashboard import views
 from tests.cli.front import log_of, state
 
 LONG_AGO = "2020-01-01T00:00:00Z"
@@ -79,6 +81,56 @@ def test_past_the_limit_it_still_finds_blocks_and_says_what_it_left_out(world):
     report = Summary(log_of(world), since, limit=100).to_dict("x")
     assert [each["directory"] for each in report["attention"]] == ["/early"]
     assert report["counted_since"] != since and report["projects"][0]["runs"] < 3000
+
+
+def test_past_the_limit_a_flag_is_found_under_another_verdict(world):
+    write(world, run("firewall_error", packages=["odd 2 flagged"]), *[run()] * 3000)
+    report = Summary(log_of(world), LONG_AGO, limit=100).to_dict("x")
+    assert [(each["kind"], each["count"]) for each in report["attention"]] == [
+        ("flagged", 1),
+        ("firewall_error", 1),
+    ]
+
+
+def test_each_block_keeps_its_own_trail(world, call):
+    write(world, *(run("blocked", packages=[f"{n} 1 blocked"], steps=[f"read {n}"]) for n in "ab"))
+    attention = json.loads(call("report", "--json")[1])["attention"]
+    assert [each["subjects"] + each["steps"] for each in attention] == [
+        ["b@1", "read b"],
+        ["a@1", "read a"],
+    ]
+
+
+def test_the_log_understands_the_words_of_the_report(world, call):
+    denied = [{"kind": "denied", "package": "a", "version": "1"}]
+    write(world, run(findings=denied), run("refused"), run("interrupted"), run())
+    assert "a@1 arrived although it is denied" in call("report")[1]
+    for word, count in (("denied", 2), ("killed", 1), ("clean", 2)):
+        assert len(call("log", "--json", "--verdict", word)[1].splitlines()) == count
+
+
+def test_the_tab_shows_a_killed_run_without_logging_it(world, monkeypatch):
+    world.write(state(world) / "running/1", '{"directory": "/app", "command": "npm ci"}')
+    monkeypatch.setenv("HERMES_HOME", str(world.hermes_home))
+    for _ in range(2):
+        assert [each["kind"] for each in views.report(1)["attention"]] == ["killed"]
+    assert not list(log_of(world).records())
+
+
+@pytest.mark.parametrize(
+    "typed, version, found",
+    [
+        ("Odd_One==2.0.0", "2.0", True),
+        ("odd-one[a,b]", "2.0", True),
+        ("odd-on[ae]", "2.0", True),
+        ("odd-one==1.0RC1", "1.0rc1", True),
+        ("odd-one@1.0.0rc1", "1.0rc1", True),
+        ("odd-one@1.1", "1.10", False),
+        ("odd-one@1.0.0", "1.0.0-beta", False),
+    ],
+)
+def test_a_package_is_found_however_it_is_spelled(typed, version, found):
+    assert any(each.matches("odd.one", version) for each in Pattern.all_in(typed)) is found
 
 
 def test_reading_from_the_end_gives_the_same_records(tmp_path):

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from hermes_sfw import SFWConfig
+from hermes_sfw.policy.rules import denying_version
 from tests.cli.front import state
 from tests.protections.driver import only, reasons
 
@@ -64,3 +65,24 @@ def test_an_excluded_package_need_not_wait(use, world, manager, way):
         assert driver.add(packages, **settings).success
     installed = {(each["name"], each["version"]) for r in driver.records for each in r["packages"]}
     assert installed == {("standin-fresh", "1.1.0"), ("standin-good", "1.0.0")}
+
+
+@pytest.mark.parametrize(
+    "entry, denied",
+    [
+        ("a@1", "1.0.0 1.1.0 1.1.5"),
+        ("a@1.1", "1.1.0 1.1.5"),
+        ("a==1.1", "1.1.0"),
+        ("a@1.0.0", "1.0.0"),
+    ],
+)
+def test_a_short_version_covers_what_it_does_in_npm(entry, denied):
+    config, versions = SFWConfig(deny_versions=entry), "1.0.0 1.1.0 1.1.5 11.0.0".split()
+    assert [each for each in versions if denying_version(config, "a", each)] == denied.split()
+
+
+@pytest.mark.parametrize(
+    "setting, value", [("deny_versions", "a@1.0.0, >2.0.0"), ("min_release_age_exclude", "a@1.1.0")]
+)
+def test_an_entry_that_would_do_nothing_is_a_problem(setting, value):
+    assert setting in SFWConfig(**{setting: value}).problems[0]

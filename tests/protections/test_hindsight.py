@@ -1,7 +1,9 @@
 """`recheck` and `exposed`, after real installs."""
 
 import json
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +21,11 @@ def answer(world, *words):
     return done.returncode, json.loads(done.stdout)
 
 
+def attention(world):
+    entries = answer(world, "report")[1]["attention"]
+    return [(each["kind"], Path(each["directory"]).name, each["subjects"]) for each in entries]
+
+
 def names(packages):
     return sorted((each["ecosystem"], each["name"]) for each in packages)
 
@@ -31,7 +38,10 @@ def test_a_package_that_turns_out_to_be_malware(use, world):
     world.sfw.markers.joinpath("standin-snoop").unlink()
     starts = len(world.sfw.commands)
     done = cli(world, "recheck")
-    assert (done.returncode, done.stdout) == (0, "sfw objects to none of 3 package(s).\n")
+    assert (done.returncode, done.stdout) == (
+        0,
+        "Checked 3 package(s). None is blocked or flagged.\n",
+    )
     assert "Asking sfw: 0 of 3" in done.stderr and len(world.sfw.commands) == starts + 1
 
     sent = world.root / "sent"
@@ -86,6 +96,35 @@ def test_a_removed_version_is_a_warning_and_a_private_name_is_not_sent(use, worl
     code, report = answer(world, "recheck")
     assert (code, names(report["removed"]), report["skipped"]) == (0, [("npm", "standin-good")], 1)
     assert not [each for each in world.sfw.requests[seen:] if "scoped" in each["path"]]
+    assert attention(world)[0] == ("removed", "project", ["standin-good@1.0.0"])
+
+
+def test_malware_needs_attention_in_each_project_for_as_long_as_it_is_there(use, world):
+    use("npm")
+    for project, package in (("a", "standin-good"), ("b", "standin-leaf")):
+        world.init("npm", project)
+        cli(world, "run", "--", f"npm install {package}", cwd=project)
+        world.sfw.set_verdict(package, "malicious")
+    both = [("blocked", "a", ["standin-good@1.0.0"]), ("blocked", "b", ["standin-leaf@1.0.0"])]
+    assert cli(world, "recheck").returncode == 1 and sorted(attention(world)) == both
+
+    shutil.rmtree(world.project / "b")
+    log = Path(log_of(world).path)
+    log.write_text(re.sub(r'"time":"\d+', '"time":"2020', log.read_text()))
+    checks = {each["name"]: each for each in answer(world, "doctor")[1]["checks"]}
+    assert checks["attention"]["detail"].endswith("still on disk: standin-good@1.0.0")
+    assert cli(world, "recheck").returncode == 1 and attention(world) == both[:1]
+    assert "if it was moved" in cli(world, "exposed", "standin-leaf").stdout
+
+
+def test_an_unreadable_record_is_never_an_all_clear(use, world):
+    use("npm").add("standin-good")
+    log = Path(log_of(world).path)
+    log.write_text("x" + log.read_text()[1:])
+    assert [kind for kind, *_ in attention(world)] == ["damaged"]
+    assert "1 line(s) of the log cannot be read" in cli(world, "exposed", "standin-good").stdout
+    code, report = answer(world, "recheck")
+    assert code == 2 and "cannot be read" in report["error"]
 
 
 def test_a_released_log_can_be_rechecked(world):
@@ -131,7 +170,7 @@ def test_exposed_answers_from_the_disk(use, world):
     assert world.find("standin-leaf", "kept")
     assert answer(world, "exposed", "standin-leaf@2.0.0") == (
         0,
-        {"present": [], "past": [], "projects": 4, "advice": []},
+        {"present": [], "past": [], "projects": 4, "unreadable_lines": 0, "advice": []},
     )
 
 

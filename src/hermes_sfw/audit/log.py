@@ -10,6 +10,7 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 FORMAT = 1
@@ -37,6 +38,7 @@ class AuditLog:
 
     def __init__(self, path: str) -> None:
         self.path = path
+        self.unreadable = 0  # how many lines `records` has had to skip
 
     def append(self, entry: Mapping[str, Any]) -> str:
         """Add one record and return its hash, or raise OSError and leave the rest as it was."""
@@ -64,12 +66,16 @@ class AuditLog:
             yield from file
 
     def records(self) -> Iterator[dict[str, Any]]:
-        """The records, oldest first. Unreadable lines are skipped; `verify` reports them."""
-        return filter(None, map(_parse, self._lines()))
+        """The records, oldest first."""
+        for line in self._lines():
+            if record := _parse(line):
+                yield record
+            elif line.strip() and line.endswith(b"\n"):  # the last line may be half written
+                self.unreadable += 1
 
     def newest_first(self) -> Iterator[dict[str, Any]]:
         """The records from the end, so that the latest cost no more to reach in a long log."""
-        return (record for block in self.blocks_from_the_end() for record in records_in(block))
+        return filter(None, chain.from_iterable(map(records_in, self.blocks_from_the_end())))
 
     def blocks_from_the_end(self) -> Iterator[bytes]:
         """The file in pieces of whole lines."""
@@ -108,8 +114,11 @@ class AuditLog:
 
 
 def records_in(block: bytes) -> Iterator[dict[str, Any]]:
-    """The records in some whole lines, the last first."""
-    return filter(None, map(_parse, reversed(block.split(b"\n"))))
+    """The records in some lines, the last first. An unreadable line gives an empty one."""
+    *lines, unfinished = block.split(b"\n")
+    if record := _parse(unfinished):
+        yield record
+    yield from (_parse(line) for line in reversed(lines) if line and not line.isspace())
 
 
 def _lock(file: int) -> None:

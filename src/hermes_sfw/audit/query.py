@@ -7,11 +7,13 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from ..ecosystems.names import name_and_version
+from ..ecosystems.names import name_and_version, plain_version
 from ..policy import locks
 
 Record = Mapping[str, Any]
 
+# What the report calls these verdicts.
+REPORTED_AS = {"deny": "denied", "refused": "denied", "interrupted": "killed"}
 _NAME = re.compile(r"@?[\w*?[][\w.~*?[\]!-]*(?:/[\w.~*?[\]!-]+)?")
 _VERSION = re.compile(r"(?!.*\.[xX]$)[\d*?[][\w.+!*?[\]-]*")
 
@@ -26,8 +28,9 @@ class Pattern(NamedTuple):
     def all_in(cls, text: str) -> list[Pattern]:
         """Those in a list such as `a,b@1.0`. Raises ValueError for what would match nothing."""
         patterns = []
-        for word in re.split(r"[,\s]+", text.strip(", \t")):
-            name, version = name_and_version(word)
+        for word in re.findall(r"(?:\[[\w,-]*\]|[^,\s])+", text) or [""]:
+            typed, version = name_and_version(word)
+            name = re.sub(r"(?<=\w)\[[\w,-]*\]$", "", typed)  # brackets are extras, or a glob's
             has_version = word.find("@", 1) > 0 or "==" in word
             if not _NAME.fullmatch(name) or (has_version and not _VERSION.fullmatch(version)):
                 raise ValueError(
@@ -36,14 +39,17 @@ class Pattern(NamedTuple):
                 )
             is_scope = name.startswith("@") and "/" not in name and "*" not in name
             patterns.append(cls(f"{name}/*" if is_scope else name, version))
+            if typed != name:
+                patterns.append(cls(typed, version))
         return patterns
 
     def matches(self, name: object, version: object) -> bool:
         """Case, `-`, `_` and `.` make no difference in the name."""
+        if not fnmatchcase(locks.key(str(name)), self.name):
+            return False
         globs = (self.version or "*", f"{self.version}.*")
-        return fnmatchcase(locks.key(str(name)), self.name) and any(
-            fnmatchcase(str(version), glob) for glob in globs
-        )
+        is_same = plain_version(str(version)) == plain_version(self.version)
+        return is_same or any(fnmatchcase(str(version), glob) for glob in globs)
 
 
 class Query(NamedTuple):
@@ -60,7 +66,7 @@ class Query(NamedTuple):
         when = str(record.get("time"))
         if not (self.since or when) <= when <= (self.until or when):
             return False
-        if self.verdicts and record.get("verdict") not in self.verdicts:
+        if self.verdicts and _words_for(record).isdisjoint(self.verdicts):
             return False
         if self.sessions and record.get("session") not in self.sessions:
             return False
@@ -78,6 +84,13 @@ class Query(NamedTuple):
                 each.matches(package.get("name"), package.get("version")) for each in self.patterns
             )
         ]
+
+
+def _words_for(record: Record) -> set[str]:
+    """Its verdict, and the report's word for it."""
+    verdict = str(record.get("verdict"))
+    has_denial = any(each.get("kind") == "denied" for each in listed(record, "findings"))
+    return {verdict, "denied" if has_denial else REPORTED_AS.get(verdict, verdict)}
 
 
 def listed(record: Record, key: str) -> list[Record]:

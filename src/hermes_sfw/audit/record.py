@@ -110,12 +110,22 @@ def run(result: SFWResult, observed: Observed, config: SFWConfig, profile: Profi
         directory, event = observed.directory, observed.event
         last_hash = _append(profile, event, directory, result.command, result.verdict, details)
 
-    if config.alert_target and is_alarming:
+    if is_alarming and observed.event == "run":  # a recheck sends one alert for all its records
+        failures += send_alert(result, config, profile._replace(steps=steps), last_hash)
+    return dataclasses.replace(result, findings=[*result.findings, *failures])
+
+
+def send_alert(
+    result: SFWResult, config: SFWConfig, profile: Profile, last_hash: str
+) -> list[Finding]:
+    """Send the alert, if the user wants alerts. Returns a finding if that failed."""
+    failures: list[Finding] = []
+    if config.alert_target:
         from . import alert
 
         with _attempt("alerted", failures):
-            alert.send(config.alert_target, result, profile._replace(steps=steps), last_hash)
-    return dataclasses.replace(result, findings=[*result.findings, *failures])
+            alert.send(config.alert_target, result, profile, last_hash)
+    return failures
 
 
 def intervention(

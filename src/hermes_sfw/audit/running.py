@@ -38,8 +38,8 @@ def noted(profile: Profile, facts: Mapping[str, Any]) -> Iterator[None]:
             os.close(lock)
 
 
-def killed(profile: Profile) -> Iterator[dict[str, Any]]:
-    """The facts of each killed run. It is forgotten once the caller asks for the next."""
+def killed(profile: Profile, forget: bool = True) -> Iterator[dict[str, Any]]:
+    """The facts of each killed run. With `forget`, it goes once the caller asks for the next."""
     for path in files.children(profile.state("running")):
         with suppress(BlockingIOError, FileNotFoundError), open(path, "rb") as file:
             if not os.fstat(file.fileno()).st_size:  # its run is just about to lock it
@@ -47,7 +47,8 @@ def killed(profile: Profile) -> Iterator[dict[str, Any]]:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if facts := files.json_table(files.text(path)):  # none, if it is gone by now
                 yield facts
-            _remove(path)
+            if forget:
+                _remove(path)
 
 
 @contextmanager

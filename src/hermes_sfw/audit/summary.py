@@ -14,7 +14,7 @@ from .query import Record, listed, texts
 _MAX_PROJECTS = 1000  # that are told apart
 _OTHERS = "(other projects)"
 _PAST_THE_START = 1000  # older records in a row, which shows that no clock was merely set back
-_ALARMS = (b'"verdict":"blocked"', b'"verdict":"flagged"')
+_ALARMS = (b':"blocked"', b':"flagged"')  # as a verdict, a package's status or a finding's kind
 
 
 class Summary:
@@ -26,18 +26,22 @@ class Summary:
     def __init__(self, log: AuditLog, since: str, limit: int | None = None) -> None:
         self._since, self._last_hash, self._count = since, "", 0
         self._counted_since = ""  # set if the limit was reached
-        self._attention: dict[tuple[str, str], dict[str, Any]] = {}
+        self._attention: dict[tuple[str, ...], dict[str, Any]] = {}
         self._projects: dict[str, dict[str, Any]] = {}
         self._by_hour = Counter[str]()
 
         blocks, older = log.blocks_from_the_end(), 0
         for block in blocks:
             for record in records_in(block):
+                if not record:
+                    if not older:
+                        self._note(Concern("damaged", "unreadable lines in the log"), "", record)
+                    continue
                 self._last_hash = self._last_hash or str(record.get("hash", ""))
                 when = str(record.get("time"))
                 older = 0 if when >= since else older + 1
                 if not older:
-                    self._add(record, when)
+                    self.add(record)
             if older >= _PAST_THE_START:
                 break
             if limit and self._count >= limit:
@@ -50,12 +54,13 @@ class Summary:
             if str(newest.get("time", reached)) < self._since:
                 return
             self._counted_since = reached
-            for alarm in _ALARMS:
-                for record in _records_with(alarm, block):
-                    if (when := str(record.get("time"))) >= self._since:
-                        self._add(record, when)
+            for record in _records_with_alarms(block):
+                if str(record.get("time", "")) >= self._since:
+                    self.add(record)
 
-    def _add(self, record: Record, when: str) -> None:
+    def add(self, record: Record) -> None:
+        """Count one record."""
+        when = str(record.get("time"))
         self._count += 1
         if record.get("verdict") in ("route", "redirect", "unlocked"):
             return
@@ -76,12 +81,14 @@ class Summary:
             self._note(concern, directory, record)
 
     def _note(self, concern: Concern, directory: str, record: Record) -> None:
-        """Each kind has one entry for each project, which shows the latest and counts the rest."""
-        key = concern.kind, directory
+        """Concerns of one kind, project and trail share an entry, which shows the latest."""
+        is_alarm = concern.kind in ("blocked", "flagged")
+        steps = texts(record, "steps") if is_alarm and len(self._attention) < _MAX_PROJECTS else []
+        key = concern.kind, directory, *steps
         if key not in self._attention:
             self._attention[key] = {"kind": concern.kind, "directory": directory, "count": 0}
             self._attention[key] |= {"time": record.get("time"), "command": record.get("command")}
-            self._attention[key] |= {"subjects": [], "steps": texts(record, "steps")}
+            self._attention[key] |= {"subjects": [], "steps": steps}
         entry = self._attention[key]
         entry["count"] += 1
         if len(entry["subjects"]) < 5 and concern.subject not in entry["subjects"]:
@@ -92,9 +99,10 @@ class Summary:
         order = list(NEXT_STEPS)
         attention = sorted(self._attention.values(), key=lambda each: order.index(each["kind"]))
         for entry in attention:
-            first = entry["subjects"][0].partition(", ")[0]
-            package = "PACKAGE" if " " in first or not first else shlex.quote(first)
-            entry["next_step"] = NEXT_STEPS[entry["kind"]].format(program, package)
+            subjects = ", ".join(entry["subjects"]).split(", ")
+            packages = [each for each in dict.fromkeys(subjects) if each and " " not in each]
+            words = shlex.join(packages[:3]) or "PACKAGE"
+            entry["next_step"] = NEXT_STEPS[entry["kind"]].format(program, words)
         hours = sorted((hour, count) for hour, count in self._by_hour.items() if count)
         return {
             "since": self._since,
@@ -107,8 +115,12 @@ class Summary:
         }
 
 
-def _records_with(mark: bytes, block: bytes) -> Iterator[Record]:
-    end = len(block)
-    while (at := block.rfind(mark, 0, end)) >= 0:
-        end = block.rfind(b"\n", 0, at) + 1
-        yield from records_in(block[end:].partition(b"\n")[0])
+def _records_with_alarms(block: bytes) -> Iterator[Record]:
+    lines = set()
+    for alarm in _ALARMS:
+        end = 0
+        while (at := block.find(alarm, end)) >= 0:
+            end = block.find(b"\n", at) + 1 or len(block)
+            lines.add((block.rfind(b"\n", 0, at) + 1, end))
+    for start, end in sorted(lines, reverse=True):
+        yield from records_in(block[start:end])

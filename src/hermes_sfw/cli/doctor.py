@@ -22,6 +22,7 @@ from ..ecosystems.model import version_in
 from ..firewall.status import status
 from ..guard.decision import Rules, Situation, decide
 from ..hermes import compat, inspection, settings
+from ..pipeline.exposure import on_disk
 from ..policy.locks import Locks
 from ..text.redact import redact
 from ..text.untrusted import escaped
@@ -264,21 +265,18 @@ def _response(console: Console) -> Iterator[Check]:
 
 
 def _attention(console: Console) -> Iterator[Check]:
-    """A flagged package may be installed still, however long ago it came."""
+    """A bad package may be installed still, however long ago it came."""
     with suppress(OSError):  # the checks of the log and the ledger report that
-        kinds = dict.fromkeys(each["kind"] for each in report.summary(console)["attention"])
-        doubts = Ledger(console.profile).doubts()
-        flagged = [
-            str(release) for release, entry in doubts.items() if entry.status is Status.FLAGGED
-        ]
-        if kinds:
+        if kinds := dict.fromkeys(each["kind"] for each in report.summary(console)["attention"]):
             detail = f"the last 24 hours have: {', '.join(kinds)}"
             yield Check("attention", "WARN", detail, f"Run `{console.name} report`.")
-        elif flagged:
-            repair = (
-                f"Run `{console.name} report --since 30d` and `{console.name} exposed PACKAGE`."
-            )
-            yield Check("attention", "WARN", f"flagged earlier: {', '.join(flagged[:10])}", repair)
+            return
+        doubts = Ledger(console.profile).doubts()
+        bad = [release for release, entry in doubts.items() if entry.status >= Status.FLAGGED]
+        if held := [str(release) for release in on_disk(console.profile, bad)][:10]:
+            detail = f"blocked or flagged, and still on disk: {', '.join(held)}"
+            repair = f"Run `{console.name} exposed {shlex.join(held)}`."
+            yield Check("attention", "WARN", detail, repair)
 
 
 def _not_live(console: Console) -> Iterator[Check]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from collections.abc import Iterator
 
 from ..pipeline.exposure import Exposure, Search, search
@@ -12,7 +13,12 @@ from .console import Console
 
 def show(options: argparse.Namespace, console: Console) -> int:
     """Run `exposed`. The exit code is 1 if the package is on disk."""
-    found = search(console.profile, [each for listed in options.package for each in listed])
+    patterns = [each for listed in options.package for each in listed]
+
+    def is_wanted(name: str, version: str) -> bool:
+        return any(each.matches(name, version) for each in patterns)
+
+    found = search(console.profile, is_wanted)
     if options.json:
         present, past = ([each._asdict() for each in group] for group in found[:2])
         console.json(
@@ -20,6 +26,7 @@ def show(options: argparse.Namespace, console: Console) -> int:
                 "present": present,
                 "past": past,
                 "projects": found.projects,
+                "unreadable_lines": found.unreadable,
                 "advice": list(_advice(found)),
             }
         )
@@ -38,6 +45,8 @@ def _lines(found: Search) -> Iterator[str]:
             yield from map(_line, group)
     if not found.present:
         yield f"It is not on disk in any of the {found.projects} project(s) that the log knows."
+    if found.unreadable:
+        yield f"{found.unreadable} line(s) of the log cannot be read, so a project may be missing."
     if advice := list(_advice(found)):
         yield "If it is malware:"
         yield from (f"  - {step}" for step in advice)
@@ -48,6 +57,8 @@ def _line(each: Exposure) -> str:
     place = each.directory + (f" ({', '.join(elsewhere[:3])})" if elsewhere else "")
     how = "contained" if each.contained else "not contained"
     came = f"came {each.time}, {how}" if each.time else "no run of the plugin brought it"
+    if not os.path.isdir(each.directory):
+        came += ". There is no such directory here: if it was moved, look there yourself"
     return f"  {each.name}@{each.version} in {place}: {came}"
 
 
@@ -57,8 +68,10 @@ def _advice(found: Search) -> Iterator[str]:
         return
     if found.present:
         yield "Remove it, or the package that needs it, with its manager. Nothing was deleted."
-    releases = ", ".join(dict.fromkeys(f'"{each.name}@{each.version}"' for each in everywhere))
-    yield f"Deny it with `deny_versions: [{releases}]`, or every version with `deny_packages`."
+    if releases := ", ".join(dict.fromkeys(_exactly(each) for each in everywhere if each.version)):
+        yield f"Deny it with `deny_versions: [{releases}]`, or every version with `deny_packages`."
+    else:
+        yield "Deny it with `deny_packages`."
     if all(each.contained for each in everywhere):
         yield (
             "Its install was contained. Rotate your registry tokens and the project's own secrets,"
@@ -66,3 +79,9 @@ def _advice(found: Search) -> Iterator[str]:
         )
     else:
         yield "Its install was not contained, so it could read your keys: rotate them."
+
+
+def _exactly(each: Exposure) -> str:
+    """Its entry for `deny_versions`, where `a@1.2` would stand for 1.2.3 too."""
+    sign = "@" if each.version.count(".") > 1 else "=="
+    return f'"{each.name}{sign}{each.version}"'

@@ -16,7 +16,7 @@ from ..text.untrusted import escaped
 from . import arguments
 from .console import Console
 
-_VERDICTS = (*Verdict, "redirect", "route", "deny", "unlocked")
+_VERDICTS = (*Verdict, "redirect", "route", "deny", "unlocked", "denied", "killed")
 _CHAT_LIMIT = 20
 _WIDTH = 300
 

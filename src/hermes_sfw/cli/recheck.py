@@ -85,4 +85,8 @@ def _lines(report: dict[str, Any], program: str) -> Iterator[str]:
     elif not (report["blocked"] or report["flagged"]):
         answered = report["checked"] - len(report["removed"])
         nothing = "The log has no public package to ask about."
-        yield f"sfw objects to none of {answered} package(s)." if report["checked"] else nothing
+        yield (
+            f"Checked {answered} package(s). None is blocked or flagged."
+            if report["checked"]
+            else nothing
+        )

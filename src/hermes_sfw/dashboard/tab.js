@@ -61,7 +61,7 @@
         "div",
         null,
         h("div", null, entry.subjects.join("; ")),
-        note(`${entry.directory || "no project"}, ${when(entry.time)} UTC${times}`),
+        note((entry.directory || "no project") + (entry.time ? `, ${when(entry.time)} UTC` : "") + times),
         entry.steps.length > 0 && note("After: " + entry.steps.join(" → ")),
         note(withCode(entry.next_step), "sfw-next")
       )

@@ -6,9 +6,10 @@ import time
 from itertools import islice
 from typing import Any
 
+from ..audit import running
 from ..audit.log import TIME_FORMAT
 from ..audit.query import Pattern, Query
-from ..audit.record import log_of
+from ..audit.record import KILLED, log_of
 from ..audit.summary import Summary
 from ..hermes import settings
 
@@ -21,7 +22,14 @@ def report(days: int) -> dict[str, Any]:
     if not 1 <= days <= _MAX_DAYS:
         raise ValueError(f"`days` must be between 1 and {_MAX_DAYS}")
     since = time.strftime(TIME_FORMAT, time.gmtime(time.time() - days * 86_400))
-    return Summary(log_of(settings.profile()), since).to_dict("hermes sfw")
+    profile = settings.profile()
+    summary = Summary(log_of(profile), since)
+    for facts in running.killed(profile, forget=False):  # the next command will log them
+        now = time.strftime(TIME_FORMAT, time.gmtime())
+        summary.add(
+            {**facts, "time": now, "event": "run", "verdict": "interrupted", "reason": KILLED}
+        )
+    return summary.to_dict("hermes sfw")
 
 
 def search(text: str) -> dict[str, Any]:

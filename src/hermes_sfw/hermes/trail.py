@@ -10,7 +10,9 @@ from .recent import Recent
 
 _LENGTH = 5
 _HOST = re.compile(r"\bhttps?://(?:[^\s/\"']{0,200}@)?([\w.-]{1,80})")
-_READS_A_FILE = re.compile(r"\s*(?:cat|head|tail|less|more)(?: +-\w+(?: +\d+)?)* +([\w./~@-]+)")
+_READS_A_FILE = re.compile(
+    r"(?:^|[;&\n]) *(?:cat|head|tail|less|more)(?: +-\w+(?: +\d+)?)* +([\w./~@-]+)"
+)
 
 _TRAILS = Recent[deque[str]]()
 
@@ -31,6 +33,6 @@ def _place(arguments: Mapping[object, object]) -> str:
     if host := _HOST.search(str(address)[:4000]):
         return host[1]
     path = arguments.get("path") or arguments.get("file_path")
-    if read := _READS_A_FILE.match(str(arguments.get("command"))[:500]):
+    if read := _READS_A_FILE.search(str(arguments.get("command"))[:500]):
         path = read[1]
     return "/".join(path.split("/")[-3:])[-60:] if isinstance(path, str) else ""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..audit import record
 from ..audit.history import installs_in
-from ..audit.query import Pattern, texts
+from ..audit.ledger import Release
+from ..audit.log import AuditLog
+from ..audit.query import texts
 from ..ecosystems import ECOSYSTEMS, files
 from ..ecosystems.model import Asker, Machine, Package
 from ..policy.locks import key
@@ -17,6 +19,7 @@ from ..runtime.sandbox.rules import is_within
 from .arrivals import folders_below
 
 Identity = tuple[str, str, str, str]  # a directory, a registry, a name and a version
+Wanted = Callable[[str, str], bool]  # of a name and a version
 Projects = dict[str, set[str]]  # each directory, with the folders that its runs installed into
 
 
@@ -43,11 +46,13 @@ class Search(NamedTuple):
     present: list[Exposure]
     past: list[Exposure]
     projects: int  # how many the log knows
+    unreadable: int  # lines of the log
 
 
-def search(profile: Profile, patterns: Sequence[Pattern]) -> Search:
-    """Look for these packages. Nothing is changed."""
-    projects, logged = _read_log(profile, patterns)
+def search(profile: Profile, is_wanted: Wanted) -> Search:
+    """Look for the wanted packages. Nothing is changed."""
+    log = record.log_of(profile)
+    projects, logged = _read_log(log, is_wanted)
     present: dict[Identity, Exposure] = {}
     still_there = set()
     for folder, near in _places(projects).items():
@@ -55,7 +60,7 @@ def search(profile: Profile, patterns: Sequence[Pattern]) -> Search:
         # A run brought it if it installed into this folder, or ran in this project.
         owners = [d for d in near if folder in projects[d] or is_within(d, directory)]
         for registry, package in _held(folder):
-            if any(each.matches(package.name, package.version) for each in patterns):
+            if is_wanted(package.name, package.version):
                 found = Exposure(directory, package.name, package.version, registry, [])
                 guesses = [(d, r, *found.identity[2:]) for d in owners for r in (registry, "")]
                 still_there.update(guesses)
@@ -63,20 +68,32 @@ def search(profile: Profile, patterns: Sequence[Pattern]) -> Search:
                     found = found._replace(time=known.time, contained=known.contained)
                 present.setdefault(found.identity, found).folders.append(folder)
     past = [exposure for identity, exposure in logged.items() if identity not in still_there]
-    return Search(list(present.values()), past, len(projects))
+    return Search(list(present.values()), past, len(projects), log.unreadable)
 
 
-def _read_log(
-    profile: Profile, patterns: Sequence[Pattern]
-) -> tuple[Projects, dict[Identity, Exposure]]:
+def on_disk(profile: Profile, releases: Sequence[Release]) -> dict[Release, list[str]]:
+    """Those of the releases that a known project holds now, each with its projects."""
+    wanted = {(each.registry, key(each.name), each.version): each for each in releases}
+    if not wanted:
+        return {}
+    names = {name for _, name, _ in wanted}
+    held: dict[Release, list[str]] = {}
+    for exposure in search(profile, lambda name, _: key(name) in names).present:
+        if release := wanted.get(exposure.identity[1:]):
+            held.setdefault(release, []).append(exposure.directory)
+    return held
+
+
+def _read_log(log: AuditLog, is_wanted: Wanted) -> tuple[Projects, dict[Identity, Exposure]]:
     projects: Projects = {}
     logged: dict[Identity, Exposure] = {}
-    for entry in record.log_of(profile).records():
-        if directory := str(entry.get("directory") or ""):
-            folders = map(os.path.realpath, texts(entry, "folders"))
+    for entry in log.records():
+        directory = str(entry.get("directory") or "")
+        if directory and "\0" not in directory:
+            folders = (os.path.realpath(f) for f in texts(entry, "folders") if "\0" not in f)
             projects.setdefault(directory, set()).update(folders)
         for install in installs_in(entry):
-            if any(each.matches(install.name, install.version) for each in patterns):
+            if is_wanted(install.name, install.version):
                 new = Exposure(directory, *install[:3], [], install.time, contained=True)
                 first = logged.get(new.identity, new)
                 always = bool(first.contained and install.was_contained)

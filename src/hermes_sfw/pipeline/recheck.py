@@ -22,6 +22,7 @@ from ..runtime import cache
 from ..runtime.process import Supervision
 from ..runtime.questions import Questions
 from ..text.untrusted import one_line
+from .exposure import on_disk
 
 Progress = Callable[[int, int], None]  # how many are done, and of how many
 
@@ -40,7 +41,8 @@ class Outcome:
     new: list[Release] = field(default_factory=list)  # those that were not known to be so bad
     removed: list[Release] = field(default_factory=list)
     doubt: str = ""  # why the check cannot be trusted
-    failures: Sequence[Finding] = ()  # to lock, log or alert
+    unreadable: int = 0  # lines of the log
+    failures: list[Finding] = field(default_factory=list)  # to lock, log or alert
 
 
 def recheck(config: SFWConfig, profile: Profile, since: str, progress: Progress) -> Outcome:
@@ -52,13 +54,17 @@ def recheck(config: SFWConfig, profile: Profile, since: str, progress: Progress)
     elif outcome.installs:
         _read(_ask(list(outcome.installs), found.binary, config, profile, progress), outcome)
     _remember(outcome, profile)
+    if outcome.unreadable and not outcome.doubt:
+        outcome.doubt = (
+            f"{outcome.unreadable} line(s) of the log cannot be read, and may hold installs"
+        )
     _record(outcome, config, profile)
     return outcome
 
 
 def _history(profile: Profile, since: str) -> Outcome:
-    public, others = {}, set()
-    for entry in record.log_of(profile).records():
+    log, public, others = record.log_of(profile), {}, set()
+    for entry in log.records():
         for install in installs_in(entry) if str(entry.get("time")) >= since else ():
             registry = _REGISTRIES.get(install.registry)
             name = registry.normalise(install.name) if registry else install.name
@@ -67,7 +73,7 @@ def _history(profile: Profile, since: str) -> Outcome:
                 public[release] = install
             elif install.source != "local":
                 others.add(release)
-    return Outcome(public, len(others - set(public)))
+    return Outcome(public, len(others - set(public)), unreadable=log.unreadable)
 
 
 def _question(release: Release) -> Question:
@@ -129,17 +135,56 @@ def _remember(outcome: Outcome, profile: Profile) -> None:
 
 
 def _record(outcome: Outcome, config: SFWConfig, profile: Profile) -> None:
-    """One record, with what is new. It locks and alerts as the record of a run does."""
-    findings, packages = [], []
+    """A record for each project that needs attention, or else one for the recheck as a whole."""
+    projects = _by_project(outcome, profile)
+    for directory, releases in projects.items():
+        findings = [_finding(release, outcome) for release in releases]
+        packages = [
+            record.Listed(
+                str(found.package), release.version, found.kind, release.registry, "public"
+            )
+            for release, found in zip(releases, findings, strict=True)
+            if release in outcome.bad
+        ]
+        observed = record.Observed(directory, packages, event="recheck")
+        outcome.failures += _log(findings, observed, config, profile)
+    if outcome.doubt or not projects:
+        doubts = [Finding("firewall_error", reason=one_line(outcome.doubt, 500))]
+        observed = record.Observed("", event="recheck")
+        outcome.failures += _log(doubts if outcome.doubt else [], observed, config, profile)
+    if outcome.new:
+        news = _result([_finding(release, outcome) for release in outcome.new])
+        last_hash = next(record.log_of(profile).newest_first(), {}).get("hash", "")
+        outcome.failures += record.send_alert(news, config, profile, last_hash)
+
+
+def _by_project(outcome: Outcome, profile: Profile) -> dict[str, list[Release]]:
+    """A bad or removed release needs attention while it is on disk, and a newly bad one anyway."""
+    held = on_disk(profile, [*outcome.bad, *outcome.removed])
     for release in outcome.new:
-        kind, name = outcome.bad[release].status.name.lower(), outcome.installs[release].name
-        findings.append(Finding(kind, name, release.version, outcome.bad[release].detail or None))
-        packages.append(record.Listed(name, release.version, kind, release.registry, "public"))
-    if outcome.doubt:
-        findings.append(Finding("firewall_error", reason=one_line(outcome.doubt, 500)))
+        held.setdefault(release, [outcome.installs[release].directory])
+    projects: dict[str, list[Release]] = {}
+    for release, directories in held.items():
+        for directory in directories:
+            projects.setdefault(directory, []).append(release)
+    return projects
+
+
+def _finding(release: Release, outcome: Outcome) -> Finding:
+    name = outcome.installs[release].name
+    if entry := outcome.bad.get(release):
+        return Finding(entry.status.name.lower(), name, release.version, entry.detail or None)
+    return Finding("removed", name, release.version, "the registry no longer has it")
+
+
+def _result(findings: list[Finding]) -> SFWResult:
     verdict = Verdict.worst(finding.kind for finding in findings)
-    blocked = [package.name for package in packages if package.status == "blocked"]
-    result = SFWResult(not findings, verdict.value, "recheck", blocked=blocked, findings=findings)
-    directory = outcome.installs[outcome.new[0]].directory if outcome.new else ""
-    observed = record.Observed(directory, packages, event="recheck")
-    outcome.failures = record.run(result, observed, config, profile).findings[len(findings) :]
+    blocked = [str(finding.package) for finding in findings if finding.kind == "blocked"]
+    return SFWResult(not findings, verdict.value, "recheck", blocked=blocked, findings=findings)
+
+
+def _log(
+    findings: list[Finding], observed: record.Observed, config: SFWConfig, profile: Profile
+) -> list[Finding]:
+    """Log and lock as after a run. Returns a finding for each of the two that failed."""
+    return record.run(_result(findings), observed, config, profile).findings[len(findings) :]

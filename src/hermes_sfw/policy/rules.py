@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from ..config import SFWConfig
 from ..ecosystems.model import Ecosystem, Fact, FactKind, Operation
-from ..ecosystems.names import name_and_version
+from ..ecosystems.names import name_and_version, plain_version
 from ..result import TRUSTED, Finding, Refusal
 from ..text.redact import without_credentials
 from .locks import key, locked_name
@@ -94,14 +94,14 @@ def denying_pattern(config: SFWConfig, ecosystem: Ecosystem, name: str) -> str |
 
 
 def denying_version(config: SFWConfig, name: str, version: str) -> str | None:
-    """The entry of `deny_versions` for this release, if any."""
-
-    def plain(text: str) -> str:
-        return re.sub(r"^v|(?:\.0)+$", "", text.lower())  # in Python, 1.2 and 1.2.0 are one
-
+    """The entry of `deny_versions` for this release, if any. As in npm, `a@1` is every 1.x."""
     for entry in config.deny_versions if version else ():
-        denied_name, denied_version = name_and_version(entry)
-        if (denied_name, plain(denied_version)) == (key(name), plain(version)):
+        denied_name, denied = name_and_version(entry)
+        is_partial = "==" not in entry and re.fullmatch(r"v?\d+(?:\.\d+)?", denied)
+        is_within = is_partial and version.startswith(f"{denied.lstrip('v')}.")
+        if denied_name == key(name) and (
+            is_within or plain_version(denied) == plain_version(version)
+        ):
             return entry
     return None
 
