@@ -54,6 +54,8 @@ def pytest_configure(config):
     # A shell starts a background job with Ctrl-C ignored, and every child would inherit that.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, lambda *_: None)
     expression = config.getoption("markexpr")
     live = "live" in expression and "not live" not in expression
     config.stash[ISOLATED] = not live and network.isolate()

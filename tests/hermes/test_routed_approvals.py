@@ -24,7 +24,7 @@ def sit_down(args, next_call, **_):
 def register(ctx):
     ctx.register_middleware("tool_execution", sit_down)
 """
-NPM = '#!/bin/sh\n[ "$1" = install ] && echo "$2" >> "$HOME/ran"\nexit 0\n'
+NPM = '#!/bin/sh\n[ "$1" = install ] && echo "$2" >> ran\nexit 0\n'
 TIRITH = """#!/bin/sh
 # A stand-in for Hermes's command scanner.
 case "$*" in *scanned*) echo '{"findings": [{"rule_id": "standin"}]}'; exit 2; esac
@@ -72,7 +72,7 @@ def observe(hermes):
         }
     )
     hermes.run(*map(terminal, COMMANDS), mode="chat")
-    ran, asked = ((world.home / name).read_text() for name in ("ran", "questions"))
+    ran, asked = (world.project / "ran").read_text(), (world.home / "questions").read_text()
     marks = [f"case{n:02}" for n in range(len(CASES))]
     outcomes = [
         (c, mark in ran, asked.count(mark)) for c, mark in zip(COMMANDS, marks, strict=True)

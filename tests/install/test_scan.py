@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from unittest.mock import Mock
 
 import yaml
@@ -26,12 +27,28 @@ def test_no_critical_finding_and_only_the_known_high_ones(bare_hermes, world):
     assert {file for severity, _, file, _ in found if severity == "critical"} == {str(control)}
     found = [finding for finding in found if finding[2] != str(control)]
     # It does read the environment, and it has to know the word that runs a command as root.
-    high = [f for f in found if f[0] == "high" and f[1] != "python_os_environ"]
-    assert [finding[1] for finding in high] == ["sudo_usage"], high
+    # The sandbox enters namespaces through /proc, and proves itself on a made-up ssh key.
+    high = {
+        (f[1], Path(f[2]).name) for f in found if f[0] == "high" and f[1] != "python_os_environ"
+    }
+    assert high == {
+        ("sudo_usage", "carriers.py"),
+        ("proc_access", "channel.py"),
+        ("proc_access", "namespaces.py"),
+        ("ssh_dir_access", "proof.py"),
+    }
 
 
 def test_it_ships_text_alone():
-    assert {path.suffix for path in FILES} == {".py", ".yaml", ".md", ".typed"}
+    assert {path.suffix for path in FILES} == {
+        ".py",
+        ".yaml",
+        ".md",
+        ".typed",
+        ".js",
+        ".css",
+        ".json",
+    }
     assert [p for p in FILES if p.is_symlink() or "\0" in p.read_text(encoding="utf-8")] == []
 
 
@@ -61,7 +78,8 @@ def test_the_disclosure_names_every_hermes_module_and_state_file():
     connecting = [
         path for path in FILES if path.suffix == ".py" and network.search(path.read_text())
     ]
-    assert connecting and [path for path in connecting if f"/{path.name}`" not in disclosure] == []
+    named = re.findall(r"([\w.]+)`", disclosure)
+    assert connecting and [path for path in connecting if path.name not in named] == []
 
 
 def test_only_compat_names_a_module_of_hermess():

@@ -12,7 +12,7 @@ CREDENTIALS = """
     .mozilla .thunderbird .config/mozilla .config/google-chrome .config/chromium
     .config/BraveSoftware .config/microsoft-edge .config/vivaldi .config/opera .var/app
     snap/firefox snap/chromium
-    .bitcoin .electrum .ethereum .monero .foundry/keystores .config/solana .config/Exodus
+    .bitcoin .electrum .ethereum .foundry/keystores .config/solana .config/Exodus
     Library/Keychains Library/Cookies Library/Safari
 """.split() + [
     f"Library/Application Support/{name}"
@@ -35,7 +35,8 @@ SOCKETS = """
 SESSION_SOCKETS = """
     bus systemd gnupg keyring gcr docker.sock podman containers ssh-agent.socket openssh_agent
 """.split()
-ROOTS_SECRETS = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssl/private"]
+# Globs for what only root can read.
+ROOTS_SECRETS = ["/etc/*shadow*", "/etc/ssl/private", "/etc/ssh/*_key", "/home/*/.ssh"]
 # In a temporary folder: Hermes's copy of the terminal's variables, our tickets, agents' sockets.
 TEMPORARY = ("hermes", "sfw-", "firewalled-", "ssh-", "tmux-", "krb5cc")
 

@@ -44,8 +44,8 @@ class Protected:
         self.secrets += self._of_hermes() + self._sockets()
         if os.geteuid() == 0 and sys.platform == "linux":  # root owns the disks, and the kernel
             self.start_up += ["/proc", "/sys"]
-            self.secrets += real([*filter(os.path.exists, places.ROOTS_SECRETS), *_disks()])
-            self.secrets += real([*glob("/etc/ssh/*_key"), *glob("/home/*/.ssh")])
+            self.secrets += real(path for each in places.ROOTS_SECRETS for path in glob(each))
+            self.secrets += real(_disks())
         self.named = self._named_by_variables()
 
         # A link is protected apart from its target, or it could be replaced.
