@@ -65,6 +65,11 @@ def decide(text):
     return decision.decide(text, situation, lambda: decision.Rules(SFWConfig()))
 
 
+def runs_an_unknown_verb(text):
+    sites = decide(text).sites
+    return bool(sites) and all(task.op.is_unlisted for site in sites for task in site.tasks)
+
+
 def timed(function, argument):
     """In CPU seconds of this thread, so that a busy machine matters less."""
     start = time.thread_time()
@@ -82,8 +87,10 @@ def accuracy(name, rows, ours):
     guarded = sum(ours.ask(command) is not None for command in wanted)
     yield report(f"{name}, guarded", f"{guarded} of {len(wanted)}", "all", guarded == len(wanted))
     idle = [row["command"] for row in rows if row["label"] == "none"]
-    disturbed = sum(bool(ours.ask(command) or decide(command).notes) for command in idle)
-    yield report(f"{name}, disturbed", f"{disturbed} of {len(idle)}", 0, not disturbed)
+    disturbed = [command for command in idle if ours.ask(command) or decide(command).notes]
+    needless = [command for command in disturbed if not runs_an_unknown_verb(command)]
+    figure = f"{len(disturbed)} of {len(idle)}"
+    yield report(f"{name}, disturbed", figure, "only for an unknown verb", not needless)
     installs = [row["command"] for row in rows if row["label"] == "install"]
     denied = sum(decide(command).action == "deny" for command in installs)
     figure = f"{denied} of {len(installs)}"

@@ -185,7 +185,7 @@ class SFWConfig:
         for setting in fields(self)[:-1]:
             given, value = getattr(self, setting.name), setting.default
             try:
-                if given is not None and given != "":
+                if given is not None and given != "" and given is not setting.default:
                     value = _READERS[setting.name](given)
             except ValueError as expected:
                 problems.append(

@@ -37,7 +37,7 @@ def test_every_route_that_sfw_would_not_check(world, profile):
         decision = decide(
             text,
             Situation(str(world.project)),
-            lambda: Guard(profile, lambda: config, local=True).rules,
+            lambda: Guard(lambda: profile, lambda _: config, local=True).rules,
         )
         said = decision.reason
         if decision.action == "route":

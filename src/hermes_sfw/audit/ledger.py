@@ -143,7 +143,7 @@ class Ledger:
                 os.close(os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o600))
         path = self.path if os.path.exists(self.path) else ":memory:"
         try:
-            with closing(sqlite3.connect(path, _PATIENCE)) as database, database:
+            with closing(sqlite3.connect(path, timeout=_PATIENCE)) as database, database:
                 (version,) = database.execute("PRAGMA user_version").fetchone()
                 if version > FORMAT:
                     raise OSError(

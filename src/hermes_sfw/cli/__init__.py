@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -12,8 +13,11 @@ def main(argv: Sequence[str] | None = None, name: str = "hermes-sfw") -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     # These run on every guarded command, so they do without the argument parser.
     if words[:1] == ["exec"] and words[1:2] not in (["-h"], ["--help"]):
+        gc.disable()  # during the imports, where the collector only costs time
         from .execute import execute
 
+        gc.freeze()
+        gc.enable()
         return execute(words[1:])
     if words[:1] == ["confine"] and len(words) == 2:  # the sandbox starts itself this way
         from ..runtime.sandbox import enter

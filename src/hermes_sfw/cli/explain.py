@@ -18,7 +18,7 @@ from .console import Console
 def show(options: argparse.Namespace, console: Console) -> int:
     """Run `explain`."""
     text = one_text(options.text)
-    guard = Guard(console.profile, lambda: console.config, local=True)
+    guard = Guard(lambda: console.profile, lambda _: console.config, local=True)
     decision = guard.decide(Text(text, os.getcwd()), redirects=True, trust_own=True)
     report: dict[str, Any] = {"decision": decision.action, "reason": decision.reason}
     lines = [f"{console.paint(decision.action)}: {escaped(decision.reason)}"]

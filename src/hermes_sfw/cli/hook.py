@@ -74,7 +74,7 @@ def _objection(event: dict[str, Any], command: str) -> str | None:
 
     profile = settings.profile(str(event.get("session_id") or ""))
     local = compat.terminal_config()["env_type"] == "local"
-    guard = Guard(profile, lambda: settings.Settings().load(profile), local)
+    guard = Guard(lambda: profile, settings.Settings().load, local)
     text = Text(
         command,
         cwd=str(event.get("cwd") or os.getcwd()) if local else None,

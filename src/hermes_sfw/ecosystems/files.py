@@ -9,6 +9,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from itertools import accumulate
 from typing import Any
 
 Table = dict[str, Any]
@@ -17,7 +18,7 @@ Table = dict[str, Any]
 def text(path: str) -> str:
     """A regular file's text, decoded by its byte order mark and with Unix line ends."""
     try:
-        if not os.path.isfile(path):
+        if not (os.access(path, os.F_OK) and os.path.isfile(path)):  # the first is quicker
             return ""
         with open(path, "rb") as file:
             data = file.read()
@@ -30,7 +31,7 @@ def text(path: str) -> str:
 def json_table(source: str) -> Table:
     """The object in JSON text."""
     try:
-        return table(json.loads(source))
+        return table(json.loads(source)) if source else {}
     except (ValueError, RecursionError):
         return {}
 
@@ -98,10 +99,8 @@ def upwards(directory: str, *files: str) -> list[str]:
     """Those of `files` that exist in `directory` and above it, nearest first."""
     if "\0" in directory:
         return []
-    folders = [os.path.abspath(directory)]
-    while (parent := os.path.dirname(folders[-1])) != folders[-1]:
-        folders.append(parent)
-    paths = [f"{folder.rstrip('/')}/{file}" for folder in folders for file in files]
+    folders = list(accumulate(os.path.abspath(directory).rstrip("/").split("/"), "{}/{}".format))
+    paths = [f"{folder}/{file}" for folder in reversed(folders) for file in files]
     return [path for path in paths if os.access(path, os.F_OK)]
 
 

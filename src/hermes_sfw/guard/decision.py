@@ -113,9 +113,11 @@ def decide(text: str, situation: Situation, rules: Callable[[], Rules]) -> Decis
 
 
 def _why_it_is_left_alone(scan: Scan) -> str:
-    unknown = (each for each in scan.commands if each.words and id(each) not in scan.harmless)
-    is_known = all(command.words[0].text in _HARMLESS for command in unknown)
-    return _NO_DOWNLOAD if is_known else _NONE_VISIBLE
+    for command in scan.commands:
+        is_known = not command.words or command.words[0].text in _HARMLESS
+        if not (is_known or id(command) in scan.harmless):
+            return _NONE_VISIBLE
+    return _NO_DOWNLOAD
 
 
 def _past_the_limits(text: str, why: str, rules: Callable[[], Rules]) -> Decision:

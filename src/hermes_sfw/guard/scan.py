@@ -55,6 +55,7 @@ class Scan(Walker):
         # A shell drops each NUL, which moves everything after it.
         self.commands = self.code(Source(text.replace(HOLE, ""), editable=HOLE not in text), None)
         self._placement.finish()
+        del self._operations  # it refers to this scan, which only the collector could then free
 
     def wants(self, name: str) -> bool:
         """Whether it is a manager, a wrapper, or an interpreter that can start one."""
@@ -95,17 +96,17 @@ class Scan(Walker):
 
     def _manager(self, call: Call) -> bool:
         """Deal with a manager or a task runner. False if it may still start something else."""
-        op = recognise(call.argv)
-        if op:
+        argv, name = call.argv, call.name
+        if op := recognise(argv):
             self._operations.follow(op, call)
-            may_be_a_script = op.kind in (Kind.RECIPE, Kind.FRONT) and call.name != call.argv[0]
-            return not (may_be_a_script or call.name in STARTERS)
-        program, head = launched(call.argv)
+            may_be_a_script = op.kind in (Kind.RECIPE, Kind.FRONT) and name != argv[0]
+            return not (may_be_a_script or name in STARTERS)
+        program, head = launched(argv)
         if program in MANAGERS:
             self.harmless.add(id(call.command))
-            if not all(word.startswith("-") for word in call.argv[head:]):
+            if not all(word.startswith("-") for word in argv[head:]):
                 self._placement.needs_the_registry(call)
-        elif plain_name(call.argv[0]) == "python":
+        elif plain_name(argv[0]) == "python":
             self._python(call)
             return True
         return False

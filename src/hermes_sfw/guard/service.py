@@ -42,15 +42,25 @@ class Text(NamedTuple):
 
 
 class Guard:
-    """The guard for one call. `load_config` is called only if there is something to rule on."""
+    """The guard for one call. It asks for the profile and settings only if it needs them."""
 
-    def __init__(self, profile: Profile, load_config: Callable[[], SFWConfig], local: bool) -> None:
-        self.profile, self._load_config, self.local = profile, load_config, local
+    def __init__(
+        self,
+        find_profile: Callable[[], Profile],
+        load_config: Callable[[Profile], SFWConfig],
+        local: bool,
+    ) -> None:
+        self._find_profile, self._load_config, self.local = find_profile, load_config, local
+
+    @property
+    def profile(self) -> Profile:
+        """The profile that the call belongs to."""
+        return self._find_profile()
 
     @cached_property
     def rules(self) -> Rules:
         """The user's settings and locks."""
-        config = self._load_config()
+        config = self._load_config(self.profile)
 
         def sfw_needs_install() -> bool:
             return not self.local or discovery.needs_install(config.sfw_bin, self.profile)

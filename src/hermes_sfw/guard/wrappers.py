@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 
 from ..ecosystems.launch import plain_name, python_run
@@ -19,7 +18,7 @@ def behind_sfw(argv: Sequence[str]) -> int:
 
 def own_arguments(argv: Sequence[str]) -> int:
     """The index of `run` or `exec` when `argv` starts our command line with one; else 0."""
-    name, index = os.path.basename(argv[0]), 0
+    name, index = argv[0].rpartition("/")[2], 0
     if name == "hermes-sfw":
         index = 1
     elif name == "hermes" and "sfw" in argv[1:4]:

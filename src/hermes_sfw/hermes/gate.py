@@ -24,7 +24,7 @@ from .outcomes import Outcomes
 from .processes import Process, Processes
 from .recent import Recent
 from .session import Session
-from .tool_call import ToolCall
+from .tool_call import ToolCall, text_in, workdir_in
 
 logger = logging.getLogger(__name__)
 
@@ -149,10 +149,15 @@ class Gate:
             process = self._processes.named(str(args.get("session_id")), unknown)
             text = Text("", process.cwd, keyboard=process.keyboard)
             return ToolCall(tool, {}, session, text, process).with_args(args)
-        is_python = TEXT_ARGUMENT[tool] == "code"
-        queued = self._queued(session)
-        text = Text("", cwd, is_python=is_python, queued=queued, why_cwd_is_unknown=failure)
-        return ToolCall(tool, {}, session, text).with_args(args)
+        text = Text(
+            text_in(tool, args),
+            cwd,
+            workdir_in(args),
+            is_python=TEXT_ARGUMENT[tool] == "code",
+            queued=self._queued(session) if self._running else (),
+            why_cwd_is_unknown=failure,
+        )
+        return ToolCall(tool, dict(args), session, text)
 
     def _queued(self, session: Session) -> tuple[str, ...]:
         """The commands of this turn that were admitted and have yet to end."""
@@ -162,8 +167,7 @@ class Gate:
         return tuple("" if text.workdir else self._routes.original(text.text) for text in texts)
 
     def _guard(self, call: ToolCall) -> Guard:
-        profile = call.session.profile
-        return Guard(profile, lambda: self.settings.load(profile), call.session.local)
+        return Guard(lambda: call.session.profile, self.settings.load, call.session.local)
 
     def _read(self, call: ToolCall) -> Reading:
         earlier = self._readings.get(call.session.call_id)

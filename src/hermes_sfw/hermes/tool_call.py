@@ -37,13 +37,19 @@ class ToolCall(NamedTuple):
 
     def with_args(self, args: Mapping[str, Any]) -> ToolCall:
         """The same call, from the same directory, with other arguments."""
-        workdir = "" if self.process else str(args.get("workdir") or "")
+        workdir = "" if self.process else workdir_in(args)
         text = self.text._replace(text=text_in(self.tool, args), workdir=workdir)
-        return self._replace(args=dict(args), text=text)  # a copy: others may edit theirs
+        copy = dict(args)  # others may edit theirs
+        return ToolCall(self.tool, copy, self.session, text, self.process)
 
     def with_argument(self, value: str) -> ToolCall:
         """The same call with another command, code or typed text."""
         return self.with_args({**self.args, self.key: value})
+
+
+def workdir_in(args: Mapping[str, Any]) -> str:
+    """The directory that a call asks for, if any."""
+    return str(args.get("workdir") or "")
 
 
 def text_in(tool: str, args: Mapping[str, Any]) -> str:

@@ -186,11 +186,11 @@ class Parser(WordReader):
                 opening = at - len(quoted)
                 piece = Piece(quoted[1:-1], opening + 1, quoted[0])
                 word = Word(piece.text, opening, at, (piece,))
+            elif text[at : at + 1] in "\n;&|)" and not text.startswith("&>", at):
+                break
             elif redirect := _REDIRECT.match(text, at):
                 redirects.append(self._redirect(redirect))
                 continue
-            elif text[at : at + 1] in "\n;&|)":
-                break
             elif len(words) == 1 and _EMPTY_PARENTHESES.match(text, at):
                 self._function_body(words[0].text)
                 return

@@ -197,7 +197,7 @@ class Walker(Launchers):
                     return
         if (self.wants(name) or not _written_out(name)) and self.visit(call):
             return
-        if not self.launch(call):
+        if not self.launch(call) and name in _FOLLOWED:
             self._builtin(call._replace(role=BUILTIN))
 
     def _builtin(self, call: Call) -> None:

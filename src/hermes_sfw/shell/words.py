@@ -11,6 +11,7 @@ PLAIN = r"""[^ \t\n;&|()<>'"\\$`]"""
 BLANKS = r"[ \t]*(?:\\\n[ \t]*)*(?:\#[^\n]*)?"
 _WORD_ENDS = " \t\n;&|)"
 _QUOTE_OPENERS = ("'", '"', "\\", "$'", '$"')
+_PLAIN_WORD = re.compile(rf"{PLAIN}++(?=[{_WORD_ENDS}]|\Z)")
 _UNQUOTED = re.compile(PLAIN + "+")
 _QUOTED = {'"': re.compile(r'[^"\\$`]+'), "<<": re.compile(r"[^\\$`]+")}
 _GAP = re.compile(rf"(?:{BLANKS}\n)*{BLANKS}")
@@ -52,6 +53,9 @@ class WordReader(ABC):
     def _word(self) -> Word:
         """Read up to the next unquoted blank or operator."""
         text, start = self.text, self.pos
+        if whole := _PLAIN_WORD.match(text, start):
+            self.pos = whole.end()
+            return Word(whole[0], start, self.pos)
         pieces: list[Piece] = []
         while self.pos < len(text):
             at = self.pos
