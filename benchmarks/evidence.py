@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 REPO = Path(__file__).resolve().parents[1]
@@ -21,7 +22,7 @@ from tests.standin.catalogue import Package  # noqa: E402
 from tests.support import canned, network  # noqa: E402
 from tests.support.world import World  # noqa: E402
 
-DOWNLOAD_MB, STORED, ROUNDS = 200, 1000, 5
+DOWNLOAD_MB, DOWNLOADS, STORED, ROUNDS = 200, 15, 1000, 5
 
 
 @contextmanager
@@ -40,9 +41,9 @@ def seconds(action):
     return time.perf_counter() - start
 
 
-def install(command, **settings):
+def install(command, verdicts=("clean",), **settings):
     result = SFWManager(SFWConfig(**settings)).run_command(command)
-    if not (result.success and result.verdict == "clean"):
+    if not (result.success and result.verdict in verdicts):
         sys.exit(f"{command}: {result}")
 
 
@@ -53,16 +54,20 @@ def large_download():
         command = "pip download --no-cache-dir --progress-bar off --dest got standin-large"
         ways = {
             "bare": lambda: world.run(f"sfw {command}", check=True),
-            "ours": lambda: install(command),
+            "relayed": lambda: install(command, sandbox="off"),
+            "contained": lambda: install(command),
         }
         times = {name: [] for name in ways}
-        for _ in range(ROUNDS + 1):
+        for _ in range(DOWNLOADS):
             for name, way in ways.items():
                 shutil.rmtree("got", ignore_errors=True)
                 times[name].append(seconds(way))
-    bare, ours = (statistics.median(each[1:]) for each in times.values())
-    print(f"{DOWNLOAD_MB} MB: bare {bare:.2f} s, ours {ours:.2f} s ({ours / bare - 1:+.1%})")
-    return ours <= 1.1 * bare
+    bare, relayed, contained = (statistics.median(each) for each in times.values())
+    print(
+        f"{DOWNLOAD_MB} MB: bare {bare:.2f} s; with the relay {relayed / bare - 1:+.1%};", end=" "
+    )
+    print(f"with the sandbox too {contained / bare - 1:+.1%}")
+    return max(relayed, contained) <= 1.1 * bare
 
 
 def many_questions():
@@ -113,9 +118,9 @@ def scaling(make, count):
         with new_world() as world:
             canned.with_relay(world)
             make(world, size)
-            runs = [
-                seconds(lambda: install("npm install", deny_packages="evil")) for _ in range(ROUNDS)
-            ]
+            verdicts = ("clean", "unchecked")  # since nothing arrives
+            way = partial(install, "npm install", verdicts, deny_packages="evil")
+            runs = [seconds(way) for _ in range(ROUNDS)]
             times.append(statistics.median(runs))
     small, large = times
     both = f"{count} take {small:.2f} s, {10 * count} take {large:.2f} s"

@@ -14,7 +14,8 @@ from .query import Record, listed, texts
 _MAX_PROJECTS = 1000  # that are told apart
 _OTHERS = "(other projects)"
 _PAST_THE_START = 1000  # older records in a row, which shows that no clock was merely set back
-_ALARMS = (b':"blocked"', b':"flagged"')  # as a verdict, a package's status or a finding's kind
+# The start of a verdict, a package's status or a finding's kind.
+_ALARMS = (b'":"block', b'":"flagg')
 
 
 class Summary:
@@ -118,9 +119,9 @@ class Summary:
 def _records_with_alarms(block: bytes) -> Iterator[Record]:
     lines = set()
     for alarm in _ALARMS:
-        end = 0
-        while (at := block.find(alarm, end)) >= 0:
-            end = block.find(b"\n", at) + 1 or len(block)
-            lines.add((block.rfind(b"\n", 0, at) + 1, end))
+        start = len(block)
+        while (at := block.rfind(alarm, 0, start)) >= 0:
+            start = block.rfind(b"\n", 0, at) + 1
+            lines.add((start, block.find(b"\n", at) + 1 or len(block)))
     for start, end in sorted(lines, reverse=True):
         yield from records_in(block[start:end])

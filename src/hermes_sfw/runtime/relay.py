@@ -202,9 +202,10 @@ def _join(client: socket.socket, server: socket.socket) -> None:
 
 
 def _carry(source: socket.socket, destination: socket.socket) -> None:
+    buffer = memoryview(bytearray(_CHUNK))
     try:
-        while data := source.recv(_CHUNK):
-            destination.sendall(data)
+        while size := source.recv_into(buffer):
+            destination.sendall(buffer[:size])
     except OSError:
         _shut(source, socket.SHUT_RD)
     _shut(destination, socket.SHUT_WR)
