@@ -43,7 +43,7 @@ class Situation(NamedTuple):
     # The length of a prefix of ours at the start of an argv, or 0.
     routed: Callable[[Sequence[str]], int] | None = None
     trust_own: bool = False  # a typed `hermes-sfw exec` counts as routed
-    has_a_door: bool = False  # that the settings can close, so that a look-up needs a prefix
+    has_a_door: bool = False  # `unchecked: block` reaches this terminal, so look-ups get a prefix
 
 
 class Rules(NamedTuple):
