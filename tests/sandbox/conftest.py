@@ -31,6 +31,7 @@ class Machine:
 
     def __init__(self, world):
         self.world, self.system, self.landlock = world, "user", 99
+        self.limits = []
         for name in (*KEYS, *OTHER_SECRETS):
             world.write(world.home / name, KEY)
         world.write(world.hermes_home / ".env", f"A_KEY={KEY}")
@@ -41,7 +42,9 @@ class Machine:
     def cli(self, *words, cwd=".", **settings):
         env = {f"HERMES_SFW_{name.upper()}": value for name, value in settings.items()}
         python = [sys.executable, "-I", "-c", CLI, tools.REPO / "src", self.landlock]
-        return self.world.run([*SYSTEMS[self.system], *python, *words], cwd=cwd, env=env)
+        return self.world.run(
+            [*self.limits, *SYSTEMS[self.system], *python, *words], cwd=cwd, env=env
+        )
 
     def install(self, command, **options):
         done = self.cli("run", "--json", "--", command, **options)

@@ -7,6 +7,7 @@ import os
 import socket
 import struct
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from .kernel import call
 from .rules import Level, Rules, is_within
@@ -72,8 +73,12 @@ def mount(rules: Rules, growing: Sequence[str], decoys: Mapping[str, str], empty
     that has more rights, since a manager can make no hard link from one mount to another.
     `decoys` has the file to show in place of each key, and `empty` is a file to hide others with.
     """
+    _bind(empty, empty, read_only=True)  # so is every mount of it then, from the first moment
     there = {path: level for path, level in rules.items() if os.path.exists(path)}
-    originals = {path: _pinned(path) for path in (*there, *decoys.values(), empty)}
+    # Each takes a descriptor, and there may be thousands of paths to hide.
+    to_show = [path for path, level in there.items() if level > Level.NONE]
+    originals = {path: _pinned(path) for path in (*to_show, *decoys.values(), empty)}
+    with_exceptions = rules.with_exceptions()
     mounted, left, covers = Rules(), Rules(), []
     for path, level in sorted(rules.items()):
         is_growing = any(is_within(path, folder) and path != folder for folder in growing)
@@ -82,9 +87,10 @@ def mount(rules: Rules, growing: Sequence[str], decoys: Mapping[str, str], empty
             _bind(originals[path], path, read_only=level is Level.READ)
             mounted[path] = level
         elif path in there and level < around and path not in ("/proc", "/sys"):
-            if is_growing or max(rules.below(path), default=level) <= level:
-                covers += _restrict(path, level, originals[empty])
-                mounted[path] = level
+            if is_growing or path not in with_exceptions:
+                with suppress(FileNotFoundError):  # other programs' temporary files come and go
+                    covers += _restrict(path, level, originals[empty])
+                    mounted[path] = level
         if not is_growing:
             left[path] = max(level, Level.READ) if path in mounted else level
     for key, decoy in decoys.items():
@@ -92,7 +98,8 @@ def mount(rules: Rules, growing: Sequence[str], decoys: Mapping[str, str], empty
         if left.level(key) is Level.NONE:
             left[key] = Level.READ
     for folder in covers:
-        _make_read_only(folder, recursive=False)
+        with suppress(FileNotFoundError):
+            _make_read_only(folder, recursive=False)
     return left
 
 
@@ -103,10 +110,14 @@ def _pinned(path: str) -> str:
 
 def _restrict(path: str, level: Level, empty: str) -> list[str]:
     """Returns the empty folder that now covers the path, if there is one."""
-    if level is Level.NONE and os.path.isdir(path):
+    if level is Level.READ:
+        _mount(os.fsencode(path), path, None, _BIND | _RECURSIVE)
+        _make_read_only(path)
+    elif os.path.isdir(path):
         _mount(b"tmpfs", path, b"tmpfs", 0)
         return [path]
-    _bind(empty if level is Level.NONE else path, path, read_only=True)
+    else:
+        _mount(os.fsencode(empty), path, None, _BIND)
     return []
 
 

@@ -35,13 +35,19 @@ class Rules(dict[str, Level]):
         """What may be done with a path."""
         return next((self[each] for each in (path, *parents(path)) if each in self), Level.WRITE)
 
-    def below(self, folder: str) -> list[Level]:
-        """The levels of the rules inside a folder."""
-        return [level for path, level in self.items() if path != folder and is_within(path, folder)]
+    def with_exceptions(self) -> set[str]:
+        """The folders whose rule has one with more rights inside it."""
+        return {
+            folder
+            for path, level in self.items()
+            for folder in parents(path)
+            if folder in self and self[folder] < level
+        }
 
     def takes_new_entries(self, folder: str) -> bool:
         """Whether `grants` lets something be created directly in this folder."""
-        return min([self.level(folder), *self.below(folder)]) is Level.WRITE
+        inside = [level for path, level in self.items() if is_within(path, folder)]
+        return min([self.level(folder), *inside]) is Level.WRITE
 
     def grants(self) -> Iterator[tuple[str, Level]]:
         """The same rules as grants alone, each of which holds for all below its path.
