@@ -12,7 +12,8 @@ import os
 import re
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Self
 
@@ -20,6 +21,7 @@ from ...ecosystems import files
 from ...ecosystems.model import Package
 
 _TICK = 0.02  # seconds between looks at the leases
+_PATIENCE = 25  # looks for the process that has opened a decoy
 _SET_SIGNAL, _SET_LEASE, _GET_LEASE = 10, 1024, 1025
 _NAMING_VARIABLES = (
     ("npm_package_name", "npm_package_version"),
@@ -77,7 +79,7 @@ class Decoys:
     def _blame(self, key: str) -> None:
         """It is the package whose script waits for a lease, or else the only one that runs."""
         processes = dict(self._processes())
-        waiting = [package for each, package in processes.items() if _waits_for_a_lease(each)]
+        waiting = [processes[each] for each in _waiting(processes)]
         suspects = set(filter(None, waiting)) or set(filter(None, processes.values()))
         if waiting and not suspects:  # a helper that gets the manager's login, say
             self.wanted_by_manager.append(key)
@@ -91,6 +93,15 @@ class Decoys:
                 pairs = os.fsdecode(file.read()).split("\0")
                 if self._mark in pairs:
                     yield process, _package_of(process, pairs)
+
+
+def _waiting(processes: Collection[str]) -> list[str]:
+    """Those that wait for a lease. On a busy machine, the kernel takes a moment to show that."""
+    for _ in range(_PATIENCE if processes else 0):
+        if waiting := list(filter(_waits_for_a_lease, processes)):
+            return waiting
+        time.sleep(_TICK)
+    return []
 
 
 def _waits_for_a_lease(process: str) -> bool:
