@@ -11,7 +11,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
 
-from hermes_sfw.pipeline.sentry import changed_folders
+from hermes_sfw.pipeline.sentry import a_manager_has_downloaded, changed_folders
 
 TARGET = 0.002
 
@@ -28,7 +28,7 @@ def main():
         times = []
         for _ in range(200):
             moment, start = time.time_ns() + 10**9, time.perf_counter()
-            changed = changed_folders([root], moment)
+            changed = changed_folders([root], moment) or a_manager_has_downloaded(moment)
             times.append(time.perf_counter() - start)
         if changed or not changed_folders([root], 0):
             sys.exit("it gives the wrong answer")

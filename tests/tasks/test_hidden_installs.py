@@ -7,6 +7,7 @@ import pytest
 
 from tests.hermes.host import verdict
 from tests.support.hermes import terminal
+from tests.tasks.hooks import HOOK, allow_hooks
 
 BAD = "standin-malicious"
 
@@ -124,6 +125,47 @@ def test_the_door_follows_the_setting_during_a_conversation(world, hermes):
 def test_a_member_of_a_monorepo_is_looked_at(world, host):
     world.init("npm", "packages/a")
     assert verdict(host().terminal(hidden(world, f"cd packages/a && npm i {BAD}"))) == "blocked"
+
+
+@pytest.mark.parametrize(
+    "tool, install",
+    [
+        ("npm", "npm install"),
+        ("pnpm10", "pnpm add"),
+        ("pnpm12", "pnpm add"),
+        ("yarn1", "yarn add"),
+        ("yarn4", "yarn add"),
+        ("bun", "bun add"),
+        ("uv", "uv venv && uv pip install --python .venv"),
+    ],
+)
+def test_a_download_leads_to_a_search_deep_in_the_project(world, host, tool, install):
+    world.use(tool)
+    world.init("npm", "e2e/a/b")
+    world.write("e2e/a/b/yarn.lock", "")
+    result = host().terminal(hidden(world, f"cd e2e/a/b && {install} {BAD}"))
+    assert verdict(result) == "blocked", result
+
+
+@pytest.mark.parametrize("folder, argument", [("tmp/suite/a", ""), ("home/app", "--in=~/app")])
+def test_and_in_temporary_folders_and_those_that_the_command_names(world, host, folder, argument):
+    place = world.root / folder
+    command = hidden(world, f"mkdir -p {place} && npm install --prefix {place} {BAD}")
+    assert verdict(host().terminal(f"{command} {argument}")) == "blocked"
+
+
+def test_a_download_that_installs_nothing_raises_no_alarm(world, host):
+    world.run("npm install --prefix e2e/a/b standin-parent", check=True)
+    assert verdict(host().terminal(hidden(world, "npm view standin-good"))) is None
+
+
+@pytest.mark.parametrize("tool", ["pre-commit", "prek"])
+def test_what_a_git_hook_installs_is_noticed(world, host, tool):
+    allow_hooks(world, tool)
+    world.write(".pre-commit-config.yaml", HOOK.replace("NAME", BAD))
+    world.run(f"git add .pre-commit-config.yaml && {tool} install", check=True)
+    result = host().terminal("git commit -m a")
+    assert (result["exit_code"], result["sfw"]["blocked"]) == (0, [BAD]), result
 
 
 def test_changing_a_packages_files_is_no_install(world, host):

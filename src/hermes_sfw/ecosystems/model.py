@@ -259,6 +259,7 @@ class Ecosystem:
     no_proxy_variables: tuple[str, ...] = ()  # the same for the hosts that it reaches directly
     offline_env: Mapping[str, str] = NO_ENV  # variables that stop it from downloading
     closed_cache = ""  # its cache's variable, if it would install from there with no network
+    traces: tuple[str, ...] = ()  # globs, below the home, of folders that change when it downloads
     naming_env: Mapping[str, str] = NO_ENV  # makes it print each package, for remote runs
     probe_builds = False  # its offline probe can build a package from the cache
     all_or_nothing = False  # after a failure, nothing in its inventory was installed

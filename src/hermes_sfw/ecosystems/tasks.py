@@ -96,6 +96,7 @@ class Tasks(Ecosystem):
 
     name = "tasks"
     programs = tuple(RUNNERS)
+    traces = (".cache/pre-commit", ".cache/prek/hooks")
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         runner = RUNNERS[program]

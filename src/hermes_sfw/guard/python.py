@@ -104,8 +104,9 @@ class _Reader:
             case ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
                 self._add(name, value)
             case ast.For(ast.Name(name), items) | ast.comprehension(ast.Name(name), items):
-                listed = self._values.get(getattr(items, "id", "")) or [items]
-                self._add(name, *getattr(listed[0], "elts", ()))
+                self._add(name, *self._entries(items))
+            case ast.For(ast.Tuple([_, ast.Name(name)]), ast.Call(ast.Attribute(table, "items"))):
+                self._add(name, *self._entries(table))
             case ast.AugAssign(ast.Name(name), ast.Add(), value):
                 self._extend(name, value)
             case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "extend" | "append"), [value])):
@@ -114,6 +115,22 @@ class _Reader:
                 self._imports |= {alias.asname: alias.name for alias in aliases if alias.asname}
             case ast.ImportFrom(module, aliases):
                 self._imports |= {a.asname or a.name: f"{module}.{a.name}" for a in aliases}
+
+    def _entries(self, node: ast.expr, key: ast.expr | None = None) -> list[ast.expr]:
+        """The values in a literal list or dictionary. A literal `key` picks its own."""
+        match node:
+            case ast.Call(ast.Attribute(table, "values"), []):
+                node = table
+        literal = (self._values.get(getattr(node, "id", "")) or [node])[0]
+        if isinstance(literal, ast.Dict):
+            entries, keys = literal.values, [getattr(each, "value", None) for each in literal.keys]
+        else:
+            entries = getattr(literal, "elts", [])
+            keys = list(range(len(entries)))
+        self._spend(len(entries))
+        if isinstance(key, ast.Constant) and key.value in keys:
+            return [entries[keys.index(key.value)]]
+        return entries
 
     def _extend(self, name: str, value: ast.expr) -> None:
         if values := self._values.get(name):
@@ -183,7 +200,7 @@ class _Reader:
 
     def _value(self, node: ast.expr) -> str | list[str]:
         """The string or the list of strings that `node` gives, with UNKNOWN for the rest."""
-        if isinstance(node, ast.Name | ast.BinOp | ast.Call):
+        if isinstance(node, ast.Name | ast.BinOp | ast.Call | ast.Subscript):
             self._steps += 1
         self._spend(_NODE_COST)
         if self._steps < _MAX_STEPS and (value := self._evaluated(node)) is not None:
@@ -209,6 +226,9 @@ class _Reader:
                 return _added(self._value(left), self._value(right))
             case ast.BinOp(left, ast.Mod()):
                 return re.sub(r"%(?:\(\w+\))?[sdr]", UNKNOWN, self._text(left))
+            case ast.Subscript(table, key) | ast.Call(ast.Attribute(table, "get"), [key, *_]):
+                entries = [] if isinstance(key, ast.Slice) else self._entries(table, key)
+                return self._chosen(entries) if entries else None
             case ast.Call():
                 return self._returned(node)
         return None

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..config import SFWConfig
 from ..pipeline.request import Caller, Place, Request
-from ..pipeline.sentry import changed_folders
+from ..pipeline.sentry import a_manager_has_downloaded, changed_folders
 from ..result import SFWResult, stopped_at_the_door, unchecked
 from ..runtime.door import was_in_the_way
 from ..shell.syntax import HOLE
@@ -48,6 +48,10 @@ class Watch(NamedTuple):
     def hidden_install(self, config: SFWConfig, session: Session) -> list[SFWResult]:
         """The verdict on packages that have appeared, if no run of ours accounts for them."""
         folders = changed_folders(self.directories, self.since)
+        if self.may_start_a_manager and a_manager_has_downloaded(self.since):
+            from ..pipeline.search import distant_folders
+
+            folders |= distant_folders(session.profile, self.command, self.directories, self.since)
         if not folders:
             return []
         from ..pipeline.hindsight import judge_newcomers

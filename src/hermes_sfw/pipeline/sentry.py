@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from glob import glob
 
 from ..ecosystems import ECOSYSTEMS, files
 from ..ecosystems.model import Asker, Machine
@@ -30,13 +31,26 @@ def changed_folders(directories: Iterable[str], moment: int) -> set[str]:
         for manager in _WITH_OUTSIDE_ENVIRONMENTS:
             if os.access(f"{place}/{manager.lock_file}", os.F_OK):
                 folders.update(manager.outside_folders(Machine(place, os.environ, Asker(), "")))
-    return {folder for folder in folders if any(_changed(path, moment) for path in _lists(folder))}
+    return {folder for folder in folders if has_other_packages(folder, moment)}
+
+
+def has_other_packages(folder: str, moment: int) -> bool:
+    """Whether the list of packages in a project or an environment has changed since `moment`."""
+    return any(has_changed(path, moment) for path in _lists(folder))
+
+
+def a_manager_has_downloaded(moment: int) -> bool:
+    """Whether one of the managers' usual caches has changed since `moment`."""
+    home = os.path.expanduser("~")
+    traces = (trace for ecosystem in ECOSYSTEMS for trace in ecosystem.traces)
+    names = (name for trace in traces for name in glob(trace, root_dir=home))
+    return any(has_changed(f"{home}/{name}", moment) for name in names)
 
 
 def has_seen_a_manager(folder: str, moment: int) -> bool:
     """Whether a manager has been at work there, and not just `chmod` or an editor."""
     states = (f"{folder}/node_modules/{name}" for name in _STATE_FILES)
-    return installed.is_environment(folder) or any(_changed(path, moment) for path in states)
+    return installed.is_environment(folder) or any(has_changed(path, moment) for path in states)
 
 
 def _children(folder: str) -> list[str]:
@@ -57,7 +71,8 @@ def _lists(folder: str) -> Iterator[str]:
         yield from installed.sites(folder)
 
 
-def _changed(path: str, moment: int) -> bool:
+def has_changed(path: str, moment: int) -> bool:
+    """Whether a file, or the list of a folder's entries, has changed since `moment`."""
     try:
         return os.stat(path).st_mtime_ns >= moment
     except OSError:

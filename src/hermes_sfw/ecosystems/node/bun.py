@@ -63,6 +63,7 @@ class Bun(NodeEcosystem):
     age_unit = "s"
     inert_verbs = _INERT
     closed_cache = "BUN_INSTALL_CACHE_DIR"
+    traces = (".bun/install/cache",)
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         if program == "bunx":

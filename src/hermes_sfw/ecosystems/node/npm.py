@@ -119,6 +119,7 @@ class Npm(NodeEcosystem):
     age_unit = "d"
     variable_prefix = "npm_config_"
     closed_cache = "npm_config_cache"
+    traces = (".npm/_cacache/tmp",)
     naming_env = MappingProxyType({"npm_config_long": "true"})
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:

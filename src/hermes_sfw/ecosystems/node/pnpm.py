@@ -89,6 +89,7 @@ class Pnpm(NodeEcosystem):
     no_proxy_variables = ("pnpm_config_no_proxy",)
     age_keys = ("minimumreleaseage",)
     inert_verbs = _INERT
+    traces = (".local/share/pnpm/store/*/projects", "Library/pnpm/store/*/projects")
     offline_env = MappingProxyType({_VERIFY: "false"})
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:

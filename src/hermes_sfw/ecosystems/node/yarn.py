@@ -69,6 +69,7 @@ class Yarn(NodeEcosystem):
     lock_files = ("yarn.lock",)
     age_keys = ("npmminimalagegate",)
     inert_verbs = _INERT
+    traces = (".yarn/berry/cache", ".cache/yarn/v6", "Library/Caches/Yarn/v6")
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         arguments = _GRAMMAR.read(argv, head)

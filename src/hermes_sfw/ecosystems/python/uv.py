@@ -44,6 +44,7 @@ class Uv(PythonEcosystem):
     cache_options = ("--cache-dir",)
     probe_builds = True
     closed_cache = "UV_CACHE_DIR"
+    traces = (".cache/uv/archive-v0",)
     offline_env = MappingProxyType({"UV_OFFLINE": "1"})
     file_options = ("-r", "--requirement", "--requirements", "--with-requirements")
     constraint_options = ("-c", "--constraint", "--constraints", "--override", "--overrides", "-b")
