@@ -86,3 +86,10 @@ def machine(world):
 
 def reasons(result, kind):
     return " ".join(each["reason"] for each in result["findings"] if each["kind"] == kind)
+
+
+def ends_well(machine, command, verdict="clean", **options):
+    result = machine.install(command, **options)
+    assert (result["verdict"], result["success"]) == (verdict, True), json.dumps(result)
+    assert "files" in machine.last_record["sandbox"]
+    return result

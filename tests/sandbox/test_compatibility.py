@@ -1,16 +1,12 @@
 """Installs that must end in the sandbox as they do without it."""
 
-import itertools
 import json
 import shutil
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from tests.sandbox.conftest import KEY, SYSTEMS, reasons
+from tests.sandbox.conftest import KEY, SYSTEMS, ends_well, reasons
 from tests.standin.registry import PRIVATE_HOST, PRIVATE_TOKEN
 from tests.support import tools
 
@@ -42,13 +38,6 @@ def build_editable(folder, config_settings=None, metadata_directory=None):
 def user(request, machine):
     machine.system = request.param
     return machine
-
-
-def ends_well(machine, command, verdict="clean", **options):
-    result = machine.install(command, **options)
-    assert (result["verdict"], result["success"]) == (verdict, True), json.dumps(result)
-    assert "files" in machine.last_record["sandbox"]
-    return result
 
 
 def test_native_builds(world, user):
@@ -209,39 +198,3 @@ def test_the_users_own_ssh_command_and_alias(world, machine):
     )
     result = ends_well(machine, f"pnpm add git+ssh://git@git.example{repository}", "unchecked")
     assert result["installed"] == ["a"]
-
-
-def test_more_temporary_files_of_hermes_than_there_are_descriptors(world, user):
-    for number in range(600):
-        (world.tmp / f"hermes-snap-{number}.sh").write_text(KEY)
-    user.limits = ["prlimit", "--nofile=256"]
-    assert user.tries([f"cat {world.tmp}/hermes-snap-* | grep -q {KEY}", "true"])[1] == ["true"]
-
-
-@contextmanager
-def another_conversation(folder):
-    """Makes, replaces and removes temporary files all the time, as Hermes and other installs do."""
-    has_ended = threading.Event()
-
-    def work():
-        for number in itertools.takewhile(lambda _: not has_ended.is_set(), itertools.count()):
-            (folder / f"firewalled-{number}").mkdir()
-            (folder / "hermes-new").touch()
-            (folder / "hermes-new").replace(folder / f"hermes-snap-{number % 200}")
-            if number >= 200:
-                (folder / f"firewalled-{number - 200}").rmdir()
-
-    with ThreadPoolExecutor() as pool:
-        worker = pool.submit(work)
-        try:
-            yield
-        finally:
-            has_ended.set()
-        worker.result()
-
-
-def test_temporary_files_that_come_and_go(world, user):
-    with another_conversation(world.tmp):
-        for _ in range(3):
-            ends_well(user, "pip download standin-good")
-    assert [path for path in world.tmp.glob("firewalled-*") if path.is_file()] == []

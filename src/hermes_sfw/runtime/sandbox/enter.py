@@ -61,10 +61,10 @@ def _confine(order: Order) -> tuple[list[str], list[int]]:
     version = min(kernel.landlock_version(), order.newest_landlock)
     has_landlock = version >= kernel.FILES
     has_namespaces = namespaces.are_allowed(with_network=order.strict)
-    rules, listeners = _rules(order.rules), []
+    rules, covered, listeners = _rules(order.rules), list[str](), []
 
     if has_namespaces:
-        rules = _with_mounts(order, has_landlock)
+        rules, covered = _with_mounts(order, has_landlock)
         if order.strict:
             listeners.append(socket.create_server(("127.0.0.1", order.relay_port)).detach())
     elif has_landlock:
@@ -76,6 +76,7 @@ def _confine(order: Order) -> tuple[list[str], list[int]]:
     if has_landlock:
         landlock = kernel.Landlock(version, order.relay_port if by_port else 0)
         landlock.grant(rules.grants(), with_sockets=not order.strict)
+        landlock.grant([(path, Level.READ) for path in covered], with_sockets=False)
         landlock.grant([(order.ssh_socket, Level.WRITE)], with_sockets=True)
         names = Rules(dict.fromkeys(order.unlisted, Level.NONE))
         landlock.grant_listing(path for path, _ in names.grants())
@@ -97,16 +98,16 @@ def _rules(levels: Mapping[str, int]) -> Rules:
     return Rules({path: Level(level) for path, level in levels.items()})
 
 
-def _with_mounts(order: Order, has_landlock: bool) -> Rules:
-    """Enter the namespaces, and return the rules that are left for Landlock."""
+def _with_mounts(order: Order, has_landlock: bool) -> namespaces.Mounted:
+    """Enter the namespaces, and return what is left for Landlock."""
     namespaces.enter(with_network=order.strict)
     empty = f"{order.folder}/empty"
     namespaces.fix_in_place(order.fixed, f"{order.folder}/views", empty)
     namespaces.mount(_rules(order.by_mount), ["/"], {}, empty)
     growing = order.growing if has_landlock else ["/"]
-    rules = namespaces.mount(_rules(order.rules), growing, order.decoys, empty)
+    mounted = namespaces.mount(_rules(order.rules), growing, order.decoys, empty)
     os.chdir(os.getcwd())  # or it would still be under the mounts
-    return rules
+    return mounted
 
 
 def _create(entries: Mapping[str, str | None]) -> None:

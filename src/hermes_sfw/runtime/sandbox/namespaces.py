@@ -8,12 +8,13 @@ import socket
 import struct
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from .kernel import call
-from .rules import Level, Rules, is_within
+from .rules import Level, Rules, is_within, parents
 
 _MOUNTS, _USERS, _NETWORK = 0x20000, 0x10000000, 0x40000000
-_BIND, _RECURSIVE, _SLAVE = 0x1000, 0x4000, 0x80000
+_BIND, _RECURSIVE, _UNBINDABLE, _SLAVE = 0x1000, 0x4000, 0x20000, 0x80000
 _MOUNT_SETATTR, _HERE, _AT_RECURSIVE = 442, -100, 0x8000
 _OPEN_TREE, _CLONE, _MOVE_MOUNT, _FROM_DESCRIPTOR = 428, 1, 429, 4
 _SET_INTERFACE_FLAGS = 0x8914
@@ -53,6 +54,11 @@ def fix_in_place(paths: Sequence[str], folder: str, empty: str) -> None:
     Each becomes one in a second view of its folder, so that its own path leads to no other mount.
     The views are made in `folder`, and then hidden.
     """
+    if not paths:
+        return
+    os.mkdir(folder)
+    _mount(b"tmpfs", folder, b"tmpfs", 0)
+    _mount(None, folder, None, _UNBINDABLE)  # or a view around it would copy all earlier ones
     for number, path in enumerate(paths):
         view = f"{folder}/{number}"
         _bind(os.path.dirname(path), view, read_only=False)
@@ -62,12 +68,18 @@ def fix_in_place(paths: Sequence[str], folder: str, empty: str) -> None:
             call("syscall", _MOVE_MOUNT, copy, b"", _HERE, os.fsencode(there), _FROM_DESCRIPTOR)
         else:
             _mount(b"tmpfs", there, b"tmpfs", 0)
-    if paths:
-        _mount(b"tmpfs", folder, b"tmpfs", 0)
+    _mount(b"tmpfs", folder, b"tmpfs", 0)
 
 
-def mount(rules: Rules, growing: Sequence[str], decoys: Mapping[str, str], empty: str) -> Rules:
-    """Enforce what mounts can. Returns the rules that are left for Landlock.
+class Mounted(NamedTuple):
+    """What Landlock has to do after the mounts."""
+
+    rules: Rules
+    covered: list[str]  # the paths that now show something of ours, which may be read
+
+
+def mount(rules: Rules, growing: Sequence[str], decoys: Mapping[str, str], empty: str) -> Mounted:
+    """Enforce what mounts can. A mount ends when its file is replaced, so Landlock's rule stays.
 
     In the `growing` folders, mounts are the only protection. Elsewhere none is put around a path
     that has more rights, since a manager can make no hard link from one mount to another.
@@ -75,10 +87,10 @@ def mount(rules: Rules, growing: Sequence[str], decoys: Mapping[str, str], empty
     """
     _bind(empty, empty, read_only=True)  # so is every mount of it then, from the first moment
     there = {path: level for path, level in rules.items() if os.path.exists(path)}
-    # Each takes a descriptor, and there may be thousands of paths to hide.
-    to_show = [path for path, level in there.items() if level > Level.NONE]
-    originals = {path: _pinned(path) for path in (*to_show, *decoys.values(), empty)}
     with_exceptions = rules.with_exceptions()
+    # Each takes a descriptor, so only those are pinned that a mount may cover.
+    to_show = [path for path in there if there[path] and with_exceptions & set(parents(path))]
+    originals = {path: _pinned(path) for path in (*to_show, *decoys.values(), empty)}
     mounted, left, covers = Rules(), Rules(), []
     for path, level in sorted(rules.items()):
         is_growing = any(is_within(path, folder) and path != folder for folder in growing)
@@ -92,15 +104,14 @@ def mount(rules: Rules, growing: Sequence[str], decoys: Mapping[str, str], empty
                     covers += _restrict(path, level, originals[empty])
                     mounted[path] = level
         if not is_growing:
-            left[path] = max(level, Level.READ) if path in mounted else level
+            left[path] = level
     for key, decoy in decoys.items():
         _bind(originals[decoy], key, read_only=True)
-        if left.level(key) is Level.NONE:
-            left[key] = Level.READ
     for folder in covers:
         with suppress(FileNotFoundError):
             _make_read_only(folder, recursive=False)
-    return left
+    hidden = [path for path, level in mounted.items() if level is Level.NONE]
+    return Mounted(left, [*hidden, *decoys])
 
 
 def _pinned(path: str) -> str:

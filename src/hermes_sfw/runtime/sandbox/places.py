@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-# Never read or changed.
+# Never read or changed, and neither is what a link in them leads to.
 CREDENTIALS = """
     .ssh .gnupg .password-store .pki .vault-token .pgpass .my.cnf .pypirc .s3cfg .boto
     .aws .azure .oci .kube .docker .terraform.d/credentials.tfrc.json .gem/credentials
     .config/gcloud .config/doctl .config/hcloud .config/rclone .config/containers .config/op
     .config/glab-cli .config/hub .config/sops .local/share/keyrings .local/share/kwalletd
     .claude/.credentials.json .claude.json .codex/auth.json .bash_history .zsh_history
+    .bitcoin .electrum .ethereum .foundry/keystores .config/solana Library/Keychains
+""".split()
+# In those, links in folders with these names lead to programs.
+PROGRAM_FOLDERS = ("bin", "cli-plugins")
+# Never read or changed. Links in them lead to ordinary places, such as the user's documents.
+APPLICATIONS = """
     .mozilla .thunderbird .config/mozilla .config/google-chrome .config/chromium
     .config/BraveSoftware .config/microsoft-edge .config/vivaldi .config/opera .var/app
-    snap/firefox snap/chromium
-    .bitcoin .electrum .ethereum .foundry/keystores .config/solana .config/Exodus
-    Library/Keychains Library/Cookies Library/Safari
+    snap/firefox snap/chromium .config/Exodus Library/Cookies Library/Safari
 """.split() + [
     f"Library/Application Support/{name}"
     for name in "Google/Chrome Chromium BraveSoftware Firefox Bitcoin Electrum Exodus".split()
 ]
-# The same, unless a dependency comes from a source that needs them.
+# Like CREDENTIALS, unless a dependency comes from a source that needs them.
 GIT_LOGINS = [".git-credentials", ".config/git/credentials", ".config/gh"]
 HOST_LOGINS = [".netrc"]
 # Variables that name more credentials, or a socket that acts with the user's rights.
@@ -85,6 +89,8 @@ DECOYS = """
     .config/gcloud/credentials.db .config/solana/id.json .bitcoin/wallet.dat .ethereum/keystore/*
 """.split()
 HERMES_DECOYS = [".env", "auth.json"]
+# If one of these is a link, its target is protected like Hermes's home.
+HERMES_KEYS = [*HERMES_DECOYS, "config.yaml"]
 # What stays protected where Hermes's home is the user's home too.
 HERMES_OWN = """
     .env auth.json config.yaml SOUL.md state.db state.db-wal cron hermes-agent hooks logs memories

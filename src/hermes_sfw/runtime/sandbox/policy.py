@@ -52,6 +52,12 @@ class Policy:
         self.strict = strict
         self._found = found = Protected(homes, hermes_home, env, needs.logins)
         self._projects = real(needs.projects)
+        # A shell's plugin may be a link to the project in which the user writes it.
+        self._linked = [
+            path
+            for path in found.linked_start_up
+            if not any(is_within(project, path) for project in self._projects)
+        ]
         self._settings = found.in_homes([*places.SETTINGS, *needs.logins], if_there=True)
         self._wanted = self._folders_to_write(needs)
         self.rules = Rules()
@@ -86,13 +92,15 @@ class Policy:
     def _protect(self) -> None:
         found, rules = self._found, self.rules
         rules.update(dict.fromkeys(found.homes, Level.NONE if self.strict else Level.WRITE))
-        for path in found.start_up:
+        # A rule for a path in one of these would keep the manager from adding files beside it.
+        own = [path for path in self._projects if not found.holds_a_home(path)]
+        linked_in_own = {p for p in self._linked if any(is_within(p, project) for project in own)}
+        self.by_mount.update(dict.fromkeys(linked_in_own, Level.READ))
+        for path in (*found.start_up, *sorted(set(self._linked) - linked_in_own)):
             is_hidden = rules.level(path) is Level.NONE and path not in self._settings
             rules[path] = Level.NONE if is_hidden else Level.READ
         rules.update(dict.fromkeys([*found.secrets, *found.temporary()], Level.NONE))
 
-        # A rule for one of these would keep the manager from adding files beside it.
-        own = [path for path in self._projects if not found.holds_a_home(path)]
         for path in found.named:
             is_in_project = any(is_within(path, project) for project in own)
             (self.by_mount if is_in_project else rules)[path] = Level.NONE
@@ -103,7 +111,7 @@ class Policy:
 
     def _grant(self, paths: Iterable[str], level: Level) -> None:
         found = self._found
-        protected = {*found.start_up, *found.secrets, *found.named}
+        protected = {*found.start_up, *self._linked, *found.secrets, *found.named}
         may_hold_needs = {*found.hermes_homes, *found.system}
         may_hold_needs |= {f"{home}/plugin-data" for home in found.hermes_homes}  # our caches
         closed = protected - may_hold_needs

@@ -7,14 +7,15 @@ import pwd
 import stat
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from glob import escape, glob
-from itertools import islice
 
 from ...ecosystems import files
 from . import places
 from .rules import is_within
 
-_MAX_ENTRIES = 500  # of one protected folder, that are searched for links
+_LINK_DEPTH = 4  # levels of a protected folder that are searched for links
+_MAX_DECOYS = 8  # for one pattern, since each takes descriptors; further keys are only hidden
 
 
 class Protected:
@@ -33,14 +34,15 @@ class Protected:
         if zsh := env.get("ZDOTDIR"):
             self.start_up_files += [f"{zsh}/{n}" for n in places.START_UP_FILES if n[1] == "z"]
         self.system = real(filter(os.path.exists, places.SYSTEM_START_UP))
-        self.start_up = real([*self.start_up_files, *self.in_homes(folders)])
-        self.start_up += self._linked_from(self.in_homes(folders)) + self.system
+        self.start_up = real([*self.start_up_files, *self.in_homes(folders), *self.system])
+        self.linked_start_up = self._in_a_home(real(_links_in(self.in_homes(folders))))
 
         hidden = [name for name in places.GIT_LOGINS + places.HOST_LOGINS if name not in logins]
-        self.secrets = self.in_homes([*places.CREDENTIALS, *hidden], if_there=True)
+        # Those that are missing count too, since the user may log in during an install.
+        self.secrets = self.in_homes(for_this_system([*places.CREDENTIALS, *hidden]))
+        self.secrets += self._linked_keys(self.secrets)
+        self.secrets += self.in_homes(places.APPLICATIONS, if_there=True)
         self.secrets += filter(os.path.isfile, self.in_homes([".env"]))  # a folder is a venv
-        self.secrets += self.in_homes([".ssh"])
-        self.secrets += filter(_is_no_program, self._linked_from(self.secrets))
         self.secrets += self._of_hermes() + self._sockets()
         if os.geteuid() == 0 and sys.platform == "linux":  # root owns the disks, and the kernel
             self.start_up += ["/proc", "/sys"]
@@ -68,17 +70,27 @@ class Protected:
         """Whether this is a home, or a folder above one."""
         return any(is_within(home, path) for home in self.homes)
 
-    def _linked_from(self, folders: Iterable[str]) -> list[str]:
-        """The files in a home that links in these folders lead to, as with a dotfiles folder."""
-        paths = (path for folder in folders for path in islice(_all_below(folder), _MAX_ENTRIES))
-        targets = real(path for path in paths if os.path.islink(path) and os.path.exists(path))
-        inside = (path for path in targets if any(is_within(path, home) for home in self.homes))
+    def _in_a_home(self, paths: Iterable[str]) -> list[str]:
+        inside = (path for path in paths if any(is_within(path, home) for home in self.homes))
         return [path for path in inside if not self.holds_a_home(path)]
+
+    def _linked_keys(self, stores: Iterable[str]) -> list[str]:
+        """What links in the stores lead to, as with a dotfiles folder or a key on another disk.
+
+        Outside a home, a folder that everyone can read is no place for keys: it may be `/tmp`.
+        """
+        links = _links_in(stores)
+        targets = real(p for p in links if p.split("/")[-2] not in places.PROGRAM_FOLDERS)
+        folders = [path for path in targets if os.path.isdir(path) and not self.holds_a_home(path)]
+        private = [path for path in folders if not os.stat(path).st_mode & stat.S_IROTH]
+        return [*filter(os.path.isfile, targets), *self._in_a_home(folders), *private]
 
     def _of_hermes(self) -> list[str]:
         apart = [path for path in self.hermes_homes if path not in self.homes]
         shared = [path for path in self.hermes_homes if path in self.homes]
-        return apart + real(f"{home}/{name}" for home in shared for name in places.HERMES_OWN)
+        own = [f"{home}/{name}" for home in shared for name in places.HERMES_OWN]
+        keys = [f"{home}/{name}" for home in apart for name in places.HERMES_KEYS]
+        return apart + real([*own, *filter(os.path.islink, keys)])
 
     def _sockets(self) -> list[str]:
         sessions = filter(None, [f"/run/user/{os.geteuid()}", self._env.get("XDG_RUNTIME_DIR")])
@@ -109,8 +121,8 @@ class Protected:
         """The files that get a decoy in their place."""
         globs = [f"{escape(home)}/{name}" for home in self.homes for name in places.DECOYS]
         globs += [f"{escape(h)}/{name}" for h in self.hermes_homes for name in places.HERMES_DECOYS]
-        found = real(path for each in globs for path in glob(each) if not path.endswith(".pub"))
-        return list(filter(os.path.isfile, found))
+        keys = ([p for p in sorted(glob(each)) if not p.endswith(".pub")] for each in globs)
+        return real(path for some in keys for path in some[:_MAX_DECOYS] if os.path.isfile(path))
 
 
 def real(paths: Iterable[str]) -> list[str]:
@@ -131,13 +143,15 @@ def _home_in_passwd() -> list[str]:
     return [home] if os.path.isdir(home) and home != "/" else []
 
 
-def _all_below(folder: str) -> Iterator[str]:
-    return (f"{top}/{name}" for top, folders, names in os.walk(folder) for name in names + folders)
-
-
-def _is_no_program(path: str) -> bool:
-    """docker's folder, for one, links to its programs."""
-    return os.path.isfile(path) and not os.access(path, os.X_OK)
+def _links_in(folders: Iterable[str], depth: int = _LINK_DEPTH) -> Iterator[str]:
+    """The links in these folders and a few levels below, apart from those that lead nowhere."""
+    for folder in folders if depth else ():
+        entries = []
+        with suppress(OSError):
+            entries = list(os.scandir(folder))
+        yield from (each.path for each in entries if each.is_symlink() and os.path.exists(each))
+        inner = [each.path for each in entries if each.is_dir(follow_symlinks=False)]
+        yield from _links_in(inner, depth - 1)
 
 
 def _disks() -> list[str]:
