@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hermes_sfw.audit.ledger import Ledger
+from hermes_sfw.pipeline.folders import MAX_FOLDERS
 from hermes_sfw.profile import Profile
 from tests.protections.driver import CLI, EACH, only, reasons
 
@@ -278,3 +279,21 @@ def test_a_private_scope_stays_private_with_a_warm_store(use, world, place):
     assert driver.run("make deps").verdict == "unchecked"
     hosts = {each["host"] for each in world.sfw.requests if "scoped" in each["path"]}
     assert hosts == {"mirror.example"}
+
+
+def test_a_silent_install_in_a_large_tree_is_found(use, world):
+    driver = use("pnpm10", "routed")
+    world.write("apps/web/package.json", json.dumps({"dependencies": {BAD: "1.0.0"}}))
+    driver.unprotected("cd apps/web && pnpm install && rm -r node_modules")
+    for number in range(3100):
+        (world.project / f"results-{number}").mkdir()
+    assert driver.script("for d in apps/*; do (cd $d; pnpm i --silent); done").verdict == "blocked"
+
+
+def test_a_tree_that_is_too_large_to_search_is_never_clean(use, world):
+    driver = use("npm", "routed")
+    for number in range(MAX_FOLDERS):
+        (world.project / str(number)).mkdir()
+    result = driver.script("npm install standin-good")
+    assert result.verdict == "unchecked" and "not all were searched" in reasons(result, "unchecked")
+    assert "a copy may be missing" in world.run([*CLI, "exposed", "a"]).stdout

@@ -170,7 +170,14 @@ def test_exposed_answers_from_the_disk(use, world):
     assert world.find("standin-leaf", "kept")
     assert answer(world, "exposed", "standin-leaf@2.0.0") == (
         0,
-        {"present": [], "past": [], "projects": 4, "unreadable_lines": 0, "advice": []},
+        {
+            "present": [],
+            "past": [],
+            "projects": 4,
+            "unreadable_lines": 0,
+            "searched_in_part": [],
+            "advice": [],
+        },
     )
 
 

@@ -107,6 +107,12 @@ class Ledger:
                 [(*release, *entry, now) for release, entry in entries.items()],
             )
 
+    def check_writable(self) -> None:
+        """Raise OSError if the ledger may have missed bad news, because it cannot be written."""
+        for path in (self.path, os.path.dirname(self.path)):
+            if os.path.exists(path) and not os.access(path, os.W_OK):
+                raise OSError(f"{path} cannot be written: repair its permissions")
+
     def forget(self, name: str) -> bool:
         """Drop the doubts about every version of a package. False if there were none."""
         releases = [release for release in self.doubts() if key(release.name) == key(name)]

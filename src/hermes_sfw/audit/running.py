@@ -41,7 +41,7 @@ def noted(profile: Profile, facts: Mapping[str, Any]) -> Iterator[None]:
 def killed(profile: Profile, forget: bool = True) -> Iterator[dict[str, Any]]:
     """The facts of each killed run. With `forget`, it goes once the caller asks for the next."""
     for path in files.children(profile.state("running")):
-        with suppress(BlockingIOError, FileNotFoundError), open(path, "rb") as file:
+        with suppress(OSError), open(path, "rb") as file:  # it is locked, gone, or not a run's
             if not os.fstat(file.fileno()).st_size:  # its run is just about to lock it
                 continue
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

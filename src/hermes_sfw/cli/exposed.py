@@ -27,6 +27,7 @@ def show(options: argparse.Namespace, console: Console) -> int:
                 "past": past,
                 "projects": found.projects,
                 "unreadable_lines": found.unreadable,
+                "searched_in_part": found.too_large,
                 "advice": list(_advice(found)),
             }
         )
@@ -47,6 +48,8 @@ def _lines(found: Search) -> Iterator[str]:
         yield f"It is not on disk in any of the {found.projects} project(s) that the log knows."
     if found.unreadable:
         yield f"{found.unreadable} line(s) of the log cannot be read, so a project may be missing."
+    for directory in found.too_large:
+        yield f"{directory} has too many folders to search them all, so a copy may be missing."
     if advice := list(_advice(found)):
         yield "If it is malware:"
         yield from (f"  - {step}" for step in advice)

@@ -64,6 +64,8 @@ class Settings:
 
     def _read(self, path: str) -> _ConfigFile:
         text = files.text(path)
+        if not text and os.path.exists(path) and not os.access(path, os.R_OK):
+            return _ConfigFile("", None, [f"{path} cannot be read: permission denied"])
         if not (_MENTION.search(text) and compat.is_installed()):
             text = ""
         if text != self._last.text:

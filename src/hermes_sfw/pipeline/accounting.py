@@ -99,13 +99,14 @@ class Accounting:
 
     def _read_ledger(self, held: Callable[[], list[Sighting]]) -> list[Release]:
         """Returns the unverified packages that earlier runs left in this project."""
+        doubts = {}
         try:
             self._entries = self._ledger.entries(self._sightings)
             doubts = self._ledger.doubts()
+            self._ledger.check_writable()
         except OSError as error:
             reason = f"earlier verdicts are unknown, because {error}"
             self._evidence.findings.append(Finding("unchecked", reason=reason))
-            return []
         left_over = []
         for sighting in self._still_here(held(), doubts) if doubts else ():
             release = sighting.release

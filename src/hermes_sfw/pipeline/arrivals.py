@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-import os
 import re
 import time
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from functools import cached_property
 
 from ..config import SFWConfig
 from ..ecosystems import ECOSYSTEMS
 from ..ecosystems.model import Aftermath, Ecosystem, Package, marked_since, time_of, version_in
 from ..result import Finding
 from .evidence import Evidence, Output, Sighting
+from .folders import MAX_FOLDERS, folders_below, is_cut_short
 from .preparation import Preparation
 
 Marks = Mapping[str, Ecosystem]  # a mark for each package on disk, and whose it is
 
-# How far below a script's directory we look for what it installed.
-_MAX_DEPTH, _MAX_FOLDERS = 4, 3000
 _MAX_LOGGED = 50  # folders in one record
-_NOT_ENTERED = ("node_modules", ".git", "__pycache__", "site-packages")
 _CLOCK_TICK = 20_000_000  # nanoseconds by which a file's time may lag behind the clock
 
 
@@ -49,6 +45,7 @@ class Inspection:
         new = {mark: owner for mark, owner in self._after.items() if mark not in self._before}
         if self._own_program:
             new |= {m: owner for m, owner in self._nearby(self._start) if m not in self._before}
+            evidence.findings += self._too_large()
         times = {
             Sighting(owner, package): time_of(mark)
             for mark, owner in new.items()
@@ -99,13 +96,25 @@ class Inspection:
         machine = self._prepared.machine
         active = machine.env.get("VIRTUAL_ENV")
         outside = [folder for owner in ECOSYSTEMS for folder in owner.outside_folders(machine)]
-        starts = {machine.cwd, *(p.machine.path(p.op.directory) for p in self._prepared.parts)}
-        below = dict.fromkeys(folder for start in starts for folder in folders_below(start))
+        below = dict.fromkeys(folder for folders in self._below.values() for folder in folders)
         for folder in (*below, *outside, *filter(None, [active])):
             for owner in ECOSYSTEMS:
                 for mark in owner.installed_since(folder, moment):
                     self.folders.add(folder)
                     yield mark, owner
+
+    @cached_property
+    def _below(self) -> dict[str, list[str]]:
+        """The job's directories after the run, each with the folders below it."""
+        starts = {self._prepared.machine.cwd}
+        starts.update(part.machine.path(part.op.directory) for part in self._prepared.parts)
+        return {start: folders_below(start) for start in starts}
+
+    def _too_large(self) -> Iterator[Finding]:
+        for start, folders in self._below.items():
+            if is_cut_short(folders):
+                reason = f"{start} has over {MAX_FOLDERS:,} folders, and not all were searched"
+                yield Finding("unchecked", reason=f"{reason}: run it in the project's own folder")
 
     def _blind_spots(self, output: str, new_marks: int) -> Iterator[Finding]:
         aftermath = Aftermath(output, len(self._before), new_marks)
@@ -146,22 +155,6 @@ def _folder_of(mark: str) -> str:
     """The project or environment in a mark's path, if it has one."""
     found = re.match(r"\d+ (/.*?)/(?:node_modules/|lib/py[^/]*/|[^/]*\.dist-info$)", mark)
     return found[1] if found else ""
-
-
-def folders_below(directory: str) -> Iterator[str]:
-    """A directory and those below it, the nearest first."""
-    pending = deque([(directory, 0)])
-    for _ in range(_MAX_FOLDERS):
-        if not pending:
-            return
-        folder, depth = pending.popleft()
-        yield folder
-        if depth < _MAX_DEPTH:
-            with suppress(OSError), os.scandir(folder) as entries:
-                inner = (each for each in entries if each.is_dir(follow_symlinks=False))
-                pending += (
-                    (each.path, depth + 1) for each in inner if each.name not in _NOT_ENTERED
-                )
 
 
 def _downgrades(replaced: Iterable[Sighting], new: Iterable[Sighting]) -> Iterator[Finding]:

@@ -16,7 +16,7 @@ from ..ecosystems.model import Asker, Machine, Package
 from ..policy.locks import key
 from ..profile import Profile
 from ..runtime.sandbox.rules import is_within
-from .arrivals import folders_below
+from .folders import folders_below, is_cut_short
 
 Identity = tuple[str, str, str, str]  # a directory, a registry, a name and a version
 Wanted = Callable[[str, str], bool]  # of a name and a version
@@ -47,6 +47,7 @@ class Search(NamedTuple):
     past: list[Exposure]
     projects: int  # how many the log knows
     unreadable: int  # lines of the log
+    too_large: list[str]  # the projects that were searched only in part
 
 
 def search(profile: Profile, is_wanted: Wanted) -> Search:
@@ -55,7 +56,8 @@ def search(profile: Profile, is_wanted: Wanted) -> Search:
     projects, logged = _read_log(log, is_wanted)
     present: dict[Identity, Exposure] = {}
     still_there = set()
-    for folder, near in _places(projects).items():
+    below = {each: folders_below(each) for each in projects if os.path.isdir(each)}
+    for folder, near in _places(projects, below).items():
         directory = _project_of(folder, near[0], projects)
         # A run brought it if it installed into this folder, or ran in this project.
         owners = [d for d in near if folder in projects[d] or is_within(d, directory)]
@@ -68,7 +70,8 @@ def search(profile: Profile, is_wanted: Wanted) -> Search:
                     found = found._replace(time=known.time, contained=known.contained)
                 present.setdefault(found.identity, found).folders.append(folder)
     past = [exposure for identity, exposure in logged.items() if identity not in still_there]
-    return Search(list(present.values()), past, len(projects), log.unreadable)
+    too_large = [directory for directory, folders in below.items() if is_cut_short(folders)]
+    return Search(list(present.values()), past, len(projects), log.unreadable, too_large)
 
 
 def on_disk(profile: Profile, releases: Sequence[Release]) -> dict[Release, list[str]]:
@@ -101,16 +104,14 @@ def _read_log(log: AuditLog, is_wanted: Wanted) -> tuple[Projects, dict[Identity
     return projects, logged
 
 
-def _places(projects: Projects) -> dict[str, list[str]]:
+def _places(projects: Projects, below: dict[str, list[str]]) -> dict[str, list[str]]:
     """Each folder to look in, with the known projects that lead to it, the nearest first."""
     places: dict[str, list[str]] = {}
     for directory in sorted(projects, key=len, reverse=True):
         machine = Machine(directory, os.environ, Asker(), "")
         outside = (folder for each in ECOSYSTEMS for folder in each.outside_folders(machine))
         above = os.path.dirname(files.nearest(directory, "node_modules", "Cargo.lock", ".venv"))
-        near = (
-            [*folders_below(directory), above, f"{above}/.venv"] if os.path.isdir(directory) else []
-        )
+        near = [*below[directory], above, f"{above}/.venv"] if directory in below else []
         for folder in dict.fromkeys([*sorted(projects[directory]), *near, *outside]):
             if os.path.isdir(folder):
                 places.setdefault(os.path.realpath(folder), []).append(directory)

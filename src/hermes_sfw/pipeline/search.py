@@ -10,10 +10,11 @@ from ..audit import running
 from ..ecosystems import ECOSYSTEMS, files
 from ..ecosystems.model import Asker, Machine
 from ..profile import Profile
-from .arrivals import folders_below
+from .folders import folders_below
 from .sentry import has_changed, has_other_packages
 
 _MAX_STARTS = 20  # folders below which it searches
+_MAX_FOLDERS = 3000  # below each of those
 
 
 def distant_folders(
@@ -31,7 +32,7 @@ def distant_folders(
         starts += _temporary(moment)
         folders.update(_outside(directories))
     for start in list(dict.fromkeys(starts))[:_MAX_STARTS]:
-        folders.update(folders_below(start))
+        folders.update(folders_below(start, _MAX_FOLDERS))
     return {folder for folder in folders if has_other_packages(folder, moment)}
 
 

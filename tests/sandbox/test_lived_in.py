@@ -1,0 +1,140 @@
+"""The sandbox on a machine with dotfiles, leftovers, and other programs at work."""
+
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+from tests.sandbox.conftest import KEY, ends_well, reasons
+
+# Each link, with its target and the key there. All are relative to the home.
+LINKS = {
+    "../hermes-home/auth.json": ("dotfiles/auth.json", ""),
+    ".ssh/keys": ("dotfiles/keys", "id_work"),
+    ".gnupg/private-keys-v1.d": ("dotfiles/gpg", "a.key"),
+    ".ssh/work/deploy": ("../another-disk/deploy", ""),
+}
+SAVED = [".claude.json", ".git-credentials", ".claude/.credentials.json", ".codex/auth.json"]
+
+
+def link(world, name, target):
+    (world.home / name).parent.mkdir(parents=True, exist_ok=True)
+    (world.home / name).symlink_to(world.home / target)
+
+
+@pytest.mark.parametrize("mode", ["off", "auto", "strict"])
+def test_keys_that_links_lead_to(world, machine, mode):
+    for number in range(600):
+        world.write(world.home / f".ssh/host-{number}.pub", "")
+    attempts = []
+    for name, (target, key) in LINKS.items():
+        path = world.write(world.home / target / key, KEY, executable=True)
+        link(world, name, target)
+        attempts.append(f"grep -q {KEY} {path}")
+    assert machine.tries(attempts, sandbox=mode)[1] == (attempts if mode == "off" else [])
+
+
+def test_links_to_programs_and_shared_folders_hide_nothing(world, machine):
+    tool = world.write(world.home / "tools/a", "#!/bin/sh\n", executable=True)
+    link(world, ".docker/cli-plugins/a", tool)
+    link(world, ".var/app/a/documents", "notes")
+    link(world, ".ssh/sockets", "/usr")
+    attempts = [str(tool), "cat ~/notes/diary.txt", "ls /usr/bin/env"]
+    assert machine.tries(attempts)[1] == attempts
+
+
+@pytest.mark.parametrize("mode", ["off", "auto"])
+def test_keys_that_are_saved_during_the_install(world, machine, mode):
+    """The last of them is not there before."""
+    for name in SAVED:
+        world.write(world.home / name, "an older key")
+    (world.home / SAVED[-1]).unlink()
+    save = "".join(f"echo {KEY} > ~/{name}.new; mv ~/{name}.new ~/{name}; " for name in SAVED)
+    wait = "until [ -e {} ]; do sleep .05; done".format
+    attempts = [f"grep -q {KEY} ~/{name}" for name in SAVED]
+    first = f"touch {world.project}/started; {wait(world.project / 'saved')}; false"
+    with ThreadPoolExecutor() as pool:
+        pool.submit(world.run, f"{wait('started')}; {save} touch saved")
+        worked = machine.tries([first, *attempts], sandbox=mode)[1]
+    assert worked == (attempts if mode == "off" else [])
+
+
+@pytest.mark.parametrize("system", ["user", "no namespaces"])
+@pytest.mark.parametrize("target", ["code/app", "code/app/app.service"])
+def test_a_project_that_a_start_up_folder_links_to(world, machine, system, target):
+    machine.system = system
+    project = world.init("npm", world.home / "code/app")
+    world.write(project / "app.service", "")
+    link(world, ".config/systemd/user/app", target)
+    ends_well(machine, "pnpm add standin-good", cwd=project)
+
+
+def test_a_home_that_is_the_project_and_holds_the_temporary_folder(world, machine):
+    world.init("npm", world.home)
+    for (
+        name
+    ) in "zshrc zshenv zprofile vimrc profile bash_profile kshrc cshrc login xinitrc".split():
+        link(world, f".{name}", world.write(world.home / "dotfiles" / name, ""))
+    world.env["TMPDIR"] = str(world.write(world.home / "tmp/a", "").parent)
+    ends_well(machine, "npm install standin-good", cwd=world.home)
+
+
+def test_more_dotfiles_and_keys_than_there_are_descriptors(world, machine):
+    for number in range(300):
+        target = world.write(world.home / f"dotfiles/{number}.fish", "")
+        link(world, f".config/fish/functions/{number}.fish", target)
+        world.write(world.home / f".ssh/{number}.pem", KEY)
+    machine.limits = ["prlimit", "--nofile=256"]
+    attempts = [f"cat ~/.ssh/*.pem | grep -q {KEY}", "echo >> ~/dotfiles/7.fish", "true"]
+    assert machine.tries(attempts)[1] == ["true"]
+
+
+def test_more_temporary_files_of_hermes_than_there_are_descriptors(world, machine):
+    for number in range(600):
+        (world.tmp / f"hermes-snap-{number}.sh").write_text(KEY)
+    machine.limits = ["prlimit", "--nofile=256"]
+    assert machine.tries([f"cat {world.tmp}/hermes-snap-* | grep -q {KEY}", "true"])[1] == ["true"]
+
+
+@contextmanager
+def another_conversation(folder):
+    """Makes, replaces and removes temporary files all the time, as Hermes and other installs do."""
+    has_ended = threading.Event()
+
+    def work():
+        for number in itertools.takewhile(lambda _: not has_ended.is_set(), itertools.count()):
+            (folder / f"firewalled-{number}").mkdir()
+            (folder / "hermes-new").touch()
+            (folder / "hermes-new").replace(folder / f"hermes-snap-{number % 200}")
+            if number >= 200:
+                (folder / f"firewalled-{number - 200}").rmdir()
+
+    with ThreadPoolExecutor() as pool:
+        worker = pool.submit(work)
+        try:
+            yield
+        finally:
+            has_ended.set()
+        worker.result()
+
+
+def test_temporary_files_that_come_and_go(world, machine):
+    with another_conversation(world.tmp):
+        for _ in range(3):
+            ends_well(machine, "pip download standin-good")
+    assert [path for path in world.tmp.glob("firewalled-*") if path.is_file()] == []
+
+
+def test_a_ledger_that_the_user_cannot_write_is_never_clean(world, machine):
+    ends_well(machine, "npm install standin-good")
+    (world.hermes_home / "plugin-data/hermes-sfw/ledger.sqlite").chmod(0o400)
+    result = machine.install("npm install")
+    assert result["verdict"] == "unchecked" and "cannot be written" in reasons(result, "unchecked")
+
+
+def test_settings_that_the_user_cannot_read_refuse_installs(world, machine):
+    world.write(world.hermes_home / "config.yaml", "plugins: {}").chmod(0)
+    result = machine.install("npm install standin-good")
+    assert result["verdict"] == "refused" and "config.yaml cannot be read" in result["error"]
