@@ -9,7 +9,6 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from itertools import accumulate
 from typing import Any
 
 Table = dict[str, Any]
@@ -99,9 +98,14 @@ def upwards(directory: str, *files: str) -> list[str]:
     """Those of `files` that exist in `directory` and above it, nearest first."""
     if "\0" in directory:
         return []
-    folders = list(accumulate(os.path.abspath(directory).rstrip("/").split("/"), "{}/{}".format))
-    paths = [f"{folder}/{file}" for folder in reversed(folders) for file in files]
-    return [path for path in paths if os.access(path, os.F_OK)]
+    found = []
+    folder, slash = os.path.abspath(directory).rstrip("/"), "/"
+    while slash:
+        for file in files:
+            if os.access(path := f"{folder}/{file}", os.F_OK):
+                found.append(path)
+        folder, slash, _ = folder.rpartition("/")
+    return found
 
 
 def nearest(directory: str, *files: str) -> str:

@@ -37,9 +37,8 @@ class Session:
 
     def __init__(self, sfw: str, scratch: str, report: Report, sink: Sink) -> None:
         self._sfw, self._report, self._sink = sfw, report, sink
-        os.makedirs(
-            scratch, mode=0o700, exist_ok=True
-        )  # the temporary folder may have been cleaned
+        # The temporary folder may have been cleaned since `scratch` was made.
+        os.makedirs(scratch, mode=0o700, exist_ok=True)
         self.folder = tempfile.mkdtemp(dir=scratch)
         self._report_path = f"{self.folder}/report.json"
         self._cleanup = ExitStack()

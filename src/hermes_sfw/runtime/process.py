@@ -84,7 +84,6 @@ class _Collector(bytearray):
 
     def pause(self) -> None:
         """Do nothing, since nobody is waiting for the output."""
-        pass
 
 
 def ask(argv: Sequence[str], cwd: str, env: Mapping[str, str], how: Supervision) -> Answer:
