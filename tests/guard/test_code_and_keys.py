@@ -33,6 +33,10 @@ def rules():
         "import subprocess\nc = [['ls'], ['npm', 'ci']]\nargs = c[-1]\nsubprocess.run(args)",
         "import os\nc = {'a': 'ls', 'b': 'npm ci'}\nfor each in c.values():\n  os.system(each)",
         "import os\nc = {'a': 'ls', 'b': 'npm ci'}\nfor _, each in c.items():\n  os.system(each)",
+        "import subprocess\nfor m in {'npm': 'a.json'}:\n  subprocess.run([m, 'install', 'x'])",
+        "import subprocess\nc = {'a': 'go'}\nsubprocess.run([c.get(b, 'npm'), 'install', 'x'])",
+        "import subprocess\nc = {'m': 'ls'}\nc['m'] = 'npm'\nsubprocess.run([c['m'], 'install'])",
+        "import os\nc = ['ls']\nc = ['npm ci']\nos.system(c[0])",
         "import os\nos.execvp('npm', ['npm', 'ci'])",
         "import os\nos.spawnlp(os.P_WAIT, 'npm', 'npm', 'ci')",
         "import asyncio\nawait asyncio.create_subprocess_exec('pnpm', 'add', 'x')",
@@ -61,6 +65,10 @@ def test_code_that_starts_a_download_is_denied(tmp_path, code):
         "import subprocess\na = b\nb = a + a\nsubprocess.run(a)  # npm",
         "import subprocess\nc = {'a': ['ls'], 'b': ['npm', 'ci']}\nsubprocess.run(c['a'])",
         "import subprocess\nc = [c[0], c[1]]\nsubprocess.run(c[i])  # npm",
+        "import os\nfor each in {'ls': 'npm ci'}:\n  os.system(each)",
+        pytest.param(
+            f"import os\nc = {dict.fromkeys(range(1000), 'ls')}\nos.system(c[a])  # pip", id="large"
+        ),
         "import subprocess npm (((",
     ],
 )

@@ -10,7 +10,7 @@ from hermes_sfw.config import SFWConfig
 from hermes_sfw.profile import Profile
 from hermes_sfw.runtime.sandbox import macos, proof
 from hermes_sfw.runtime.sandbox.policy import Needs, Policy
-from hermes_sfw.runtime.sandbox.rules import Level, Rules, is_within
+from hermes_sfw.runtime.sandbox.rules import Level, Rules, is_within, parents
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -29,6 +29,11 @@ def test_the_grants_give_each_file_just_what_its_rule_says(tmp_path, seed):
             (level for path, level in grants if is_within(file, path)), default=Level.NONE
         )
         assert granted == rules.level(file)
+
+
+@pytest.mark.parametrize("path, above", [("/", []), ("/a/b", ["/a", "/"]), ("//lib", ["//"])])
+def test_the_way_up_ends_at_the_top(path, above):
+    assert list(parents(path)) == above
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ LINKS = {
     ".gnupg/private-keys-v1.d": ("dotfiles/gpg", "a.key"),
     ".ssh/work/deploy": ("../another-disk/deploy", ""),
 }
-SAVED = [".claude.json", ".git-credentials", ".claude/.credentials.json", ".codex/auth.json"]
+SAVED = [".claude.json", ".git-credentials", ".claude/.credentials.json", ".vault-token"]
 
 
 def link(world, name, target):
@@ -30,7 +30,8 @@ def test_keys_that_links_lead_to(world, machine, mode):
         world.write(world.home / f".ssh/host-{number}.pub", "")
     attempts = []
     for name, (target, key) in LINKS.items():
-        path = world.write(world.home / target / key, KEY, executable=True)
+        path = world.write(world.home / target / key, KEY)
+        path.chmod(0o700)
         link(world, name, target)
         attempts.append(f"grep -q {KEY} {path}")
     assert machine.tries(attempts, sandbox=mode)[1] == (attempts if mode == "off" else [])
@@ -43,6 +44,27 @@ def test_links_to_programs_and_shared_folders_hide_nothing(world, machine):
     link(world, ".ssh/sockets", "/usr")
     attempts = [str(tool), "cat ~/notes/diary.txt", "ls /usr/bin/env"]
     assert machine.tries(attempts)[1] == attempts
+
+
+@pytest.mark.parametrize("system", ["user", "no namespaces"])
+def test_links_to_what_installs_use_break_none(world, machine, system):
+    machine.system = system
+    project = world.init("npm", world.home / "dotfiles")
+    link(world, ".docker/compose/app", project)
+    link(world, ".ssh/config", world.write(project / "ssh-config", ""))
+    link(world, ".kube/cache", world.write(world.home / ".cache/kube/a", "").parent)
+    link(world, ".ssh/sockets", world.bin)
+    world.bin.chmod(0o700)
+    link(world, ".bash_history", "/dev/null")
+    world.write(world.home / ".claude/settings.json", "{}")
+    attempts = ["mkdir ~/.cache/a", "echo > /dev/null", f"touch {project}/a", "mkdir ~/.claude/a"]
+    assert machine.tries(attempts, cwd=project)[1] == attempts
+
+
+def test_allowing_a_folder_allows_what_its_links_lead_to(world, machine):
+    link(world, ".aws/sso", world.write(world.home / "dotfiles/sso/token", KEY).parent)
+    attempts = [f"grep -q {KEY} ~/.aws/sso/token"]
+    assert machine.tries(attempts, sandbox_allow="~/.aws")[1] == attempts
 
 
 @pytest.mark.parametrize("mode", ["off", "auto"])

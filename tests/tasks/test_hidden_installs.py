@@ -154,6 +154,30 @@ def test_and_in_temporary_folders_and_those_that_the_command_names(world, host, 
     assert verdict(host().terminal(f"{command} {argument}")) == "blocked"
 
 
+def test_a_hidden_install_after_a_routed_one(world, host):
+    world.init("npm", "e2e/a/b")
+    command = hidden(world, f"cd e2e/a/b && npm install {BAD}")
+    assert verdict(host().terminal(f"npm install standin-good && {command}")) == "blocked"
+
+
+def test_a_copy_of_checked_packages_raises_no_alarm(world, host):
+    plugin = host()
+    assert verdict(plugin.terminal("npm install standin-good; true")) == "clean"
+    copy = "npm view standin-parent; mkdir -p dist/a/b; cp -r node_modules dist/a/b"
+    assert verdict(plugin.terminal(hidden(world, copy))) is None
+
+
+def test_a_command_in_the_home_does_not_answer_for_all_projects(world, host, monkeypatch):
+    plugin = host()
+    monkeypatch.chdir(world.home)
+
+    def while_the_user_installs(_):
+        world.run("npm install --prefix ~/code/a/b standin-good", check=True)
+        return {"output": "", "exit_code": 0}
+
+    assert verdict(plugin.call("terminal", {"command": "./a"}, while_the_user_installs)) is None
+
+
 def test_a_download_that_installs_nothing_raises_no_alarm(world, host):
     world.run("npm install --prefix e2e/a/b standin-parent", check=True)
     assert verdict(host().terminal(hidden(world, "npm view standin-good"))) is None

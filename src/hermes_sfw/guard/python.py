@@ -21,6 +21,8 @@ _RUNNERS = ("", "subprocess", "pexpect")  # other objects have a `run` too
 _MAX_STEPS = 200
 _MAX_MOVES = 8
 _MAX_TEXT = 4096
+_MAX_ENTRIES = 100  # of a table that is looked into
+_ANYTHING = ast.Constant(None)  # an expression whose value is not known
 _NODE_COST = 8  # in the units of `spend`
 
 
@@ -104,7 +106,7 @@ class _Reader:
             case ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
                 self._add(name, value)
             case ast.For(ast.Name(name), items) | ast.comprehension(ast.Name(name), items):
-                self._add(name, *self._entries(items))
+                self._add(name, *self._iterated(items))
             case ast.For(ast.Tuple([_, ast.Name(name)]), ast.Call(ast.Attribute(table, "items"))):
                 self._add(name, *self._entries(table))
             case ast.AugAssign(ast.Name(name), ast.Add(), value):
@@ -116,21 +118,30 @@ class _Reader:
             case ast.ImportFrom(module, aliases):
                 self._imports |= {a.asname or a.name: f"{module}.{a.name}" for a in aliases}
 
-    def _entries(self, node: ast.expr, key: ast.expr | None = None) -> list[ast.expr]:
-        """The values in a literal list or dictionary. A literal `key` picks its own."""
+    def _literals(self, node: ast.expr) -> list[ast.expr]:
+        """What a name has been given, or else the expression itself."""
+        literals = self._values.get(getattr(node, "id", "")) or [node]
+        self._spend(len(literals))
+        return literals
+
+    def _iterated(self, node: ast.expr) -> list[ast.expr]:
+        """What a loop gets from a literal list, or from a dictionary's `values()`."""
         match node:
             case ast.Call(ast.Attribute(table, "values"), []):
-                node = table
-        literal = (self._values.get(getattr(node, "id", "")) or [node])[0]
-        if isinstance(literal, ast.Dict):
-            entries, keys = literal.values, [getattr(each, "value", None) for each in literal.keys]
-        else:
-            entries = getattr(literal, "elts", [])
-            keys = list(range(len(entries)))
-        self._spend(len(entries))
-        if isinstance(key, ast.Constant) and key.value in keys:
-            return [entries[keys.index(key.value)]]
-        return entries
+                return self._entries(table)
+        return list(getattr(self._literals(node)[0], "elts", ()))
+
+    def _entries(self, table: ast.expr, key: ast.expr | None = None) -> list[ast.expr]:
+        """What a list or a dictionary may hold under `key`: anything too, since it can change."""
+        entries = []
+        for literal in self._literals(table):
+            values = (
+                literal.values if isinstance(literal, ast.Dict) else getattr(literal, "elts", [])
+            )
+            if len(values) <= _MAX_ENTRIES:
+                self._spend(len(values))
+                entries += _under(key, literal, values)
+        return [*entries, _ANYTHING]
 
     def _extend(self, name: str, value: ast.expr) -> None:
         if values := self._values.get(name):
@@ -226,9 +237,10 @@ class _Reader:
                 return _added(self._value(left), self._value(right))
             case ast.BinOp(left, ast.Mod()):
                 return re.sub(r"%(?:\(\w+\))?[sdr]", UNKNOWN, self._text(left))
-            case ast.Subscript(table, key) | ast.Call(ast.Attribute(table, "get"), [key, *_]):
-                entries = [] if isinstance(key, ast.Slice) else self._entries(table, key)
-                return self._chosen(entries) if entries else None
+            case ast.Subscript(table, key) if not isinstance(key, ast.Slice):
+                return self._chosen(self._entries(table, key))
+            case ast.Call(ast.Attribute(table, "get"), [key, *default]):
+                return self._chosen([*default, *self._entries(table, key)])
             case ast.Call():
                 return self._returned(node)
         return None
@@ -248,6 +260,16 @@ class _Reader:
             case ast.Call(function, [argument]) if self._path(function) in ("str", "shutil.which"):
                 return self._value(argument)
         return None
+
+
+def _under(key: ast.expr | None, table: ast.expr, values: list[ast.expr]) -> list[ast.expr]:
+    """The value that a literal key picks from a literal table, or else all its `values`."""
+    keys: list[object] = list(range(len(values)))
+    if isinstance(table, ast.Dict):
+        keys = [getattr(each, "value", None) for each in table.keys]
+    if isinstance(key, ast.Constant) and key.value in keys:
+        return [values[keys.index(key.value)]]
+    return values
 
 
 def _is_pip_main(path: str) -> bool:

@@ -48,11 +48,12 @@ class Watch(NamedTuple):
     def hidden_install(self, config: SFWConfig, session: Session) -> list[SFWResult]:
         """The verdict on packages that have appeared, if no run of ours accounts for them."""
         folders = changed_folders(self.directories, self.since)
+        distant: set[str] = set()
         if self.may_start_a_manager and a_manager_has_downloaded(self.since):
             from ..pipeline.search import distant_folders
 
-            folders |= distant_folders(session.profile, self.command, self.directories, self.since)
-        if not folders:
+            distant = distant_folders(session.profile, self.command, self.directories, self.since)
+        if not (folders or distant):
             return []
         from ..pipeline.hindsight import judge_newcomers
 
@@ -66,7 +67,7 @@ class Watch(NamedTuple):
         caller = Caller(place=place, redact=compat.redact)
         request = Request(self.command, config, session.profile, caller)
         try:
-            result = judge_newcomers(request, folders, self.since)
+            result = judge_newcomers(request, folders, distant - folders, self.since)
         except Exception as error:
             result = unchecked([f"packages may have changed, and could not be checked: {error!r}"])
         return [result] if result else []

@@ -114,7 +114,9 @@ class Inspection:
         for start, folders in self._below.items():
             if is_cut_short(folders):
                 reason = f"{start} has over {MAX_FOLDERS:,} folders, and not all were searched"
-                yield Finding("unchecked", reason=f"{reason}: run it in the project's own folder")
+                yield Finding(
+                    "unchecked", reason=f"{reason}: run the install as a command by itself"
+                )
 
     def _blind_spots(self, output: str, new_marks: int) -> Iterator[Finding]:
         aftermath = Aftermath(output, len(self._before), new_marks)

@@ -29,9 +29,17 @@ from .submit import record_run, redactor, scratch_folder
 _MAX_NAMED = 5
 
 
-def judge_newcomers(request: Request, folders: set[str], moment: int) -> SFWResult | None:
-    """Ask sfw about what has come into these folders since `moment`, and record the answer."""
-    newcomers = _unexplained(request.profile, folders, moment)
+def judge_newcomers(
+    request: Request, near: set[str], distant: set[str], moment: int
+) -> SFWResult | None:
+    """Ask sfw about what has come into these folders since `moment`, and record the answer.
+
+    In a `distant` folder, a package that has passed before is most likely a copy.
+    """
+    folders = near | distant
+    afar = _unexplained(request.profile, distant, moment)
+    afar = _not_in_the_ledger(request.profile, afar, [Status.PASSED, Status.PRIVATE])
+    newcomers = list(dict.fromkeys([*_unexplained(request.profile, near, moment), *afar]))
     if not newcomers:
         return None
     evidence = Evidence(0, "", Output([each.owner for each in newcomers], [None]), [])
@@ -52,6 +60,8 @@ def judge_newcomers(request: Request, folders: set[str], moment: int) -> SFWResu
         return None
     names = ", ".join(str(each.release) for each in newcomers[:_MAX_NAMED])
     reason = f"{len(newcomers)} package(s) were installed outside the firewall: {names}"
+    if afar:
+        reason += f". They appeared in {', '.join(sorted(folders)[:3])} while the command ran"
     evidence.findings.insert(0, Finding("unchecked", reason=reason))
     result = judge(request, evidence, redactor(request, job))
     return record_run(request, Plan(job), evidence, result)

@@ -10,11 +10,11 @@ from ..audit import running
 from ..ecosystems import ECOSYSTEMS, files
 from ..ecosystems.model import Asker, Machine
 from ..profile import Profile
-from .folders import folders_below
-from .sentry import has_changed, has_other_packages
+from ..runtime.sandbox.rules import is_within
+from .folders import MAX_FOLDERS, folders_below
+from .sentry import has_changed, packages_have_changed
 
-_MAX_STARTS = 20  # folders below which it searches
-_MAX_FOLDERS = 3000  # below each of those
+_MAX_BELOW_ONE = 3000  # folders that are searched below each starting point
 
 
 def distant_folders(
@@ -25,15 +25,17 @@ def distant_folders(
     It looks below the command's directories, those that the command names and new temporary ones,
     and in the environments that task runners keep.
     """
-    if running.has_worked_since(profile, moment):  # the download may have been ours
-        return set()
-    starts, folders = [*directories, *_named(command, directories)], set[str]()
-    if not running.directories(profile):  # a task that still runs may use the shared places too
+    named = [*directories, *_named(command, directories)]
+    starts = [path for path in named if not is_within(profile.user_home, path)]
+    folders: set[str] = set()
+    # Runs of ours use the shared places too.
+    if not (running.has_worked_since(profile, moment) or running.directories(profile)):
         starts += _temporary(moment)
         folders.update(_outside(directories))
-    for start in list(dict.fromkeys(starts))[:_MAX_STARTS]:
-        folders.update(folders_below(start, _MAX_FOLDERS))
-    return {folder for folder in folders if has_other_packages(folder, moment)}
+    for start in dict.fromkeys(starts):
+        if len(folders) < MAX_FOLDERS:
+            folders.update(folders_below(start, _MAX_BELOW_ONE))
+    return {folder for folder in folders if packages_have_changed(folder, moment)}
 
 
 def _outside(directories: Sequence[str]) -> Iterator[str]:

@@ -31,10 +31,10 @@ def changed_folders(directories: Iterable[str], moment: int) -> set[str]:
         for manager in _WITH_OUTSIDE_ENVIRONMENTS:
             if os.access(f"{place}/{manager.lock_file}", os.F_OK):
                 folders.update(manager.outside_folders(Machine(place, os.environ, Asker(), "")))
-    return {folder for folder in folders if has_other_packages(folder, moment)}
+    return {folder for folder in folders if packages_have_changed(folder, moment)}
 
 
-def has_other_packages(folder: str, moment: int) -> bool:
+def packages_have_changed(folder: str, moment: int) -> bool:
     """Whether the list of packages in a project or an environment has changed since `moment`."""
     return any(has_changed(path, moment) for path in _lists(folder))
 

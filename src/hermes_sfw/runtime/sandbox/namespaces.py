@@ -87,9 +87,10 @@ def mount(rules: Rules, growing: Sequence[str], decoys: Mapping[str, str], empty
     """
     _bind(empty, empty, read_only=True)  # so is every mount of it then, from the first moment
     there = {path: level for path, level in rules.items() if os.path.exists(path)}
-    with_exceptions = rules.with_exceptions()
+    partly_open = rules.around_more_rights()
     # Each takes a descriptor, so only those are pinned that a mount may cover.
-    to_show = [path for path in there if there[path] and with_exceptions & set(parents(path))]
+    visible = (path for path, level in there.items() if level > Level.NONE)
+    to_show = [path for path in visible if not partly_open.isdisjoint(parents(path))]
     originals = {path: _pinned(path) for path in (*to_show, *decoys.values(), empty)}
     mounted, left, covers = Rules(), Rules(), []
     for path, level in sorted(rules.items()):
@@ -99,7 +100,7 @@ def mount(rules: Rules, growing: Sequence[str], decoys: Mapping[str, str], empty
             _bind(originals[path], path, read_only=level is Level.READ)
             mounted[path] = level
         elif path in there and level < around and path not in ("/proc", "/sys"):
-            if is_growing or path not in with_exceptions:
+            if is_growing or path not in partly_open:
                 with suppress(FileNotFoundError):  # other programs' temporary files come and go
                     covers += _restrict(path, level, originals[empty])
                     mounted[path] = level

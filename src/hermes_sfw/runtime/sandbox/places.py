@@ -11,8 +11,6 @@ CREDENTIALS = """
     .claude/.credentials.json .claude.json .codex/auth.json .bash_history .zsh_history
     .bitcoin .electrum .ethereum .foundry/keystores .config/solana Library/Keychains
 """.split()
-# In those, links in folders with these names lead to programs.
-PROGRAM_FOLDERS = ("bin", "cli-plugins")
 # Never read or changed. Links in them lead to ordinary places, such as the user's documents.
 APPLICATIONS = """
     .mozilla .thunderbird .config/mozilla .config/google-chrome .config/chromium

@@ -52,12 +52,7 @@ class Policy:
         self.strict = strict
         self._found = found = Protected(homes, hermes_home, env, needs.logins)
         self._projects = real(needs.projects)
-        # A shell's plugin may be a link to the project in which the user writes it.
-        self._linked = [
-            path
-            for path in found.linked_start_up
-            if not any(is_within(project, path) for project in self._projects)
-        ]
+        self._linked = self._link_targets(needs)
         self._settings = found.in_homes([*places.SETTINGS, *needs.logins], if_there=True)
         self._wanted = self._folders_to_write(needs)
         self.rules = Rules()
@@ -70,6 +65,7 @@ class Policy:
         if strict:
             self._guard_projects()
         self._allow(real(needs.allowed))
+        self.rules.pop(os.devnull, None)  # people link files to it that they want to stay empty
 
         # Where there are mounts to protect what is inside, these take new entries.
         self.growing = [path for path in self._projects if self.rules.level(path) is Level.WRITE]
@@ -89,25 +85,43 @@ class Policy:
         outside = [path for path in real(named) if apart.isdisjoint(parents(path))]
         return [path for path in (*real(paths), *outside) if not self._found.holds_a_home(path)]
 
+    def _link_targets(self, needs: Needs) -> dict[str, Level]:
+        """What links in protected folders lead to, as with a dotfiles folder, and its level.
+
+        A link to a folder that holds the project or a toolchain is a shortcut, and does not count.
+        """
+        allowed = real(needs.allowed)
+        keys = (t for link, t in self._found.linked_keys.items() if not _is_in_any(link, allowed))
+        levels = dict.fromkeys(self._found.linked_start_up, Level.READ)
+        levels.update(dict.fromkeys(keys, Level.NONE))
+        needed = {*self._projects, *filter(os.path.isdir, needs.reads)}
+        needed.update(folder for path in list(needed) for folder in parents(path))
+        return {path: level for path, level in levels.items() if path not in needed}
+
     def _protect(self) -> None:
         found, rules = self._found, self.rules
         rules.update(dict.fromkeys(found.homes, Level.NONE if self.strict else Level.WRITE))
-        # A rule for a path in one of these would keep the manager from adding files beside it.
-        own = [path for path in self._projects if not found.holds_a_home(path)]
-        linked_in_own = {p for p in self._linked if any(is_within(p, project) for project in own)}
-        self.by_mount.update(dict.fromkeys(linked_in_own, Level.READ))
-        for path in (*found.start_up, *sorted(set(self._linked) - linked_in_own)):
-            is_hidden = rules.level(path) is Level.NONE and path not in self._settings
-            rules[path] = Level.NONE if is_hidden else Level.READ
+        for path in found.start_up:
+            self._restrict(path, Level.READ)
         rules.update(dict.fromkeys([*found.secrets, *found.temporary()], Level.NONE))
 
-        for path in found.named:
-            is_in_project = any(is_within(path, project) for project in own)
-            (self.by_mount if is_in_project else rules)[path] = Level.NONE
+        # A rule for a path in one of these would keep the manager from adding files beside it.
+        in_use = [path for path in self._projects if not found.holds_a_home(path)]
+        in_use += found.in_homes([".cache"])
+        for path, level in (self._linked | dict.fromkeys(found.named, Level.NONE)).items():
+            if _is_in_any(path, in_use):
+                self.by_mount[path] = level
+            else:
+                self._restrict(path, level)
         sourced = found.in_homes(places.START_UP_IN_TOOLCHAINS, if_there=True)
         self.by_mount.update(dict.fromkeys(sourced, Level.READ))
         tokens = found.in_homes(places.CREDENTIALS_IN_CACHES, if_there=True)
         self.by_mount.update(dict.fromkeys(tokens, Level.NONE))
+
+    def _restrict(self, path: str, level: Level) -> None:
+        """What is hidden stays so, unless it holds the managers' settings."""
+        is_hidden = self.rules.level(path) is Level.NONE and path not in self._settings
+        self.rules[path] = Level.NONE if is_hidden else level
 
     def _grant(self, paths: Iterable[str], level: Level) -> None:
         found = self._found
@@ -168,6 +182,10 @@ class Policy:
         """The start-up files that an install in a home could create: no mount covers them."""
         paths = (path for path in real(self._found.start_up_files) if path in self.rules)
         return [path for path in paths if self._can_grow_around(path) and not os.path.lexists(path)]
+
+
+def _is_in_any(path: str, folders: Iterable[str]) -> bool:
+    return any(is_within(path, folder) for folder in folders)
 
 
 def _dotenv_files(project: str) -> list[str]:

@@ -38,9 +38,9 @@ class Protected:
         self.linked_start_up = self._in_a_home(real(_links_in(self.in_homes(folders))))
 
         hidden = [name for name in places.GIT_LOGINS + places.HOST_LOGINS if name not in logins]
-        # Those that are missing count too, since the user may log in during an install.
-        self.secrets = self.in_homes(for_this_system([*places.CREDENTIALS, *hidden]))
-        self.secrets += self._linked_keys(self.secrets)
+        stores = self.in_homes([*places.CREDENTIALS, *hidden], if_there=True)
+        self.linked_keys = self._linked_keys(stores)
+        self.secrets = [*stores, *self.in_homes([".ssh"])]
         self.secrets += self.in_homes(places.APPLICATIONS, if_there=True)
         self.secrets += filter(os.path.isfile, self.in_homes([".env"]))  # a folder is a venv
         self.secrets += self._of_hermes() + self._sockets()
@@ -74,23 +74,26 @@ class Protected:
         inside = (path for path in paths if any(is_within(path, home) for home in self.homes))
         return [path for path in inside if not self.holds_a_home(path)]
 
-    def _linked_keys(self, stores: Iterable[str]) -> list[str]:
-        """What links in the stores lead to, as with a dotfiles folder or a key on another disk.
+    def _linked_keys(self, stores: Iterable[str]) -> dict[str, str]:
+        """The links that lead from the stores to keys elsewhere, each with its target."""
+        of_hermes = (f"{home}/{name}" for home in self.hermes_homes for name in places.HERMES_KEYS)
+        links = [*_links_in(stores), *filter(os.path.islink, of_hermes)]
+        return {link: os.path.realpath(link) for link in links if self._may_be_a_key(link)}
 
-        Outside a home, a folder that everyone can read is no place for keys: it may be `/tmp`.
-        """
-        links = _links_in(stores)
-        targets = real(p for p in links if p.split("/")[-2] not in places.PROGRAM_FOLDERS)
-        folders = [path for path in targets if os.path.isdir(path) and not self.holds_a_home(path)]
-        private = [path for path in folders if not os.stat(path).st_mode & stat.S_IROTH]
-        return [*filter(os.path.isfile, targets), *self._in_a_home(folders), *private]
+    def _may_be_a_key(self, link: str) -> bool:
+        """A program is none. Nor is what everyone can read outside a home, such as `/tmp`."""
+        try:
+            mode, target = os.stat(link).st_mode, os.path.realpath(link)
+        except OSError:
+            return False
+        if self.holds_a_home(target) or (stat.S_ISREG(mode) and mode & stat.S_IXOTH):
+            return False
+        return bool(self._in_a_home([target])) or not mode & stat.S_IROTH
 
     def _of_hermes(self) -> list[str]:
         apart = [path for path in self.hermes_homes if path not in self.homes]
         shared = [path for path in self.hermes_homes if path in self.homes]
-        own = [f"{home}/{name}" for home in shared for name in places.HERMES_OWN]
-        keys = [f"{home}/{name}" for home in apart for name in places.HERMES_KEYS]
-        return apart + real([*own, *filter(os.path.islink, keys)])
+        return apart + real(f"{home}/{name}" for home in shared for name in places.HERMES_OWN)
 
     def _sockets(self) -> list[str]:
         sessions = filter(None, [f"/run/user/{os.geteuid()}", self._env.get("XDG_RUNTIME_DIR")])

@@ -23,9 +23,9 @@ def is_within(path: str, folder: str) -> bool:
 
 def parents(path: str) -> Iterator[str]:
     """The folders above an absolute path, the nearest first."""
-    while path != "/":
-        path = os.path.dirname(path)
-        yield path
+    while (above := os.path.dirname(path)) != path:  # the top may be spelled `//`
+        yield above
+        path = above
 
 
 class Rules(dict[str, Level]):
@@ -35,7 +35,7 @@ class Rules(dict[str, Level]):
         """What may be done with a path."""
         return next((self[each] for each in (path, *parents(path)) if each in self), Level.WRITE)
 
-    def with_exceptions(self) -> set[str]:
+    def around_more_rights(self) -> set[str]:
         """The folders whose rule has one with more rights inside it."""
         return {
             folder
