@@ -111,9 +111,14 @@ def _hosts(value: object) -> tuple[str, ...]:
 
 def _versions(value: object) -> tuple[str, ...]:
     """A range would deny less than it seems to, so it is not accepted."""
+    expected = "a list of exact name@version pairs, such as left-pad@1.3.0"
+    if isinstance(value, dict):
+        raise ValueError(expected)
     entries = _names(value)
-    if not all(map(_EXACT.fullmatch, entries)) or re.search(r"[<>]|[!~]=", str(value)):
-        raise ValueError("a list of exact name@version pairs, such as left-pad@1.3.0")
+    wrong = [entry for entry in entries if not _EXACT.fullmatch(entry)]
+    wrong += re.findall(r"(?:[<>]|[!~]=)[\w=.]*", str(value))
+    if wrong:
+        raise ValueError(f"{expected}, which {wrong[0]!r:.80} is not")
     return entries
 
 

@@ -1,9 +1,12 @@
 """The `sfw` tool on Hermes's ssh backend, with stand-ins for ssh and scp."""
 
+import json
 import shutil
 
 import pytest
 
+from hermes_sfw.firewall.ask import CONTROL
+from tests.cli.front import cli
 from tests.standin.report import API_ERRORS
 from tests.support import canned
 from tests.support.hermes import sfw, terminal
@@ -92,3 +95,14 @@ def test_the_users_stop_reaches_the_backend(remote, hermes):
     (result,) = hermes.run(sfw("npm install a"), mode="chat").results
     assert result["verdict"] == "interrupted" and "the user stopped it" in result["advice"]
     assert canned.survivors(pids) == []
+
+
+def test_the_morning_after_covers_the_backend(world, remote, hermes):
+    remote.init("npm")
+    hermes.use_ssh(remote)
+    (routed,) = hermes.run(terminal("npm install standin-parent && true")).results
+    assert routed["sfw"]["verdict"] == "clean" and len(json.dumps(routed["sfw"])) < 300
+    world.sfw.add("npm", *CONTROL.package[:2], verdict="malicious")
+    world.sfw.set_verdict("standin-leaf", "malicious")
+    assert "newly blocked: standin-leaf" in cli(world, "recheck").stdout
+    assert cli(world, "exposed", "standin-leaf").stdout.startswith("On another backend")

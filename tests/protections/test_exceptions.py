@@ -51,6 +51,12 @@ def test_only_an_exact_version_can_be_denied(entry):
     assert "exact" in SFWConfig(deny_versions=entry).problems[0]
 
 
+def test_the_complaint_names_the_entry_that_is_wrong():
+    entries = [*(f"package-{number}@1.0.0" for number in range(20)), "b@latest"]
+    assert "which 'b@latest' is not" in SFWConfig(deny_versions=entries).problems[0]
+    assert "name@version pairs" in SFWConfig(deny_versions={"a": "1.2.3"}).problems[0]
+
+
 @pytest.mark.parametrize(
     ("manager", "way"), only("npm", "pnpm10", "pnpm12", "yarn4", "uv", "pip", "bun")
 )

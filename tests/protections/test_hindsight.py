@@ -189,3 +189,36 @@ def test_exposed_knows_where_each_manager_puts_it(use, world, manager, install):
     assert [
         each["directory"] for each in answer(world, "exposed", "standin-leaf")[1]["present"]
     ] == [str(world.project)]
+
+
+def test_a_removed_record_is_never_an_all_clear(use, world):
+    driver = use("npm")
+    for name in ("standin-good", "standin-tool", "standin-leaf"):
+        driver.add(name)
+    log = Path(log_of(world).path)
+    first, _, last = log.read_text().splitlines(keepends=True)
+    log.write_text(first + last)
+    assert [kind for kind, *_ in attention(world)] == ["damaged"]
+    assert answer(world, "recheck")[0] == 2
+    log.write_text(last)  # the start of a log may be cut off
+    assert (attention(world), answer(world, "recheck")[0]) == ([], 0)
+
+
+def test_a_recheck_from_cron_finds_the_managers_and_alerts_just_after_another(use, world):
+    use("cargo").add("standin-tool")
+    world.sfw.set_verdict("standin-tool", "malicious")
+    (world.home / ".cargo/bin").mkdir(parents=True, exist_ok=True)
+    (world.bin / "cargo").rename(world.home / ".cargo/bin/cargo")
+    sent = world.root / "sent"
+    world.write(world.bin / "hermes", f"#!/bin/sh\ntouch {sent}", True)
+    world.write(state(world) / "last-alert", "sent\n")
+    done = cli(world, "recheck", env={"HERMES_SFW_ALERT_TARGET": "telegram"})
+    assert done.returncode == 1 and "newly blocked: standin-tool" in done.stdout
+    assert world.run(f"until [ -e {sent} ]; do sleep .05; done", timeout=30).returncode == 0
+
+
+def test_exposed_gives_no_all_clear_that_it_cannot_back(world):
+    done = cli(world, "exposed", "a@0.9.0,1.0.0")
+    assert done.returncode == 2 and "'1.0.0' is a version" in done.stderr
+    Path(log_of(world).path).mkdir(parents=True)
+    assert cli(world, "exposed", "a").returncode == 2

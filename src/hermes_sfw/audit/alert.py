@@ -31,12 +31,14 @@ def defang(text: str) -> str:
     return re.sub(r"(?i)(?<=media):|(?<!\w)@|(?<=<)!", r"[\g<0>]", text)
 
 
-def send(target: str, result: SFWResult, profile: Profile, last_hash: str = "") -> None:
+def send(
+    target: str, result: SFWResult, profile: Profile, last_hash: str = "", always: bool = False
+) -> None:
     """Start sending an alert without waiting for it, or raise OSError if it cannot start."""
     program = hermes_program(profile)
     if program is None:
         raise FileNotFoundError("the `hermes` program was not found")
-    if not _claim_turn(profile.state("last-alert")):
+    if not (_claim_turn(profile.state("last-alert")) or always):
         return
     # In a routed command the variables are the agent's. Those for Python would mislead Hermes's.
     env = {

@@ -22,6 +22,7 @@ class Install(NamedTuple):
     directory: str
     time: str
     was_contained: bool
+    is_remote: bool  # it ran on a backend whose disk cannot be seen
 
 
 def installs_in(record: Record) -> Iterator[Install]:
@@ -37,6 +38,7 @@ def installs_in(record: Record) -> Iterator[Install]:
                 str(record.get("directory") or ""),
                 str(record.get("time")),
                 was_contained(record),
+                any(each.get("kind") == "remote" for each in listed(record, "findings")),
             )
 
 

@@ -38,7 +38,7 @@ class AuditLog:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.unreadable = 0  # how many lines `records` has had to skip
+        self.unreadable = 0  # how many lines `records` has had to skip, or found missing
 
     def append(self, entry: Mapping[str, Any]) -> str:
         """Add one record and return its hash, or raise OSError and leave the rest as it was."""
@@ -67,11 +67,15 @@ class AuditLog:
 
     def records(self) -> Iterator[dict[str, Any]]:
         """The records, oldest first."""
+        earlier: dict[str, Any] = {}
         for line in self._lines():
             if record := _parse(line):
+                self.unreadable += has_gap(earlier, record)
+                earlier = record
                 yield record
             elif line.strip() and line.endswith(b"\n"):  # the last line may be half written
                 self.unreadable += 1
+                earlier = {}
 
     def newest_first(self) -> Iterator[dict[str, Any]]:
         """The records from the end, so that the latest cost no more to reach in a long log."""
@@ -119,6 +123,11 @@ def records_in(block: bytes) -> Iterator[dict[str, Any]]:
     if record := _parse(unfinished):
         yield record
     yield from (_parse(line) for line in reversed(lines) if line and not line.isspace())
+
+
+def has_gap(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> bool:
+    """Whether records were removed from between two neighbours."""
+    return "hash" in earlier and "prev" in later and earlier["hash"] != later["prev"]
 
 
 def _lock(file: int) -> None:

@@ -32,6 +32,8 @@ class Pattern(NamedTuple):
             typed, version = name_and_version(word)
             name = re.sub(r"(?<=\w)\[[\w,-]*\]$", "", typed)  # brackets are extras, or a glob's
             has_version = word.find("@", 1) > 0 or "==" in word
+            if re.fullmatch(r"v?\d+\.[\d*]\S*", word):
+                raise ValueError(f"{word!r:.80} is a version. Write NAME@VERSION for each one")
             if not _NAME.fullmatch(name) or (has_version and not _VERSION.fullmatch(version)):
                 raise ValueError(
                     f"{word!r:.80} is not NAME or NAME@VERSION. Ranges and tags are not understood:"

@@ -116,15 +116,18 @@ def run(result: SFWResult, observed: Observed, config: SFWConfig, profile: Profi
 
 
 def send_alert(
-    result: SFWResult, config: SFWConfig, profile: Profile, last_hash: str
+    result: SFWResult, config: SFWConfig, profile: Profile, last_hash: str, always: bool = False
 ) -> list[Finding]:
-    """Send the alert, if the user wants alerts. Returns a finding if that failed."""
+    """Send the alert, if the user wants alerts. Returns a finding if that failed.
+
+    With `always`, it goes out even just after another.
+    """
     failures: list[Finding] = []
     if config.alert_target:
         from . import alert
 
         with _attempt("alerted", failures):
-            alert.send(config.alert_target, result, profile, last_hash)
+            alert.send(config.alert_target, result, profile, last_hash, always)
     return failures
 
 

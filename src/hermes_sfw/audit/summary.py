@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .attention import NEXT_STEPS, Concern, concerns
-from .log import AuditLog, records_in
+from .log import AuditLog, has_gap, records_in
 from .query import Record, listed, texts
 
 _MAX_PROJECTS = 1000  # that are told apart
@@ -32,11 +32,13 @@ class Summary:
         self._by_hour = Counter[str]()
 
         blocks, older = log.blocks_from_the_end(), 0
+        later: Record = {}
         for block in blocks:
             for record in records_in(block):
+                if not older and (not record or has_gap(record, later)):
+                    self._note(Concern("damaged", "unreadable or missing lines in the log"), "", {})
+                later = record
                 if not record:
-                    if not older:
-                        self._note(Concern("damaged", "unreadable lines in the log"), "", record)
                     continue
                 self._last_hash = self._last_hash or str(record.get("hash", ""))
                 when = str(record.get("time"))

@@ -12,13 +12,17 @@ from .console import Console
 
 
 def show(options: argparse.Namespace, console: Console) -> int:
-    """Run `exposed`. The exit code is 1 if the package is on disk."""
+    """Run `exposed`. The exit code is 1 if the package is on disk, and 2 if that is not known."""
     patterns = [each for listed in options.package for each in listed]
 
     def is_wanted(name: str, version: str) -> bool:
         return any(each.matches(name, version) for each in patterns)
 
-    found = search(console.profile, is_wanted)
+    try:
+        found = search(console.profile, is_wanted)
+    except OSError as error:
+        console.complain(escaped(f"{console.name} exposed: {error}"))
+        return 2
     if options.json:
         present, past = ([each._asdict() for each in group] for group in found[:2])
         console.json(
@@ -39,7 +43,8 @@ def show(options: argparse.Namespace, console: Console) -> int:
 def _lines(found: Search) -> Iterator[str]:
     for heading, group in (
         ("On disk now:", found.present),
-        ("Installed once, and gone:", found.past),
+        ("Installed once, and gone:", [each for each in found.past if not each.remote]),
+        ("On another backend, where you must look yourself:", [e for e in found.past if e.remote]),
     ):
         if group:
             yield heading
@@ -47,7 +52,8 @@ def _lines(found: Search) -> Iterator[str]:
     if not found.present:
         yield f"It is not on disk in any of the {found.projects} project(s) that the log knows."
     if found.unreadable:
-        yield f"{found.unreadable} line(s) of the log cannot be read, so a project may be missing."
+        lines = f"{found.unreadable} line(s) of the log cannot be read or are gone"
+        yield f"{lines}, so a project may be missing."
     for directory in found.too_large:
         yield f"{directory} has too many folders to search them all, so a copy may be missing."
     if advice := list(_advice(found)):
@@ -57,10 +63,12 @@ def _lines(found: Search) -> Iterator[str]:
 
 def _line(each: Exposure) -> str:
     elsewhere = [folder for folder in each.folders if folder != each.directory]
-    place = each.directory + (f" ({', '.join(elsewhere[:3])})" if elsewhere else "")
+    place = (each.directory or "the terminal's directory") + (
+        f" ({', '.join(elsewhere[:3])})" if elsewhere else ""
+    )
     how = "contained" if each.contained else "not contained"
     came = f"came {each.time}, {how}" if each.time else "no run of the plugin brought it"
-    if not os.path.isdir(each.directory):
+    if not (each.remote or os.path.isdir(each.directory)):
         came += ". There is no such directory here: if it was moved, look there yourself"
     return f"  {each.name}@{each.version} in {place}: {came}"
 
@@ -69,7 +77,7 @@ def _advice(found: Search) -> Iterator[str]:
     everywhere = [*found.present, *found.past]
     if not everywhere:
         return
-    if found.present:
+    if found.present or any(each.remote for each in found.past):
         yield "Remove it, or the package that needs it, with its manager. Nothing was deleted."
     if releases := ", ".join(dict.fromkeys(_exactly(each) for each in everywhere if each.version)):
         yield f"Deny it with `deny_versions: [{releases}]`, or every version with `deny_packages`."

@@ -71,17 +71,16 @@ def show(options: argparse.Namespace, console: Console) -> int:
     if limit:
         records = reversed(list(islice(filter(query.matches, log.newest_first()), limit)))
 
-    if options.json:
-        for record in records:
-            console.json(record)
-        return 0
     shown = 0
     for record in records:
         shown += 1
-        console.say("\n".join(_lines(record, query, console)))
-    if not shown:
+        if options.json:
+            console.json(record)
+        else:
+            console.say("\n".join(_lines(record, query, console)))
+    if not shown and (console.chat or not options.json):  # a chat shows no empty reply
         console.say("No record matches.")
-    elif shown == limit and not options.limit:
+    elif shown == limit and not (options.limit or options.json):
         console.say(f"These are the last {limit}; --limit shows more.")
     return 0
 

@@ -143,7 +143,7 @@ class _Client:
             with self._lock:
                 index = registry.index(self._machine)
             if not index:
-                return "no manager told its default registry"
+                return f"no manager for {registry.name} is on PATH to tell its registry"
             url = registry.archive(package, index, self._page)
             with self._lock:
                 is_public = registry.is_public(url, self._machine)

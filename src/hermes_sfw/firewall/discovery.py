@@ -54,8 +54,12 @@ def _candidates(sfw_bin: str, profile: Profile) -> list[str]:
     """The paths at which to look for sfw, in order."""
     if "/" in sfw_bin:
         return [sfw_bin]
-    usual = [folder.replace("~", profile.user_home, 1) for folder in _USUAL]
-    return [os.path.join(folder, sfw_bin) for folder in (*profile.folders(), *usual)]
+    return [os.path.join(folder, sfw_bin) for folder in program_folders(profile)]
+
+
+def program_folders(profile: Profile) -> list[str]:
+    """Hermes's own PATH, and then the folders in which people keep sfw and the managers."""
+    return [*profile.folders(), *(each.replace("~", profile.user_home, 1) for each in _USUAL)]
 
 
 def _absent(sfw_bin: str) -> Found:

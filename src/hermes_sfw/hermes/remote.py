@@ -21,7 +21,7 @@ from ..result import Refusal, SFWResult
 from ..routing.prefix import remote_environment, remote_report_path
 from ..routing.routes import Route
 from ..shell.syntax import HOLE
-from .session import Session
+from .session import Session, TerminalBusy
 
 _NAMING_LINE = "[Bb]locked[ :]|BLOCKED:|socket[.]dev/"
 _LONGEST = 590  # the terminal allows 600 seconds in the foreground
@@ -54,6 +54,9 @@ def sfw_status(session: Session) -> dict[str, Any]:
     """The tool's `status`, for the backend's sfw."""
     try:
         report = status.from_answer(require_sfw(session), *session.dispatch("sfw --version"))
+    except TerminalBusy as refusal:
+        repair = "Check that Hermes can reach that backend."
+        report = status.describe(discovery.Found("", "no answer", str(refusal), repair))
     except Refusal as refusal:
         report = status.describe(discovery.Found("", "absent", str(refusal), discovery.INSTALL))
     return report | {"backend": session.config["env_type"]}

@@ -45,7 +45,8 @@ def _brief(summary: dict[str, Any], result: SFWResult) -> dict[str, Any]:
     """Good news takes little of the model's attention. The log has all of it."""
     news = [each._asdict() for each in result.findings if not _is_routine(each)][:LIST_LIMIT]
     brief = {key: value for key, value in summary.items() if key != "findings_total"}
-    brief |= {"installed": [], "findings": []}
+    on_every_run = [each for each in news if each["kind"] == "remote"]
+    brief |= {"installed": [], "findings": on_every_run}
     if len(result.command) > _MAX_COMMAND:
         brief["command"] = summary["command"][: _MAX_COMMAND - 1] + "…"
     if result.installed:

@@ -33,6 +33,7 @@ class Exposure(NamedTuple):
     folders: list[str]  # where it lies now: the project, or its environments
     time: str | None = None  # when it first came; None if no run of ours brought it
     contained: bool | None = None  # whether every install of it there was
+    remote: bool = False  # it was installed on another backend, so it may still be there
 
     @property
     def identity(self) -> Identity:
@@ -97,10 +98,12 @@ def _read_log(log: AuditLog, is_wanted: Wanted) -> tuple[Projects, dict[Identity
             projects.setdefault(directory, set()).update(folders)
         for install in installs_in(entry):
             if is_wanted(install.name, install.version):
-                new = Exposure(directory, *install[:3], [], install.time, contained=True)
+                new = Exposure(directory, *install[:3], [], install.time, True, install.is_remote)
                 first = logged.get(new.identity, new)
                 always = bool(first.contained and install.was_contained)
-                logged[new.identity] = first._replace(contained=always)
+                logged[new.identity] = first._replace(
+                    contained=always, remote=first.remote or new.remote
+                )
     return projects, logged
 
 

@@ -55,9 +55,8 @@ def recheck(config: SFWConfig, profile: Profile, since: str, progress: Progress)
         _read(_ask(list(outcome.installs), found.binary, config, profile, progress), outcome)
     _remember(outcome, profile)
     if outcome.unreadable and not outcome.doubt:
-        outcome.doubt = (
-            f"{outcome.unreadable} line(s) of the log cannot be read, and may hold installs"
-        )
+        lines = f"{outcome.unreadable} line(s) of the log cannot be read or are gone"
+        outcome.doubt = f"{lines}, and may hold installs"
     _record(outcome, config, profile)
     return outcome
 
@@ -84,9 +83,11 @@ def _ask(
     releases: Sequence[Release], sfw: str, config: SFWConfig, profile: Profile, progress: Progress
 ) -> Answers:
     how = Supervision(config.timeout + _SECONDS_EACH * len(releases))
+    # cron's PATH has few managers.
+    env = {**os.environ, "PATH": os.pathsep.join(discovery.program_folders(profile))}
     with tempfile.TemporaryDirectory(prefix="firewalled-") as folder:
-        asker = Questions(folder, os.environ, folder, profile.state("defaults.json"))
-        machine = Machine(folder, os.environ, asker, folder)
+        asker = Questions(folder, env, folder, profile.state("defaults.json"))
+        machine = Machine(folder, env, asker, folder)
         questions = [*map(_question, releases), CONTROL]
         return ask(questions, sfw, "npm", machine, how, lambda done: progress(done, len(releases)))
 
@@ -155,7 +156,7 @@ def _record(outcome: Outcome, config: SFWConfig, profile: Profile) -> None:
     if outcome.new:
         news = _result([_finding(release, outcome) for release in outcome.new])
         last_hash = next(record.log_of(profile).newest_first(), {}).get("hash", "")
-        outcome.failures += record.send_alert(news, config, profile, last_hash)
+        outcome.failures += record.send_alert(news, config, profile, last_hash, always=True)
 
 
 def _by_project(outcome: Outcome, profile: Profile) -> dict[str, list[Release]]:

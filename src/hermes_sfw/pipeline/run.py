@@ -14,7 +14,7 @@ from ..policy.sources import is_trusted
 from ..result import Finding, Refusal, Unusable
 from ..runtime import environment, process, shims, signals
 from ..runtime.relay import Relay, Way
-from . import arrivals, start
+from . import arrivals, origins, start
 from .authorize import Authorization
 from .containment import Containment
 from .evidence import Evidence, Output
@@ -24,12 +24,7 @@ from .plan import Download, Plan
 from .preparation import Preparation
 from .request import RemoteRun, Request
 
-_REMOTE_LIMITS = Finding(
-    "remote",
-    reason="it ran on a non-local backend: the relay, the ledger, caches, environment policy,"
-    " configuration files and script reading are local only, so only the command line and sfw's"
-    " output were judged",
-)
+_REMOTE_LIMITS = Finding("remote", reason="only sfw's output was judged")
 
 
 def can_stay_offline(request: Request, plan: Plan, allowed: Authorization) -> bool:
@@ -89,6 +84,8 @@ def remote_evidence(plan: Plan, ran: RemoteRun, saw_all_output: bool) -> Evidenc
     output.report.faults.update(start.faults_in_ending(ending, output))
     evidence = Evidence(*ending, output, plan.all_facts())
     evidence.arrived = evidence.used = arrivals.arrived((), output, complete=not ran.exit_code)
+    if output.report.fetched >= len(evidence.arrived):  # so sfw has seen their names already
+        evidence.sources = {each.release: origins.PUBLIC for each in evidence.arrived}
     evidence.findings.append(_REMOTE_LIMITS)
     if not (saw_all_output or output.report.spoke or output.report.blocked):
         reason = "sfw's output was not seen, so it was not judged"

@@ -27,8 +27,9 @@ def objection(
             return refusal
     if config.lockdown and (name := locked_name(locked, op, facts)):
         return Refusal(
-            f"{name} was blocked as malware, and this would fetch it from where sfw does not look."
-            f" Stop and tell the user. Only they can lift that, with `/sfw unlock {name}` in chat."
+            f"{name} was blocked as malware, or flagged, and this would fetch it from where sfw"
+            " does not look. Stop and tell the user. Only they can lift that, with"
+            f" `/sfw unlock {name}` in chat."
         )
     sources = [unchecked(config, fact) for fact in facts if fact.kind is FactKind.SOURCE]
     untrusted = [finding for finding in sources if not finding.is_trusted]
