@@ -26,6 +26,7 @@ from hermes_sfw.pipeline.job import Job
 from hermes_sfw.pipeline.preparation import Preparation
 from hermes_sfw.pipeline.request import Place, Request
 from hermes_sfw.profile import Profile
+from hermes_sfw.runtime.process import Supervision
 from hermes_sfw.runtime.relay import Relay, Way
 
 NPM = """
@@ -68,7 +69,9 @@ def install(command, contained):
             env = place.env
             if contained:
                 relay = sandbox.enter_context(Relay(("", 0), lambda _: Way.REFUSED))
-                argv, env = sandbox.enter_context(containment.around(argv, env, relay))
+                argv, env = sandbox.enter_context(
+                    containment.around(argv, env, relay, Supervision())
+                )
             done = subprocess.run(argv, cwd=place.cwd, env=env, capture_output=True)
         evidence = Evidence(0, "", Output([], [None]), [])
         containment.add_to(evidence)

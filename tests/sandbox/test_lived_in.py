@@ -1,6 +1,8 @@
 """The sandbox on a machine with dotfiles, leftovers, and other programs at work."""
 
 import itertools
+import shutil
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -160,3 +162,17 @@ def test_settings_that_the_user_cannot_read_refuse_installs(world, machine):
     world.write(world.hermes_home / "config.yaml", "plugins: {}").chmod(0)
     result = machine.install("npm install standin-good")
     assert result["verdict"] == "refused" and "config.yaml cannot be read" in result["error"]
+
+
+@pytest.mark.parametrize("mode", ["off", "auto"])
+def test_uv_commands_that_start_together_in_one_project_take_turns(world, machine, mode):
+    world.init("pypi")
+    ends_well(machine, "uv add standin-tool")
+    shutil.rmtree(world.project / ".venv")
+    # uv holds its lock on the project while it asks Python about itself.
+    slow = f'mkdir busy || touch together; sleep 1; rmdir busy; exec {sys.executable} "$@"'
+    world.env["UV_PYTHON"] = str(world.write("slow-python", f"#!/bin/sh\n{slow}\n", True))
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda _: machine.install("uv sync", sandbox=mode), range(3)))
+    assert [(each["success"], each["verdict"]) for each in results] == [(True, "clean")] * 3
+    assert not (world.project / "together").exists()

@@ -359,6 +359,10 @@ class Ecosystem:
         """The other folders that it installs into, which may not exist yet."""
         return ()
 
+    def locked_through_tmp(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The projects that it locks with a file in TMPDIR, which each sandbox has to itself."""
+        return ()
+
     def configured_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
         """The caches and stores that its settings name."""
         return ()

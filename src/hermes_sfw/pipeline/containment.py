@@ -11,6 +11,8 @@ from hashlib import sha256
 from ..ecosystems import files
 from ..ecosystems.model import Fact
 from ..result import Finding, Refusal
+from ..runtime import turns
+from ..runtime.process import Supervision
 from ..runtime.relay import Relay
 from ..runtime.sandbox import proof
 from ..runtime.sandbox.box import SET_ASIDE, Box
@@ -52,7 +54,7 @@ class Containment:
 
     @contextmanager
     def around(
-        self, argv: Sequence[str], env: Mapping[str, str], relay: Relay
+        self, argv: Sequence[str], env: Mapping[str, str], relay: Relay, how: Supervision
     ) -> Iterator[Started]:
         """Gives the command to run inside the block. Raises Refusal if it was never started."""
         if self._why_off and self._strict:
@@ -71,11 +73,19 @@ class Containment:
                     " user to add this one to `sandbox_allow`."
                 )
         notebook, is_watched = profile.state("placeholders"), self._hosts is not None
-        with Box(self._policy, self._prepared.scratch, notebook, is_watched) as self._box:
+        with (
+            turns.taken(self._locked_projects(), profile.state("turns"), how),
+            Box(self._policy, self._prepared.scratch, notebook, is_watched) as self._box,
+        ):
             ssh = Ssh(machine.env, self._hosts.choose_for_ssh if self._hosts else refuse_all)
             yield self._box.command(argv, env, relay, ssh, self._first_entries())
         if self._box.failure:
             raise _cannot_contain(self._box.failure)
+
+    def _locked_projects(self) -> Iterator[str]:
+        """The manager's own lock on these would be seen in its sandbox only."""
+        for op, machine, _ in self._prepared.parts:
+            yield from op.ecosystem.locked_through_tmp(op, machine)
 
     def _first_entries(self) -> dict[str, str | None]:
         """Without mounts, a project that holds something protected takes no new entries."""

@@ -45,6 +45,7 @@ def _probes_succeed(request: Request, plan: Plan, may_install: bool) -> bool:
 
     prepared = plan.preparation
     builds = any(part.op.ecosystem.probe_builds for part in prepared.parts)
+    how = process.Supervision(attached=True)
 
     def succeeds(command: Invocation, cwd: str) -> bool:
         argv: Sequence[str] = command.argv
@@ -54,9 +55,9 @@ def _probes_succeed(request: Request, plan: Plan, may_install: bool) -> bool:
                 nowhere = sandbox.enter_context(Relay(("", 0), lambda _: Way.REFUSED))
                 containment = Containment(request, prepared, plan.all_facts(), None)
                 argv, variables = sandbox.enter_context(
-                    containment.around(argv, variables, nowhere)
+                    containment.around(argv, variables, nowhere, how)
                 )
-            answer = process.ask(argv, cwd, variables, process.Supervision(attached=True))
+            answer = process.ask(argv, cwd, variables, how)
         if answer.exit_code < 0:
             raise Refusal("a signal stopped the command before it started.", answer.exit_code)
         return answer.exit_code == 0

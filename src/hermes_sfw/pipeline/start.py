@@ -54,7 +54,7 @@ def through_relay(
                 command = _as_task(command, proxy, relay, scratch, hosts, afterwards)
             else:
                 command = command._replace(env=_variables(command, proxy, relay, session.folder))
-            with _contained(command, relay) as (argv, env):
+            with _contained(command, relay, how) as (argv, env):
                 ending = _run(command._replace(argv=argv), env, output, how)
         output.report.faults |= relay.faults
         return session.close(ending, how)
@@ -101,9 +101,9 @@ def _as_task(
     return command._replace(env=env)
 
 
-def _contained(command: Command, relay: Relay) -> AbstractContextManager[Started]:
+def _contained(command: Command, relay: Relay, how: Supervision) -> AbstractContextManager[Started]:
     if command.containment:
-        return command.containment.around(command.argv, command.env, relay)
+        return command.containment.around(command.argv, command.env, relay, how)
     return nullcontext((command.argv, command.env))
 
 

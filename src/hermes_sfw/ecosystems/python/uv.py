@@ -231,6 +231,11 @@ class Uv(PythonEcosystem):
         environments = (machine.path(p, op.directory) for p in self._environments(op, machine))
         return [*super().destinations(op, machine), *filter(os.path.isdir, environments)]
 
+    def locked_through_tmp(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The outermost project, since the members of a workspace share one environment."""
+        projects = files.upwards(self._folder(op, machine), "pyproject.toml")
+        return map(os.path.dirname, projects[-1:]) if self._in_project(op) else ()
+
     def stored(self, op: Operation, machine: Machine) -> set[str]:
         if op.kind is not Kind.RUNNER:
             return set()

@@ -1,0 +1,21 @@
+"""Runs that take turns on a folder."""
+
+import pytest
+
+from hermes_sfw.result import Refusal
+from hermes_sfw.runtime import turns
+from hermes_sfw.runtime.process import Supervision
+
+IMPATIENT = Supervision(stop=lambda: True)
+
+
+def test_only_a_run_on_the_same_folder_waits_and_only_for_as_long(tmp_path):
+    notebook, project, link = (str(tmp_path / name) for name in ("notebook", "project", "link"))
+    (tmp_path / "link").symlink_to(project)
+    with turns.taken([project, link], notebook, IMPATIENT):
+        with turns.taken([f"{project}-2"], notebook, IMPATIENT):
+            pass
+        with pytest.raises(Refusal, match="stopped it while it waited for another install in /"):
+            turns.taken([link], notebook, IMPATIENT).__enter__()
+    with turns.taken([link], notebook, IMPATIENT):
+        pass
