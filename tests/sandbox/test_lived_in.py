@@ -3,9 +3,11 @@
 import itertools
 import shutil
 import sys
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -176,3 +178,42 @@ def test_uv_commands_that_start_together_in_one_project_take_turns(world, machin
         results = list(pool.map(lambda _: machine.install("uv sync", sandbox=mode), range(3)))
     assert [(each["success"], each["verdict"]) for each in results] == [(True, "clean")] * 3
     assert not (world.project / "together").exists()
+
+
+@pytest.mark.parametrize("mode", ["off", "auto", "strict"])
+def test_linked_keys_with_careless_modes(world, machine, mode):
+    modes = {
+        "../hermes-home/.env": ("../disk/env", 0o644),
+        "../hermes-home/config.yaml": ("../disk/config.yaml", 0o644),
+        ".aws/credentials": ("dotfiles/aws", 0o755),
+        ".kube/work": ("../private/kube", 0o644),
+    }
+    attempts = []
+    for name, (target, bits) in modes.items():
+        world.write(world.home / target, f"# {KEY}").chmod(bits)
+        (world.home / name).unlink(missing_ok=True)
+        link(world, name, target)
+        attempts.append(f"grep -q {KEY} {world.home / target}")
+    (world.root / "private").chmod(0o700)
+    attempts.append(f"echo >> {world.root}/disk/config.yaml")
+    assert machine.tries(attempts, sandbox=mode)[1] == (attempts if mode == "off" else [])
+
+
+def test_only_the_private_files_of_a_linked_shared_folder_are_hidden(world, machine):
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        Path(folder).chmod(0o755)
+        world.write(f"{folder}/private", KEY).chmod(0o600)
+        world.write(f"{folder}/public", KEY).chmod(0o644)
+        link(world, ".ssh/keys", folder)
+        attempts = [f"grep -q {KEY} {folder}/{name}" for name in ("public", "private")]
+        assert machine.tries(attempts)[1] == attempts[:1]
+
+
+def test_a_project_that_holds_a_start_up_file_is_named_in_the_advice(world, machine):
+    machine.system = "no namespaces"
+    project = world.init("npm", world.home / "dotfiles")
+    (world.home / ".bashrc").rename(project / "bashrc")
+    link(world, ".bashrc", project / "bashrc")
+    result = machine.install("pnpm add standin-good", cwd=project)
+    assert f"kept the install from {project}. " in result["advice"]
+    assert machine.install("pnpm add standin-good", cwd=project, sandbox_allow=project)["success"]

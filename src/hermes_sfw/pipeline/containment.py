@@ -136,7 +136,14 @@ class Containment:
             if _DENIED.search(line)
         )
         paths = dict.fromkeys(path for text in complaints for path in _PATH.findall(text))
-        return [path for path in paths if self._is_denied(path)][:_MAX_NAMED]
+        denied = (self._to_allow(path) for path in paths if self._is_denied(path))
+        return list(dict.fromkeys(denied))[:_MAX_NAMED]
+
+    def _to_allow(self, path: str) -> str:
+        """A project that takes no new entries is named itself, since their names may be random."""
+        folder = os.path.dirname(path)
+        is_new = folder in self._needs.projects and not os.path.lexists(path)
+        return folder if is_new and not self._policy.holds_a_home(folder) else path
 
     def _is_denied(self, path: str) -> bool:
         if "\0" in path or os.access(path, os.X_OK) and os.path.isfile(path):  # the complainer

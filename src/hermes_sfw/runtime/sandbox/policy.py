@@ -149,6 +149,10 @@ class Policy:
             self.rules[path] = Level.WRITE
         self._wanted += paths
 
+    def holds_a_home(self, path: str) -> bool:
+        """Whether this is one of the user's homes, or a folder above one."""
+        return self._found.holds_a_home(os.path.realpath(path))
+
     def keys(self) -> list[str]:
         """The real keys that get a decoy in their place."""
         return [path for path in self._found.decoyed() if self.rules.level(path) is Level.NONE]

@@ -12,7 +12,7 @@ from glob import escape, glob
 
 from ...ecosystems import files
 from . import places
-from .rules import is_within
+from .rules import is_within, parents
 
 _LINK_DEPTH = 4  # levels of a protected folder that are searched for links
 _MAX_DECOYS = 8  # for one pattern, since each takes descriptors; further keys are only hidden
@@ -76,19 +76,32 @@ class Protected:
 
     def _linked_keys(self, stores: Iterable[str]) -> dict[str, str]:
         """The links that lead from the stores to keys elsewhere, each with its target."""
-        of_hermes = (f"{home}/{name}" for home in self.hermes_homes for name in places.HERMES_KEYS)
+        of_hermes = [f"{home}/{name}" for home in self.hermes_homes for name in places.HERMES_KEYS]
         links = [*_links_in(stores), *filter(os.path.islink, of_hermes)]
-        return {link: os.path.realpath(link) for link in links if self._may_be_a_key(link)}
+        known = {*self.decoyed(), *real(of_hermes)}
+        keys = {}
+        for link in links:
+            target = os.path.realpath(link)
+            if self.holds_a_home(target):
+                continue
+            if self._may_be_a_key(target, target in known):
+                keys[link] = target
+                continue
+            for path in filter(os.path.isfile, files.children(target)):  # a shared folder's files
+                if not os.path.islink(path) and self._may_be_a_key(path, path in known):
+                    keys[f"{link}/{os.path.basename(path)}"] = path
+        return keys
 
-    def _may_be_a_key(self, link: str) -> bool:
+    def _may_be_a_key(self, path: str, has_a_keys_name: bool) -> bool:
         """A program is none. Nor is what everyone can read outside a home, such as `/tmp`."""
-        try:
-            mode, target = os.stat(link).st_mode, os.path.realpath(link)
-        except OSError:
+        mode = _mode(path)
+        is_file = stat.S_ISREG(mode)
+        if has_a_keys_name and is_file and mode & stat.S_IWUSR:  # Nix's store has none of these
+            return True
+        if not mode or (is_file and mode & stat.S_IXOTH):
             return False
-        if self.holds_a_home(target) or (stat.S_ISREG(mode) and mode & stat.S_IXOTH):
-            return False
-        return bool(self._in_a_home([target])) or not mode & stat.S_IROTH
+        is_public = mode & stat.S_IROTH and all(_mode(up) & stat.S_IXOTH for up in parents(path))
+        return bool(self._in_a_home([path])) or not is_public
 
     def _of_hermes(self) -> list[str]:
         apart = [path for path in self.hermes_homes if path not in self.homes]
@@ -136,6 +149,13 @@ def real(paths: Iterable[str]) -> list[str]:
 def for_this_system(names: Iterable[str]) -> list[str]:
     """These names, with those under `Library` only on macOS."""
     return [name for name in names if sys.platform == "darwin" or not name.startswith("Library/")]
+
+
+def _mode(path: str) -> int:
+    try:
+        return os.stat(path).st_mode
+    except OSError:
+        return 0
 
 
 def _home_in_passwd() -> list[str]:
