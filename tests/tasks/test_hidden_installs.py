@@ -1,7 +1,9 @@
 """Installs that no reading can see: noticed afterwards, or with `unchecked: block` stopped."""
 
 import json
+import os
 import re
+import signal
 
 import pytest
 
@@ -208,3 +210,48 @@ def test_malware_is_noticed_beside_a_task_that_still_runs(world, host):
     finally:
         world.write("stop", "")
         server.wait()
+
+
+@pytest.mark.parametrize("folder", ["sub", "e2e/a/b"])
+def test_a_routed_install_does_not_excuse_malware_that_was_blocked_before(world, host, folder):
+    plugin = host()
+    world.init("npm", folder)
+    assert verdict(plugin.terminal(f"npm install {BAD}; true")) == "blocked"
+    script = hidden(world, f"cd {folder} && npm install {BAD}")
+    result = plugin.terminal(f"npm install standin-good && {script}")
+    assert verdict(result) == "blocked" and "Remove it" in result["sfw"]["advice"]
+
+
+def test_a_routed_install_that_is_flagged_is_reported_once(world, host):
+    assert verdict(host().terminal("npm install standin-suspect && true")) == "flagged"
+    assert [each["event"] for each in records(world)].count("run") == 1
+
+
+def test_a_package_that_passed_before_it_was_denied_is_noticed(world, host, monkeypatch):
+    plugin = host()
+    world.init("npm", "e2e/a/b")
+    assert verdict(plugin.terminal("npm install standin-good; true")) == "clean"
+    monkeypatch.setenv("HERMES_SFW_DENY_PACKAGES", "standin-good")
+    result = plugin.terminal(hidden(world, "cd e2e/a/b && npm install standin-good"))
+    reasons = {each["kind"]: each["reason"] for each in result["sfw"]["findings"]}
+    assert "deny_packages" in reasons["denied"]
+    assert f"appeared in {world.project}/e2e/a/b " in reasons["unchecked"]
+
+
+def test_a_project_that_holds_the_home_is_searched(world, host):
+    (world.project / ".home").mkdir()
+    world.env["HOME"] = str(world.project / ".home")
+    world.init("npm", "e2e/a/b")
+    assert verdict(host().terminal(hidden(world, f"cd e2e/a/b && npm install {BAD}"))) == "blocked"
+
+
+def test_a_killed_task_hides_no_later_install(world, host):
+    plugin = host()
+    world.write("Makefile", "# npm\ndev:\n\ttouch up; sleep 40\n")
+    task = plugin.start("make dev", cwd=world.project)
+    world.run("until [ -e up ]; do sleep .05; done", timeout=30)
+    os.killpg(task.pid, signal.SIGKILL)
+    task.wait()
+    place = world.tmp / "suite/a"
+    result = plugin.terminal(hidden(world, f"mkdir -p {place} && npm i --prefix {place} {BAD}"))
+    assert verdict(result) == "blocked"

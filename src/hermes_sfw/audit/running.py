@@ -75,9 +75,19 @@ def has_worked_since(profile: Profile, moment: int) -> bool:
 
 
 def directories(profile: Profile) -> list[str]:
-    """Where the runs are that have no record yet."""
-    noted = (files.json_table(files.text(p)) for p in files.children(profile.state("running")))
+    """Where the runs are that are still going."""
+    going = filter(_is_locked, files.children(profile.state("running")))
+    noted = (files.json_table(files.text(path)) for path in going)
     return [str(facts["place"]) for facts in noted if "place" in facts]
+
+
+def _is_locked(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def _remove(path: str) -> None:

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
+from itertools import takewhile
 
 from ..audit import running
+from ..audit.history import installs_in
 from ..audit.ledger import Ledger, Status
+from ..audit.log import TIME_FORMAT
+from ..audit.record import log_of
 from ..ecosystems import ECOSYSTEMS
 from ..ecosystems.model import FactKind
 from ..firewall import discovery
+from ..policy.rules import denying_pattern, denying_version
 from ..profile import Profile
 from ..result import Finding, SFWResult
 from ..runtime.process import Supervision
@@ -37,9 +43,8 @@ def judge_newcomers(
     In a `distant` folder, a package that has passed before is most likely a copy.
     """
     folders = near | distant
-    afar = _unexplained(request.profile, distant, moment)
-    afar = _not_in_the_ledger(request.profile, afar, [Status.PASSED, Status.PRIVATE])
-    newcomers = list(dict.fromkeys([*_unexplained(request.profile, near, moment), *afar]))
+    afar = _without_copies(request, _unexplained(request, distant, moment))
+    newcomers = list(dict.fromkeys([*_unexplained(request, near, moment), *afar]))
     if not newcomers:
         return None
     evidence = Evidence(0, "", Output([each.owner for each in newcomers], [None]), [])
@@ -61,26 +66,32 @@ def judge_newcomers(
     names = ", ".join(str(each.release) for each in newcomers[:_MAX_NAMED])
     reason = f"{len(newcomers)} package(s) were installed outside the firewall: {names}"
     if afar:
-        reason += f". They appeared in {', '.join(sorted(folders)[:3])} while the command ran"
+        new = set(newcomers)
+        holders = sorted(each for each in folders if new.intersection(_arrived([each], moment)))
+        reason += f". They appeared in {', '.join(holders[:3])} while the command ran"
     evidence.findings.insert(0, Finding("unchecked", reason=reason))
     result = judge(request, evidence, redactor(request, job))
     return record_run(request, Plan(job), evidence, result)
 
 
-def _unexplained(profile: Profile, folders: set[str], moment: int) -> list[Sighting]:
+def _arrived(folders: Iterable[str], moment: int) -> list[Sighting]:
     marks = {
         mark: owner
         for folder in folders
         for owner in ECOSYSTEMS
         for mark in owner.installed_since(folder, moment)
     }
-    found = [each for each in arrivals.identified(marks) if not _is_the_users_own(each)]
+    return arrivals.identified(marks)
+
+
+def _unexplained(request: Request, folders: set[str], moment: int) -> list[Sighting]:
+    found = [each for each in _arrived(folders, moment) if not _is_the_users_own(each)]
     if any(each.package.name in each.owner.registry.built_in[:1] for each in found):
         found = [each for each in found if each.package.name not in each.owner.registry.built_in]
-    if running.has_worked_since(profile, moment):
-        return _not_in_the_ledger(profile, found, Status)
+    if running.has_worked_since(request.profile, moment):
+        return _without_copies(request, _not_in_the_log(request.profile, found, moment))
     if not any(has_seen_a_manager(folder, moment) for folder in folders):
-        return _not_in_the_ledger(profile, found, [Status.PASSED, Status.PRIVATE])
+        return _without_copies(request, found)
     return found
 
 
@@ -92,14 +103,31 @@ def _are_all_busy(profile: Profile, folders: set[str]) -> bool:
     )
 
 
-def _not_in_the_ledger(
-    profile: Profile, found: Sequence[Sighting], statuses: Iterable[Status]
-) -> list[Sighting]:
+def _not_in_the_log(profile: Profile, found: Sequence[Sighting], moment: int) -> list[Sighting]:
+    """Without the packages that a run of ours has reported since `moment`."""
+    since = time.strftime(TIME_FORMAT, time.gmtime(moment / 1e9))
+    reported: set[tuple[str, str]] = set()
+    with suppress(OSError):
+        recent = takewhile(lambda r: str(r.get("time")) >= since, log_of(profile).newest_first())
+        reported.update(install[:2] for record in recent for install in installs_in(record))
+    return [each for each in found if (each.package.name, each.release.version) not in reported]
+
+
+def _without_copies(request: Request, found: Sequence[Sighting]) -> list[Sighting]:
+    """Without the packages that an earlier run has accepted, and that are not denied by now."""
     known = {}
     with suppress(OSError):
-        known = Ledger(profile).entries(each.release for each in found)
-    excused = {release for release, entry in known.items() if entry.status in list(statuses)}
-    return [each for each in found if each.release not in excused]
+        known = Ledger(request.profile).entries(each.release for each in found)
+    accepted = {r for r, entry in known.items() if entry.status in (Status.PASSED, Status.PRIVATE)}
+    return [each for each in found if each.release not in accepted or _is_denied(request, each)]
+
+
+def _is_denied(request: Request, sighting: Sighting) -> bool:
+    config, (owner, package) = request.config, sighting
+    return bool(
+        denying_pattern(config, owner, package.name)
+        or denying_version(config, package.name, package.version)
+    )
 
 
 def _is_the_users_own(sighting: Sighting) -> bool:

@@ -25,8 +25,9 @@ def distant_folders(
     It looks below the command's directories, those that the command names and new temporary ones,
     and in the environments that task runners keep.
     """
-    named = [*directories, *_named(command, directories)]
-    starts = [path for path in named if not is_within(profile.user_home, path)]
+    home = profile.user_home
+    starts = [path for path in directories if path != home]
+    starts += (path for path in _named(command, directories) if not is_within(home, path))
     folders: set[str] = set()
     # Runs of ours use the shared places too.
     if not (running.has_worked_since(profile, moment) or running.directories(profile)):
