@@ -106,3 +106,27 @@ def test_the_morning_after_covers_the_backend(world, remote, hermes):
     world.sfw.set_verdict("standin-leaf", "malicious")
     assert "newly blocked: standin-leaf" in cli(world, "recheck").stdout
     assert cli(world, "exposed", "standin-leaf").stdout.startswith("On another backend")
+    assert cli(world, "exposed", "standin-leaf").returncode == 2
+
+
+def test_a_recheck_tells_the_backends_own_projects_from_its_downloads(world, remote, hermes):
+    remote.venv()
+    remote.sfw.add("pypi", "acme-internal")
+    wheel = remote.sfw.package("pypi", "acme-internal").path.rpartition("/")[2]
+    (remote.project / wheel).write_bytes(remote.sfw.archive("pypi", "acme-internal"))
+    builder = 'requires = ["standin-good"]\nbuild-backend = "b"\nbackend-path = ["."]'
+    remote.write("own/pyproject.toml", f"[build-system]\n{builder}\n")
+    copy = f"shutil.copy({str(remote.project / wheel)!r}, folder); return {wheel!r}"
+    remote.write("own/b.py", f"import shutil\ndef build_wheel(folder, *a, **k): {copy}\n")
+    hermes.use_ssh(remote)
+    _, built, mixed = hermes.run(
+        terminal("source .venv/bin/activate"),
+        sfw("pip install ./own"),
+        sfw(f"pip install --force-reinstall ./{wheel} standin-parent"),
+        mode="chat",
+    ).results
+    assert "acme-internal" in built["installed"] and "acme-internal" in mixed["installed"]
+    world.sfw.add("npm", *CONTROL.package[:2], verdict="malicious")
+    world.sfw.set_verdict("standin-leaf", "malicious")
+    assert "newly blocked: standin-leaf" in cli(world, "recheck").stdout
+    assert not any("acme" in request["path"] for request in world.sfw.requests)

@@ -122,7 +122,7 @@ def test_an_unreadable_record_is_never_an_all_clear(use, world):
     log = Path(log_of(world).path)
     log.write_text("x" + log.read_text()[1:])
     assert [kind for kind, *_ in attention(world)] == ["damaged"]
-    assert "1 line(s) of the log cannot be read" in cli(world, "exposed", "standin-good").stdout
+    assert "Lines of the log cannot be read" in cli(world, "exposed", "standin-good").stdout
     code, report = answer(world, "recheck")
     assert code == 2 and "cannot be read" in report["error"]
 
@@ -222,3 +222,22 @@ def test_exposed_gives_no_all_clear_that_it_cannot_back(world):
     assert done.returncode == 2 and "'1.0.0' is a version" in done.stderr
     Path(log_of(world).path).mkdir(parents=True)
     assert cli(world, "exposed", "a").returncode == 2
+
+
+def test_a_blank_line_or_a_second_log_joined_on_is_no_damage(use, world):
+    driver, log = use("npm"), Path(log_of(world).path)
+    driver.add("standin-good")
+    log.write_text(log.read_text() + "\n")
+    driver.add("standin-tool")
+    log.write_text(log.read_text() * 2)
+    assert (attention(world), answer(world, "recheck")[0]) == ([], 0)
+
+
+def test_since_leaves_old_damage_out(use, world):
+    use("npm").add("standin-good")
+    log = Path(log_of(world).path)
+    log.write_text('junk\n{"time": "2020-01-01T00:00:00Z"}\n' + log.read_text())
+    done = cli(world, "recheck")
+    assert done.returncode == 2 and "`--since` a later time" in done.stdout
+    assert cli(world, "recheck", "--since", "1d").returncode == 0
+    assert cli(world, "exposed", "something-else").returncode == 2

@@ -38,7 +38,7 @@ class AuditLog:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.unreadable = 0  # how many lines `records` has had to skip, or found missing
+        self.unreadable = 0  # how often `records` has had to skip a line, or found a gap
 
     def append(self, entry: Mapping[str, Any]) -> str:
         """Add one record and return its hash, or raise OSError and leave the rest as it was."""
@@ -126,8 +126,8 @@ def records_in(block: bytes) -> Iterator[dict[str, Any]]:
 
 
 def has_gap(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> bool:
-    """Whether records were removed from between two neighbours."""
-    return "hash" in earlier and "prev" in later and earlier["hash"] != later["prev"]
+    """Whether records were removed from between two neighbours. A chain may start afresh."""
+    return "hash" in earlier and later.get("prev", _START) not in (_START, earlier["hash"])
 
 
 def _lock(file: int) -> None:

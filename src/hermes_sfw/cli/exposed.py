@@ -37,7 +37,8 @@ def show(options: argparse.Namespace, console: Console) -> int:
         )
     else:
         console.say("\n".join(map(escaped, _lines(found))))
-    return 1 if found.present else 0
+    may_be_unseen = found.unreadable or found.too_large or any(each.remote for each in found.past)
+    return 1 if found.present else 2 if may_be_unseen else 0
 
 
 def _lines(found: Search) -> Iterator[str]:
@@ -49,11 +50,10 @@ def _lines(found: Search) -> Iterator[str]:
         if group:
             yield heading
             yield from map(_line, group)
-    if not found.present:
+    if not (found.present or any(each.remote for each in found.past)):
         yield f"It is not on disk in any of the {found.projects} project(s) that the log knows."
     if found.unreadable:
-        lines = f"{found.unreadable} line(s) of the log cannot be read or are gone"
-        yield f"{lines}, so a project may be missing."
+        yield "Lines of the log cannot be read or are gone, so a project may be missing."
     for directory in found.too_large:
         yield f"{directory} has too many folders to search them all, so a copy may be missing."
     if advice := list(_advice(found)):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..audit.ledger import Release
-from ..pipeline.recheck import Outcome, Progress, recheck
+from ..pipeline.recheck import DAMAGED, Outcome, Progress, recheck
 from ..text.untrusted import escaped
 from .console import Console
 
@@ -72,7 +72,8 @@ def _lines(report: dict[str, Any], program: str) -> Iterator[str]:
     for kind in ("blocked", "flagged"):
         for package in report[kind]:
             news = "newly " if package["new"] else ""
-            yield f"{news}{kind}: {label(package)}, last installed in {package['directory']}"
+            place = package["directory"] or "the terminal's directory"
+            yield f"{news}{kind}: {label(package)}, last installed in {place}"
             yield f"    Run `{program} exposed {shlex.quote(label(package))}`."
     for package in report["removed"]:
         yield f"warning: the registry no longer has {label(package)}, as when it removes malware"
@@ -81,7 +82,10 @@ def _lines(report: dict[str, Any], program: str) -> Iterator[str]:
         yield f"{report['skipped']} package(s) were not asked about: they may be private."
     if report["error"]:
         yield f"This check cannot be trusted: {report['error']}"
-        yield f"Run `{program} doctor --live`, and then try again."
+        if report["error"] == DAMAGED:
+            yield f"`{program} log --verify` names the place. `--since` a later time leaves it out."
+        else:
+            yield f"Run `{program} doctor --live`, and then try again."
     elif not (report["blocked"] or report["flagged"]):
         answered = report["checked"] - len(report["removed"])
         nothing = "The log has no public package to ask about."

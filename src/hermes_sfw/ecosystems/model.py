@@ -400,6 +400,10 @@ class Ecosystem:
         """The packages that the manager's output says were added, or removed."""
         return ()
 
+    def is_from_index(self, package: Package, output: str) -> bool:
+        """Whether the output leaves no sign that a printed package came from a path or a URL."""
+        return not package.facts
+
     def scripts(self, op: Operation, manifest: files.Table) -> list[str]:
         """The shell text that a SCRIPT operation runs, given package.json."""
         return []

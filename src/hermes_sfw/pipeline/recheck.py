@@ -26,6 +26,8 @@ from .exposure import on_disk
 
 Progress = Callable[[int, int], None]  # how many are done, and of how many
 
+DAMAGED = "lines of the log cannot be read or are gone, and may have held installs"
+
 _REGISTRIES = {each.registry.name: each.registry for each in ECOSYSTEMS if each.registry.name}
 _STATUSES = {"blocked": Status.BLOCKED, "flagged": Status.FLAGGED}
 _SECONDS_EACH = 0.5  # that a long list may take beyond `timeout`
@@ -41,7 +43,7 @@ class Outcome:
     new: list[Release] = field(default_factory=list)  # those that were not known to be so bad
     removed: list[Release] = field(default_factory=list)
     doubt: str = ""  # why the check cannot be trusted
-    unreadable: int = 0  # lines of the log
+    is_damaged: bool = False  # the log
     failures: list[Finding] = field(default_factory=list)  # to lock, log or alert
 
 
@@ -54,9 +56,8 @@ def recheck(config: SFWConfig, profile: Profile, since: str, progress: Progress)
     elif outcome.installs:
         _read(_ask(list(outcome.installs), found.binary, config, profile, progress), outcome)
     _remember(outcome, profile)
-    if outcome.unreadable and not outcome.doubt:
-        lines = f"{outcome.unreadable} line(s) of the log cannot be read or are gone"
-        outcome.doubt = f"{lines}, and may hold installs"
+    if outcome.is_damaged and not outcome.doubt:
+        outcome.doubt = DAMAGED
     _record(outcome, config, profile)
     return outcome
 
@@ -64,7 +65,10 @@ def recheck(config: SFWConfig, profile: Profile, since: str, progress: Progress)
 def _history(profile: Profile, since: str) -> Outcome:
     log, public, others = record.log_of(profile), {}, set()
     for entry in log.records():
-        for install in installs_in(entry) if str(entry.get("time")) >= since else ():
+        if str(entry.get("time")) < since:
+            log.unreadable = 0  # what came before it is not asked for
+            continue
+        for install in installs_in(entry):
             registry = _REGISTRIES.get(install.registry)
             name = registry.normalise(install.name) if registry else install.name
             release = Release(install.registry, name, install.version)
@@ -72,7 +76,7 @@ def _history(profile: Profile, since: str) -> Outcome:
                 public[release] = install
             elif install.source != "local":
                 others.add(release)
-    return Outcome(public, len(others - set(public)), unreadable=log.unreadable)
+    return Outcome(public, len(others - set(public)), is_damaged=bool(log.unreadable))
 
 
 def _question(release: Release) -> Question:

@@ -85,8 +85,10 @@ def remote_evidence(plan: Plan, ran: RemoteRun, saw_all_output: bool) -> Evidenc
     output.report.faults.update(start.faults_in_ending(ending, output))
     evidence = Evidence(*ending, output, plan.all_facts())
     evidence.arrived = evidence.used = arrivals.arrived((), output, complete=not ran.exit_code)
-    if output.report.fetched >= len(evidence.arrived):  # so sfw has seen their names already
-        evidence.sources = {each.release: origins.PUBLIC for each in evidence.arrived}
+    text = output.text
+    from_index = [each for each in evidence.arrived if each.owner.is_from_index(each.package, text)]
+    if output.report.fetched >= len(from_index):  # so sfw has seen their names already
+        evidence.sources = {each.release: origins.PUBLIC for each in from_index}
     evidence.findings.append(_REMOTE_LIMITS)
     if not (saw_all_output or output.report.spoke or output.report.blocked):
         reason = "sfw's output was not seen, so it was not judged"

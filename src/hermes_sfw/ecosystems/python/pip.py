@@ -50,6 +50,7 @@ _INERT = (
     "cache check completion config debug freeze hash help index inspect list search show".split()
 )
 _DONE = re.compile(r"^ *Successfully (installed|downloaded|uninstalled) (.+)", re.M)
+_COLLECTED = re.compile(r"^Collecting ([\w.-]++)(?![+:]|(?:\[[^]]*\])? ?@)", re.M)
 _ARCHIVE = re.compile(r"([\w.-]+?)-(\d[^-]*)(?:(?:-[^-]+){3,4}\.whl|\.tar\.gz)")
 _SAVED = re.compile(r"^Saved .*?([\w.]+)-(\d[^-/\s]*)(?:-\S+\.whl|\.tar\.gz)\s*$", re.M)
 
@@ -208,6 +209,10 @@ class Pip(PythonEcosystem):
         if not removed:
             for name, version in _SAVED.findall(output):
                 yield Package(normalise(name), version)
+
+    def is_from_index(self, package: Package, output: str) -> bool:
+        """pip names all that it installs in one line, but "collects" by name only from an index."""
+        return package.name in map(normalise, _COLLECTED.findall(output))
 
 
 def _isolated(op: Operation) -> str:
