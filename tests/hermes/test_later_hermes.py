@@ -215,8 +215,10 @@ def test_the_plugin_host_delivers_verdicts_in_the_terminals_directory(world, iso
     assert_nothing_got_past(world)
 
 
-def test_the_plugin_host_lets_nothing_past_hermess_approvals(world, isolated):
+@pytest.mark.parametrize("inherited", [{}, {"HERMES_INTERACTIVE": "1"}])
+def test_the_plugin_host_lets_nothing_past_hermess_approvals(world, isolated, inherited):
     world.init("npm")
+    world.env |= inherited  # the host has it if it starts after the chat has set it
     isolated.configure({"approvals": {"deny": ["npm install standin-leaf*"]}})
     flagged, denied, compound = isolated.run(
         sfw("npm install 'DROP TABLE users'"),

@@ -10,21 +10,22 @@ from .session import Session
 def require(command: str, session: Session) -> None:
     """Raise Refusal unless Hermes approves of the command. The user may be asked."""
     try:
-        approval = compat.ask_approval(command, session.config)
+        # The plugin host has no user to ask, so Hermes would make up the answer.
         unasked = compat.concerns(command).warnings if compat.is_plugin_host() else ()
+        approval = None if unasked else compat.ask_approval(command, session.config)
     except Exception as error:
         raise Refusal(
             f"Hermes's approval system is unavailable ({error!r:.200}), so nothing was run."
             " Ask the user to run `hermes sfw doctor`."
         ) from None
-    if not approval.given:
-        raise Refusal(f"approval was not given: {approval.message}")
-    if unasked:
+    if approval is None:
         raise Refusal(
             f"this command needs the user's approval ({unasked[0]}), and under"
             " `plugins.isolation: host` the plugin cannot ask for it. Run the install as a plain"
             " command of its own, or ask the user to set `plugins.isolation: in_process`."
         )
+    if not approval.given:
+        raise Refusal(f"approval was not given: {approval.message}")
 
 
 def carry_over(original: str, routed: str, directory: str | None, session: Session) -> None:
