@@ -15,7 +15,15 @@ def test_only_a_run_on_the_same_folder_waits_and_only_for_as_long(tmp_path):
     with turns.taken([project, link], notebook, IMPATIENT):
         with turns.taken([f"{project}-2"], notebook, IMPATIENT):
             pass
-        with pytest.raises(Refusal, match="stopped it while it waited for another install in /"):
+        with pytest.raises(Refusal, match="stopped it while it waited for another install"):
             turns.taken([link], notebook, IMPATIENT).__enter__()
     with turns.taken([link], notebook, IMPATIENT):
         pass
+
+
+def test_the_wait_ends(tmp_path, monkeypatch):
+    monkeypatch.setattr(turns, "PATIENCE", 0.1)
+    notebook, tries = str(tmp_path), []
+    patient = Supervision(stop=lambda: tries.append("taken"))
+    with turns.taken(["/a"], notebook, IMPATIENT), turns.taken(["/a"], notebook, patient):
+        assert tries

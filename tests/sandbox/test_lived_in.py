@@ -3,15 +3,14 @@
 import itertools
 import shutil
 import sys
-import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
 from tests.sandbox.conftest import KEY, ends_well, reasons
+from tests.support import tools
 
 # Each link, with its target and the key there. All are relative to the home.
 LINKS = {
@@ -172,7 +171,8 @@ def test_uv_commands_that_start_together_in_one_project_take_turns(world, machin
     ends_well(machine, "uv add standin-tool")
     shutil.rmtree(world.project / ".venv")
     # uv holds its lock on the project while it asks Python about itself.
-    slow = f'mkdir busy || touch together; sleep 1; rmdir busy; exec {sys.executable} "$@"'
+    busy = "mkdir busy || touch together; sleep 1; rmdir busy"
+    slow = f'[ -e .venv/pyvenv.cfg ] || {{ {busy}; }}; exec {sys.executable} "$@"'
     world.env["UV_PYTHON"] = str(world.write("slow-python", f"#!/bin/sh\n{slow}\n", True))
     with ThreadPoolExecutor() as pool:
         results = list(pool.map(lambda _: machine.install("uv sync", sandbox=mode), range(3)))
@@ -199,14 +199,21 @@ def test_linked_keys_with_careless_modes(world, machine, mode):
     assert machine.tries(attempts, sandbox=mode)[1] == (attempts if mode == "off" else [])
 
 
-def test_only_the_private_files_of_a_linked_shared_folder_are_hidden(world, machine):
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
-        Path(folder).chmod(0o755)
-        world.write(f"{folder}/private", KEY).chmod(0o600)
-        world.write(f"{folder}/public", KEY).chmod(0o644)
-        link(world, ".ssh/keys", folder)
-        attempts = [f"grep -q {KEY} {folder}/{name}" for name in ("public", "private")]
-        assert machine.tries(attempts)[1] == attempts[:1]
+def test_two_uv_commands_in_one_pipe_do_not_wait_for_each_other(world, machine):
+    world.init("pypi")
+    ends_well(machine, "uv add standin-good")
+    run = f"{sys.executable} {tools.REPO}/src/hermes_sfw/__main__.py exec uv"
+    export = f"(sleep 2; {run} export --no-hashes --no-emit-project)"
+    assert world.run(f"{export} | {run} add --dev -r -", timeout=60).returncode == 0
+
+
+def test_a_linked_shared_folder_stays_usable(world, machine):
+    shared = world.write(world.root / "team/cache/private", "").parent
+    (shared / "private").chmod(0o600)
+    shared.parent.chmod(0o750)
+    link(world, ".kube/cache", shared)
+    attempts = [f"touch {shared}/new"]
+    assert machine.tries(attempts)[1] == attempts
 
 
 def test_a_project_that_holds_a_start_up_file_is_named_in_the_advice(world, machine):

@@ -232,9 +232,12 @@ class Uv(PythonEcosystem):
         return [*super().destinations(op, machine), *filter(os.path.isdir, environments)]
 
     def locked_through_tmp(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The outermost project, since the members of a workspace share one environment."""
-        projects = files.upwards(self._folder(op, machine), "pyproject.toml")
-        return map(os.path.dirname, projects[-1:]) if self._in_project(op) else ()
+        """The lock keeps two runs from making one environment, which a workspace shares."""
+        environments = (machine.path(p, op.directory) for p in self._environments(op, machine))
+        if not self._in_project(op) or any(map(installed.is_environment, environments)):
+            return ()
+        outermost = files.upwards(self._folder(op, machine), "pyproject.toml")[-1:]
+        return map(os.path.dirname, outermost)
 
     def stored(self, op: Operation, machine: Machine) -> set[str]:
         if op.kind is not Kind.RUNNER:

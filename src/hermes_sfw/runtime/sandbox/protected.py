@@ -79,28 +79,21 @@ class Protected:
         of_hermes = [f"{home}/{name}" for home in self.hermes_homes for name in places.HERMES_KEYS]
         links = [*_links_in(stores), *filter(os.path.islink, of_hermes)]
         known = {*self.decoyed(), *real(of_hermes)}
-        keys = {}
-        for link in links:
-            target = os.path.realpath(link)
-            if self.holds_a_home(target):
-                continue
-            if self._may_be_a_key(target, target in known):
-                keys[link] = target
-                continue
-            for path in filter(os.path.isfile, files.children(target)):  # a shared folder's files
-                if not os.path.islink(path) and self._may_be_a_key(path, path in known):
-                    keys[f"{link}/{os.path.basename(path)}"] = path
-        return keys
+        targets = {link: os.path.realpath(link) for link in links}
+        return {link: to for link, to in targets.items() if self._may_be_a_key(to, to in known)}
 
     def _may_be_a_key(self, path: str, has_a_keys_name: bool) -> bool:
         """A program is none. Nor is what everyone can read outside a home, such as `/tmp`."""
         mode = _mode(path)
-        is_file = stat.S_ISREG(mode)
-        if has_a_keys_name and is_file and mode & stat.S_IWUSR:  # Nix's store has none of these
-            return True
-        if not mode or (is_file and mode & stat.S_IXOTH):
+        if not mode or self.holds_a_home(path):
             return False
-        is_public = mode & stat.S_IROTH and all(_mode(up) & stat.S_IXOTH for up in parents(path))
+        is_public = mode & stat.S_IROTH
+        if stat.S_ISREG(mode):
+            if has_a_keys_name and mode & stat.S_IWUSR:  # what Nix keeps is read-only, and public
+                return True
+            if mode & stat.S_IXOTH:
+                return False
+            is_public = is_public and all(_mode(above) & stat.S_IXOTH for above in parents(path))
         return bool(self._in_a_home([path])) or not is_public
 
     def _of_hermes(self) -> list[str]:
