@@ -223,8 +223,10 @@ def test_a_routed_install_does_not_excuse_malware_that_was_blocked_before(world,
 
 
 def test_a_routed_install_that_is_flagged_is_reported_once(world, host):
-    assert verdict(host().terminal("npm install standin-suspect && true")) == "flagged"
-    assert [each["event"] for each in records(world)].count("run") == 1
+    plugin = host()
+    assert verdict(plugin.terminal("npm install standin-suspect && true")) == "flagged"
+    assert verdict(plugin.terminal("chmod -R u+w node_modules && npm i standin-good")) == "flagged"
+    assert [each["event"] for each in records(world)].count("run") == 2
 
 
 def test_a_package_that_passed_before_it_was_denied_is_noticed(world, host, monkeypatch):
@@ -254,4 +256,11 @@ def test_a_killed_task_hides_no_later_install(world, host):
     task.wait()
     place = world.tmp / "suite/a"
     result = plugin.terminal(hidden(world, f"mkdir -p {place} && npm i --prefix {place} {BAD}"))
+    assert verdict(result) == "blocked"
+
+
+def test_a_routed_install_does_not_excuse_its_namesake_in_another_registry(world, host):
+    world.sfw.add("npm", "twin")
+    world.sfw.add("pypi", "twin", verdict="malicious")
+    result = host().terminal(f"npm install twin && {hidden(world, 'pip install twin')}")
     assert verdict(result) == "blocked"

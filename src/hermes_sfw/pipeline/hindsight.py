@@ -9,9 +9,9 @@ from contextlib import ExitStack, suppress
 from itertools import takewhile
 
 from ..audit import running
-from ..audit.history import installs_in
 from ..audit.ledger import Ledger, Status
 from ..audit.log import TIME_FORMAT
+from ..audit.query import listed
 from ..audit.record import log_of
 from ..ecosystems import ECOSYSTEMS
 from ..ecosystems.model import FactKind
@@ -43,7 +43,7 @@ def judge_newcomers(
     In a `distant` folder, a package that has passed before is most likely a copy.
     """
     folders = near | distant
-    afar = _without_copies(request, _unexplained(request, distant, moment))
+    afar = _not_accepted_before(request, _unexplained(request, distant, moment))
     newcomers = list(dict.fromkeys([*_unexplained(request, near, moment), *afar]))
     if not newcomers:
         return None
@@ -89,9 +89,9 @@ def _unexplained(request: Request, folders: set[str], moment: int) -> list[Sight
     if any(each.package.name in each.owner.registry.built_in[:1] for each in found):
         found = [each for each in found if each.package.name not in each.owner.registry.built_in]
     if running.has_worked_since(request.profile, moment):
-        return _without_copies(request, _not_in_the_log(request.profile, found, moment))
+        return _not_accepted_before(request, _not_in_the_log(request.profile, found, moment))
     if not any(has_seen_a_manager(folder, moment) for folder in folders):
-        return _without_copies(request, found)
+        return _not_accepted_before(request, found)
     return found
 
 
@@ -106,14 +106,16 @@ def _are_all_busy(profile: Profile, folders: set[str]) -> bool:
 def _not_in_the_log(profile: Profile, found: Sequence[Sighting], moment: int) -> list[Sighting]:
     """Without the packages that a run of ours has reported since `moment`."""
     since = time.strftime(TIME_FORMAT, time.gmtime(moment / 1e9))
-    reported: set[tuple[str, str]] = set()
+    reported: set[tuple[str, ...]] = set()
     with suppress(OSError):
         recent = takewhile(lambda r: str(r.get("time")) >= since, log_of(profile).newest_first())
-        reported.update(install[:2] for record in recent for install in installs_in(record))
-    return [each for each in found if (each.package.name, each.release.version) not in reported]
+        for package in (each for record in recent for each in listed(record, "packages")):
+            if package.get("status") != "blocked":  # then it never reached the disk
+                reported.add(tuple(str(package.get(k)) for k in ("ecosystem", "name", "version")))
+    return [each for each in found if each.release._replace(name=each.package.name) not in reported]
 
 
-def _without_copies(request: Request, found: Sequence[Sighting]) -> list[Sighting]:
+def _not_accepted_before(request: Request, found: Sequence[Sighting]) -> list[Sighting]:
     """Without the packages that an earlier run has accepted, and that are not denied by now."""
     known = {}
     with suppress(OSError):
