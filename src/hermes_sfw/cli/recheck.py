@@ -83,7 +83,8 @@ def _lines(report: dict[str, Any], program: str) -> Iterator[str]:
     if report["error"]:
         yield f"This check cannot be trusted: {report['error']}"
         if report["error"] == DAMAGED:
-            yield f"`{program} log --verify` names the place. `--since` a later time leaves it out."
+            yield f"`{program} log --verify` names the place."
+            yield "To leave it out, give `--since` a later time than the next record's."
         else:
             yield f"Run `{program} doctor --live`, and then try again."
     elif not (report["blocked"] or report["flagged"]):

@@ -400,8 +400,8 @@ class Ecosystem:
         """The packages that the manager's output says were added, or removed."""
         return ()
 
-    def is_from_index(self, package: Package, output: str) -> bool:
-        """Whether the output leaves no sign that a printed package came from a path or a URL."""
+    def is_from_index(self, package: Package, output: str, targets: Sequence[str]) -> bool:
+        """Whether nothing suggests that a printed package came from a path or another source."""
         return not package.facts
 
     def scripts(self, op: Operation, manifest: files.Table) -> list[str]:

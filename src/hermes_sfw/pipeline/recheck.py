@@ -64,9 +64,10 @@ def recheck(config: SFWConfig, profile: Profile, since: str, progress: Progress)
 
 def _history(profile: Profile, since: str) -> Outcome:
     log, public, others = record.log_of(profile), {}, set()
+    old_damage = 0  # what lies before `since`
     for entry in log.records():
         if str(entry.get("time")) < since:
-            log.unreadable = 0  # what came before it is not asked for
+            old_damage = log.unreadable
             continue
         for install in installs_in(entry):
             registry = _REGISTRIES.get(install.registry)
@@ -76,7 +77,7 @@ def _history(profile: Profile, since: str) -> Outcome:
                 public[release] = install
             elif install.source != "local":
                 others.add(release)
-    return Outcome(public, len(others - set(public)), is_damaged=bool(log.unreadable))
+    return Outcome(public, len(others - set(public)), is_damaged=log.unreadable > old_damage)
 
 
 def _question(release: Release) -> Question:

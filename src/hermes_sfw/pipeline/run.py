@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
+from ..audit.ledger import Release
 from ..config import SFWConfig
 from ..ecosystems.model import FactKind, Invocation
 from ..firewall.echo import Echo
@@ -85,15 +86,24 @@ def remote_evidence(plan: Plan, ran: RemoteRun, saw_all_output: bool) -> Evidenc
     output.report.faults.update(start.faults_in_ending(ending, output))
     evidence = Evidence(*ending, output, plan.all_facts())
     evidence.arrived = evidence.used = arrivals.arrived((), output, complete=not ran.exit_code)
-    text = output.text
-    from_index = [each for each in evidence.arrived if each.owner.is_from_index(each.package, text)]
-    if output.report.fetched >= len(from_index):  # so sfw has seen their names already
-        evidence.sources = {each.release: origins.PUBLIC for each in from_index}
+    evidence.sources = dict.fromkeys(_seen_by_sfw(plan, evidence), origins.PUBLIC)
     evidence.findings.append(_REMOTE_LIMITS)
     if not (saw_all_output or output.report.spoke or output.report.blocked):
         reason = "sfw's output was not seen, so it was not judged"
         evidence.findings.append(Finding("unchecked", reason=reason))
     return evidence
+
+
+def _seen_by_sfw(plan: Plan, evidence: Evidence) -> list[Release]:
+    """What came from the default index, if sfw counted enough downloads for all of that."""
+    text = evidence.output.text
+    targets = [target for task in plan.job.tasks for target in task.op.targets]
+    from_index = [
+        each.release
+        for each in evidence.arrived
+        if each.owner.is_from_index(each.package, text, targets)
+    ]
+    return from_index if evidence.output.report.fetched >= len(from_index) else []
 
 
 def _local_download(

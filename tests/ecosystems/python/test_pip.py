@@ -2,6 +2,8 @@
 
 import pytest
 
+from hermes_sfw.ecosystems import recognise
+from hermes_sfw.ecosystems.model import Package
 from tests.ecosystems.reading import command_facts, parsed
 
 
@@ -40,3 +42,19 @@ def test_parse(command, expected):
 )
 def test_command_facts(command, expected):
     assert command_facts(command) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "is_from_index"),
+    [
+        ("pip install a", "", True),
+        ("pip install -r r.txt", "Processing ./own\nCollecting A[b]>=1 (from own)\n", True),
+        ("pip install -r r.txt", "Obtaining file:///a\nCollecting b\n", False),
+        ("pip install -r r.txt", "Collecting a@ git+https://git.example/a\n", False),
+        ("pip install ./a", "", False),
+        ("pip install a", "Looking in indexes: https://corp.example\nCollecting a\n", False),
+    ],
+)
+def test_what_the_output_tells_of_a_packages_source(command, output, is_from_index):
+    op = recognise(command.split())
+    assert op.ecosystem.is_from_index(Package("a", "1"), output, op.targets) is is_from_index

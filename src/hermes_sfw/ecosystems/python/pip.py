@@ -51,6 +51,7 @@ _INERT = (
 )
 _DONE = re.compile(r"^ *Successfully (installed|downloaded|uninstalled) (.+)", re.M)
 _COLLECTED = re.compile(r"^Collecting ([\w.-]++)(?![+:]|(?:\[[^]]*\])? ?@)", re.M)
+_PATH_OR_URL = re.compile(r"^(?:Processing |Obtaining |Collecting .*://)", re.M)
 _ARCHIVE = re.compile(r"([\w.-]+?)-(\d[^-]*)(?:(?:-[^-]+){3,4}\.whl|\.tar\.gz)")
 _SAVED = re.compile(r"^Saved .*?([\w.]+)-(\d[^-/\s]*)(?:-\S+\.whl|\.tar\.gz)\s*$", re.M)
 
@@ -210,9 +211,13 @@ class Pip(PythonEcosystem):
             for name, version in _SAVED.findall(output):
                 yield Package(normalise(name), version)
 
-    def is_from_index(self, package: Package, output: str) -> bool:
+    def is_from_index(self, package: Package, output: str, targets: Sequence[str]) -> bool:
         """pip names all that it installs in one line, but "collects" by name only from an index."""
-        return package.name in map(normalise, _COLLECTED.findall(output))
+        if "Looking in " in output:  # it was given other indexes or links
+            return False
+        if _PATH_OR_URL.search(output) or any(is_path(each) or "://" in each for each in targets):
+            return package.name in map(normalise, _COLLECTED.findall(output))
+        return True  # even if the output was cut short
 
 
 def _isolated(op: Operation) -> str:
