@@ -3,6 +3,7 @@
 Usage: python benchmarks/evidence.py
 """
 
+import itertools
 import json
 import os
 import shutil
@@ -22,7 +23,7 @@ from tests.standin.catalogue import Package  # noqa: E402
 from tests.support import canned, network  # noqa: E402
 from tests.support.world import World  # noqa: E402
 
-DOWNLOAD_MB, DOWNLOADS, STORED, ROUNDS = 200, 15, 1000, 5
+DOWNLOAD_MB, DOWNLOADS_PER_ORDER, STORED, ROUNDS = 200, 4, 1000, 5
 
 
 @contextmanager
@@ -48,7 +49,7 @@ def install(command, verdicts=("clean",), **settings):
 
 
 def large_download():
-    """`pip download` of one wheel, with no cache, in turn with and without the plugin."""
+    """`pip download` of one wheel, with no cache, with and without the plugin in every order."""
     with new_world() as world:
         world.sfw.add("pypi", "standin-large", padding=DOWNLOAD_MB * 1_000_000)
         command = "pip download --no-cache-dir --progress-bar off --dest got standin-large"
@@ -57,17 +58,23 @@ def large_download():
             "relayed": lambda: install(command, sandbox="off"),
             "contained": lambda: install(command),
         }
-        times = {name: [] for name in ways}
-        for _ in range(DOWNLOADS):
-            for name, way in ways.items():
+        rounds = []
+        for order in list(itertools.permutations(ways)) * DOWNLOADS_PER_ORDER:
+            times = {}
+            for name in order:
                 shutil.rmtree("got", ignore_errors=True)
-                times[name].append(seconds(way))
-    bare, relayed, contained = (statistics.median(each) for each in times.values())
-    print(
-        f"{DOWNLOAD_MB} MB: bare {bare:.2f} s; with the relay {relayed / bare - 1:+.1%};", end=" "
-    )
-    print(f"with the sandbox too {contained / bare - 1:+.1%}")
-    return max(relayed, contained) <= 1.1 * bare
+                times[name] = seconds(ways[name])
+            rounds.append(times)
+    bare = statistics.median(times["bare"] for times in rounds)
+    print(f"{DOWNLOAD_MB} MB, {len(rounds)} rounds: bare {bare:.2f} s")
+    medians = []
+    for name in ("relayed", "contained"):
+        # The machine's speed drifts, so each time is compared with the bare one of its own round.
+        added = [times[name] / times["bare"] - 1 for times in rounds]
+        low, median, high = statistics.quantiles(added)
+        print(f"  {name}: {median:+.1%} (the middle half: {low:+.1%} to {high:+.1%})")
+        medians.append(median)
+    return max(medians) <= 0.1
 
 
 def many_questions():
