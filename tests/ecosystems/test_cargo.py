@@ -18,6 +18,9 @@ from tests.ecosystems.reading import command_facts, parsed
         ("cargo binstall a", ("UNCOVERED", "binstall", ["a"], {})),
         ("cargo build --offline", None),
         ("cargo add a --help", None),
+        ("cargo test --help", None),
+        ("cargo xtask --help", ("IMPLICIT", "xtask", [], {})),
+        ("cargo xtask --list", ("IMPLICIT", "xtask", [], {})),
         ("cargo fmt", None),
     ],
 )

@@ -46,6 +46,10 @@ _INERT = """
     audit clean config fmt help init locate-project login logout new owner pkgid read-manifest
     report search sort verify-project version yank
 """.split()
+# These answer `--help` themselves. An alias may first build the program that answers it.
+_BUILDS = """
+    b bench build c check clippy d doc fix metadata package publish run rustc rustdoc t test tree
+""".split()
 _PRINTED = re.compile(
     r"^ +(?:Downloaded|Adding|Compiling|(?:Installed|Ignored) package|Updating|Downgrading)"
     r" `?([\w-]+) (?:v(\S+) -> )?v([\w.+-]+)(?![\w.+-]| \(/| to )(?: \((registry [^)]+|\w+://[^)]+)\))?",
@@ -248,6 +252,8 @@ def _printed_crate(name: str, version: str, source: str) -> Package:
 
 def _only_asks_for_help(op: Operation) -> bool:
     """After `--` or a second operand, `--help` may be meant for the program that is built."""
+    if op.verb not in (*_INSTALLS, *_BUILDS, "binstall"):
+        return False
     asks = op.arguments.has("-h", "--help", "-V", "--list") or op.argv[-1] == "--version"
     return asks and "--" not in op.argv and len(op.arguments.operands) < 2
 

@@ -30,6 +30,7 @@ from .spec import source_facts
 _NAME_PACKAGES = ("add", "install", "update", "upgrade")
 _REMOVE = ("remove", "uninstall")
 _OTHER_INSTALLS = ("build", "lock", "sync", UNKNOWN_VERB)
+_VERBS = (*_NAME_PACKAGES, *_REMOVE, *_OTHER_INSTALLS, "publish", "run")
 _TABLES_OF_PACKAGES = ("dependencies", "dev-dependencies", "packages", "dev-packages")
 
 
@@ -48,7 +49,9 @@ class ProjectManager(PythonEcosystem):
         arguments = self.grammar.read(argv, head, 2 if first == "run" else None)
         pair = "/".join(arguments.operands[:2])
         is_inert = not first or first in self.inert_verbs or pair in self.inert_verbs
-        if is_inert or arguments.has("-h", "--help", "--version"):
+        # After any other word, `--help` may be meant for a script or a plugin that installs first.
+        own = arguments if first in _VERBS else self.grammar.read(argv, head, 1)
+        if is_inert or own.has("-h", "--help", "--version"):
             return None
         directory = arguments.last(*self.directory_options)
         op = Operation(self, Kind.INSTALL, program, first, argv, head, arguments, (), directory)
