@@ -10,10 +10,10 @@ from ..ecosystems.launch import launched, plain_name, python_run
 from ..ecosystems.model import Kind
 from ..ecosystems.tasks import as_task
 from ..shell.call import ELSEWHERE, Call
-from ..shell.carriers import CARRIERS, LOOSE_CARRIERS
+from ..shell.carriers import CARRIERS, CONTAINER_TOOLS, LOOSE_CARRIERS
 from ..shell.syntax import HOLE, UNKNOWN, ShellSyntaxError, Source, Word
 from ..shell.walk import STARTERS, Walker
-from . import wrappers
+from . import images, wrappers
 from .guesses import DOWNLOADS, possible_downloads
 from .names import MANAGERS, manager_phrases, may_install, python_may_install
 from .operations import LOOK_AT_FILES, Operations
@@ -70,8 +70,18 @@ class Scan(Walker):
         """Look behind a prefix of ours, and skip a remote command that cannot be an install."""
         if self._routed and (length := self._routed(call.argv)):
             self.carry(call._replace(role=ROUTED), length)
-        elif call.name not in _REMOTE or may_install(self._with_input(call)):
+            return
+        if call.name in CONTAINER_TOOLS:
+            self._image_build(call)
+        if call.name not in _REMOTE or may_install(self._with_input(call)):
             super().enter(call)
+
+    def _image_build(self, call: Call) -> None:
+        """Walk what a Dockerfile runs. Another machine's Dockerfile cannot be read."""
+        if all(link.role != ELSEWHERE for link in call.chain()):
+            for step in images.build_steps(call, self.values):
+                if may_install(step):
+                    self.child(Source(step), call._replace(role=ELSEWHERE))
 
     def _with_input(self, call: Call) -> str:
         """Its arguments and its standard input, as one text."""

@@ -11,6 +11,7 @@ from .call import BUILTIN, ELSEWHERE, PLAIN, PRIVILEGED
 
 _ASSIGNMENT = re.compile(r"[\w.-]++=")
 SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "ash", "fish"})
+CONTAINER_TOOLS = ("docker", "docker-compose", "podman", "podman-compose", "nerdctl", "buildah")
 
 
 class Carrier(NamedTuple):
@@ -101,10 +102,7 @@ CARRIERS: Mapping[str, Carrier] = MappingProxyType(
 # argument with blanks in it is shell text.
 LOOSE_CARRIERS: Mapping[str, Carrier] = MappingProxyType(
     {
-        **dict.fromkeys(
-            ("docker", "podman", "nerdctl", "docker-compose", "kubectl"),
-            Carrier(verbs="run exec", role=ELSEWHERE),
-        ),
+        **dict.fromkeys((*CONTAINER_TOOLS, "kubectl"), Carrier(verbs="run exec", role=ELSEWHERE)),
         **dict.fromkeys(
             ("sshpass", "vagrant", "limactl", "multipass", "lxc", "distrobox", "devcontainer"),
             Carrier(joins=True, role=ELSEWHERE),
