@@ -1,5 +1,6 @@
 """The fixtures and markers of all tests. CONTRIBUTING.md says what makes a test `slow`."""
 
+import gc
 import os
 import re
 import shlex
@@ -51,6 +52,7 @@ PROGRAMS = {
 
 
 def pytest_configure(config):
+    gc.set_threshold(50_000)  # by default, it keeps searching all that pytest has collected
     # A shell starts a background job with Ctrl-C ignored, and every child would inherit that.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -13,6 +13,7 @@ import pytest
 from hermes_sfw.audit import log as audit
 from hermes_sfw.audit.log import AuditLog
 from tests.support import tools
+from tests.support.volume import volume
 
 FORMAT_1 = Path(__file__).parents[1].joinpath("data") / "audit-format-1.jsonl"
 
@@ -109,14 +110,15 @@ def test_unreadable_lines_hide_no_other_record(log, path):
 
 
 def test_eight_writers_lose_nothing(path):
-    code = "sys.stdin.read()\nfor n in range(1000): log.append({'number': [os.getpid(), n]})"
+    count = volume(1000)
+    code = f"sys.stdin.read()\nfor n in range({count}): log.append(dict(number=[os.getpid(), n]))"
     writers = [writer(path, code, stdin=subprocess.PIPE) for _ in range(8)]
     for each in writers:
         each.stdin.close()
     assert [each.wait() for each in writers] == [0] * 8
     log = AuditLog(str(path))
-    assert sorted(numbers(log)) == sorted([w.pid, n] for w in writers for n in range(1000))
-    assert log.verify()[::2] == (8000, "")
+    assert sorted(numbers(log)) == sorted([w.pid, n] for w in writers for n in range(count))
+    assert log.verify()[::2] == (8 * count, "")
 
 
 def test_a_write_cut_off_at_any_byte_costs_at_most_that_record(log, path):

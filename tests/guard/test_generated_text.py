@@ -7,8 +7,9 @@ import pytest
 
 from tests.guard.labelled import KINDS, check_invariants, commands
 from tests.shell.scripts import Scripts
+from tests.support.volume import volume
 
-ROUNDS = int(os.environ.get("GENERATED_ROUNDS", 500))
+ROUNDS = int(os.environ.get("GENERATED_ROUNDS", volume(500)))
 WORDS = (
     *("echo", "ls", "cat", "tee", "cd", "sub", "x", "a=b", "a=npm", "$a", "${a}", '"$a"', "-c"),
     *("npm ci", "npm run setup", "n\\pm i", '"n"pm i', "yarn", "pip3.9 install x", "'npm ci'"),

@@ -9,6 +9,7 @@ import pytest
 from hermes_sfw.firewall.echo import Echo
 from hermes_sfw.firewall.report import Report
 from hermes_sfw.runtime.output import Stream
+from tests.support.volume import volume
 
 
 def test_where_the_pieces_break_makes_no_difference():
@@ -16,7 +17,7 @@ def test_where_the_pieces_break_makes_no_difference():
         "é\r\x1b[31m🔴 blocked one\x1b[0m\r\n - blocked npm package: name: two; version: 2\n"
         "...Socket Firewall encountered an unexpected error\nblocked: three"
     ).encode()
-    for seed in range(200):
+    for seed in range(volume(200)):
         cuts = sorted(random.Random(seed).sample(range(len(data)), 12))
         report = Report()
         stream = Stream(report.read)

@@ -12,8 +12,9 @@ from hermes_sfw.config import SFWConfig
 from hermes_sfw.guard.decision import Rules, Situation, decide
 from hermes_sfw.shell.edit import insert
 from tests.shell.scripts import Scripts
+from tests.support.volume import volume
 
-SCRIPTS = int(os.environ.get("ORACLE_SCRIPTS", 50))
+SCRIPTS = int(os.environ.get("ORACLE_SCRIPTS", volume(50)))
 STUB = """#!/bin/sh
 line="${ROUTED:-raw} ${0##*/}"
 for word; do line="$line <$word>"; done

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import lru_cache
 from typing import NamedTuple
 
 NO_BINARY = "Failed to prepare firewall binary"
@@ -166,11 +167,12 @@ class Watch:
         return self._early | seen(self._latest_text)
 
 
-def seen(text: str) -> set[str]:
+@lru_cache(maxsize=4)  # the end of each stream is asked about several times
+def seen(text: str) -> frozenset[str]:
     """The names of the symptoms that this output shows."""
-    return {
+    return frozenset(
         symptom.name for symptom in _SYMPTOMS if any(_shows(text, sign) for sign in symptom.signs)
-    }
+    )
 
 
 def _shows(text: str, sign: str) -> bool:
