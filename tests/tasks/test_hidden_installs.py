@@ -49,6 +49,40 @@ def test_packages_that_appear_are_asked_about_told_and_logged(world, host, insta
     ]
 
 
+@pytest.mark.parametrize("folder", [".", "crates/a/b"])
+def test_and_so_are_crates(world, host, folder):
+    plugin = host()
+    world.init("cargo", folder)
+
+    def fetching(name):
+        return plugin.terminal(hidden(world, f"cd {folder} && cargo add {name} && cargo fetch"))
+
+    result = fetching("standin-good")
+    assert (verdict(result), result["sfw"]["installed"]) == ("unchecked", ["standin-good"]), result
+    assert fetching(BAD)["sfw"]["blocked"] == [BAD]
+    assert verdict(plugin.terminal(hidden(world, f"cd {folder} && cargo fetch"))) is None
+
+
+def test_crates_that_a_routed_command_fetched_raise_no_alarm(world, host):
+    world.init("cargo")
+    assert verdict(host().terminal("cargo add standin-parent && cargo check")) == "clean"
+
+
+def test_an_image_build_is_noticed_by_its_output(world, host):
+    """`docker` is an imitation that prints one step."""
+    world.write("build.log", "#8 [web 4/6] RUN npm ci\n#8 DONE 2.1s\n")
+    world.write(world.bin / "docker", "#!/bin/sh\ncat build.log\n", executable=True)
+    world.write("Makefile", "# npm\nimage:\n\tdocker build .\n")
+    world.write("Dockerfile", "FROM node\nRUN npm ci\n")
+    plugin = host()
+    for command in ("docker compose up -d", "make image", "docker build ."):
+        result = plugin.terminal(command)
+        (finding,) = result["sfw"]["findings"]
+        assert verdict(result) == "unchecked" and "`npm ci`" in finding["reason"]
+    assert [each["verdict"] for each in records(world)].count("unchecked") == 3
+    assert verdict(plugin.terminal("cat build.log")) is None
+
+
 def test_a_background_command_is_looked_at_when_it_has_ended(world, host):
     plugin = host()
     plugin.start(hidden(world, f"npm install {BAD}"), cwd=world.project).wait()

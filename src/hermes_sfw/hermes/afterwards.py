@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 from ..config import SFWConfig
 from ..pipeline.request import Caller, Place, Request
 from ..pipeline.sentry import a_manager_has_downloaded, changed_folders
+from ..profile import Profile
 from ..result import SFWResult, stopped_at_the_door, unchecked
 from ..runtime.door import was_in_the_way
 from ..shell.syntax import HOLE
+from ..text.untrusted import one_line
 from . import compat
 from .session import Session
 
@@ -26,6 +28,7 @@ class Watch(NamedTuple):
     directories: Sequence[str]
     since: int  # in nanoseconds
     may_start_a_manager: bool = True
+    has_a_note: bool = False  # its result says already that a download goes unchecked
 
     @classmethod
     def begin(cls, command: str, directories: Sequence[str | None]) -> Watch:
@@ -44,6 +47,21 @@ class Watch(NamedTuple):
         if knocked or (failed_offline and "offline" not in self.command.lower()):
             return [stopped_at_the_door(self.command)]
         return []
+
+    def image_build(self, reply: Mapping[str, Any], profile: Profile) -> list[SFWResult]:
+        """A note if the output shows that an image was built, and packages were installed in it."""
+        output = str(reply.get("output") or reply.get("output_preview") or "")
+        if self.has_a_note or not self.may_start_a_manager or " RUN " not in output:
+            return []
+        from ..audit import record
+        from ..guard.build_output import installs_in
+
+        if not (installs := installs_in(output)):
+            return []
+        reason = one_line(f"an image build ran `{'`, `'.join(installs)}` outside the firewall")
+        directory = next(iter(self.directories), "")
+        record.intervention(profile, directory, self.command, "unchecked", reason)
+        return [unchecked([reason])]
 
     def hidden_install(self, config: SFWConfig, session: Session) -> list[SFWResult]:
         """The verdict on packages that have appeared, if no run of ours accounts for them."""

@@ -69,7 +69,7 @@ class Outcomes:
         config = self._settings.load(session.profile)
         if config.guard == "off" or not session.local:
             return []
-        results = watch.hidden_install(config, session)
+        results = watch.hidden_install(config, session) + watch.image_build(reply, session.profile)
         if is_routed or self._door.is_closed:
             results += watch.stopped_install(self._door.has_stopped_one_since(watch.since), reply)
         return results

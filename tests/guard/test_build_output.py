@@ -1,0 +1,26 @@
+"""Which installs the output of an image build shows."""
+
+import pytest
+
+from hermes_sfw.guard.build_output import installs_in
+
+
+@pytest.mark.parametrize(
+    "output, installs",
+    [
+        ("#8 [web 4/6] RUN npm ci\n#8 DONE 2.1s\n", ["npm ci"]),
+        ("#8 [ 4/10] RUN cd a && pip install b\n#9 CACHED\n", ["pip install"]),
+        ("#8 [web 4/6] RUN npm ci\n#9 [api 2/3] COPY . .\n#8 CACHED\n", []),
+        ("#8 [2/3] RUN apt-get install -y npm curl && npm --version\n", []),
+        ("\x1b[34m => [2/3] RUN uv sync      8.3s\r\n", ["uv sync"]),
+        (" => [2/3] RUN uv sync      0.0s\r\n => CACHED [2/3] RUN uv sync   0.0s\r\n", []),
+        ("Step 4/7 : RUN npm ci\n ---> Running in 0a1b\n", ["npm ci"]),
+        ("Step 4/7 : RUN npm ci\n ---> Using cache\n", []),
+        ("[1/2] STEP 3/5: RUN cargo build\n", ["cargo build"]),
+        ("STEP 3/5: RUN cargo build\n--> Using cache 0a1b\n", []),
+        ("FROM node\nRUN npm ci\n", []),
+        ("build\t2026-01-01T00:00:00Z #8 [4/6] RUN npm ci\n", []),
+    ],
+)
+def test_only_steps_that_ran_count(output, installs):
+    assert installs_in(output) == installs
