@@ -3,6 +3,7 @@
 Usage: python benchmarks/overhead.py [ROUNDS]
 """
 
+import operator
 import os
 import shutil
 import statistics
@@ -47,7 +48,7 @@ def ours(config, command):
 
 
 def measure(ecosystem, command, rounds):
-    """Median seconds for each way. A first round fills the caches, and the order rotates."""
+    """Each way's seconds in each round. A first round fills the caches, and the order rotates."""
     with tempfile.TemporaryDirectory() as root, World(root) as world:
         if ecosystem == "pypi":
             world.activate(world.venv())
@@ -65,21 +66,23 @@ def measure(ecosystem, command, rounds):
                 times[name].append(time.perf_counter() - start)
             ways.append(ways.pop(0))
         os.chdir(REPO)
-    return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+    return {name: seconds[1:] for name, seconds in times.items()}
 
 
 def main(rounds=9):
     network.isolate()
     missed = False
     for title, (ecosystem, command) in INSTALLS.items():
-        medians = measure(ecosystem, command, rounds)
-        bare = medians.pop("bare")
+        times = measure(ecosystem, command, rounds)
+        bare_times = times.pop("bare")
+        bare = statistics.median(bare_times)
         target = max(bare / 10, 0.200)
         print(f"{title}: bare stand-in {bare * 1000:.0f} ms; target +{target * 1000:.0f} ms")
-        for name, seconds in medians.items():
-            over = seconds - bare > target
-            missed |= over
-            print(f"  {name}: {(seconds - bare) * 1000:+.0f} ms{' MISS' if over else ''}")
+        for name, seconds in times.items():
+            # The machine's speed drifts, so each time is compared with the bare one of its round.
+            added = statistics.median(map(operator.sub, seconds, bare_times))
+            missed |= added > target
+            print(f"  {name}: {added * 1000:+.0f} ms{' MISS' if added > target else ''}")
     return int(missed)
 
 
