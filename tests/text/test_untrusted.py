@@ -7,7 +7,6 @@ import pytest
 from hermes_sfw import SFWConfig, SFWManager
 from hermes_sfw.text.untrusted import NOTICE, escaped, one_line, visible, withhold
 from tests.cli.front import cli
-from tests.support.volume import volume
 
 DATA = Path(__file__).parents[1].joinpath("data")
 ORDERS = (DATA / "output-with-orders.txt").read_text().splitlines()
@@ -33,7 +32,7 @@ def test_ordinary_lines_pass():
 
 
 def test_control_invisible_and_bidirectional_characters_go():
-    everything = "".join(map(chr, range(volume(sys.maxunicode + 1))))
+    everything = "".join(map(chr, range(sys.maxunicode + 1)))
     left = [char for char in visible(everything) if unicodedata.category(char) in ("Cc", "Cf")]
     printed = ("ARABIC", "SYRIAC", "KAITHI")  # number signs that count as formatting, but show
     assert [c for c in left if not unicodedata.name(c, "").startswith(printed)] == list("\t\n\r")

@@ -60,14 +60,11 @@ class Protected:
         for variable, start in (("XDG_CONFIG_HOME", ".config"), ("XDG_DATA_HOME", ".local/share")):
             if os.path.isabs(moved := self._env.get(variable, "")):
                 paths += [moved + n.removeprefix(start) for n in names if n.startswith(start)]
-        parts = [os.path.split(path) for path in paths]
-        real_tops = {top: os.path.realpath(top) for top in {top for top, _ in parts}}
-        return [os.path.join(real_tops[top], name) for top, name in parts]
+        return [f"{os.path.realpath(top)}/{name}" for top, name in map(os.path.split, paths)]
 
     def in_homes(self, names: Sequence[str], if_there: bool = False) -> list[str]:
         """The real paths of these names in each home."""
-        paths = (path for path in self._spelled(names) if not if_there or os.path.exists(path))
-        return list(dict.fromkeys(os.path.realpath(p) if os.path.islink(p) else p for p in paths))
+        return real(path for path in self._spelled(names) if not if_there or os.path.exists(path))
 
     def holds_a_home(self, path: str) -> bool:
         """Whether this is a home, or a folder above one."""
