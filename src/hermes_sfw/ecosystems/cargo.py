@@ -71,7 +71,6 @@ class Cargo(Ecosystem):
     registry = REGISTRY
     proxy_variables = ("CARGO_HTTP_PROXY",)
     all_or_nothing = True
-    traces = (".cargo/registry/cache/*",)
     offline_env = MappingProxyType({"CARGO_NET_OFFLINE": "true"})
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
@@ -194,16 +193,6 @@ class Cargo(Ecosystem):
         """Crates are built from cargo's home, which all of the user's projects fill."""
         return set() if op.verb in _DOWNLOAD_NO_CRATE else self._locked(op, machine)
 
-    def installed_since(self, folder: str, moment: int) -> set[str]:
-        """The crates in the folder's lock file that have come into cargo's home."""
-        crates = cargo_files.locked(f"{folder}/Cargo.lock")
-        stores = archive_folders(os.environ) if crates else []
-        return {
-            f"{name} {version}"
-            for name, version, _ in crates
-            if any(files.has_changed(f"{each}/{name}-{version}.crate", moment) for each in stores)
-        }
-
     def held_in(self, folder: str) -> set[str]:
         return {
             f"{each.name} {each.version}" for each in cargo_files.locked(f"{folder}/Cargo.lock")
@@ -250,12 +239,6 @@ class Cargo(Ecosystem):
             Invocation((*fetch, "--offline"), {"CARGO_HOME": f"{machine.scratch}/cargo"}),
         )
         return Phases(fetch, run, probes)
-
-
-def archive_folders(env: Mapping[str, str]) -> list[str]:
-    """The folders, one for each registry, into which cargo downloads."""
-    home = env.get("CARGO_HOME") or os.path.expanduser("~/.cargo")
-    return files.children(f"{home}/registry/cache")
 
 
 def _installs_a_download(op: Operation) -> bool:

@@ -136,9 +136,7 @@ class Gate:
         if text.is_python:
             command = f"python -c {shlex.quote(command)}"
         watch = Watch.begin(command, [decision.cwd, text.directory, *decision.entered])
-        return watch._replace(
-            may_start_a_manager=not decision.is_harmless, has_a_note=bool(decision.notes)
-        )
+        return watch._replace(may_start_a_manager=not decision.is_harmless)
 
     def _call(self, tool: str, args: Any, ids: Mapping[str, Any]) -> ToolCall:
         session = Session(self.ctx, ids)

@@ -12,7 +12,7 @@ from ..ecosystems.model import Asker, Machine
 from ..profile import Profile
 from ..runtime.sandbox.rules import is_within
 from .folders import MAX_FOLDERS, folders_below
-from .sentry import packages_have_changed
+from .sentry import has_changed, packages_have_changed
 
 _MAX_BELOW_ONE = 3000  # folders that are searched below each starting point
 
@@ -54,4 +54,4 @@ def _named(command: str, directories: Sequence[str]) -> Iterator[str]:
 
 def _temporary(moment: int) -> list[str]:
     entries = files.children(tempfile.gettempdir())
-    return [path for path in entries if files.has_changed(path, moment) and os.path.isdir(path)]
+    return [path for path in entries if has_changed(path, moment) and os.path.isdir(path)]

@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
 from glob import glob
 
-from ..ecosystems import ECOSYSTEMS, cargo, files
+from ..ecosystems import ECOSYSTEMS, files
 from ..ecosystems.model import Asker, Machine
 from ..ecosystems.python import installed
 from ..ecosystems.python.project_manager import ProjectManager
@@ -17,14 +16,7 @@ _MAX_CHILDREN = 64  # folders of a project that may be an environment, or a proj
 _GROUPS_OF_PROJECTS = ("packages", "apps", "libs", "services", "examples")
 _WITH_OUTSIDE_ENVIRONMENTS = [each for each in ECOSYSTEMS if isinstance(each, ProjectManager)]
 _STATE_FILES = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
-_MARKS_OF_A_PROJECT = (
-    "node_modules",
-    ".venv",
-    "venv",
-    "pyproject.toml",
-    "package.json",
-    "Cargo.lock",
-)
+_MARKS_OF_A_PROJECT = ("node_modules", ".venv", "venv", "pyproject.toml", "package.json")
 
 
 def changed_folders(directories: Iterable[str], moment: int) -> set[str]:
@@ -44,7 +36,7 @@ def changed_folders(directories: Iterable[str], moment: int) -> set[str]:
 
 def packages_have_changed(folder: str, moment: int) -> bool:
     """Whether the list of packages in a project or an environment has changed since `moment`."""
-    return any(files.has_changed(path, moment) for path in _lists(folder))
+    return any(has_changed(path, moment) for path in _lists(folder))
 
 
 def a_manager_has_downloaded(moment: int) -> bool:
@@ -52,15 +44,13 @@ def a_manager_has_downloaded(moment: int) -> bool:
     home = os.path.expanduser("~")
     traces = (trace for ecosystem in ECOSYSTEMS for trace in ecosystem.traces)
     names = (name for trace in traces for name in glob(trace, root_dir=home))
-    return any(files.has_changed(f"{home}/{name}", moment) for name in names)
+    return any(has_changed(f"{home}/{name}", moment) for name in names)
 
 
 def has_seen_a_manager(folder: str, moment: int) -> bool:
     """Whether a manager has been at work there, and not just `chmod` or an editor."""
     states = (f"{folder}/node_modules/{name}" for name in _STATE_FILES)
-    return installed.is_environment(folder) or any(
-        files.has_changed(path, moment) for path in states
-    )
+    return installed.is_environment(folder) or any(has_changed(path, moment) for path in states)
 
 
 def _children(folder: str) -> list[str]:
@@ -76,15 +66,14 @@ def _lists(folder: str) -> Iterator[str]:
     modules = f"{folder}/node_modules"
     if os.access(modules, os.F_OK):
         yield modules
-        with suppress(OSError):
-            yield from _scopes_and_state(modules, os.stat(modules).st_ctime_ns)
+        yield from (f"{modules}/{name}" for name in files.names(modules) if name[0] in ".@")
     if os.access(f"{folder}/pyvenv.cfg", os.F_OK):
         yield from installed.sites(folder)
-    if os.access(f"{folder}/Cargo.lock", os.F_OK):
-        yield from cargo.archive_folders(os.environ)
 
 
-@lru_cache(maxsize=256)
-def _scopes_and_state(modules: str, _changed_at: int) -> tuple[str, ...]:
-    """Listing a large node_modules takes longest, so it is done again only after a change."""
-    return tuple(f"{modules}/{name}" for name in files.names(modules) if name[0] in ".@")
+def has_changed(path: str, moment: int) -> bool:
+    """Whether a file, or the list of a folder's entries, has changed since `moment`."""
+    try:
+        return os.stat(path).st_mtime_ns >= moment
+    except OSError:
+        return False

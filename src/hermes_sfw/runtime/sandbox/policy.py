@@ -177,7 +177,7 @@ class Policy:
             and not self.rules.takes_new_entries(next(filter(os.path.exists, parents(path))))
         ]
         names = [".ssh", *for_this_system(places.START_UP_FOLDERS)]
-        to_cover = real(f"{self._found.homes[0]}/{name}" for name in names)
+        to_cover = self._found.in_own_home(names)
         to_cover += [path for path in self._found.secrets if os.path.basename(path) in _OF_HERMES]
         covered = (path for path in to_cover if self._can_grow_around(path))
         return to_write + [path for path in covered if not os.path.lexists(path)]

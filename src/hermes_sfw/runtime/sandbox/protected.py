@@ -54,9 +54,9 @@ class Protected:
         spelled = [*self.start_up_files, *self._spelled([*folders, ".ssh"])]
         self.links = [path for path in spelled if os.path.islink(path)]
 
-    def _spelled(self, names: Sequence[str]) -> list[str]:
+    def _spelled(self, names: Sequence[str], homes: Sequence[str] = ()) -> list[str]:
         """The paths of these names in each home, where only the last part may be a link."""
-        paths = [f"{home}/{name}" for name in names for home in self.homes]
+        paths = [f"{home}/{name}" for name in names for home in homes or self.homes]
         for variable, start in (("XDG_CONFIG_HOME", ".config"), ("XDG_DATA_HOME", ".local/share")):
             if os.path.isabs(moved := self._env.get(variable, "")):
                 paths += [moved + n.removeprefix(start) for n in names if n.startswith(start)]
@@ -65,6 +65,10 @@ class Protected:
     def in_homes(self, names: Sequence[str], if_there: bool = False) -> list[str]:
         """The real paths of these names in each home."""
         return real(path for path in self._spelled(names) if not if_there or os.path.exists(path))
+
+    def in_own_home(self, names: Sequence[str]) -> list[str]:
+        """Their real paths in the command's own home, and where its variables move them."""
+        return real(self._spelled(names, self.homes[:1]))
 
     def holds_a_home(self, path: str) -> bool:
         """Whether this is a home, or a folder above one."""
