@@ -50,36 +50,53 @@ def test_packages_that_appear_are_asked_about_told_and_logged(world, host, insta
 
 
 @pytest.mark.parametrize("folder", [".", "crates/a/b"])
-def test_and_so_are_crates(world, host, folder):
+def test_crates_that_appear_are_told_and_logged(world, host, folder):
     plugin = host()
     world.init("cargo", folder)
+    command = hidden(world, f"cd {folder} && cargo add standin-good && cargo fetch")
+    result = plugin.terminal(command)
+    assert verdict(result) == "unchecked", result
+    assert result["sfw"]["findings"][0]["reason"].endswith(": standin-good@1.0.0")
+    assert verdict(plugin.terminal(command)) is None
+    assert [each["verdict"] for each in records(world)] == ["unchecked"]
+    assert world.sfw.requests == []
 
-    def fetching(name):
-        return plugin.terminal(hidden(world, f"cd {folder} && cargo add {name} && cargo fetch"))
 
-    result = fetching("standin-good")
-    assert (verdict(result), result["sfw"]["installed"]) == ("unchecked", ["standin-good"]), result
-    assert fetching(BAD)["sfw"]["blocked"] == [BAD]
-    assert verdict(plugin.terminal(hidden(world, f"cd {folder} && cargo fetch"))) is None
-
-
-def test_crates_that_a_routed_command_fetched_raise_no_alarm(world, host):
+@pytest.mark.parametrize("name, expected", [("standin-parent", "clean"), (BAD, "blocked")])
+def test_crates_that_a_routed_command_fetched_raise_no_alarm(world, host, name, expected):
     world.init("cargo")
-    assert verdict(host().terminal("cargo add standin-parent && cargo check")) == "clean"
+    result = host().terminal(f"cargo add standin-good {name} && cargo fetch")
+    assert verdict(result) == expected and "outside" not in str(result["sfw"])
 
 
-def test_an_image_build_is_noticed_by_its_output(world, host):
-    """`docker` is an imitation that prints one step."""
+@pytest.fixture
+def docker(world):
+    """An imitation that prints one step of a build."""
     world.write("build.log", "#8 [web 4/6] RUN npm ci\n#8 DONE 2.1s\n")
-    world.write(world.bin / "docker", "#!/bin/sh\ncat build.log\n", executable=True)
-    world.write("Makefile", "# npm\nimage:\n\tdocker build .\n")
+    world.write(world.bin / "docker", "#!/bin/sh\ntouch ran; cat build.log\n", executable=True)
     world.write("Dockerfile", "FROM node\nRUN npm ci\n")
+    recipes = "image:\n\tdocker build . >/dev/null\nrun:\n\tdocker run app npm ci\n"
+    world.write("Makefile", f"{recipes}list:\n\tdocker ps >/dev/null\n")
+
+
+@pytest.mark.parametrize(
+    "command", ["docker compose up -d", "docker build .", "make image", "make run"]
+)
+def test_an_install_in_a_container_is_told_once(world, host, docker, command):
+    result = host().terminal(command)
+    (finding,) = result["sfw"]["findings"]
+    assert verdict(result) == "unchecked" and "`npm ci`" in finding["reason"]
+    assert [each["verdict"] for each in records(world)].count("unchecked") == 1
+
+
+def test_with_block_a_task_builds_no_such_image(world, host, docker):
+    assert host(unchecked="block").terminal("make image")["exit_code"] == 2
+    assert not (world.project / "ran").exists()
+
+
+def test_other_work_with_containers_raises_no_alarm(host, docker):
     plugin = host()
-    for command in ("docker compose up -d", "make image", "docker build ."):
-        result = plugin.terminal(command)
-        (finding,) = result["sfw"]["findings"]
-        assert verdict(result) == "unchecked" and "`npm ci`" in finding["reason"]
-    assert [each["verdict"] for each in records(world)].count("unchecked") == 3
+    assert verdict(plugin.terminal("make list")) == "clean"
     assert verdict(plugin.terminal("cat build.log")) is None
 
 

@@ -71,6 +71,7 @@ class Cargo(Ecosystem):
     registry = REGISTRY
     proxy_variables = ("CARGO_HTTP_PROXY",)
     all_or_nothing = True
+    traces = (".cargo/registry/cache/*",)
     offline_env = MappingProxyType({"CARGO_NET_OFFLINE": "true"})
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
@@ -192,6 +193,15 @@ class Cargo(Ecosystem):
     def stored(self, op: Operation, machine: Machine) -> set[str]:
         """Crates are built from cargo's home, which all of the user's projects fill."""
         return set() if op.verb in _DOWNLOAD_NO_CRATE else self._locked(op, machine)
+
+    def stored_since(self, machine: Machine, moment: int) -> set[str]:
+        crates = cargo_files.locked(f"{machine.cwd}/Cargo.lock")
+        indexes = files.children(f"{self._home(machine)}/registry/cache") if crates else []
+        return {
+            f"{name}@{version}"
+            for name, version, _ in crates
+            if any(files.has_changed(f"{each}/{name}-{version}.crate", moment) for each in indexes)
+        }
 
     def held_in(self, folder: str) -> set[str]:
         return {

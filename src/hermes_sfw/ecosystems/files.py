@@ -137,3 +137,11 @@ def origin(url: str) -> str:
         return url
     host = parts.netloc.rpartition("@")[2]
     return start + host.removesuffix(":443")
+
+
+def has_changed(path: str, moment: int) -> bool:
+    """Whether a file, or the list of a folder's entries, has changed since `moment`."""
+    try:
+        return os.stat(path).st_mtime_ns >= moment
+    except OSError:
+        return False

@@ -347,6 +347,10 @@ class Ecosystem:
         """Marks for what any program has put into `folder` since `moment`, in nanoseconds."""
         return set()
 
+    def stored_since(self, machine: Machine, moment: int) -> set[str]:
+        """The packages of the project in `machine.cwd` that have come into a shared store."""
+        return set()
+
     def held_in(self, folder: str) -> set[str]:
         """Marks for all that is installed in a project or an environment."""
         return self.installed_since(folder, 0)

@@ -3,37 +3,39 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
-from ..ecosystems import recognise
 from ..text.untrusted import visible
-from .guesses import DOWNLOADS
-from .names import manager_phrases
+from .names import may_install
+from .scan import MAX_BUILD_STEPS, build_step_notes
 
-_MAX_PHRASES = 200
-# BuildKit in a pipe. Steps run side by side, so a cached one is known by its number.
-_NUMBERED = re.compile(r"^#(\d+) \[[^\]\n]*\d\] RUN (.*)", re.M)
-_CACHED = re.compile(r"^#(\d+) CACHED", re.M)
-# BuildKit on a terminal, which puts `CACHED` before the bracket.
-_DRAWN = re.compile(r"^ ?=> (CACHED )?(?:ERROR )?\[[^\]\n]*\d\] RUN (.*)", re.M)
+# BuildKit in a pipe. Steps run side by side, and each line has its step's number.
+_NUMBERED = re.compile(r"^#(\d+) (?:\[[^\]\n]*\d\] RUN (.*)|(.*))", re.M)
+# BuildKit on a terminal, with the step's seconds so far.
+_DRAWN = re.compile(r"^ ?=> (?:ERROR )?\[[^\]\n]*\d\] RUN (.*) (\d+\.\d)s *$", re.M)
 # Docker's older builder, podman and buildah.
 _PLAIN = re.compile(
     r"^(?:\[\d+/\d+\] )?(?:Step|STEP) \d+/\d+ ?: RUN (.*+)(?!\n ?-+> Using cache)", re.M
 )
+_OPTIONS = re.compile(r"^(?:--\S+ +)*")
 
 
 def installs_in(output: str) -> list[str]:
-    """The installs, such as `npm ci`, in the build steps that did not come from the cache."""
-    phrases = (words for step in _fresh_steps(output) for words in manager_phrases(step))
-    distinct = list(dict.fromkeys(map(tuple, phrases)))[:_MAX_PHRASES]
-    ops = (op for op in map(recognise, distinct) if op and not op.is_unlisted)
-    return list(dict.fromkeys(op.title for op in ops if op.kind in DOWNLOADS))
+    """A sentence for each install in the build steps that did not come from the cache."""
+    steps = dict.fromkeys(_OPTIONS.sub("", step).strip() for step in _fresh_steps(output))
+    likely = list(filter(may_install, steps))[:MAX_BUILD_STEPS]
+    notes = (note for step in likely for note in build_step_notes(step, None))
+    return list(dict.fromkeys(note.reason for note in notes))
 
 
-def _fresh_steps(output: str) -> list[str]:
+def _fresh_steps(output: str) -> Iterator[str]:
     text = visible(output).replace("\r\n", "\n").replace("\r", "\n")
-    cached = set(_CACHED.findall(text))
-    steps = [step for number, step in _NUMBERED.findall(text) if number not in cached]
-    # A terminal draws each step many times, at first without its `CACHED`.
-    drawn = {step.split("  ")[0]: is_cached for is_cached, step in _DRAWN.findall(text)}
-    steps += [step for step, is_cached in drawn.items() if not is_cached]
-    return steps + _PLAIN.findall(text)
+    announced = {}
+    for number, step, news in _NUMBERED.findall(text):
+        if step:
+            announced[number] = step
+        elif (step := announced.pop(number, "")) and news != "CACHED":
+            yield step
+    # A cached step may be drawn before it is marked as cached, but it takes no time.
+    yield from (step for step, seconds in _DRAWN.findall(text) if float(seconds))
+    yield from _PLAIN.findall(text)

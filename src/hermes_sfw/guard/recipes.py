@@ -13,6 +13,7 @@ from glob import glob
 from ..ecosystems import BY_PROGRAM, files, recognise
 from ..ecosystems.model import Kind, Operation
 from ..ecosystems.tasks import RUNNERS
+from ..shell.carriers import CONTAINER_TOOLS
 from .names import MANAGERS, names_manager
 
 _MAX_FILES = 512  # past either limit, the recipes are taken to mention one
@@ -30,6 +31,7 @@ _BY_VERB += [name for name, runner in RUNNERS.items() if runner.only]
 _PHRASE = re.compile(
     rf"(?<![\w-])(?=({'|'.join(map(re.escape, _BY_VERB))})\b\)?((?: +[^\s;&|]+){{1,4}}))", re.I
 )
+_CONTAINERS = re.compile(rf"(?<![\w-])(?:{'|'.join(CONTAINER_TOOLS)})(?![\w-])", re.I)
 _OTHER_RUNNERS = re.compile(
     rf"(?<![\w./-])({'|'.join(n for n, r in RUNNERS.items() if r.recipes)}) "
 )
@@ -48,11 +50,12 @@ _INCLUDES = re.compile(r"\s*(?:[-s]?include|import|mod|(?:- +)?[\w-]*:? *\S+\.ya
 def mentioned(op: Operation, cwd: str) -> tuple[str, ...] | None:
     """None if the recipes of `op` mention no manager.
 
-    Otherwise, the programs among them that sfw cannot cover, which may be none.
+    Otherwise, the programs among them that sfw cannot cover or follow, which may be none.
     """
-    found, uncovered = False, set()
+    found, uncovered = False, set[str]()
     for text in _texts(op, os.path.join(cwd, op.directory)):
         found = found or names_manager(text) or bool(_TOOLS.search(text))
+        uncovered.update(map(str.lower, _CONTAINERS.findall(text)))
         for program, words in dict.fromkeys(_PHRASE.findall(text)):
             phrase = recognise([program.lower(), *words.split()])
             found = found or bool(phrase and phrase.kind in (Kind.TASK, Kind.UNCOVERED))

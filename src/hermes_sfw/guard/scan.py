@@ -11,13 +11,16 @@ from ..ecosystems.model import Kind
 from ..ecosystems.tasks import as_task
 from ..shell.call import ELSEWHERE, Call
 from ..shell.carriers import CARRIERS, CONTAINER_TOOLS, LOOSE_CARRIERS
-from ..shell.syntax import HOLE, UNKNOWN, ShellSyntaxError, Source, Word
+from ..shell.syntax import HOLE, UNKNOWN, ShellSyntaxError, Source, TooComplex, Word
 from ..shell.walk import STARTERS, Walker
-from . import images, wrappers
+from . import wrappers
 from .guesses import DOWNLOADS, possible_downloads
+from .images import ImageBuilds
 from .names import MANAGERS, manager_phrases, may_install, python_may_install
 from .operations import LOOK_AT_FILES, Operations
 from .sites import OWN, ROUTED, SFW, Note, Placement
+
+MAX_BUILD_STEPS = 64  # of Dockerfiles, that may install and are read
 
 _WANTED = frozenset({*BY_PROGRAM, *wrappers.PROGRAMS, "python", "node"})
 _REMOTE = frozenset(n for n, c in {**CARRIERS, **LOOSE_CARRIERS}.items() if c.role == ELSEWHERE)
@@ -32,6 +35,7 @@ class Scan(Walker):
     """Reads shell text when it is made, and holds the sites, notes, denials and fetches in it.
 
     `routed` gives the length of a trusted prefix at the start of an argv, or 0.
+    `in_an_image` says that the text is a step of a Dockerfile.
     """
 
     def __init__(
@@ -40,6 +44,7 @@ class Scan(Walker):
         cwd: str | None,
         routed: Callable[[Sequence[str]], int] | None = None,
         trust_own: bool = False,
+        in_an_image: bool = False,
     ) -> None:
         super().__init__(cwd, len(text))
         self._placement = Placement(self.values, trust_own)
@@ -51,6 +56,8 @@ class Scan(Walker):
         self._operations = Operations(self, self._placement)
         self.fetches = self._operations.fetches
         self._routed = routed
+        self._builds = ImageBuilds(self.values) if cwd and not in_an_image else None
+        self._build_steps = 0
         self._python_commands: dict[str, list[str]] = {}
         # A shell drops each NUL, which moves everything after it.
         self.commands = self.code(Source(text.replace(HOLE, ""), editable=HOLE not in text), None)
@@ -77,11 +84,15 @@ class Scan(Walker):
             super().enter(call)
 
     def _image_build(self, call: Call) -> None:
-        """Walk what a Dockerfile runs. Another machine's Dockerfile cannot be read."""
-        if all(link.role != ELSEWHERE for link in call.chain()):
-            for step in images.build_steps(call, self.values):
-                if may_install(step):
-                    self.child(Source(step), call._replace(role=ELSEWHERE))
+        """Note what a Dockerfile installs. Another machine's Dockerfile cannot be read."""
+        if not self._builds or any(link.role == ELSEWHERE for link in call.chain()):
+            return
+        for step in self._builds.steps(call):
+            if may_install(step.text):
+                self._build_steps += 1
+                if self._build_steps > MAX_BUILD_STEPS:
+                    return self.notes.append(Note("an image build has too many steps to read"))
+                self.notes += build_step_notes(*step)
 
     def _with_input(self, call: Call) -> str:
         """Its arguments and its standard input, as one text."""
@@ -209,6 +220,20 @@ class Scan(Walker):
         """Note a script that cannot be read, unless it runs on another machine."""
         if not any(link.role == ELSEWHERE for link in call.chain()):
             self.notes.append(Note(f"{reason}, so what it downloads is not known"))
+
+
+def build_step_notes(text: str, context: str | None) -> list[Note]:
+    """The downloads in a step of a Dockerfile. It has its own scan, as it has its own machine."""
+    try:
+        scan = Scan(text, context, in_an_image=True)
+    except TooComplex as limit:
+        return [Note(f"a step of an image build cannot be read: {limit}")]
+    ops = [task.op for site in scan.sites.values() for task in site.tasks]
+    ops += [note.op for note in scan.notes if note.op]
+    notes = [Note(f"`{op.title}` runs in an image build", op) for op in ops]
+    if scan.denials and not notes:  # as with `sudo npm ci`
+        return [Note("an install runs in an image build")]
+    return notes
 
 
 def _first_operand(argv: Sequence[str]) -> int:

@@ -18,6 +18,7 @@ from ..text.untrusted import one_line
 from . import compat
 from .session import Session
 
+_MAX_NAMED = 5
 _CLOCK_TICK = 0.005  # seconds by which a file's time may lag behind the clock
 
 
@@ -28,7 +29,6 @@ class Watch(NamedTuple):
     directories: Sequence[str]
     since: int  # in nanoseconds
     may_start_a_manager: bool = True
-    has_a_note: bool = False  # its result says already that a download goes unchecked
 
     @classmethod
     def begin(cls, command: str, directories: Sequence[str | None]) -> Watch:
@@ -51,17 +51,32 @@ class Watch(NamedTuple):
     def image_build(self, reply: Mapping[str, Any], profile: Profile) -> list[SFWResult]:
         """A note if the output shows that an image was built, and packages were installed in it."""
         output = str(reply.get("output") or reply.get("output_preview") or "")
-        if self.has_a_note or not self.may_start_a_manager or " RUN " not in output:
+        if not self.may_start_a_manager or " RUN " not in output:
             return []
-        from ..audit import record
         from ..guard.build_output import installs_in
 
-        if not (installs := installs_in(output)):
+        reasons = [one_line(f"its output shows that {each}") for each in installs_in(output)]
+        return self._logged(reasons, profile)
+
+    def hidden_download(self, profile: Profile) -> list[SFWResult]:
+        """A note if a project's packages have come into a store that all projects share."""
+        if not (self.may_start_a_manager and a_manager_has_downloaded(self.since)):
             return []
-        reason = one_line(f"an image build ran `{'`, `'.join(installs)}` outside the firewall")
+        from ..pipeline.search import newly_stored
+
+        if not (names := newly_stored(profile, self.directories, self.since)):
+            return []
+        reason = f"{len(names)} package(s) were downloaded outside the firewall while it ran"
+        return self._logged([one_line(f"{reason}: {', '.join(names[:_MAX_NAMED])}")], profile)
+
+    def _logged(self, reasons: Sequence[str], profile: Profile) -> list[SFWResult]:
+        if not reasons:
+            return []
+        from ..audit import record
+
         directory = next(iter(self.directories), "")
-        record.intervention(profile, directory, self.command, "unchecked", reason)
-        return [unchecked([reason])]
+        record.intervention(profile, directory, self.command, "unchecked", "; ".join(reasons))
+        return [unchecked(reasons)]
 
     def hidden_install(self, config: SFWConfig, session: Session) -> list[SFWResult]:
         """The verdict on packages that have appeared, if no run of ours accounts for them."""

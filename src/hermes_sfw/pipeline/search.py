@@ -10,9 +10,9 @@ from ..audit import running
 from ..ecosystems import ECOSYSTEMS, files
 from ..ecosystems.model import Asker, Machine
 from ..profile import Profile
-from ..runtime.sandbox.rules import is_within
+from ..runtime.sandbox.rules import is_within, parents
 from .folders import MAX_FOLDERS, folders_below
-from .sentry import has_changed, packages_have_changed
+from .sentry import packages_have_changed
 
 _MAX_BELOW_ONE = 3000  # folders that are searched below each starting point
 
@@ -29,14 +29,30 @@ def distant_folders(
     starts = [path for path in directories if path != home]
     starts += (path for path in _named(command, directories) if not is_within(home, path))
     folders: set[str] = set()
-    # Runs of ours use the shared places too.
-    if not (running.has_worked_since(profile, moment) or running.directories(profile)):
+    if not _has_been_busy(profile, moment):
         starts += _temporary(moment)
         folders.update(_outside(directories))
     for start in dict.fromkeys(starts):
         if len(folders) < MAX_FOLDERS:
             folders.update(folders_below(start, _MAX_BELOW_ONE))
     return {folder for folder in folders if packages_have_changed(folder, moment)}
+
+
+def newly_stored(profile: Profile, directories: Sequence[str], moment: int) -> list[str]:
+    """The packages of the projects around and below these directories that are new in a store."""
+    if _has_been_busy(profile, moment):
+        return []
+    starts = [path for path in directories if path != profile.user_home]
+    folders = {folder for start in starts for folder in folders_below(start, _MAX_BELOW_ONE)}
+    folders.update(folder for start in starts for folder in parents(start))
+    machines = (Machine(folder, os.environ, Asker(), "") for folder in folders)
+    names = (each.stored_since(machine, moment) for machine in machines for each in ECOSYSTEMS)
+    return sorted(set[str]().union(*names))
+
+
+def _has_been_busy(profile: Profile, moment: int) -> bool:
+    """Whether a run of ours may have used the shared places too."""
+    return running.has_worked_since(profile, moment) or bool(running.directories(profile))
 
 
 def _outside(directories: Sequence[str]) -> Iterator[str]:
@@ -54,4 +70,4 @@ def _named(command: str, directories: Sequence[str]) -> Iterator[str]:
 
 def _temporary(moment: int) -> list[str]:
     entries = files.children(tempfile.gettempdir())
-    return [path for path in entries if has_changed(path, moment) and os.path.isdir(path)]
+    return [path for path in entries if files.has_changed(path, moment) and os.path.isdir(path)]

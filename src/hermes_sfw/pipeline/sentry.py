@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from glob import glob
 
 from ..ecosystems import ECOSYSTEMS, files
@@ -36,7 +37,7 @@ def changed_folders(directories: Iterable[str], moment: int) -> set[str]:
 
 def packages_have_changed(folder: str, moment: int) -> bool:
     """Whether the list of packages in a project or an environment has changed since `moment`."""
-    return any(has_changed(path, moment) for path in _lists(folder))
+    return any(files.has_changed(path, moment) for path in _lists(folder))
 
 
 def a_manager_has_downloaded(moment: int) -> bool:
@@ -44,13 +45,15 @@ def a_manager_has_downloaded(moment: int) -> bool:
     home = os.path.expanduser("~")
     traces = (trace for ecosystem in ECOSYSTEMS for trace in ecosystem.traces)
     names = (name for trace in traces for name in glob(trace, root_dir=home))
-    return any(has_changed(f"{home}/{name}", moment) for name in names)
+    return any(files.has_changed(f"{home}/{name}", moment) for name in names)
 
 
 def has_seen_a_manager(folder: str, moment: int) -> bool:
     """Whether a manager has been at work there, and not just `chmod` or an editor."""
     states = (f"{folder}/node_modules/{name}" for name in _STATE_FILES)
-    return installed.is_environment(folder) or any(has_changed(path, moment) for path in states)
+    return installed.is_environment(folder) or any(
+        files.has_changed(path, moment) for path in states
+    )
 
 
 def _children(folder: str) -> list[str]:
@@ -66,14 +69,13 @@ def _lists(folder: str) -> Iterator[str]:
     modules = f"{folder}/node_modules"
     if os.access(modules, os.F_OK):
         yield modules
-        yield from (f"{modules}/{name}" for name in files.names(modules) if name[0] in ".@")
+        with suppress(OSError):
+            yield from _scopes_and_state(modules, os.stat(modules).st_ctime_ns)
     if os.access(f"{folder}/pyvenv.cfg", os.F_OK):
         yield from installed.sites(folder)
 
 
-def has_changed(path: str, moment: int) -> bool:
-    """Whether a file, or the list of a folder's entries, has changed since `moment`."""
-    try:
-        return os.stat(path).st_mtime_ns >= moment
-    except OSError:
-        return False
+@lru_cache(maxsize=256)
+def _scopes_and_state(modules: str, _changed_at: int) -> tuple[str, ...]:
+    """Listing a large node_modules takes longest, so it is done again only after a change."""
+    return tuple(f"{modules}/{name}" for name in files.names(modules) if name[0] in ".@")

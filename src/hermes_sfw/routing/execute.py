@@ -13,14 +13,17 @@ from functools import partial
 
 from ..config import SFWConfig
 from ..ecosystems import recognise
-from ..ecosystems.model import Kind
+from ..ecosystems.model import Kind, Operation
 from ..guard import wrappers
+from ..guard.scan import Scan
 from ..pipeline.advice import UNEXPLAINED
 from ..pipeline.handover import Handover
 from ..pipeline.request import Caller, Place, Request, RoutedCommand
 from ..pipeline.submit import submit
 from ..result import Refusal, SFWResult, Verdict
 from ..runtime import borrowed, process, shims, trust
+from ..shell.carriers import CONTAINER_TOOLS
+from ..shell.syntax import TooComplex, shown
 from . import program, ticket
 from .lines import verdict_lines
 from .mailbox import Mailbox
@@ -135,14 +138,28 @@ def _inside_a_script(
     if op and op.kind is Kind.PUBLISH:
         shims.add_note(outer_run, f"`{op.title}` ran outside the firewall, which breaks publishing")
         return _become(argv, borrowed.given_back(env))
-    if op and op.kind is Kind.UNCOVERED and config.unchecked == "block":
-        note = f"`{op.title}` was refused: sfw cannot cover it, and `unchecked: block` is set"
+    reasons = _out_of_reach(argv, op) if os.path.isdir(outer_run) else []
+    if reasons and config.unchecked == "block":
+        note = f"{reasons[0]}. It was refused, since `unchecked: block` is set"
         shims.add_note(outer_run, note)
         _say([note])
         return 1
-    if op and op.kind is Kind.UNCOVERED:
-        shims.add_note(outer_run, f"sfw cannot cover `{op.title}`")
+    for reason in reasons:
+        shims.add_note(outer_run, reason)
     return _become(argv, env)
+
+
+def _out_of_reach(argv: Sequence[str], op: Operation | None) -> list[str]:
+    """A sentence for each download of this command that the firewall will not see."""
+    if op and op.kind is Kind.UNCOVERED:
+        return [f"sfw cannot cover `{op.title}`"]
+    if os.path.basename(argv[0]) not in CONTAINER_TOOLS:
+        return []
+    try:
+        notes = Scan(shlex.join(argv), os.getcwd()).notes
+    except TooComplex as limit:
+        return [f"a container's command cannot be read: {limit}"]
+    return list(dict.fromkeys(shown(note.reason) for note in notes))
 
 
 def _become(argv: Sequence[str], env: Mapping[str, str], path: str = "") -> int:
