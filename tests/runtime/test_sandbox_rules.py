@@ -1,5 +1,6 @@
 """The sandbox's rules, as Landlock's grants and as a profile for macOS."""
 
+import itertools
 import os
 import random
 import sys
@@ -10,6 +11,7 @@ from hermes_sfw.config import SFWConfig
 from hermes_sfw.profile import Profile
 from hermes_sfw.runtime.sandbox import macos, proof
 from hermes_sfw.runtime.sandbox.policy import Needs, Policy
+from hermes_sfw.runtime.sandbox.protected import real
 from hermes_sfw.runtime.sandbox.rules import Level, Rules, is_within, parents
 
 
@@ -115,3 +117,12 @@ def test_the_paths_in_the_setting(given, paths):
 @pytest.mark.parametrize("strict", [False, True])
 def test_the_self_test_passes_on_this_system(strict):
     assert proof.prove(strict).fault == ""
+
+
+def test_real_paths_are_those_of_the_standard_library(tmp_path):
+    (tmp_path / "a/b").mkdir(parents=True)
+    for link, target in {"up": "a/b", "a/gone": "nowhere", "a/b/back": ".."}.items():
+        (tmp_path / link).symlink_to(target)
+    parts = ["a", "b", "up", "gone", "back", "new", "", ".", ".."]
+    paths = [f"{tmp_path}/{'/'.join(each)}" for each in itertools.product(parts, repeat=3)]
+    assert [path for path in paths if real([path]) != [os.path.realpath(path)]] == []

@@ -20,6 +20,7 @@ def main(argv: Sequence[str] | None = None, name: str = "hermes-sfw") -> int:
         gc.enable()
         return execute(words[1:])
     if words[:1] == ["confine"] and len(words) == 2:  # the sandbox starts itself this way
+        gc.disable()  # it soon becomes the manager
         from ..runtime.sandbox import enter
 
         return enter.main(words[1])

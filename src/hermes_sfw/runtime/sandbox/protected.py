@@ -8,6 +8,7 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from glob import escape, glob
 
 from ...ecosystems import files
@@ -60,7 +61,8 @@ class Protected:
         for variable, start in (("XDG_CONFIG_HOME", ".config"), ("XDG_DATA_HOME", ".local/share")):
             if os.path.isabs(moved := self._env.get(variable, "")):
                 paths += [moved + n.removeprefix(start) for n in names if n.startswith(start)]
-        return [f"{os.path.realpath(top)}/{name}" for top, name in map(os.path.split, paths)]
+        real_folder = cache(os.path.realpath)
+        return [f"{real_folder(top)}/{name}" for top, name in map(os.path.split, paths)]
 
     def in_homes(self, names: Sequence[str], if_there: bool = False) -> list[str]:
         """The real paths of these names in each home."""
@@ -140,7 +142,15 @@ class Protected:
 
 def real(paths: Iterable[str]) -> list[str]:
     """These paths without links and without repeats."""
-    return list(dict.fromkeys(os.path.realpath(path) for path in paths if "\0" not in path))
+    real_folder = cache(os.path.realpath)  # most of the paths share a few folders
+
+    def resolved(path: str) -> str:
+        folder, name = os.path.split(path)
+        inside = os.path.join(real_folder(folder), name)
+        is_real = name not in ("", ".", "..") and not os.path.islink(inside)
+        return inside if is_real else os.path.realpath(path)
+
+    return list(dict.fromkeys(resolved(path) for path in paths if "\0" not in path))
 
 
 def for_this_system(names: Iterable[str]) -> list[str]:

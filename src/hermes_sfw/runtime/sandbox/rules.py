@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import IntEnum
+from functools import lru_cache
 
 
 class Level(IntEnum):
@@ -21,11 +22,14 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
-def parents(path: str) -> Iterator[str]:
+@lru_cache(maxsize=4096)
+def parents(path: str) -> tuple[str, ...]:
     """The folders above an absolute path, the nearest first."""
+    found = []
     while (above := os.path.dirname(path)) != path:  # the top may be spelled `//`
-        yield above
+        found.append(above)
         path = above
+    return tuple(found)
 
 
 class Rules(dict[str, Level]):
