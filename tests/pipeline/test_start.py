@@ -1,10 +1,13 @@
 """The launcher, between shell scripts that stand in for sfw and for npm."""
 
+import sys
+
 import pytest
 
 from hermes_sfw.firewall import session
 from hermes_sfw.pipeline import start
 from hermes_sfw.pipeline.request import Caller
+from tests.cli.front import cli
 from tests.pipeline.test_stopping import FAMILY
 from tests.pipeline.test_verdicts import BAD, BLOCK
 from tests.support import canned
@@ -106,3 +109,16 @@ def test_a_manifest_that_cannot_be_parsed_is_unread_and_not_empty(world, run):
     assert [finding.kind for finding in run("npm install").findings] == ["unread"]
     refused = run("npm install", config={"deny_packages": "left-pad"})
     assert refused.verdict == "refused" and "package.json cannot be read" in refused.error
+
+
+NOTE_CHILDREN = "ps -A -o ppid=,pid= | awk -v p=$PPID '$1 == p {print $2}' > pids"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux starts the sandbox beside sfw")
+@pytest.mark.parametrize("failure", ["exit 1", "kill -9 $PPID; exit 1"])
+def test_the_sandbox_waits_for_sfw_and_ends_without_it(world, failure):
+    canned.with_relay(world, npm="touch ran", before=f"sleep .3; {NOTE_CHILDREN}; {failure}")
+    assert cli(world, "run", "--", "npm", "install", "a").returncode
+    assert len((world.project / "pids").read_text().split()) == 2  # sfw, and the sandbox
+    assert canned.survivors(world.project / "pids") == []
+    assert not (world.project / "ran").exists()

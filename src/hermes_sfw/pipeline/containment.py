@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from hashlib import sha256
 
 from ..ecosystems import files
 from ..ecosystems.model import Fact
 from ..result import Finding, Refusal
-from ..runtime import turns
-from ..runtime.process import Supervision
+from ..runtime import process, turns
+from ..runtime.process import Child, Sink, Supervision
 from ..runtime.relay import Relay
 from ..runtime.sandbox import proof
 from ..runtime.sandbox.box import SET_ASIDE, Box
+from ..runtime.sandbox.first_process import FirstProcess
 from ..runtime.sandbox.policy import Policy
 from ..runtime.sandbox.rules import Level, parents
 from ..runtime.sandbox.ssh import Ssh, refuse_all
@@ -51,6 +53,26 @@ class Containment:
         self._strict = request.config.sandbox == "strict"
         self._why_off = proof.why_it_is_off(request.profile, self._strict)
         self._box: Box | None = None
+        self._first: FirstProcess | None = None
+
+    @contextmanager
+    def head_start(
+        self, cwd: str, sinks: Sequence[Sink], how: Supervision
+    ) -> Iterator[Child | None]:
+        """Start the command that `around` will give, so that it loads while sfw does.
+
+        It runs none of the manager's code until `around` has given it its order.
+        """
+        with ExitStack() as cleanup:
+            child = None
+            if sys.platform == "linux" and not self._why_off:
+                with suppress(OSError, ValueError):  # the ordinary start will say what is wrong
+                    first = cleanup.enter_context(closing(FirstProcess(self._prepared.scratch)))
+                    running = process.started(first.argv, cwd, first.env, sinks, how)
+                    child, self._first = cleanup.enter_context(running), first
+                    cleanup.callback(child.process.wait)
+                    cleanup.callback(child.process.kill)  # in case it is still waiting
+            yield child
 
     @contextmanager
     def around(
@@ -78,7 +100,7 @@ class Containment:
             Box(self._policy, self._prepared.scratch, notebook, is_watched) as self._box,
         ):
             ssh = Ssh(machine.env, self._hosts.choose_for_ssh if self._hosts else refuse_all)
-            yield self._box.command(argv, env, relay, ssh, self._first_entries())
+            yield self._box.command(argv, env, relay, ssh, self._first_entries(), self._first)
         if self._box.failure:
             raise _cannot_contain(self._box.failure)
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ..firewall.session import Proxy, Session, cannot_start
 from ..result import Refusal
 from ..runtime import borrowed, environment, linger, process, shims, trust
-from ..runtime.process import Ending, Supervision
+from ..runtime.process import Child, Ending, Supervision
 from ..runtime.relay import Relay
 from .containment import Containment, Started
 from .evidence import Output
@@ -39,7 +39,10 @@ def through_relay(
     for_sfw = dict(command.env)
     if key := command.place.env.get(environment.FIREWALL_KEY):
         for_sfw[environment.FIREWALL_KEY] = key
-    with Session(sfw, scratch, output.report, output.of_sfw) as session:
+    with (
+        Session(sfw, scratch, output.report, output.of_sfw) as session,
+        _head_start(command, output, how) as child,
+    ):
         proxy = session.open(command.argv, command.place.cwd, for_sfw, how)
         if not isinstance(proxy, Proxy):
             output.has_started = False
@@ -55,7 +58,7 @@ def through_relay(
             else:
                 command = command._replace(env=_variables(command, proxy, relay, session.folder))
             with _contained(command, relay, how) as (argv, env):
-                ending = _run(command._replace(argv=argv), env, output, how)
+                ending = _run(command._replace(argv=argv), env, output, how, child)
         output.report.faults |= relay.faults
         return session.close(ending, how)
 
@@ -101,6 +104,14 @@ def _as_task(
     return command._replace(env=env)
 
 
+def _head_start(
+    command: Command, output: Output, how: Supervision
+) -> AbstractContextManager[Child | None]:
+    if command.containment:
+        return command.containment.head_start(command.place.cwd, output.streams, how)
+    return nullcontext()
+
+
 def _contained(command: Command, relay: Relay, how: Supervision) -> AbstractContextManager[Started]:
     if command.containment:
         return command.containment.around(command.argv, command.env, relay, how)
@@ -115,10 +126,12 @@ def _variables(command: Command, proxy: Proxy, relay: Relay, folder: str) -> dic
     return {**env, **trust.variables(command.place.env, proxy.variables, folder)}
 
 
-def _run(command: Command, env: Mapping[str, str], output: Output, how: Supervision) -> Ending:
+def _run(
+    command: Command, env: Mapping[str, str], output: Output, how: Supervision, child: Child | None
+) -> Ending:
     how = how._replace(handles_signals=how.attached and command.own_program)
     try:
-        ending = process.run(command.argv, command.place.cwd, env, output.streams, how)
+        ending = process.run(command.argv, command.place.cwd, env, output.streams, how, child)
     except FileNotFoundError:
         raise Refusal(f"{command.argv[0]}: command not found.", exit_code=127) from None
     except (OSError, ValueError) as error:

@@ -9,7 +9,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import NamedTuple, NoReturn, Protocol
 
 from . import signals
@@ -100,18 +100,43 @@ def ask(argv: Sequence[str], cwd: str, env: Mapping[str, str], how: Supervision)
     return Answer(exit_code, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
 
 
+class Child(NamedTuple):
+    """A command that has been started, and whose output nobody reads yet."""
+
+    process: subprocess.Popen[bytes]
+    selector: selectors.BaseSelector
+
+
 def run(
-    argv: Sequence[str], cwd: str, env: Mapping[str, str], sinks: Sequence[Sink], how: Supervision
+    argv: Sequence[str],
+    cwd: str,
+    env: Mapping[str, str],
+    sinks: Sequence[Sink],
+    how: Supervision,
+    child: Child | None = None,
 ) -> Ending:
-    """Run a command to its end. Two sinks take stdout and stderr; one takes both, in order."""
+    """Run a command to its end. Two sinks take stdout and stderr; one takes both, in order.
+
+    `child` is that command, if `started` has been given the same arguments earlier.
+    """
     how = how._replace(since=how.since or time.monotonic())
     with ExitStack() as cleanup:
-        selector = cleanup.enter_context(_new_selector())
         numbers = signals.PASSED_ON if how.handles_signals else signals.STOPS
         received = cleanup.enter_context(signals.caught(numbers if how.attached else ()))
         forwarder = None
         if how.handles_signals:
             forwarder = cleanup.enter_context(closing(signals.Forwarder(received)))
+        child = child or cleanup.enter_context(started(argv, cwd, env, sinks, how))
+        return _supervise(child.process, child.selector, how, received, forwarder)
+
+
+@contextmanager
+def started(
+    argv: Sequence[str], cwd: str, env: Mapping[str, str], sinks: Sequence[Sink], how: Supervision
+) -> Iterator[Child]:
+    """Start a command. Its output can be read for as long as the block lasts."""
+    with ExitStack() as cleanup:
+        selector = cleanup.enter_context(_new_selector())
         with ExitStack() as close_after_start:
             write_ends = []
             for sink in sinks:
@@ -120,7 +145,7 @@ def run(
                 reader = cleanup.enter_context(open(read_end, "rb", buffering=0))
                 selector.register(reader, selectors.EVENT_READ, (sink, reader))
                 write_ends.append(write_end)
-            child = subprocess.Popen(
+            process = subprocess.Popen(
                 argv,
                 cwd=cwd,
                 env=env,
@@ -130,7 +155,7 @@ def run(
                 start_new_session=not how.attached,
                 close_fds=not how.attached,
             )
-        return _supervise(child, selector, how, received, forwarder)
+        yield Child(process, selector)
 
 
 def _supervise(

@@ -16,6 +16,7 @@ from ..relay import Relay
 from . import channel, macos, placeholders
 from .decoys import Decoys
 from .enter import Order
+from .first_process import FirstProcess
 from .policy import Policy
 from .rules import Level
 from .ssh import Ssh
@@ -23,8 +24,6 @@ from .ssh import Ssh
 NEWEST_LANDLOCK = 99  # the tests lower it, to imitate older kernels
 NEEDED_BY_STRICT = ("files", "network")
 SET_ASIDE = ".made-by-an-install"
-
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.realpath(__file__))))
 
 
 class Box:
@@ -67,8 +66,12 @@ class Box:
         relay: Relay,
         ssh: Ssh,
         to_create: Mapping[str, str | None],
+        first: FirstProcess | None = None,
     ) -> tuple[list[str], Mapping[str, str]]:
-        """The command and the variables that run `argv` with `env` in the sandbox."""
+        """The command and the variables that run `argv` with `env` in the sandbox.
+
+        `first` is that command, if it has been started already.
+        """
         policy, ssh_socket = self._policy, f"{self._public}/ssh"
         env = ssh.install({**env, "TMPDIR": self._tmp}, self._public)
         self._serve(ssh_socket, ssh.answer)
@@ -94,12 +97,10 @@ class Box:
             ssh_socket=ssh_socket,
             newest_landlock=NEWEST_LANDLOCK,
         )
-        with open(f"{self._folder}/order", "w") as file:
-            json.dump(order._asdict(), file)
         self.failure = "its first process ended before it could say what held"
-        python = [sys.executable, "-I", "-S", f"{_PACKAGE}/__main__.py"]
-        own = {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}
-        return [*python, "confine", f"{self._folder}/order"], own
+        first = first or FirstProcess(self._folder)
+        first.give(order)
+        return first.argv, first.env
 
     def _serve(self, path: str, answer: Callable[[socket.socket], None]) -> None:
         self._cleanup.enter_context(channel.serving(path, answer))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 import signal
@@ -37,7 +38,11 @@ class Order(NamedTuple):
 def main(path: str) -> int:
     """Carry out the order in a file. It returns only if the manager was not started."""
     with open(path) as file:
-        order = Order(**json.load(file))
+        fcntl.flock(file, fcntl.LOCK_SH)  # until the order is written, or its writer is gone
+        text = file.read()
+    if not text:
+        return 126
+    order = Order(**json.loads(text))
     with channel.connect(f"{order.folder}/channel") as parent:
         try:
             layers, listeners = _confine(order)
