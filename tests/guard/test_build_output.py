@@ -22,6 +22,7 @@ from hermes_sfw.guard.build_output import installs_in
         ("#7 [3/4] RUN --mount=type=cache,target=/a npm ci\n#7 DONE 1.0s\n", ["npm ci"]),
         (" => [2/3] RUN apt-get update     && npm ci   4.0s\n", ["npm ci"]),
         ("Step 2/3 : RUN apk add nodejs yarn && corepack enable yarn\n", []),
+        ("#8 [4/5] RUN npm ci\n#8 sha256:0a1b\n#8 ...\n#8 [4/5] RUN npm ci\n#8 CACHED\n", []),
         ("FROM node\nRUN npm ci\n", []),
         ("build\t2026-01-01T00:00:00Z #8 [4/6] RUN npm ci\n#8 DONE 1.0s\n", []),
     ],

@@ -122,3 +122,9 @@ def test_the_sandbox_waits_for_sfw_and_ends_without_it(world, failure):
     assert len((world.project / "pids").read_text().split()) == 2  # sfw, and the sandbox
     assert canned.survivors(world.project / "pids") == []
     assert not (world.project / "ran").exists()
+
+
+def test_the_manager_runs_in_the_folder_that_has_the_name_once_sfw_is_ready(world, run):
+    app = world.init("npm", "app")
+    canned.with_relay(world, npm="touch ran", before=f"sleep 1; mv {app} {app}.old; mkdir {app}")
+    assert run("npm install a", app).success and (app / "ran").exists()

@@ -94,6 +94,15 @@ def test_with_block_a_task_builds_no_such_image(world, host, docker):
     assert not (world.project / "ran").exists()
 
 
+@pytest.mark.parametrize("start", ["SSL_CERT_FILE=/own.crt", "mkdir a; cd a; rmdir ../a;"])
+def test_a_tasks_docker_runs_whatever_the_task_has_changed(world, host, docker, start):
+    world.write(world.bin / "docker", "#!/bin/sh\necho docker ran\n", executable=True)
+    world.write("Makefile", f"# npm\nlist:\n\t@{start} docker ps\n")
+    result = host().terminal("make list")
+    assert (verdict(result), result["exit_code"]) == ("clean", 0), result
+    assert "docker ran" in result["output"]
+
+
 def test_other_work_with_containers_raises_no_alarm(host, docker):
     plugin = host()
     assert verdict(plugin.terminal("make list")) == "clean"

@@ -34,6 +34,8 @@ def _fresh_steps(output: str) -> Iterator[str]:
     for number, step, news in _NUMBERED.findall(text):
         if step:
             announced[number] = step
+        elif news.startswith(("sha256:", "...")):  # these say nothing about the step's fate
+            continue
         elif (step := announced.pop(number, "")) and news != "CACHED":
             yield step
     # A cached step may be drawn before it is marked as cached, but it takes no time.

@@ -68,6 +68,7 @@ class Containment:
             if sys.platform == "linux" and not self._why_off:
                 with suppress(OSError, ValueError):  # the ordinary start will say what is wrong
                     first = cleanup.enter_context(closing(FirstProcess(self._prepared.scratch)))
+                    first.hold()
                     running = process.started(first.argv, cwd, first.env, sinks, how)
                     child, self._first = cleanup.enter_context(running), first
                     cleanup.callback(child.process.wait)

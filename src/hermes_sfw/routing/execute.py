@@ -15,6 +15,7 @@ from ..config import SFWConfig
 from ..ecosystems import recognise
 from ..ecosystems.model import Kind, Operation
 from ..guard import wrappers
+from ..guard.names import MANAGERS
 from ..guard.scan import Scan
 from ..pipeline.advice import UNEXPLAINED
 from ..pipeline.handover import Handover
@@ -66,7 +67,9 @@ def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCo
         typed_sfw = bool(wrappers.behind_sfw(argv))
         routed = RoutedCommand(tuple(command), bool(path), settings.tasks, typed_sfw, _prefix(path))
         request = _request(routed, settings, path, env)
-        if (outer_run or not path) and _is_inside_a_firewalled_script(env):
+        # A task's `go` or `docker` comes here for a note, whatever the task did to our variables.
+        is_only_noted = os.path.isdir(outer_run) and os.path.basename(argv[0]) not in MANAGERS
+        if is_only_noted or ((outer_run or not path) and _is_inside_a_firewalled_script(env)):
             return _inside_a_script(settings.config, command, env, outer_run)
         return _submit(request, env)
     except Refusal as refusal:
@@ -155,8 +158,11 @@ def _out_of_reach(argv: Sequence[str], op: Operation | None) -> list[str]:
         return [f"sfw cannot cover `{op.title}`"]
     if os.path.basename(argv[0]) not in CONTAINER_TOOLS:
         return []
+    cwd = None
+    with suppress(OSError):  # the task may have removed its directory
+        cwd = os.getcwd()
     try:
-        notes = Scan(shlex.join(argv), os.getcwd()).notes
+        notes = Scan(shlex.join(argv), cwd).notes
     except TooComplex as limit:
         return [f"a container's command cannot be read: {limit}"]
     return list(dict.fromkeys(shown(note.reason) for note in notes))

@@ -37,14 +37,14 @@ class Order(NamedTuple):
 
 def main(path: str) -> int:
     """Carry out the order in a file. It returns only if the manager was not started."""
-    with open(path) as file:
-        fcntl.flock(file, fcntl.LOCK_SH)  # until the order is written, or its writer is gone
-        text = file.read()
-    if not text:
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # so that Ctrl-C prints no traceback
+    cwd = os.getcwd()
+    if (order := _awaited(path)) is None:
         return 126
-    order = Order(**json.loads(text))
     with channel.connect(f"{order.folder}/channel") as parent:
         try:
+            os.chdir(cwd)  # another folder may have taken that name meanwhile
             layers, listeners = _confine(order)
         except OSError as error:
             parent.sendall(json.dumps({"failure": str(error)}).encode())
@@ -59,6 +59,15 @@ def main(path: str) -> int:
     except OSError as error:
         os.write(2, os.fsencode(f"{order.program}: {error.strerror}\n"))
         return 127 if isinstance(error, FileNotFoundError) else 126
+
+
+def _awaited(path: str) -> Order | None:
+    """The order, once its writer has unlocked the file. None if the writer gave none."""
+    with open(path) as file:
+        with suppress(OSError):  # where there are no locks, the order is there already
+            fcntl.flock(file, fcntl.LOCK_SH)
+        text = file.read()
+    return Order(**json.loads(text)) if text else None
 
 
 def _confine(order: Order) -> tuple[list[str], list[int]]:

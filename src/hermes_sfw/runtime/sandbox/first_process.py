@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import tempfile
+from contextlib import suppress
 
 from .enter import Order
 
@@ -14,21 +15,25 @@ _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.realpath(__fi
 
 
 class FirstProcess:
-    """It can be started before its order is known, since it waits for our lock on that file."""
+    """After `hold`, it can be started before its order is known."""
 
     def __init__(self, scratch: str) -> None:
         descriptor, path = tempfile.mkstemp(dir=scratch, prefix="order-")
         self._file = os.fdopen(descriptor, "w")
-        fcntl.flock(self._file, fcntl.LOCK_EX)
         self.argv = [sys.executable, "-I", "-S", f"{_PACKAGE}/__main__.py", "confine", path]
         self.env = {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}
+
+    def hold(self) -> None:
+        """Make it wait for `give` or `close`. Raises OSError where files cannot be locked."""
+        fcntl.flock(self._file, fcntl.LOCK_EX)
 
     def give(self, order: Order) -> None:
         """Let it go on, with this order."""
         with self._file:
             json.dump(order._asdict(), self._file)
             self._file.flush()
-            fcntl.flock(self._file, fcntl.LOCK_UN)  # a fork of ours may hold a copy of the file
+            with suppress(OSError):  # closing is not enough if a fork of ours has a copy
+                fcntl.flock(self._file, fcntl.LOCK_UN)
 
     def close(self) -> None:
         """If it has no order by now, it ends without one."""
