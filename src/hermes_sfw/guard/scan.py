@@ -231,7 +231,7 @@ def build_step_notes(text: str, context: str | None) -> list[Note]:
     ops = [task.op for site in scan.sites.values() for task in site.tasks]
     ops += [note.op for note in scan.notes if note.op]
     notes = [Note(f"`{op.title}` runs in an image build", op) for op in ops]
-    if scan.denials and not notes:  # as with `sudo npm ci`
+    if scan.denials and not notes:  # as with an install as another user
         return [Note("an install runs in an image build")]
     return notes
 
