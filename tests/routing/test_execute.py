@@ -93,3 +93,10 @@ def test_a_verdict_outlives_the_temporary_folder(world):
     canned.with_relay(world, npm='rm -rf "${TMPDIR:?}"/*', after="echo 'blocked: evil'")
     assert world.run(f"{EXEC} npm install evil >/dev/null 2>&1").returncode == 1
     assert [record["verdict"] for record in records(world)] == ["blocked"]
+
+
+def test_claiming_to_be_inside_a_task_does_not_skip_the_firewall(world):
+    canned.with_relay(world, npm="echo $HTTPS_PROXY > proxy", before="touch sfw-ran")
+    cli(world, "exec", "--inside", str(world.tmp), "--", "env", "npm", "install", "a")
+    assert (world.project / "sfw-ran").exists()
+    assert (world.project / "proxy").read_text().strip() != world.env["HTTPS_PROXY"]

@@ -15,7 +15,6 @@ from ..config import SFWConfig
 from ..ecosystems import recognise
 from ..ecosystems.model import Kind, Operation
 from ..guard import wrappers
-from ..guard.names import MANAGERS
 from ..guard.scan import Scan
 from ..pipeline.advice import UNEXPLAINED
 from ..pipeline.handover import Handover
@@ -67,8 +66,8 @@ def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCo
         typed_sfw = bool(wrappers.behind_sfw(argv))
         routed = RoutedCommand(tuple(command), bool(path), settings.tasks, typed_sfw, _prefix(path))
         request = _request(routed, settings, path, env)
-        # A task's `go` or `docker` comes here for a note, whatever the task did to our variables.
-        is_only_noted = os.path.isdir(outer_run) and os.path.basename(argv[0]) not in MANAGERS
+        # A task's `docker` comes here for a note, whatever the task did to our variables.
+        is_only_noted = os.path.isdir(outer_run) and os.path.basename(argv[0]) in CONTAINER_TOOLS
         if is_only_noted or ((outer_run or not path) and _is_inside_a_firewalled_script(env)):
             return _inside_a_script(settings.config, command, env, outer_run)
         return _submit(request, env)
