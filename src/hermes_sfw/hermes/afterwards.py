@@ -58,10 +58,16 @@ class Watch(NamedTuple):
         reasons = [one_line(f"its output shows that {each}") for each in installs_in(output)]
         return self._logged(reasons, profile)
 
-    def hidden_download(self, profile: Profile) -> list[SFWResult]:
+    def hidden_packages(self, config: SFWConfig, session: Session) -> list[SFWResult]:
+        """The results for packages that have come although no run of ours accounts for them."""
+        has_downloaded = self.may_start_a_manager and a_manager_has_downloaded(self.since)
+        results = self._installed(config, session, search_further=has_downloaded)
+        if has_downloaded:
+            results += self._stored(session.profile)
+        return results
+
+    def _stored(self, profile: Profile) -> list[SFWResult]:
         """A note if a project's packages have come into a store that all projects share."""
-        if not (self.may_start_a_manager and a_manager_has_downloaded(self.since)):
-            return []
         from ..pipeline.search import newly_stored
 
         if not (names := newly_stored(profile, self.directories, self.since)):
@@ -78,11 +84,13 @@ class Watch(NamedTuple):
         record.intervention(profile, directory, self.command, "unchecked", "; ".join(reasons))
         return [unchecked(reasons)]
 
-    def hidden_install(self, config: SFWConfig, session: Session) -> list[SFWResult]:
-        """The verdict on packages that have appeared, if no run of ours accounts for them."""
+    def _installed(
+        self, config: SFWConfig, session: Session, search_further: bool
+    ) -> list[SFWResult]:
+        """The verdict on packages that have appeared in a project or an environment."""
         folders = changed_folders(self.directories, self.since)
         distant: set[str] = set()
-        if self.may_start_a_manager and a_manager_has_downloaded(self.since):
+        if search_further:
             from ..pipeline.search import distant_folders
 
             distant = distant_folders(session.profile, self.command, self.directories, self.since)

@@ -78,7 +78,7 @@ class Outcomes:
         config = self._settings.load(session.profile)
         if config.guard == "off" or not session.local:
             return []
-        results = watch.hidden_install(config, session) + watch.hidden_download(session.profile)
+        results = watch.hidden_packages(config, session)
         if not any(result.verdict == Verdict.UNCHECKED for result in known):
             results += watch.image_build(reply, session.profile)
         if is_routed or self._door.is_closed:
