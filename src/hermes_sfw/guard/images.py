@@ -115,7 +115,7 @@ def _setting(key: str, yaml: str) -> str:
 
 
 def _without_comments(text: str) -> str:
-    """Without blank lines too. Neither ends a continued line, or an indented section."""
+    """The text without comments and blank lines, which can stand inside a step or a section."""
     return "\n".join(line for line in text.splitlines() if line.lstrip()[:1] not in ("", "#"))
 
 
@@ -129,11 +129,11 @@ def _run_instructions(dockerfile: str) -> Iterator[str]:
             text = " ".join(re.findall(r'"(?:[^"\\]|\\.)*"', text))
         elif heredoc := _HEREDOC.search(text):
             shell = "sh " if heredoc.start() == 0 else ""  # alone, its body is the script
-            text = "\n".join([shell + text, *_through(lines, heredoc[1])])
+            text = "\n".join([shell + text, *_lines_up_to(lines, heredoc[1])])
         yield text
 
 
-def _through(lines: Iterator[str], last: str) -> Iterator[str]:
+def _lines_up_to(lines: Iterator[str], last: str) -> Iterator[str]:
     for line in lines:
         yield line
         if line.strip() == last:

@@ -20,7 +20,7 @@ from .names import MANAGERS, manager_phrases, may_install, python_may_install
 from .operations import LOOK_AT_FILES, Operations
 from .sites import OWN, ROUTED, SFW, Note, Placement
 
-MAX_BUILD_STEPS = 64  # of Dockerfiles, that may install and are read
+MAX_BUILD_STEPS = 64  # the most steps that are read, counting only those that may install
 
 _WANTED = frozenset({*BY_PROGRAM, *wrappers.PROGRAMS, "python", "node"})
 _REMOTE = frozenset(n for n, c in {**CARRIERS, **LOOSE_CARRIERS}.items() if c.role == ELSEWHERE)
@@ -231,7 +231,7 @@ def build_step_notes(text: str, context: str | None) -> list[Note]:
     ops = [task.op for site in scan.sites.values() for task in site.tasks]
     ops += [note.op for note in scan.notes if note.op]
     notes = [Note(f"`{op.title}` runs in an image build", op) for op in ops]
-    if scan.denials and not notes:  # as with an install as another user
+    if scan.denials and not notes:  # a denial names no operation, but it is about an install
         return [Note("an install runs in an image build")]
     return notes
 
