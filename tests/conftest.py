@@ -4,13 +4,16 @@ import gc
 import os
 import re
 import shlex
+import shutil
 import signal
 
 import pytest
 
-from hermes_sfw import SFWConfig, SFWManager
+import hermes_sfw
+from tests.standin.authority import Authority
 from tests.support import network, tools
 from tests.support.hermes import Hermes
+from tests.support.volume import IS_FAST
 from tests.support.world import World
 
 IN_CI = bool(os.environ.get("CI"))
@@ -65,6 +68,16 @@ def pytest_configure(config):
         raise pytest.UsageError("the fork runs only without a network, which takes root on Linux")
     if stale := list(_stale_entries()):
         raise pytest.UsageError(f"tests/conftest.py lists what is gone: {', '.join(stale)}")
+
+
+def pytest_xdist_auto_num_workers():
+    return os.cpu_count() + 1  # many tests wait, and one more worker keeps the cores busy
+
+
+def pytest_ignore_collect(collection_path):
+    """Spare `scripts/check --fast` the files from which it would take no test."""
+    name = f"{os.path.relpath(collection_path, tools.REPO)}/"
+    return (IS_FAST and name.startswith(SLOW)) or None
 
 
 def _stale_entries():
@@ -142,11 +155,23 @@ def real_tools_only_when_slow(request, decoys):
         pytest.fail(f"it starts `{started[0]}`, so it needs @pytest.mark.slow", pytrace=False)
 
 
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    authority = Authority(tmp_path_factory.mktemp("standin") / "authority")
+    authority.create()
+    return authority
+
+
 @pytest.fixture
-def world(tmp_path_factory):
-    with World(tmp_path_factory.mktemp("world")) as world:
+def world(request, tmp_path_factory, authority):
+    """A throwaway machine. Its folder is kept only if the test fails."""
+    failures = request.session.testsfailed
+    with World(tmp_path_factory.mktemp("world"), authority) as world:
         yield world
     assert world.escapes == []
+    if request.session.testsfailed == failures:
+        shutil.rmtree(world.root, ignore_errors=True)
+        world.root.mkdir(exist_ok=True)  # or the next world would get its name
 
 
 @pytest.fixture
@@ -184,6 +209,7 @@ def run(world, monkeypatch):
     def run(command="npm install a", *arguments, config=None, **options):
         world.apply(monkeypatch)
         settings = {"relay": world.env.get("HERMES_SFW_RELAY"), **(config or {})}
-        return SFWManager(SFWConfig(**settings)).run_command(command, *arguments, **options)
+        manager = hermes_sfw.SFWManager(hermes_sfw.SFWConfig(**settings))
+        return manager.run_command(command, *arguments, **options)
 
     return run

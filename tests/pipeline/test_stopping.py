@@ -1,5 +1,7 @@
 """The deadline and the user's stop leave nothing running, and keep the output so far."""
 
+import time
+
 import pytest
 
 from hermes_sfw.pipeline.request import Caller
@@ -47,7 +49,7 @@ def test_the_deadline(world, run, rest):
 
     def hold_the_clock():
         while not pids.exists():
-            pass
+            time.sleep(0.01)
 
     result = run(config={"timeout": 0.5}, caller=Caller(stop=hold_the_clock))
     assert result.verdict == "interrupted"

@@ -32,15 +32,21 @@ def _shebang(python):
 
 
 class StandIn:
-    """`path` is the executable. Link to it to place it elsewhere: a copy loses its settings."""
+    """`path` is the executable. Link to it to place it elsewhere: a copy loses its settings.
 
-    def __init__(self, directory):
+    Stand-ins that share an `authority` share its certificates, which are slow to make.
+    """
+
+    def __init__(self, directory, authority=None):
         self.directory = directory
         self.path = directory / "sfw"
         self.markers = directory / "markers"
         self.markers.mkdir(parents=True)
         self.authority = Authority(directory / "authority")
-        self.authority.create()
+        if authority:
+            self.authority.directory.symlink_to(authority.directory)
+        else:
+            self.authority.create()
         repo = str(Path(__file__).resolve().parents[2])
         self.path.write_text(LAUNCHER.format(shebang=_shebang(sys.executable), repo=repo))
         self.path.chmod(0o755)

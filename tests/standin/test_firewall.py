@@ -1,21 +1,51 @@
 """The stand-in behaves, and misbehaves, as the real sfw does."""
 
 import json
+import ssl
 import subprocess
+from contextlib import closing
+from http.client import HTTPConnection, HTTPSConnection
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import pytest
 
 from tests.standin.report import BLOCK_FORMS, CRASH
 
-FETCH = "import sys, urllib.request as r; r.urlopen(sys.argv[1]); print('fetched')"
+HOST = "public.invalid"
+SHOW_AND_WAIT = 'echo "$HTTPS_PROXY"; echo "$SSL_CERT_FILE"; cat'
 
 
-def fetch(world, name, **options):
-    host = "public.invalid"
-    # Issue the certificate here, which spares the stand-in its slowest import.
-    world.sfw.authority.context(host)
-    url = world.sfw.url("npm", name, host=host)
-    return world.run(["sfw", "python", "-c", FETCH, url], **options)
+class Attempt(NamedTuple):
+    outcome: str  # "fetched", or the client's error; empty if the stand-in gave no proxy
+    stdout: str
+    stderr: str
+
+
+def fetch(world, name, tls=True, **env):
+    """Ask the stand-in's proxy for a package, while its command waits."""
+    path = world.sfw.package("npm", name).path
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    argv = ["sfw", "sh", "-c", SHOW_AND_WAIT]
+    with subprocess.Popen(argv, cwd=world.project, env=world.env | env, text=True, **pipes) as sfw:
+        proxy, certificate = sfw.stdout.readline().strip(), sfw.stdout.readline().strip()
+        outcome = download(path, urlsplit(proxy).netloc, tls and certificate) if proxy else ""
+        return Attempt(outcome, *sfw.communicate(timeout=60))
+
+
+def download(path, proxy, certificate):
+    if certificate:
+        client = HTTPSConnection(proxy, context=ssl.create_default_context(cafile=certificate))
+        client.set_tunnel(HOST)
+    else:
+        client = HTTPConnection(proxy)
+    with closing(client):
+        try:
+            client.request("GET", path, headers={"Host": HOST})
+            status = client.getresponse().status
+        except OSError as error:
+            return str(error)
+    return "fetched" if status == 200 else f"HTTP Error {status}"
 
 
 def test_it_passes_input_and_exit_code_through_and_logs_the_call(world):
@@ -26,8 +56,7 @@ def test_it_passes_input_and_exit_code_through_and_logs_the_call(world):
 
 
 def test_plain_http_is_refused(world):
-    done = world.run(["sfw", "python", "-c", FETCH, world.open_proxy().url])
-    assert "HTTP Error 405" in done.stderr
+    assert "HTTP Error 405" in fetch(world, "standin-good", tls=False).outcome
 
 
 @pytest.mark.parametrize("form", BLOCK_FORMS)
@@ -38,15 +67,16 @@ def test_each_form_names_the_package(world, form):
 
 
 def test_the_json_report_survives_silence(world):
-    done = fetch(world, "@standin/malicious", env={"SFW_JSON_REPORT_PATH": "r", "SFW_SILENT": "1"})
+    done = fetch(world, "@standin/malicious", SFW_JSON_REPORT_PATH="r", SFW_SILENT="1")
     assert done.stdout == "sfw report written to: r\n"
     assert "blocked" not in done.stderr
-    entry = {"purlString": "pkg:npm/%40standin/malicious@1.0.0", "registryFqdn": "public.invalid"}
+    entry = {"purlString": "pkg:npm/%40standin/malicious@1.0.0", "registryFqdn": HOST}
     assert json.loads((world.project / "r").read_text()) == {"blocked": [entry]}
 
 
 def test_a_suspect_is_named_and_let_through(world):
-    done = fetch(world, "standin-suspect", check=True)
+    done = fetch(world, "standin-suspect")
+    assert done.outcome == "fetched"
     assert "Not blocked by sfw-free:\n - standin-suspect@1.0.0" in done.stderr
 
 
@@ -66,15 +96,15 @@ def test_a_suspect_is_named_and_let_through(world):
 )
 def test_faults(world, fault, fetched, message):
     world.sfw.configure(fault=fault)
-    done = fetch(world, "standin-malicious", env={"SFW_VERBOSE": "true"})
-    assert message in done.stderr
-    assert (done.stdout == "fetched\n") == fetched
+    done = fetch(world, "standin-malicious", SFW_VERBOSE="true")
+    assert message in done.stderr + done.outcome
+    assert (done.outcome == "fetched") == fetched
 
 
 def test_a_hang_never_ends(world):
     world.sfw.configure(fault="hang")
     with pytest.raises(subprocess.TimeoutExpired):
-        fetch(world, "standin-good", timeout=1)
+        world.run(["sfw", "true"], timeout=1)
 
 
 def test_the_real_launcher_fails_offline_in_the_same_words(world, sfw_launcher):

@@ -47,7 +47,7 @@ PROJECTS = {
 class World:
     """Its HTTPS proxy is a dead end, so a manager that runs raw fails and shows in `raw_hosts`."""
 
-    def __init__(self, root):
+    def __init__(self, root, authority=None):
         self.root = root = Path(root).resolve()
         self.home, self.hermes_home = root / "home", root / "hermes-home"
         self.project, self.tmp, self.bin = root / "project", root / "tmp", root / "bin"
@@ -57,7 +57,7 @@ class World:
         self.raw_hosts = []
         self._tripwire_log = root / "tripwire.log"
         self._servers = [Server(self._dead_end)]
-        self.sfw = StandIn(root / "standin")
+        self.sfw = StandIn(root / "standin", authority)
         self.link(self.sfw.path)
         self.python = self.venv(root / "python") / "bin/python"
         for tool in DEFAULT_TOOLS:
