@@ -9,6 +9,7 @@ Run this with the Python in .tools that has the test tools.
 """
 
 import os
+import shutil
 import statistics
 import sys
 import tempfile
@@ -57,6 +58,8 @@ sys.exit("the plugin was not loaded")
 def load_times(world):
     """The first load compiles the source."""
     hermes = Hermes(world)
+    for bytecode in list(hermes.home.rglob("__pycache__")):
+        shutil.rmtree(bytecode)
     runs = [world.run([hermes.python, "-c", TIMED_HERMES], check=True) for _ in range(LOADS + 1)]
     tables, (first, *later) = zip(*(map(float, run.stdout.split()) for run in runs), strict=True)
     return first, statistics.median(later), statistics.median(tables)

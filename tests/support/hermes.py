@@ -1,5 +1,7 @@
 """Drive the real Hermes CLI inside a world, offline, with a scripted model."""
 
+import compileall
+import functools
 import json
 import shutil
 import time
@@ -20,6 +22,7 @@ OFFLINE_CONFIG = {
         "api_key": "unused",
         "context_length": 200_000,
     },
+    "agent": {"environment_probe": False},  # it starts pip twice, for one line of the prompt
     "approvals": {"mode": "manual"},
     "compression": {"enabled": False},
     "model_catalog": {"enabled": False},
@@ -112,8 +115,7 @@ class Hermes:
         self.configure(OFFLINE_CONFIG)
         self._fill_caches(next(shared.glob("hermes_agent*.dist-info")).stem.partition("-")[2])
         if with_plugin:
-            source, junk = tools.REPO / "src/hermes_sfw", shutil.ignore_patterns("__pycache__")
-            shutil.copytree(source, self.home / "plugins" / PLUGIN, ignore=junk)
+            shutil.copytree(_compiled_source(), self.home / "plugins" / PLUGIN)
             self.enable(PLUGIN)
 
     @property
@@ -181,6 +183,14 @@ class Hermes:
         }
         for name, content in caches.items():
             self.world.write(self.home / name, json.dumps(content))
+
+
+@functools.cache
+def _compiled_source():
+    """With its bytecode, so that no copy has to be compiled again."""
+    source = tools.REPO / "src/hermes_sfw"
+    compileall.compile_dir(source, quiet=1)
+    return source
 
 
 def _merge(base, changes):
