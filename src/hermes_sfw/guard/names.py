@@ -67,7 +67,7 @@ def unquoted(text: str) -> str:
 
 def names_manager(text: str) -> bool:
     """Whether a manager's name stands in the text as a word."""
-    return bool(_NAME.search(text) or _NAME.search(unquoted(text)))
+    return any(map(_NAME.search, {text, unquoted(text)}))
 
 
 def manager_phrases(text: str) -> Iterator[list[str]]:
