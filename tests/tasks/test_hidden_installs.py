@@ -69,6 +69,14 @@ def test_crates_that_a_routed_command_fetched_raise_no_alarm(world, host, name, 
     assert verdict(result) == expected and "outside" not in str(result["sfw"])
 
 
+def test_crates_that_appear_after_a_routed_install_are_told(world, host):
+    world.init("cargo")
+    later = hidden(world, "cargo add standin-leaf && cargo fetch")
+    result = host().terminal(f"cargo add standin-good && cargo fetch && {later}")
+    assert verdict(result) == "unchecked"
+    assert result["sfw"]["findings"][-1]["reason"].endswith(": standin-leaf@1.0.0")
+
+
 @pytest.fixture
 def docker(world):
     """An imitation that prints one step of a build."""

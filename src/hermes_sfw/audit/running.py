@@ -16,6 +16,8 @@ from ..ecosystems import files
 from ..profile import Profile
 from ..result import Refusal
 
+_STARTED, _ENDED = "last-start", "last-run"  # empty files; only their times count
+
 
 @contextmanager
 def noted(profile: Profile, facts: Mapping[str, Any]) -> Iterator[None]:
@@ -53,25 +55,42 @@ def killed(profile: Profile, forget: bool = True) -> Iterator[dict[str, Any]]:
 
 @contextmanager
 def at_work(profile: Profile) -> Iterator[None]:
-    """Leave the time at which the plugin last may have changed what is installed."""
-    _stamp(profile)
+    """Leave the times between which the plugin last may have changed what is installed."""
+    _stamp(profile, _STARTED)
     try:
         yield
     finally:
-        _stamp(profile)
+        _stamp(profile, _ENDED)
 
 
-def _stamp(profile: Profile) -> None:
+def _stamp(profile: Profile, name: str) -> None:
     with suppress(OSError):
         os.makedirs(profile.state(), mode=0o700, exist_ok=True)
-        os.close(os.open(profile.state("last-run"), os.O_WRONLY | os.O_CREAT, 0o600))
-        os.utime(profile.state("last-run"))
+        os.close(os.open(profile.state(name), os.O_WRONLY | os.O_CREAT, 0o600))
+        os.utime(profile.state(name))
+
+
+def _stamped(profile: Profile, name: str) -> int:
+    try:
+        return os.stat(profile.state(name)).st_mtime_ns
+    except OSError:
+        return 0
 
 
 def has_worked_since(profile: Profile, moment: int) -> bool:
     """Whether a run of ours has started or ended since `moment`, in nanoseconds."""
-    path = profile.state("last-run")
-    return os.path.exists(path) and os.stat(path).st_mtime_ns >= moment
+    return max(_stamped(profile, _STARTED), _stamped(profile, _ENDED)) >= moment
+
+
+def idle_since(profile: Profile, moment: int) -> int | None:
+    """`moment`, or the later time after which no run of ours was at work.
+
+    None if a run is still going, or one has started since `moment` and was killed.
+    """
+    start, end = _stamped(profile, _STARTED), _stamped(profile, _ENDED)
+    if directories(profile) or (start >= moment and start > end):
+        return None
+    return max(moment, end + 1)
 
 
 def directories(profile: Profile) -> list[str]:

@@ -29,7 +29,7 @@ def distant_folders(
     starts = [path for path in directories if path != home]
     starts += (path for path in _named(command, directories) if not is_within(home, path))
     folders: set[str] = set()
-    if not _has_been_busy(profile, moment):
+    if running.idle_since(profile, moment) == moment:  # our own runs use the shared places too
         starts += _temporary(moment)
         folders.update(_outside(directories))
     for start in dict.fromkeys(starts):
@@ -39,20 +39,19 @@ def distant_folders(
 
 
 def newly_stored(profile: Profile, directories: Sequence[str], moment: int) -> list[str]:
-    """The packages of the projects around and below these directories that are new in a store."""
-    if _has_been_busy(profile, moment):
+    """The packages of the projects around and below these directories that are new in a store.
+
+    Our own runs fill the same stores, so only what came after the last of them counts.
+    """
+    since = running.idle_since(profile, moment)
+    if since is None:
         return []
     starts = [path for path in directories if path != profile.user_home]
     folders = {folder for start in starts for folder in folders_below(start, _MAX_BELOW_ONE)}
     folders.update(folder for start in starts for folder in parents(start))
     machines = (Machine(folder, os.environ, Asker(), "") for folder in folders)
-    names = (each.stored_since(machine, moment) for machine in machines for each in ECOSYSTEMS)
+    names = (each.stored_since(machine, since) for machine in machines for each in ECOSYSTEMS)
     return sorted(set[str]().union(*names))
-
-
-def _has_been_busy(profile: Profile, moment: int) -> bool:
-    """Whether a run of ours may have used the shared places too."""
-    return running.has_worked_since(profile, moment) or bool(running.directories(profile))
 
 
 def _outside(directories: Sequence[str]) -> Iterator[str]:
