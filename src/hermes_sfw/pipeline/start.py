@@ -131,7 +131,10 @@ def _run(
 ) -> Ending:
     how = how._replace(handles_signals=how.attached and command.own_program)
     try:
-        ending = process.run(command.argv, command.place.cwd, env, output.streams, how, child)
+        if child:  # the sandbox's first process, which has had a head start
+            ending = process.finish(nullcontext(child), how)
+        else:
+            ending = process.run(command.argv, command.place.cwd, env, output.streams, how)
     except FileNotFoundError:
         raise Refusal(f"{command.argv[0]}: command not found.", exit_code=127) from None
     except (OSError, ValueError) as error:

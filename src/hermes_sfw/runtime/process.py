@@ -9,7 +9,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from typing import NamedTuple, NoReturn, Protocol
 
 from . import signals
@@ -108,17 +108,14 @@ class Child(NamedTuple):
 
 
 def run(
-    argv: Sequence[str],
-    cwd: str,
-    env: Mapping[str, str],
-    sinks: Sequence[Sink],
-    how: Supervision,
-    child: Child | None = None,
+    argv: Sequence[str], cwd: str, env: Mapping[str, str], sinks: Sequence[Sink], how: Supervision
 ) -> Ending:
-    """Run a command to its end. Two sinks take stdout and stderr; one takes both, in order.
+    """Run a command to its end. Two sinks take stdout and stderr; one takes both, in order."""
+    return finish(started(argv, cwd, env, sinks, how), how)
 
-    `child` is that command, if `started` has been given the same arguments earlier.
-    """
+
+def finish(start: AbstractContextManager[Child], how: Supervision) -> Ending:
+    """Run the command that `start` gives to its end. Signals are caught before it is entered."""
     how = how._replace(since=how.since or time.monotonic())
     with ExitStack() as cleanup:
         numbers = signals.PASSED_ON if how.handles_signals else signals.STOPS
@@ -126,7 +123,7 @@ def run(
         forwarder = None
         if how.handles_signals:
             forwarder = cleanup.enter_context(closing(signals.Forwarder(received)))
-        child = child or cleanup.enter_context(started(argv, cwd, env, sinks, how))
+        child = cleanup.enter_context(start)
         return _supervise(child.process, child.selector, how, received, forwarder)
 
 

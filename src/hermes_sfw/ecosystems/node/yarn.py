@@ -243,7 +243,7 @@ class Yarn(NodeEcosystem):
 
     def installed_since(self, folder: str, moment: int) -> set[str]:
         maps = [f"{folder}/{name}" for name in _PNP_MAPS]
-        return _mapped(p for p in maps if os.path.isfile(p) and os.stat(p).st_mtime_ns >= moment)
+        return _mapped(path for path in maps if files.has_changed(path, moment))
 
     def identify(self, mark: str) -> Iterable[Package]:
         if mark.startswith("pnp "):
