@@ -1,6 +1,7 @@
 """A routed task behaves as it did without the plugin."""
 
 import json
+import shlex
 
 import pytest
 
@@ -27,6 +28,28 @@ def test_it_keeps_its_variables_input_jobserver_and_exit_code(world, host):
     assert (verdict(result), result["exit_code"]) == ("clean", 2)
     assert "made-up\ntyped\n" in result["output"] and "Error 7" in result["output"]
     assert "jobserver" not in result["output"]
+
+
+@pytest.mark.parametrize("install", ["npm install", "npx --yes", "pip install", "pip3 install"])
+def test_a_manager_is_behind_the_firewall_even_if_the_task_drops_its_variables(
+    world, host, install
+):
+    world.init("npm")
+    kept = shlex.join(f"{name}={value}" for name, value in world.env.items()) + ' PATH="$$PATH"'
+    world.write("Makefile", f"deps:\n\tenv -i {kept} {install} standin-malicious-tool\n")
+    result = host().terminal("make deps")
+    assert result["sfw"]["blocked"] == ["standin-malicious-tool"], result
+    assert world.raw_hosts == []
+
+
+def test_what_gets_past_that_way_is_still_asked_about(world, host):
+    world.activate(world.venv())
+    kept = world.env | world.open_proxy().env
+    variables = shlex.join(f"{name}={value}" for name, value in kept.items())
+    install = "python -m pip install standin-malicious-tool"
+    world.write("Makefile", f"deps:\n\tenv -i {variables} {install}\n")
+    assert host().terminal("make deps")["sfw"]["blocked"] == ["standin-malicious-tool"]
+    assert world.find("standin-malicious-tool")
 
 
 def test_it_reaches_local_servers_and_other_hosts(world, host):

@@ -71,6 +71,7 @@ class Cargo(Ecosystem):
     registry = REGISTRY
     proxy_variables = ("CARGO_HTTP_PROXY",)
     all_or_nothing = True
+    rebuilds_for_new_path = True
     traces = (".cargo/registry/cache/*",)
     offline_env = MappingProxyType({"CARGO_NET_OFFLINE": "true"})
 

@@ -32,7 +32,6 @@ class Handover(NamedTuple):
         ops = [task.op for task in job.tasks]
         if not (ops or job.is_local_runner):
             return cls(program, Access.OPEN if job.is_look_up else Access.AS_FOUND)
-        # cargo builds again when PATH has changed, and routing would change it every time.
-        builds = any(op.ecosystem.name == "cargo" for op in ops)
+        builds = any(op.ecosystem.rebuilds_for_new_path for op in ops)  # routing changes PATH
         runners = [op.ecosystem for op in ops if op.kind is Kind.RUNNER]
         return cls(program, Access.CLOSED if builds else Access.ROUTED, runners)

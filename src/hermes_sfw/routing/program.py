@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 from ..audit import record
-from ..guard.names import MANAGERS
 from ..pipeline.handover import Access, Handover
 from ..pipeline.request import Request
 from ..result import stopped_at_the_door
@@ -30,7 +29,7 @@ def variables(handover: Handover, request: Request, env: Mapping[str, str]) -> d
     caches = request.profile.state(".cache", "closed") if request.config.isolated_cache else ""
     closed = environment.override(door.closed(own, listener.url, caches, handover.runners), changes)
     if handover.access is Access.ROUTED and request.routed:
-        closed = shims.routing(closed, folder, MANAGERS, request.routed.prefix)
+        closed = shims.routing(closed, folder, request.routed.prefix)
     return borrowed.with_note(own, closed)
 
 

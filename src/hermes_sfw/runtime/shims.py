@@ -7,12 +7,13 @@ import shlex
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 
-from ..ecosystems import files
+from ..ecosystems import BY_PROGRAM, files
+from ..ecosystems.launch import plain_name
 
 INSIDE_SCRIPT = "FIREWALLED_SCRIPT"  # set for all that runs behind the firewall as a whole
 FROM_INSIDE = "--inside"  # tells `exec` that a shim calls it, and the folder of that run
 
-_PUBLISHERS = ("npm", "pnpm", "yarn", "bun", "cargo", "uv", "poetry", "pdm")
+_MANAGERS = tuple(name for name, owner in BY_PROGRAM.items() if owner.example)
 
 
 def harmless_sfw(env: Mapping[str, str], scratch: str) -> dict[str, str]:
@@ -22,11 +23,9 @@ def harmless_sfw(env: Mapping[str, str], scratch: str) -> dict[str, str]:
     return _first_on_path(env, folder)
 
 
-def routing(
-    env: Mapping[str, str], folder: str, managers: Iterable[str], prefix: Sequence[str]
-) -> dict[str, str]:
+def routing(env: Mapping[str, str], folder: str, prefix: Sequence[str]) -> dict[str, str]:
     """For a program outside the firewall: each manager that it starts by name is routed."""
-    for name, path in _found(managers, env).items():
+    for name, path in _found(_managers_on_path(env), env).items():
         _write(folder, name, f'exec {shlex.join([*prefix, "--", path])} "$@"')
     return _first_on_path(env, folder)
 
@@ -46,8 +45,9 @@ def inside_task(
     ours = (f"{n}={v}" for n, v in env.items() if own.get(n) != v and n.isidentifier())
     exports = shlex.join(pair for pair in ours if not pair.startswith("PATH="))
     restore = f'[ -n "${INSIDE_SCRIPT}" ] || export {exports}'
-    for name, path in _found((*_PUBLISHERS, *uncovered), own).items():
-        pattern = "*publish*" if name in _PUBLISHERS else "*"
+    managers = _managers_on_path(own)
+    for name, path in _found((*managers, *uncovered), own).items():
+        pattern = "*publish*" if name in managers else "*"
         through_us = shlex.join([*prefix, FROM_INSIDE, scratch, "--", path])
         choice = f'case "$*" in {pattern}) exec {through_us} "$@";; esac'
         _write(f"{scratch}/bin", name, f'{restore}\n{choice}\nexec {shlex.quote(path)} "$@"')
@@ -62,6 +62,12 @@ def add_note(scratch: str, note: str) -> None:
 def notes(scratch: str) -> list[str]:
     """What `add_note` was told."""
     return files.text(f"{scratch}/notes").splitlines()
+
+
+def _managers_on_path(env: Mapping[str, str]) -> set[str]:
+    """Every name under which a manager can be started, such as `pip` and `pip3.12`."""
+    names = (name for folder in os.get_exec_path(env) for name in files.names(folder or "."))
+    return {name for name in names if name.startswith(_MANAGERS) and plain_name(name) in _MANAGERS}
 
 
 def _found(names: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:
