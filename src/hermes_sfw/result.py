@@ -154,14 +154,10 @@ def stopped_at_the_door(command: str) -> SFWResult:
 
 def merged(results: Sequence[SFWResult]) -> SFWResult:
     """Several results as one: the worst of them, with all that the others add."""
-    # `refused` says that nothing ran, so it must not hide bad news of what did.
-    verdict = Verdict.worst(each.verdict for each in results if each.verdict != Verdict.REFUSED)
-    if verdict is Verdict.CLEAN:
-        verdict = Verdict.worst(result.verdict for result in results)
     errors = dict.fromkeys(result.error for result in results if result.error)
     advice = dict.fromkeys(result.advice for result in results if result.advice)
     return replace(
-        next(result for result in results if result.verdict == verdict),
+        _worst(results),
         success=all(result.success for result in results),
         blocked=list(dict.fromkeys(name for result in results for name in result.blocked)),
         installed=list(dict.fromkeys(name for result in results for name in result.installed)),
@@ -170,3 +166,11 @@ def merged(results: Sequence[SFWResult]) -> SFWResult:
         asked_for=tuple(name for result in results for name in result.asked_for),
         error=" ".join(errors) or None,
     )
+
+
+def _worst(results: Sequence[SFWResult]) -> SFWResult:
+    # `refused` says that nothing ran, so it must not hide bad news of what did.
+    verdict = Verdict.worst(each.verdict for each in results if each.verdict != Verdict.REFUSED)
+    if verdict is Verdict.CLEAN:
+        verdict = Verdict.worst(result.verdict for result in results)
+    return next(result for result in results if result.verdict == verdict)

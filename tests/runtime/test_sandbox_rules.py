@@ -12,7 +12,7 @@ from hermes_sfw.profile import Profile
 from hermes_sfw.runtime.sandbox import macos, proof
 from hermes_sfw.runtime.sandbox.policy import Needs, Policy
 from hermes_sfw.runtime.sandbox.protected import real
-from hermes_sfw.runtime.sandbox.rules import Level, Rules, is_within, parents
+from hermes_sfw.runtime.sandbox.rules import Level, PathRules, is_within, parents
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -24,7 +24,7 @@ def test_the_grants_give_each_file_just_what_its_rule_says(tmp_path, seed):
         (folder / "file").touch()
     files = [str(folder / "file") for folder in folders]
     chosen = chance.sample([*map(str, folders), *files], 6)
-    rules = Rules({path: chance.choice(list(Level)) for path in chosen})
+    rules = PathRules({path: chance.choice(list(Level)) for path in chosen})
     grants = list(rules.grants())
     for file in files:
         granted = max(

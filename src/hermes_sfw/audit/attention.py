@@ -47,10 +47,15 @@ def concerns(record: Record, has_installed: bool) -> Iterator[Concern]:
     if removed := _named_in(findings, "removed"):
         yield Concern("removed", removed)
     if kind in NEXT_STEPS and kind not in ("blocked", "flagged"):
-        own = [each for each in findings if each.get("kind") == verdict]
-        untrusted = [each for each in own if not str(each.get("reason")).startswith(TRUSTED)]
-        if untrusted or not own:
-            yield Concern(kind, _cause(record, untrusted))
+        yield from _unless_trusted(record, kind)
+
+
+def _unless_trusted(record: Record, kind: str) -> Iterator[Concern]:
+    """The record's own verdict, unless its only causes are sources that the user trusts."""
+    causes = [each for each in listed(record, "findings") if each.get("kind") == record["verdict"]]
+    untrusted = [each for each in causes if not str(each.get("reason")).startswith(TRUSTED)]
+    if untrusted or not causes:
+        yield Concern(kind, _cause(record, untrusted))
 
 
 def was_contained(record: Record) -> bool:

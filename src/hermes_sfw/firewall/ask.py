@@ -23,7 +23,7 @@ from ..runtime import environment, trust
 from ..runtime.output import Stream
 from ..runtime.process import Ending, Supervision
 from .report import Report
-from .session import Proxy, Session
+from .session import Proxy, SfwSession
 
 _THREADS = 8
 _TIMEOUT = 20  # seconds of silence on one request
@@ -70,7 +70,7 @@ def ask(
     how = how._replace(since=time.monotonic())
     unanswered: dict[Question, str] = {}
     try:
-        with Session(sfw, machine.scratch, report, stream) as session:
+        with SfwSession(sfw, machine.scratch, report, stream) as session:
             proxy = session.open([program, "--version"], "/", env, how)
             if isinstance(proxy, Proxy):
                 unanswered = _Client(proxy, machine, how).request(questions, progress)

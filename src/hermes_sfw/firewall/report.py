@@ -60,7 +60,7 @@ class Report:
         self.installed: set[tuple[str, str]] = set()
         self.spoke = False  # sfw's own lines were seen
         self.registries: dict[str, set[str]] = {}  # of the packages that it named, where it said
-        self._watch = symptoms.Watch()
+        self._watch = symptoms.SymptomWatch()
         self._lowest_count: int | None = None
         self._names_in_json: set[str] = set()
 

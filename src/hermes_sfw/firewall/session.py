@@ -29,7 +29,7 @@ class Proxy(NamedTuple):
     variables: Mapping[str, str]
 
 
-class Session:
+class SfwSession:
     """Everything that goes wrong with sfw is added to the faults of `report`.
 
     `sink` gets sfw's own output, and must pass it to `report`. Use it in a `with` block.
@@ -43,7 +43,7 @@ class Session:
         self._report_path = f"{self.folder}/report.json"
         self._cleanup = ExitStack()
 
-    def __enter__(self) -> Session:
+    def __enter__(self) -> SfwSession:
         return self
 
     def __exit__(self, *_: object) -> None:

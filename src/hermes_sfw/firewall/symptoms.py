@@ -145,7 +145,7 @@ _SYMPTOMS = (
 )
 
 
-class Watch:
+class SymptomWatch:
     """Looks for symptoms at the start and the end of output that comes piece by piece."""
 
     def __init__(self) -> None:

@@ -36,6 +36,15 @@ class Operations:
             task = self._by_files(self._as_task, op) if is_here else None
             return self._placement.download([task], call) if task else None
 
+        self._follow_kind(op, call)
+        if op.kind in _BY_FILES and self._values.places:
+            self._follow_implied_download(op, call)
+        if op.kind is Kind.PUBLISH or (op.inner and "publish" in op.argv[op.inner :]):
+            self._placement.publishes(call)
+        self._follow_inner(op, call)
+
+    def _follow_kind(self, op: Operation, call: Call) -> None:
+        """Deal with what the operation itself does."""
         if op.kind in DOWNLOADS:
             self._placement.download([op], call)
         elif op.kind is Kind.UNCOVERED:
@@ -51,14 +60,12 @@ class Operations:
         elif op.kind is Kind.LOOK_UP:
             self._placement.needs_the_registry(call)
 
-        if op.kind in _BY_FILES and self._values.places:
-            if not os.access(self._values.last_known_directory, os.F_OK):
-                self._walker.missed_a_script = True
-            elif implied := self._by_files(op.ecosystem.on_the_way, op):
-                self._placement.download([implied], call)
-        if op.kind is Kind.PUBLISH or (op.inner and "publish" in op.argv[op.inner :]):
-            self._placement.publishes(call)
-        self._follow_inner(op, call)
+    def _follow_implied_download(self, op: Operation, call: Call) -> None:
+        """The project's files may have the manager install first, as pnpm does before a script."""
+        if not os.access(self._values.last_known_directory, os.F_OK):
+            self._walker.missed_a_script = True
+        elif implied := self._by_files(op.ecosystem.on_the_way, op):
+            self._placement.download([implied], call)
 
     def _by_files(
         self, question: Callable[[Operation, str], Operation | None], op: Operation

@@ -60,7 +60,7 @@ class Output:
         self.added: dict[Sighting, None] = {}
         self.removed: dict[Sighting, None] = {}
         self.ecosystems = list(dict.fromkeys(ecosystems))
-        self._apart, self._watch = apart, symptoms.Watch()
+        self._apart, self._watch = apart, symptoms.SymptomWatch()
 
     def _read(self, lines: str) -> None:
         if self._apart:

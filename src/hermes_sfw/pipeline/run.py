@@ -20,6 +20,7 @@ from .authorize import Authorization
 from .containment import Containment
 from .evidence import Evidence, Output
 from .git_watch import GitWatch
+from .hosts import Hosts
 from .observer import Observer, stored_packages_have_passed
 from .plan import Download, Plan
 from .preparation import Preparation
@@ -111,20 +112,13 @@ def _local_download(
 ) -> Evidence:
     config = request.config
     env, withheld = _environment(request, plan, prepared, step, sfw)
-    command = start.Command(prepared.with_args(step.argv), plan.job.place, env, step.own_program)
-    if request.routed and plan.job.whole and step.own_program:
-        uncovered = [program for task in plan.job.tasks for program in task.op.uncovered]
-        command = command._replace(prefix=request.routed.prefix, uncovered=uncovered)
     ecosystems = (part.op.ecosystem for part in (*prepared.parts, *prepared.unseen_parts))
     output = Output(ecosystems, _echoes(request, plan, step), config.relay, step.own_program)
     observer = Observer(request, plan, prepared, step)
     git = GitWatch([] if step.own_program else (part.machine.cwd for part in prepared.parts))
-    if _is_contained(config) and not step.own_program:
-        containment = Containment(request, prepared, plan.all_facts(), observer.hosts)
-        command = command._replace(containment=containment)
+    command = _command(request, plan, step, env, observer.hosts)
 
-    sources = (fact.value for fact in plan.all_facts() if fact.kind is FactKind.SOURCE)
-    prepared.caches.start_download(spoils=not all(is_trusted(config, each) for each in sources))
+    prepared.caches.start_download(spoils=_has_an_untrusted_source(plan, config))
     if request.caller.on_start:
         request.caller.on_start()
     with signals.caught(signals.STOPS if request.routed else ()) as received:
@@ -149,14 +143,38 @@ def _local_download(
         evidence.cutoff = prepared.switches.cutoff
         observer.add_to(evidence, sfw, process.Supervision(config.timeout, how.stop))
 
-    if received:  # while we waited for sfw
-        evidence.exit_code, evidence.interruption = -received[0], signals.in_words(received[0])
-    if error := output.write_error:
-        evidence.exit_code = evidence.exit_code or 1
-        evidence.findings.append(
-            Finding("write_error", reason=f"output was lost: {error.strerror}")
-        )
+    _add_late_trouble(evidence, received)
     return evidence
+
+
+def _command(
+    request: Request, plan: Plan, step: Download, env: Mapping[str, str], hosts: Hosts
+) -> start.Firewalled:
+    """A manager is started in the sandbox, and a routed task with shims for its managers."""
+    prepared, job = plan.preparation, plan.job
+    assert prepared
+    command = start.Firewalled(prepared.with_args(step.argv), job.place, env, step.own_program)
+    if not step.own_program and _is_contained(request.config):
+        return command._replace(containment=Containment(request, prepared, plan.all_facts(), hosts))
+    if step.own_program and request.routed and job.whole:
+        uncovered = [program for task in job.tasks for program in task.op.uncovered]
+        return command._replace(prefix=request.routed.prefix, uncovered=uncovered)
+    return command
+
+
+def _has_an_untrusted_source(plan: Plan, config: SFWConfig) -> bool:
+    sources = (fact.value for fact in plan.all_facts() if fact.kind is FactKind.SOURCE)
+    return not all(is_trusted(config, source) for source in sources)
+
+
+def _add_late_trouble(evidence: Evidence, received: Sequence[int]) -> None:
+    """Add a signal that came while we waited for sfw, and output that could not be passed on."""
+    if received:
+        evidence.exit_code, evidence.interruption = -received[0], signals.in_words(received[0])
+    if error := evidence.output.write_error:
+        evidence.exit_code = evidence.exit_code or 1
+        reason = f"output was lost: {error.strerror}"
+        evidence.findings.append(Finding("write_error", reason=reason))
 
 
 def _is_contained(config: SFWConfig) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import NamedTuple
 
-from ..firewall.session import Proxy, Session, cannot_start
+from ..firewall.session import Proxy, SfwSession, cannot_start
 from ..result import Refusal
 from ..runtime import borrowed, environment, linger, process, shims, trust
 from ..runtime.process import Child, Ending, Supervision
@@ -20,8 +20,8 @@ from .hosts import Hosts
 from .request import Place
 
 
-class Command(NamedTuple):
-    """What to run behind sfw."""
+class Firewalled(NamedTuple):
+    """A command to run behind sfw."""
 
     argv: Sequence[str]
     place: Place  # with the user's own variables
@@ -33,14 +33,14 @@ class Command(NamedTuple):
 
 
 def through_relay(
-    command: Command, sfw: str, scratch: str, hosts: Hosts, output: Output, how: Supervision
+    command: Firewalled, sfw: str, scratch: str, hosts: Hosts, output: Output, how: Supervision
 ) -> Ending:
     """Run it as our own child, with the relay between it and sfw. Raises Refusal."""
     for_sfw = dict(command.env)
     if key := command.place.env.get(environment.FIREWALL_KEY):
         for_sfw[environment.FIREWALL_KEY] = key
     with (
-        Session(sfw, scratch, output.report, output.of_sfw) as session,
+        SfwSession(sfw, scratch, output.report, output.of_sfw) as session,
         _head_start(command, output, how) as child,
     ):
         proxy = session.open(command.argv, command.place.cwd, for_sfw, how)
@@ -63,9 +63,11 @@ def through_relay(
         return session.close(ending, how)
 
 
-def directly(command: Command, sfw: str, scratch: str, output: Output, how: Supervision) -> Ending:
+def directly(
+    command: Firewalled, sfw: str, scratch: str, output: Output, how: Supervision
+) -> Ending:
     """Have sfw start it, as `relay: false` asks. Raises Refusal."""
-    with Session(sfw, scratch, output.report, output.of_sfw) as session:
+    with SfwSession(sfw, scratch, output.report, output.of_sfw) as session:
         argv, env = [sfw, *command.argv], session.with_report_path(command.env)
         try:
             ending = process.run(argv, command.place.cwd, env, output.streams, how)
@@ -85,8 +87,13 @@ def faults_in_ending(ending: Ending, output: Output) -> list[str]:
 
 
 def _as_task(
-    command: Command, proxy: Proxy, relay: Relay, scratch: str, hosts: Hosts, afterwards: ExitStack
-) -> Command:
+    command: Firewalled,
+    proxy: Proxy,
+    relay: Relay,
+    scratch: str,
+    hosts: Hosts,
+    afterwards: ExitStack,
+) -> Firewalled:
     """The user's own program gets shims, and a proxy and certificates that can outlast it."""
     folder = tempfile.mkdtemp(prefix="firewalled-")
     listener = afterwards.enter_context(relay.spare_listener())
@@ -105,20 +112,22 @@ def _as_task(
 
 
 def _head_start(
-    command: Command, output: Output, how: Supervision
+    command: Firewalled, output: Output, how: Supervision
 ) -> AbstractContextManager[Child | None]:
     if command.containment:
         return command.containment.head_start(command.place.cwd, output.streams, how)
     return nullcontext()
 
 
-def _contained(command: Command, relay: Relay, how: Supervision) -> AbstractContextManager[Started]:
+def _contained(
+    command: Firewalled, relay: Relay, how: Supervision
+) -> AbstractContextManager[Started]:
     if command.containment:
         return command.containment.around(command.argv, command.env, relay, how)
     return nullcontext((command.argv, command.env))
 
 
-def _variables(command: Command, proxy: Proxy, relay: Relay, folder: str) -> dict[str, str]:
+def _variables(command: Firewalled, proxy: Proxy, relay: Relay, folder: str) -> dict[str, str]:
     sees_loopback = not command.own_program  # a program's own servers are its own business
     env = environment.behind_relay(
         command.env, proxy.variables, f"http://{relay.address}", sees_loopback
@@ -127,7 +136,11 @@ def _variables(command: Command, proxy: Proxy, relay: Relay, folder: str) -> dic
 
 
 def _run(
-    command: Command, env: Mapping[str, str], output: Output, how: Supervision, child: Child | None
+    command: Firewalled,
+    env: Mapping[str, str],
+    output: Output,
+    how: Supervision,
+    child: Child | None,
 ) -> Ending:
     how = how._replace(handles_signals=how.attached and command.own_program)
     try:

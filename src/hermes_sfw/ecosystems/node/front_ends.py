@@ -65,7 +65,9 @@ class FrontEnds(Ecosystem):
         if op.program in _RENAMED:
             return [(_RENAMED[op.program], *words)]
         if op.program in _WRAPPERS:
-            places = op.arguments.places[op.arguments.operand(0) == "run" :]
+            places = op.arguments.places
+            if op.arguments.operand(0) == "run":  # as in `scfw run npm install`
+                places = places[1:]
             return [op.argv[places[0] :]] if places else []
         if op.program in _NI:
             return [_ni_command(op, _manager_of(folder))]

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from . import channel, kernel, namespaces
-from .rules import Level, Rules
+from .rules import Level, PathRules
 
 
 class Order(NamedTuple):
@@ -92,7 +92,7 @@ def _confine(order: Order) -> tuple[list[str], list[int]]:
         landlock.grant(rules.grants(), with_sockets=not order.strict)
         landlock.grant([(path, Level.READ) for path in covered], with_sockets=False)
         landlock.grant([(order.ssh_socket, Level.WRITE)], with_sockets=True)
-        names = Rules(dict.fromkeys(order.unlisted, Level.NONE))
+        names = PathRules(dict.fromkeys(order.unlisted, Level.NONE))
         landlock.grant_listing(path for path, _ in names.grants())
         landlock.enforce()
     if filters:
@@ -108,8 +108,8 @@ def _confine(order: Order) -> tuple[list[str], list[int]]:
     return [layer for layer, holds in held.items() if holds], listeners
 
 
-def _rules(levels: Mapping[str, int]) -> Rules:
-    return Rules({path: Level(level) for path, level in levels.items()})
+def _rules(levels: Mapping[str, int]) -> PathRules:
+    return PathRules({path: Level(level) for path, level in levels.items()})
 
 
 def _with_mounts(order: Order, has_landlock: bool) -> namespaces.Mounted:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from .kernel import call
-from .rules import Level, Rules, is_within, parents
+from .rules import Level, PathRules, is_within, parents
 
 _MOUNTS, _USERS, _NETWORK = 0x20000, 0x10000000, 0x40000000
 _BIND, _RECURSIVE, _UNBINDABLE, _SLAVE = 0x1000, 0x4000, 0x20000, 0x80000
@@ -74,11 +74,13 @@ def fix_in_place(paths: Sequence[str], folder: str, empty: str) -> None:
 class Mounted(NamedTuple):
     """What Landlock has to do after the mounts."""
 
-    rules: Rules
+    rules: PathRules
     covered: list[str]  # the paths that now show something of ours, which may be read
 
 
-def mount(rules: Rules, growing: Sequence[str], decoys: Mapping[str, str], empty: str) -> Mounted:
+def mount(
+    rules: PathRules, growing: Sequence[str], decoys: Mapping[str, str], empty: str
+) -> Mounted:
     """Enforce what mounts can. A mount ends when its file is replaced, so Landlock's rule stays.
 
     In the `growing` folders, mounts are the only protection. Elsewhere none is put around a path
@@ -88,11 +90,9 @@ def mount(rules: Rules, growing: Sequence[str], decoys: Mapping[str, str], empty
     _bind(empty, empty, read_only=True)  # so is every mount of it then, from the first moment
     there = {path: level for path, level in rules.items() if os.path.exists(path)}
     partly_open = rules.around_more_rights()
-    # Each takes a descriptor, so only those are pinned that a mount may cover.
-    visible = (path for path, level in there.items() if level > Level.NONE)
-    to_show = [path for path in visible if not partly_open.isdisjoint(parents(path))]
+    to_show = _visible_inside(there, partly_open)
     originals = {path: _pinned(path) for path in (*to_show, *decoys.values(), empty)}
-    mounted, left, covers = Rules(), Rules(), []
+    mounted, left, covers = PathRules(), PathRules(), []
     for path, level in sorted(rules.items()):
         is_growing = any(is_within(path, folder) and path != folder for folder in growing)
         around = mounted.level(path)
@@ -113,6 +113,15 @@ def mount(rules: Rules, growing: Sequence[str], decoys: Mapping[str, str], empty
             _make_read_only(folder, recursive=False)
     hidden = [path for path, level in mounted.items() if level is Level.NONE]
     return Mounted(left, [*hidden, *decoys])
+
+
+def _visible_inside(levels: Mapping[str, Level], folders: set[str]) -> list[str]:
+    """The paths that a mount on one of `folders` may cover, although they are to stay visible.
+
+    Only these are pinned, since each takes a descriptor.
+    """
+    visible = (path for path, level in levels.items() if level > Level.NONE)
+    return [path for path in visible if not folders.isdisjoint(parents(path))]
 
 
 def _pinned(path: str) -> str:

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from ...ecosystems import files
 from . import places
 from .protected import Protected, for_this_system, real
-from .rules import Level, Rules, is_within, parents
+from .rules import Level, PathRules, is_within, parents
 
 _MAX_FOLDERS = 2000  # on each level of a project, that are searched for `.env` files
 _NOT_SEARCHED = ("node_modules", ".git", ".venv", ".cache", "site-packages", "target")
@@ -55,8 +55,8 @@ class Policy:
         self._linked = self._link_targets(needs)
         self._settings = found.in_homes([*places.SETTINGS, *needs.logins], if_there=True)
         self._wanted = self._folders_to_write(needs)
-        self.rules = Rules()
-        self.by_mount = Rules()  # more rules, which hold only where there are mounts
+        self.rules = PathRules()
+        self.by_mount = PathRules()  # more rules, which hold only where there are mounts
 
         self._protect()
         self._grant([*self._projects, *self._wanted], Level.WRITE)

@@ -24,7 +24,7 @@ def is_within(path: str, folder: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def parents(path: str) -> tuple[str, ...]:
-    """The folders above an absolute path, the nearest first."""
+    """The folders above an absolute path, the nearest first. pathlib is slow to import."""
     found = []
     while (above := os.path.dirname(path)) != path:  # the top may be spelled `//`
         found.append(above)
@@ -32,7 +32,7 @@ def parents(path: str) -> tuple[str, ...]:
     return tuple(found)
 
 
-class Rules(dict[str, Level]):
+class PathRules(dict[str, Level]):
     """Levels by real, absolute path. With no rule above it, a path can be written."""
 
     def level(self, path: str) -> Level:
