@@ -13,7 +13,6 @@ import hermes_sfw
 from tests.standin.authority import Authority
 from tests.support import network, tools
 from tests.support.hermes import Hermes
-from tests.support.volume import IS_FAST
 from tests.support.world import World
 
 IN_CI = bool(os.environ.get("CI"))
@@ -70,14 +69,17 @@ def pytest_configure(config):
         raise pytest.UsageError(f"tests/conftest.py lists what is gone: {', '.join(stale)}")
 
 
+@pytest.hookimpl(wrapper=True, optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    return os.cpu_count() + 1  # many tests wait, and one more worker keeps the cores busy
+    """Many tests wait, so one more worker keeps the cores busy."""
+    cores = yield
+    return cores if "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ else cores + 1
 
 
-def pytest_ignore_collect(collection_path):
-    """Spare `scripts/check --fast` the files from which it would take no test."""
+def pytest_ignore_collect(collection_path, config):
+    """Do not load the files whose tests would all be deselected."""
     name = f"{os.path.relpath(collection_path, tools.REPO)}/"
-    return (IS_FAST and name.startswith(SLOW)) or None
+    return (config.getoption("markexpr") == "not slow" and name.startswith(SLOW)) or None
 
 
 def _stale_entries():
@@ -164,7 +166,7 @@ def authority(tmp_path_factory):
 
 @pytest.fixture
 def world(request, tmp_path_factory, authority):
-    """A throwaway machine. Its folder is kept only if the test fails."""
+    """A throwaway machine. Its folder is kept if the test fails before its teardown."""
     failures = request.session.testsfailed
     with World(tmp_path_factory.mktemp("world"), authority) as world:
         yield world

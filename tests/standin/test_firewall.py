@@ -1,6 +1,7 @@
 """The stand-in behaves, and misbehaves, as the real sfw does."""
 
 import json
+import select
 import ssl
 import subprocess
 from contextlib import closing
@@ -13,13 +14,15 @@ import pytest
 from tests.standin.report import BLOCK_FORMS, CRASH
 
 HOST = "public.invalid"
-SHOW_AND_WAIT = 'echo "$HTTPS_PROXY"; echo "$SSL_CERT_FILE"; cat'
+PATIENCE = 120  # seconds
+SHOW_AND_WAIT = 'echo "$HTTP_PROXY|$HTTPS_PROXY|$SSL_CERT_FILE"; cat'
 
 
 class Attempt(NamedTuple):
     outcome: str  # "fetched", or the client's error; empty if the stand-in gave no proxy
     stdout: str
     stderr: str
+    exit_code: int
 
 
 def fetch(world, name, tls=True, **env):
@@ -28,17 +31,23 @@ def fetch(world, name, tls=True, **env):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     argv = ["sfw", "sh", "-c", SHOW_AND_WAIT]
     with subprocess.Popen(argv, cwd=world.project, env=world.env | env, text=True, **pipes) as sfw:
-        proxy, certificate = sfw.stdout.readline().strip(), sfw.stdout.readline().strip()
-        outcome = download(path, urlsplit(proxy).netloc, tls and certificate) if proxy else ""
-        return Attempt(outcome, *sfw.communicate(timeout=60))
+        if not select.select([sfw.stdout], [], [], PATIENCE)[0]:
+            sfw.kill()
+        shown = sfw.stdout.readline().strip()
+        outcome = download(path, connect(*shown.split("|"), tls)) if shown else ""
+        return Attempt(outcome, *sfw.communicate(timeout=PATIENCE), sfw.returncode)
 
 
-def download(path, proxy, certificate):
-    if certificate:
-        client = HTTPSConnection(proxy, context=ssl.create_default_context(cafile=certificate))
-        client.set_tunnel(HOST)
-    else:
-        client = HTTPConnection(proxy)
+def connect(http_proxy, https_proxy, certificate, tls):
+    if not tls:
+        return HTTPConnection(urlsplit(http_proxy).netloc, timeout=PATIENCE)
+    trust = ssl.create_default_context(cafile=certificate)
+    client = HTTPSConnection(urlsplit(https_proxy).netloc, timeout=PATIENCE, context=trust)
+    client.set_tunnel(HOST)
+    return client
+
+
+def download(path, client):
     with closing(client):
         try:
             client.request("GET", path, headers={"Host": HOST})
@@ -76,7 +85,7 @@ def test_the_json_report_survives_silence(world):
 
 def test_a_suspect_is_named_and_let_through(world):
     done = fetch(world, "standin-suspect")
-    assert done.outcome == "fetched"
+    assert (done.outcome, done.exit_code) == ("fetched", 0)
     assert "Not blocked by sfw-free:\n - standin-suspect@1.0.0" in done.stderr
 
 
