@@ -8,6 +8,9 @@ on:
 permissions:
   contents: read
 
+env:
+  PYTHON: python3 # the one that setup-python installs, not the system's
+
 jobs:
   check:
     strategy:
