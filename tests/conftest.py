@@ -18,7 +18,7 @@ from tests.support.world import World
 IN_CI = bool(os.environ.get("CI"))
 ISOLATED = pytest.StashKey[bool]()
 
-# Folders and files whose tests are all `slow`. Elsewhere, put `@pytest.mark.slow` on the test.
+# Folders and files whose tests are `slow` unless marked `fast`. Elsewhere, mark the `slow` ones.
 SLOW = (
     "tests/ecosystems/test_npm_table.py",
     "tests/hermes/test_hidden_downloads.py",
@@ -76,12 +76,6 @@ def pytest_xdist_auto_num_workers():
     return cores if "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ else cores + 1
 
 
-def pytest_ignore_collect(collection_path, config):
-    """Do not load the files whose tests would all be deselected."""
-    name = f"{os.path.relpath(collection_path, tools.REPO)}/"
-    return (config.getoption("markexpr") == "not slow" and name.startswith(SLOW)) or None
-
-
 def _stale_entries():
     yield from (path for path in (*SLOW, *SMOKE) if not (tools.REPO / path).exists())
     for path, names in SMOKE.items():
@@ -99,7 +93,8 @@ def pytest_collection_modifyitems(items):
         if item.name in SMOKE.get(path, ()):
             item.add_marker("smoke")
         is_end_to_end = any(map(item.get_closest_marker, ("hermes", "fork", "live", "smoke")))
-        if is_end_to_end or path.startswith(SLOW) or "sfw_launcher" in item.fixturenames:
+        is_listed = path.startswith(SLOW) and not item.get_closest_marker("fast")
+        if is_end_to_end or is_listed or "sfw_launcher" in item.fixturenames:
             item.add_marker("slow")
 
 

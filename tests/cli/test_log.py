@@ -122,7 +122,6 @@ def test_the_list_of_packages_is_never_cut(profile, call):
     assert len(re.findall(r"p\d+ 1\.0", call("log")[1])) == 3000
 
 
-@pytest.mark.slow
 def test_no_secret_is_written(world, profile, monkeypatch):
     monkeypatch.setenv("SERVICE_TOKEN", "fromtheenvironment")
     texts = [

@@ -44,6 +44,7 @@ def test_the_directory_and_the_venv_are_the_shells_own(world, host):
     assert world.find("standin-good") == world.find("standin-good", venv) != []
 
 
+@pytest.mark.fast
 def test_arguments_streams_and_exit_code_pass_through(world, host):
     fake_npm(world, 'printf "[%s]" "$@" "$A"; echo; cat; echo problem >&2; exit 7')
     command = "A='x y' npm install 'a b' \"$HOME\" '' | tr i I; echo ${PIPESTATUS[0]}"
@@ -58,6 +59,7 @@ def test_a_reader_that_leaves_early_does_not_hide_a_block(host):
 
 
 @pytest.mark.parametrize("locale", [{}, {"LANG": None}, {"LANG": None, "LC_CTYPE": "C.UTF-8"}])
+@pytest.mark.fast
 def test_with_nothing_to_download_the_program_gets_the_same_process(world, host, locale):
     world.write("node_modules/.bin/tool", "#!/bin/sh\n", executable=True)
     report = "#!/bin/bash\nexport -p | grep -v ' _='; trap; umask; echo $((PPID == SHELL_ID))\n"
@@ -78,6 +80,7 @@ def test_with_nothing_to_download_the_program_gets_the_same_process(world, host,
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.fast
 def test_a_signal_reaches_the_manager_and_ends_the_list(world, host, number):
     fake_npm(world, f"trap 'touch told; exit 1' INT TERM; {WAITS}")
     restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
@@ -89,6 +92,7 @@ def test_a_signal_reaches_the_manager_and_ends_the_list(world, host, number):
     assert (world.project / "told").exists() and not (world.project / "after").exists()
 
 
+@pytest.mark.fast
 def test_a_download_that_is_killed_outright_is_reported(world, host):
     fake_npm(world, WAITS)
     shell = host.start("npm install x; :")
@@ -186,6 +190,7 @@ def test_a_variable_is_judged_by_what_it_turns_out_to_be(world, host, monkeypatc
 
 
 @pytest.mark.parametrize("command", ["pip3.99 install x", "no/pip install x", "./setup.sh"])
+@pytest.mark.fast
 def test_what_could_not_start_fails_with_the_shells_exit_code(world, host, command):
     world.write("setup.sh", "#!/bin/sh\nnpm install standin-good\n")
     result = host.terminal(command)
@@ -238,6 +243,7 @@ def test_a_script_that_builds_in_a_directory_of_its_own_making(world, host):
     assert (verdict(result), result["exit_code"]) == ("clean", 0), result
 
 
+@pytest.mark.fast
 def test_a_script_that_publishes_runs_as_it_is_with_a_note(world, host):
     world.write(world.bin / "npm", '#!/bin/sh\necho "$1"\n', executable=True)
     world.write("release.sh", "npm ci\nnpm publish\n")
@@ -246,6 +252,7 @@ def test_a_script_that_publishes_runs_as_it_is_with_a_note(world, host):
     assert world.sfw.calls == []
 
 
+@pytest.mark.fast
 def test_a_script_that_only_runs_tests_is_left_alone(world, host):
     world.write("node_modules/.bin/jest", "#!/bin/sh\necho passed\n", executable=True)
     world.write("package.json", json.dumps({"scripts": {"test": "npx jest"}}))
@@ -260,6 +267,7 @@ def test_a_script_that_appears_during_the_command_is_owned_up_to(world, host):
     assert verdict(host.terminal("tar xf a.tar && sh new.sh")) == "unchecked"
 
 
+@pytest.mark.fast
 def test_a_script_is_blocked_when_its_ticket_cannot_be_written(world, host, monkeypatch):
     def full(*_):
         raise OSError("No space left on device")
@@ -270,6 +278,7 @@ def test_a_script_is_blocked_when_its_ticket_cannot_be_written(world, host, monk
     assert world.raw_hosts == []
 
 
+@pytest.mark.fast
 def test_with_the_guard_off_nothing_is_touched(world, monkeypatch):
     host = Host(world, monkeypatch, guard="off")
     for command in (HIDDEN, "npm install x", "sudo pip install x", "gem install x"):
@@ -284,6 +293,7 @@ def test_a_scripts_own_error_lines_stay_in_its_stdout(world, host):
     assert (result["output"], verdict(result)) == (lines, "clean")
 
 
+@pytest.mark.fast
 def test_a_call_is_read_once_at_its_three_checkpoints(world, host, monkeypatch):
     read, decide = [], service.decide
     monkeypatch.setattr(service, "decide", lambda text, *a: read.append(text) or decide(text, *a))

@@ -84,6 +84,7 @@ def test_it_fails_when_sfw_does_not_work(world, bare_hermes):
 
 
 @pytest.mark.parametrize("arguments", [[], ["--clean"]])
+@pytest.mark.fast
 def test_a_real_directory_is_left_alone(world, link, arguments):
     world.write(link / "mine", "")
     done = world.run([DEPLOY, *arguments])
@@ -91,6 +92,7 @@ def test_a_real_directory_is_left_alone(world, link, arguments):
     assert "not a link" in done.stderr
 
 
+@pytest.mark.fast
 def test_a_stale_link_is_replaced_and_a_missing_hermes_is_named(world):
     link = world.root / "a home/plugins/hermes-sfw"
     link.parent.mkdir(parents=True)
@@ -100,6 +102,7 @@ def test_a_stale_link_is_replaced_and_a_missing_hermes_is_named(world):
     assert "NOT protected: `hermes` is not on PATH" in done.stderr
 
 
+@pytest.mark.fast
 def test_an_unknown_option_changes_nothing(world, link):
     done = world.run([DEPLOY, "--claen"])
     assert (done.returncode, os.path.lexists(link)) == (2, False)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from unittest.mock import Mock
 
+import pytest
 import yaml
 
 import hermes_sfw
@@ -39,6 +40,7 @@ def test_no_critical_finding_and_only_the_known_high_ones(bare_hermes, world):
     }
 
 
+@pytest.mark.fast
 def test_it_ships_text_alone():
     assert {path.suffix for path in FILES} == {
         ".py",
@@ -52,6 +54,7 @@ def test_it_ships_text_alone():
     assert [p for p in FILES if p.is_symlink() or "\0" in p.read_text(encoding="utf-8")] == []
 
 
+@pytest.mark.fast
 def test_the_manifest_declares_what_is_registered(monkeypatch):
     manifest, ctx = yaml.safe_load((FOLDER / "plugin.yaml").read_text()), Mock()
     hermes_sfw.register(ctx)
@@ -65,6 +68,7 @@ def test_the_manifest_declares_what_is_registered(monkeypatch):
     assert "manifest_version" not in manifest
 
 
+@pytest.mark.fast
 def test_the_disclosure_names_every_hermes_module_and_state_file():
     source = "\n".join(path.read_text() for path in FILES if path.suffix == ".py")
     modules = re.findall(
@@ -82,6 +86,7 @@ def test_the_disclosure_names_every_hermes_module_and_state_file():
     assert connecting and [path for path in connecting if path.name not in named] == []
 
 
+@pytest.mark.fast
 def test_only_compat_names_a_module_of_hermess():
     names = re.compile(
         r"""(?:import |from |["'])(?:(?:tools|agent)\.\w|hermes_(?:cli|const|yaml))"""

@@ -191,7 +191,6 @@ def test_a_long_list_is_capped_and_counted(world, run):
     assert (len(result["installed"]), result["installed_total"]) == (100, 250)
 
 
-@pytest.mark.slow
 def test_secrets_are_redacted(world, run):
     world.env["DEPLOY_TOKEN"] = "s3cr3t-from-env"
     canned.prints(world, "s3cr3t-from-env\n", "GET https://bob:s3cr3t@registry.example/a\n", 1)

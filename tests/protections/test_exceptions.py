@@ -47,10 +47,12 @@ def test_a_denied_version_that_a_range_picks_is_a_failure(use, world):
 
 
 @pytest.mark.parametrize("entry", ["a", "a@^1.0.0", "a@1.x", "a@latest", "a>=1", "a@*"])
+@pytest.mark.fast
 def test_only_an_exact_version_can_be_denied(entry):
     assert "exact" in SFWConfig(deny_versions=entry).problems[0]
 
 
+@pytest.mark.fast
 def test_the_complaint_names_the_entry_that_is_wrong():
     entries = [*(f"package-{number}@1.0.0" for number in range(20)), "b@latest"]
     assert "which 'b@latest' is not" in SFWConfig(deny_versions=entries).problems[0]
@@ -82,6 +84,7 @@ def test_an_excluded_package_need_not_wait(use, world, manager, way):
         ("a@1.0.0", "1.0.0"),
     ],
 )
+@pytest.mark.fast
 def test_a_short_version_covers_what_it_does_in_npm(entry, denied):
     config, versions = SFWConfig(deny_versions=entry), "1.0.0 1.1.0 1.1.5 11.0.0".split()
     assert [each for each in versions if denying_version(config, "a", each)] == denied.split()
@@ -90,5 +93,6 @@ def test_a_short_version_covers_what_it_does_in_npm(entry, denied):
 @pytest.mark.parametrize(
     "setting, value", [("deny_versions", "a@1.0.0, >2.0.0"), ("min_release_age_exclude", "a@1.1.0")]
 )
+@pytest.mark.fast
 def test_an_entry_that_would_do_nothing_is_a_problem(setting, value):
     assert setting in SFWConfig(**{setting: value}).problems[0]

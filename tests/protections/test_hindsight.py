@@ -217,6 +217,7 @@ def test_a_recheck_from_cron_finds_the_managers_and_alerts_just_after_another(us
     assert world.run(f"until [ -e {sent} ]; do sleep .05; done", timeout=30).returncode == 0
 
 
+@pytest.mark.fast
 def test_exposed_gives_no_all_clear_that_it_cannot_back(world):
     done = cli(world, "exposed", "a@0.9.0,1.0.0")
     assert done.returncode == 2 and "'1.0.0' is a version" in done.stderr

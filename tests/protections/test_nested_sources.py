@@ -48,6 +48,7 @@ def test_a_failed_install_does_not_poison_the_cache(use, world):
 
 
 @pytest.mark.parametrize("target", ["-e ./inner", "./inner", "-r inner/pyproject.toml"])
+@pytest.mark.fast
 def test_uv_reads_the_sources_of_a_project_in_another_folder(use, world, target):
     index = (
         '[[tool.uv.index]]\nname = "m"\nurl = "https://mirror.example/simple"\nexplicit = true\n'
@@ -58,6 +59,7 @@ def test_uv_reads_the_sources_of_a_project_in_another_folder(use, world, target)
 
 
 @pytest.mark.parametrize("manager", ["pip", "uv"])
+@pytest.mark.fast
 def test_a_folder_in_a_requirements_file_is_read(use, world, manager):
     url = world.sfw.url("pypi", "standin-good")
     build = f'[build-system]\nrequires = ["standin-good @ {url}"]\n'
@@ -99,6 +101,7 @@ def test_uv_says_that_it_builds_an_editable_project(use, world):
     assert "editable" in reasons(result, "install_scripts")
 
 
+@pytest.mark.fast
 def test_secrets_are_known_by_their_values_and_git_loses_all_or_none():
     git = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "a.b", "GIT_CONFIG_VALUE_0": "plain"}
     assert secrets(git, (), ()) == []

@@ -68,6 +68,7 @@ def test_a_proxy_in_cargos_file_is_overridden(use, world):
     assert (driver.add(MALWARE).verdict, side_door.hits) == ("blocked", [])
 
 
+@pytest.mark.fast
 def test_proxy_options_are_refused(use, world, way):
     driver, url = use("npm", way), world.open_proxy().url
     for command in (

@@ -25,6 +25,7 @@ def test_cargo_says_that_it_has_no_switch(use):
     assert "no such switch" in reasons(result, "install_scripts")
 
 
+@pytest.mark.fast
 def test_what_would_undo_it_is_refused(use, world):
     driver = use("pip")
     world.write("r.txt", "-r inner.txt\n")
@@ -54,6 +55,7 @@ def test_what_would_undo_it_is_refused(use, world):
         ("listed", "npm install"),
     ],
 )
+@pytest.mark.fast
 def test_a_denied_name_is_refused(use, world, pattern, command):
     driver = use("npm")
     world.write("r.txt", "Foo_Bar ; python_version > '3'\n")

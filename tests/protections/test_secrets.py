@@ -62,6 +62,7 @@ def test_a_failed_login_names_what_was_withheld(use, world, way):
     assert "CORP_TOKEN" in result.advice and "pass_env" in result.advice
 
 
+@pytest.mark.fast
 def test_what_the_configuration_needs_is_kept(use, world):
     driver = use("pip")
     world.write("r.txt", "-i https://me:${MY_TOKEN}@private.example/simple\n")

@@ -201,6 +201,7 @@ def test_a_project_in_the_temporary_folder_cannot_pose_as_the_default(use, world
     assert driver.facts(f"npm install b --registry {MIRROR}", FactKind.SOURCE) == [MIRROR]
 
 
+@pytest.mark.fast
 def test_block_denies_a_manager_that_sfw_cannot_cover(world):
     def decision(setting):
         command = [*CLI, "explain", "--json", "gem install b"]

@@ -58,9 +58,7 @@ def test_it_ends_when_its_reader_leaves(world):
 
 
 @pytest.mark.parametrize("kill", [os.kill, os.killpg])
-@pytest.mark.parametrize(
-    "number, pause", [(signal.SIGHUP, 0), pytest.param(signal.SIGTERM, 2, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("number, pause", [(signal.SIGHUP, 0), (signal.SIGTERM, 2)])
 def test_a_trap_runs_once_and_to_its_end(world, kill, number, pause):
     trap = f"trap 'echo >> trapped; sleep {pause}; stop=1' {number.name}"
     job = started(

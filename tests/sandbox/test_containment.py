@@ -89,6 +89,7 @@ def test_without_landlock_mounts_protect_what_is_there(world, machine, attacks):
 @pytest.mark.parametrize(
     "system, landlock, lacks", [("user", 1, "files"), ("no namespaces", 3, "network")]
 )
+@pytest.mark.fast
 def test_strict_refuses_what_it_cannot_confine(world, machine, system, landlock, lacks):
     machine.system, machine.landlock = system, landlock
     result = machine.install("npm install standin-snoop", sandbox="strict")
@@ -96,6 +97,7 @@ def test_strict_refuses_what_it_cannot_confine(world, machine, system, landlock,
     assert not world.find("standin-snoop")
 
 
+@pytest.mark.fast
 def test_strict_refuses_without_the_relay(machine):
     assert (
         "`relay` is off"

@@ -159,6 +159,7 @@ def test_a_ledger_that_the_user_cannot_write_is_never_clean(world, machine):
     assert result["verdict"] == "unchecked" and "cannot be written" in reasons(result, "unchecked")
 
 
+@pytest.mark.fast
 def test_settings_that_the_user_cannot_read_refuse_installs(world, machine):
     world.write(world.hermes_home / "config.yaml", "plugins: {}").chmod(0)
     result = machine.install("npm install standin-good")
