@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from ..ecosystems import BY_PROGRAM, recognise
 from ..ecosystems.launch import launched, plain_name, python_run
@@ -166,7 +167,7 @@ class Scan(Walker):
         # and `exec` sees its real value. In `env $SETTINGS npm ci` the variable is no program.
         first, *rest = call.words
         if not call.parent or call.parent.name != "env":
-            rest = [word._replace(start=-1) for word in rest]
+            rest = [replace(word, start=-1) for word in rest]
         self.carry(call._replace(words=[first, *rest]), index)
 
     def _guess(self, call: Call, program: str, arguments: Sequence[str]) -> None:
@@ -212,7 +213,7 @@ class Scan(Walker):
                 " Correct it, or run the install as a command of its own."
             )
         elif ops and parent:
-            lost = parent.command._replace(source=Source(text))
+            lost = replace(parent.command, source=Source(text))
             call = Call([Word(UNKNOWN, -1, -1)], lost, parent, parent.depth)
             self._placement.download(ops, call, guessed=True)
 
@@ -250,4 +251,4 @@ def _as_shell(call: Call, operand: int) -> Call:
 
 def _renamed(call: Call, name: str, *options: str) -> Call:
     added = [Word(option, -1, -1) for option in options]
-    return call._replace(words=[call.words[0]._replace(text=name), *added, *call.words[1:]])
+    return call._replace(words=[replace(call.words[0], text=name), *added, *call.words[1:]])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 from .syntax import (
     HOLE,
@@ -144,7 +145,7 @@ class Parser(WordReader):
         first = len(self.commands)
         self._after_keyword(keyword)
         if piped and first < len(self.commands):
-            self.commands[first] = self.commands[first]._replace(piped_from=piped)
+            self.commands[first] = replace(self.commands[first], piped_from=piped)
 
     def _after_keyword(self, keyword: str) -> None:
         """The rest of a compound command. Keywords such as `then` and `!` need nothing."""

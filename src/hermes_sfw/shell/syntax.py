@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import re
 import shlex
+from dataclasses import dataclass
 from typing import NamedTuple
 
 HOLE = "\0"  # opens a hole
@@ -37,7 +38,8 @@ class TooComplex(ValueError):
     """The text is too long or too deeply nested to read in bounded time."""
 
 
-class Piece(NamedTuple):
+@dataclass(slots=True)
+class Piece:
     """A run of a word's value: where it was written, and what quoted it."""
 
     text: str  # after quote removal
@@ -45,7 +47,8 @@ class Piece(NamedTuple):
     quoting: str  # "", ', ", $', a backtick, << for a heredoc, or <<' for a quoted heredoc
 
 
-class Word(NamedTuple):
+@dataclass(slots=True)
+class Word:
     """One word of a command, with its place in the source."""
 
     text: str
@@ -73,17 +76,16 @@ class Source(NamedTuple):
         return cls("".join(piece.text for piece in pieces), pieces, parent, editable)
 
 
+@dataclass(slots=True)
 class Redirect:
-    """A redirection; mutable because a heredoc's body is only read at the end of the line."""
+    """A redirection."""
 
-    __slots__ = ("operator", "target")
-
-    def __init__(self, operator: str, target: Word) -> None:
-        self.operator = operator
-        self.target = target
+    operator: str
+    target: Word  # for a heredoc: the delimiter, and the body once the line has ended
 
 
-class Command(NamedTuple):
+@dataclass(slots=True)
+class Command:
     """One simple command, with its place in the source."""
 
     words: list[Word]
