@@ -25,7 +25,7 @@ from .mailbox import Mailbox
 
 _MAX_OPEN = 4096
 _TICKET_LIFETIME = 7 * 24 * 3600
-_TOKEN = re.compile(r"(?:/t-|sfw-report-)([0-9]{20})")
+_TOKEN = re.compile(r"t-([0-9]{20})")  # in `t-TOKEN`, a ticket's name, or in `sfw-report-TOKEN`
 
 
 class Route(NamedTuple):
