@@ -23,8 +23,8 @@ from .words import BLANKS, PLAIN, WordReader
 _ENDS = r"(?=[ \t\n;&|)]|\Z)"
 _QUOTED = r"""'[^']*+'|"[^"\\$`]*+["]"""
 # Blanks, then a whole word if it is plain (group 1) or one simple quotation (group 2).
-_NEXT = re.compile(rf"{BLANKS}(?:(?:({PLAIN}++)|({_QUOTED})){_ENDS})?")
-_OPERATOR = re.compile(rf"{BLANKS}(&&|\|\||\|&|;;&?|;&|[;|\n]|&(?!>))?")
+_NEXT = re.compile(rf"{BLANKS}(?:(?:({PLAIN}++)|({_QUOTED})){_ENDS}|)")
+_OPERATOR = re.compile(rf"{BLANKS}(&&|\|\||\|&|;;&?|;&|[;|\n]|&(?!>)|)")
 _KEYWORD = re.compile(
     r"(?:if|then|elif|else|fi|while|until|for|select|do|done|case|esac|function|coproc"
     r"|time(?:[ \t]+-p)?(?![ \t]+-)|[!{}]|\[\[)(?=[ \t\n;&|()<>]|\\\n|\Z)|[()]"
@@ -85,7 +85,7 @@ class Parser(WordReader):
         self.pos = match.end()
         if match[1] == "\n" and self._heredocs:
             self._read_heredocs()
-        return match[1] or ""
+        return match[1]
 
     def _skip_lines(self) -> None:
         while (operator := self._operator()) == "\n":

@@ -8,7 +8,8 @@ from abc import ABC, abstractmethod
 from .syntax import HOLE, ITEM, OUTPUT, SPLIT, UNKNOWN, WHOLE, Piece, ShellSyntaxError, Source, Word
 
 PLAIN = r"""[^ \t\n;&|()<>'"\\$`]"""
-BLANKS = r"[ \t]*(?:\\\n[ \t]*)*(?:\#[^\n]*)?"
+_JOINS_AND_COMMENT = r"(?:\\\n[ \t]*)*(?:\#[^\n]*)?"
+BLANKS = rf"[ \t]*+(?:(?![\\#])|{_JOINS_AND_COMMENT})"  # the first choice is the usual and quick one
 _WORD_ENDS = " \t\n;&|)"
 _QUOTE_OPENERS = ("'", '"', "\\", "$'", '$"')
 _PLAIN_WORD = re.compile(rf"{PLAIN}++(?=[{_WORD_ENDS}]|\Z)")
