@@ -103,13 +103,12 @@ def decide(text: str, situation: Situation, rules: Callable[[], Rules]) -> Decis
         return _past_the_limits(text, "it is nested too deeply", rules)
     if scan.look_ups and situation.has_a_door and rules().config.closes_the_door:
         scan.sites.update({at: site for at, site in scan.look_ups.items() if at not in scan.sites})
+    unseen, cwd, entered = scan.missed_a_script, scan.values.cwd, scan.values.entered
     if scan.sites or scan.notes or scan.denials or scan.fetches:
         decision = _rule(text, scan, situation, rules())
-    else:
-        decision = Decision(Action.ALLOW, _why_it_is_left_alone(scan))
-    return decision._replace(
-        unseen_script=scan.missed_a_script, cwd=scan.values.cwd, entered=scan.values.entered
-    )
+        return decision._replace(unseen_script=unseen, cwd=cwd, entered=entered)
+    reason = _why_it_is_left_alone(scan)
+    return Decision(Action.ALLOW, reason, unseen_script=unseen, cwd=cwd, entered=entered)
 
 
 def _why_it_is_left_alone(scan: Scan) -> str:

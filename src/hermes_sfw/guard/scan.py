@@ -62,7 +62,8 @@ class Scan(Walker):
         self._python_commands: dict[str, list[str]] = {}
         # A shell drops each NUL, which moves everything after it.
         self.commands = self.code(Source(text.replace(HOLE, ""), editable=HOLE not in text), None)
-        self._placement.finish()
+        if self.sites:
+            self._placement.finish()
         del self._operations  # it refers to this scan, which only the collector could then free
 
     def wants(self, name: str) -> bool:
@@ -79,9 +80,10 @@ class Scan(Walker):
         if self._routed and (length := self._routed(call.argv)):
             self.carry(call._replace(role=ROUTED), length)
             return
-        if call.name in CONTAINER_TOOLS:
+        name = call.name
+        if name in CONTAINER_TOOLS:
             self._image_build(call)
-        if call.name not in _REMOTE or may_install(self._with_input(call)):
+        if name not in _REMOTE or may_install(self._with_input(call)):
             super().enter(call)
 
     def _image_build(self, call: Call) -> None:
