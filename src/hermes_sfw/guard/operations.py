@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from ..ecosystems import files
 from ..ecosystems.model import Kind, Operation
 from ..ecosystems.node.workspace import chosen_members
-from ..shell.call import ELSEWHERE, Call
+from ..shell.call import Call
 from ..shell.syntax import HOLE, Source, Word
 from ..shell.walk import Walker
 from .guesses import DOWNLOADS
@@ -29,7 +29,7 @@ class Operations:
 
     def follow(self, op: Operation, call: Call) -> None:
         """Deal with the operation that `call` asks for."""
-        is_here = bool(self._values.places) and all(c.role != ELSEWHERE for c in call.chain())
+        is_here = bool(self._values.places) and not call.is_elsewhere
         if is_here and op.kind is not Kind.FETCH:
             op = self._by_files(op.ecosystem.resolved, op) or op
         if op.kind is Kind.RECIPE:

@@ -88,7 +88,7 @@ class Scan(Walker):
 
     def _image_build(self, call: Call) -> None:
         """Note what a Dockerfile installs. Another machine's Dockerfile cannot be read."""
-        if not self._builds or any(link.role == ELSEWHERE for link in call.chain()):
+        if not self._builds or call.is_elsewhere:
             return
         for step in self._builds.steps(call):
             if may_install(step.text):
@@ -221,7 +221,7 @@ class Scan(Walker):
 
     def unread(self, reason: str, call: Call) -> None:
         """Note a script that cannot be read, unless it runs on another machine."""
-        if not any(link.role == ELSEWHERE for link in call.chain()):
+        if not call.is_elsewhere:
             self.notes.append(Note(f"{reason}, so what it downloads is not known"))
 
 

@@ -34,6 +34,11 @@ class Call(NamedTuple):
         """The program's name without its folder."""
         return self.words[0].text.rpartition("/")[2]
 
+    @property
+    def is_elsewhere(self) -> bool:
+        """Whether it runs on another machine or in a container."""
+        return self.role == ELSEWHERE or (self.parent is not None and self.parent.is_elsewhere)
+
     def chain(self) -> Iterator[Call]:
         """This call, then each one around it."""
         call: Call | None = self
