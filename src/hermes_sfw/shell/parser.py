@@ -20,10 +20,11 @@ from .syntax import (
 )
 from .words import BLANKS, PLAIN, WordReader
 
-_ENDS = r"(?=[ \t\n;&|)]|\Z)"
+_ENDS = r"(?![^ \t\n;&|)])"  # a blank, an operator or the end of the text comes next
 _QUOTED = r"""'[^']*+'|"[^"\\$`]*+["]"""
 # Blanks, then a whole word if it is plain (group 1) or one simple quotation (group 2).
-_NEXT = re.compile(rf"{BLANKS}(?:(?:({PLAIN}++)|({_QUOTED})){_ENDS}|)")
+# These two patterns always match: they end in `|)`, which is quicker than `)?`.
+_NEXT = re.compile(rf"{BLANKS}(?:({PLAIN}++){_ENDS}|({_QUOTED}){_ENDS}|)")
 _OPERATOR = re.compile(rf"{BLANKS}(&&|\|\||\|&|;;&?|;&|[;|\n]|&(?!>)|)")
 _KEYWORD = re.compile(
     r"(?:if|then|elif|else|fi|while|until|for|select|do|done|case|esac|function|coproc"
@@ -70,7 +71,8 @@ class Parser(WordReader):
     def parse(self) -> list[Command]:
         """Read the whole text; raises ShellSyntaxError or TooComplex."""
         self._list("")
-        self._read_heredocs()
+        if self._heredocs:
+            self._read_heredocs()
         return self.commands
 
     def _descend(self, levels: int) -> None:
@@ -82,10 +84,10 @@ class Parser(WordReader):
         """Read blanks and the control operator after them, if there is one."""
         match = _OPERATOR.match(self.text, self.pos)
         assert match is not None
-        self.pos = match.end()
-        if match[1] == "\n" and self._heredocs:
+        self.pos, operator = match.end(), match[1]
+        if self._heredocs and operator == "\n":
             self._read_heredocs()
-        return match[1]
+        return operator
 
     def _skip_lines(self) -> None:
         while (operator := self._operator()) == "\n":
@@ -224,7 +226,7 @@ class Parser(WordReader):
         if self._operator():
             raise ShellSyntaxError(f"{operator[0]!r} has no target")
         redirect = Redirect(operator[0], self._word())
-        if operator[0].endswith(("<<", "<<-")) and not operator[0].endswith("<<<"):
+        if "<<" in redirect.operator and "<<<" not in redirect.operator:
             self._heredocs.append(redirect)
         return redirect
 

@@ -4,6 +4,8 @@ A word's text is its value after quote removal. An expansion, whose value is not
 time, stands in it as a hole: NUL, a name, and a closing byte that says whether bash would split
 it. No real command can hold a NUL, and no name holds an operator or a blank, so holes survive when
 a word is parsed again as code.
+
+The classes that are made for every word or command have slots, which are quicker than named tuples.
 """
 
 from __future__ import annotations

@@ -48,7 +48,10 @@ class Values:
     @property
     def last_known_directory(self) -> str:
         """The latest directory whose whole path is known, or ""."""
-        return next((place for place in reversed(self.places) if HOLE not in place), "")
+        for place in reversed(self.places):
+            if HOLE not in place:
+                return place
+        return ""
 
     @property
     def has_written_recipes(self) -> bool:
@@ -202,20 +205,21 @@ class Values:
 
     def note_writes(self, command: Command) -> None:
         """Remember the files that the command writes, since a later one may run them."""
-        targets = [
-            (redirect.target.text, redirect.operator.endswith(">>"))
-            for redirect in command.redirects
-            if redirect.operator in _WRITES
-        ]
+        for redirect in command.redirects:
+            if redirect.operator in _WRITES:
+                self._note_write(command, redirect.target.text, redirect.operator.endswith(">>"))
         if command.words and command.words[0].text == "tee":
             arguments = [word.text for word in command.words[1:]]
-            targets += [(path, "-a" in arguments) for path in arguments]
-        for target, appends in targets:
-            if target != "/dev/null":
-                writers = self._written.setdefault(self.path(target), [])
-                if not appends and not command.depth:
-                    writers.clear()
-                writers.append(command)
+            appends = "-a" in arguments
+            for path in arguments:
+                self._note_write(command, path, appends)
+
+    def _note_write(self, command: Command, target: str, appends: bool) -> None:
+        if target != "/dev/null":
+            writers = self._written.setdefault(self.path(target), [])
+            if not appends and not command.depth:
+                writers.clear()
+            writers.append(command)
 
     def move(self, builtin: str, target: str) -> None:
         """Apply `cd`, `pushd` or `popd`."""

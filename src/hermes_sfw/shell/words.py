@@ -9,7 +9,8 @@ from .syntax import HOLE, ITEM, OUTPUT, SPLIT, UNKNOWN, WHOLE, Piece, ShellSynta
 
 PLAIN = r"""[^ \t\n;&|()<>'"\\$`]"""
 _JOINS_AND_COMMENT = r"(?:\\\n[ \t]*)*(?:\#[^\n]*)?"
-BLANKS = rf"[ \t]*+(?:(?![\\#])|{_JOINS_AND_COMMENT})"  # the first choice is the usual and quick one
+# What lies between two words. The look-ahead spares most blanks the slower pattern after it.
+BLANKS = rf"[ \t]*+(?:(?![\\#])|{_JOINS_AND_COMMENT})"
 _WORD_ENDS = " \t\n;&|)"
 _QUOTE_OPENERS = ("'", '"', "\\", "$'", '$"')
 _PLAIN_WORD = re.compile(rf"{PLAIN}++(?=[{_WORD_ENDS}]|\Z)")

@@ -379,7 +379,7 @@ def _registry_facts(setting: Setting, names: list[str], machine: Machine) -> Ite
 
 def _is_program(name: str, folder: str, manifests: Sequence[files.Table]) -> bool:
     """Whether a word after the manager's name is a file, or a program that the project has."""
-    if re.search(r"[./]", name) or os.path.exists(f"{folder}/{name}"):
+    if "." in name or "/" in name or os.path.exists(f"{folder}/{name}"):
         return True
     return _has_program(folder, name) or any(name in project.declared(each) for each in manifests)
 

@@ -20,6 +20,8 @@ def chosen_members(op: Operation, folder: str) -> dict[str, files.Table]:
     A choice that is neither a name nor a path, such as `web...`, counts as all of them.
     """
     before_script = op.argv[op.head : op.arguments.places[-1] if op.arguments.places else None]
+    if not (before_script or op.arguments.options):
+        return {}
     choices = op.arguments.values(*_CHOOSE)
     choices += [name for word, name in pairwise(before_script) if word == "workspace"]
     wants_all = op.arguments.has(*_ALL) or any(word in _WORDS_FOR_ALL for word in before_script)
