@@ -6,6 +6,7 @@ import pytest
 
 from hermes_sfw.ecosystems import BY_PROGRAM, ECOSYSTEMS, recognise
 from hermes_sfw.guard.names import MANAGERS, names_manager
+from hermes_sfw.shell.edit import insert
 from tests.guard.labelled import judge, label
 from tests.guard.shapes import SHAPES
 
@@ -22,6 +23,18 @@ def test_nesting(tmp_path, opener, closer):
     assert "more than 64 levels" in nested("npm ci", 65).reason
     assert nested("npm ci", 5000).action == "deny"
     assert label(nested("ls", 5000)) == "allow"
+
+
+def test_a_prefix_is_not_quoted_more_than_six_times(tmp_path):
+    """Each layer of quoting can triple its quotes."""
+
+    def routed(text):
+        return insert(text, [(site.spot, "prefix ") for site in judge(text, tmp_path).sites])
+
+    assert "prefix" in routed("eval " * 6 + "npm ci")
+    assert judge("eval " * 7 + "npm ci", tmp_path).action == "deny"
+    deep = "eval " * 30 + "npm ci"
+    assert routed(f"sh -c '{deep}'") == f"prefix sh -c '{deep}'"
 
 
 def test_length(tmp_path):

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from .syntax import HOLE, Source, quote_inside
 
+MAX_QUOTINGS = 6  # each layer can triple the quotes in what is inserted
+
 
 class Spot(NamedTuple):
     """A place in the outermost text where something can be inserted."""
@@ -31,11 +33,13 @@ class Locator:
         self._ends: dict[int, tuple[Source, list[int]]] = {}
 
     def locate(self, source: Source, offset: int) -> Spot | None:
-        """The spot for an offset in `source`, or None if it is not written out anywhere."""
+        """The spot for an offset in `source`, or None if it is not written out within reach."""
         if offset < 0 or not source.editable:
             return None
-        quotings = []
+        quotings: list[str] = []
         while source.parent is not None:
+            if len(quotings) == MAX_QUOTINGS:
+                return None
             if id(source) not in self._ends:
                 lengths = (len(piece.text) for piece in source.pieces)
                 self._ends[id(source)] = source, list(accumulate(lengths))
