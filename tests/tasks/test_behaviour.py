@@ -42,7 +42,36 @@ def test_a_manager_is_behind_the_firewall_even_if_the_task_drops_its_variables(
     assert world.raw_hosts == []
 
 
-def test_what_gets_past_that_way_is_still_asked_about(world, host):
+def test_it_gets_the_pip_of_an_environment_that_it_makes_on_the_way(world, host):
+    world.activate(world.venv("outer"))
+    world.activate(world.project / "later")
+    world.write("Makefile", "deps:\n\tpython -m venv later\n\tpip install standin-good\n")
+    result = host().terminal("make deps")
+    assert result["exit_code"] == 0, result
+    assert world.find("standin-good", under="later")
+    assert not world.find("standin-good", under="outer")
+
+
+@pytest.mark.parametrize("command", ["make install", "npx tool"])
+def test_a_version_manager_that_searches_path_finds_the_real_manager(world, host, command):
+    """pyenv and its kind do so when the chosen version is the system's."""
+    world.init("npm")
+    world.activate(world.venv())
+    front = world.root / "front"
+    search = 'exec "$(PATH=${PATH/"$front:"}; command -v "${0##*/}")" "$@"'
+    for name in ("pip", "npx"):
+        world.write(front / name, f"#!/bin/bash\nfront={front}\n{search}\n", executable=True)
+    world.env["PATH"] = f"{front}:{world.env['PATH']}"
+    calls = "timeout 20 pip --version && timeout 60 pip install standin-malicious"
+    world.write("Makefile", f"install:\n\t{calls}\n")
+    world.write("node_modules/.bin/tool", f"#!/bin/sh\n{calls}\n", executable=True)
+    result = host().terminal(command)
+    assert "(python 3." in result["output"], result
+    assert result["sfw"]["blocked"] == ["standin-malicious"], result
+    assert not world.find("standin-malicious")
+
+
+def test_a_manager_that_gets_past_the_shims_is_still_asked_about(world, host):
     world.activate(world.venv())
     kept = world.env | world.open_proxy().env
     variables = shlex.join(f"{name}={value}" for name, value in kept.items())

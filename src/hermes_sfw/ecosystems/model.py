@@ -270,6 +270,11 @@ class Ecosystem:
         """How the names of the manager's own variables start, in lower case."""
         return f"{self.name}_"
 
+    @property
+    def is_covered_manager(self) -> bool:
+        """False for task runners, front ends and what sfw cannot cover, which have no example."""
+        return bool(self.example)
+
     def plain_install(self, machine: Machine) -> str:
         """The command that stands for whatever a script may do with this manager."""
         return self.example
@@ -394,7 +399,7 @@ class Ecosystem:
 
     def is_at_hand(self, machine: Machine) -> bool:
         """Whether a script could be using this manager without our knowing."""
-        return bool(self.example and machine.which(self.programs[0]))
+        return self.is_covered_manager and bool(machine.which(self.programs[0]))
 
     def identify(self, mark: str) -> Iterable[Package]:
         """The packages that one mark from `inventory` stands for."""

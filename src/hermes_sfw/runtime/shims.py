@@ -13,7 +13,25 @@ from ..ecosystems.launch import plain_name
 INSIDE_SCRIPT = "FIREWALLED_SCRIPT"  # set for all that runs behind the firewall as a whole
 FROM_INSIDE = "--inside"  # tells `exec` that a shim calls it, and the folder of that run
 
-_MANAGERS = tuple(name for name, owner in BY_PROGRAM.items() if owner.example)
+_MANAGERS = tuple(name for name, owner in BY_PROGRAM.items() if owner.is_covered_manager)
+
+# How a shim finds the program that it stands for. It searches the part of PATH behind its own
+# folder at each call, since a task may have made a virtual environment there by then.
+#
+# A version manager such as pyenv may search PATH too, and so start the shim again. The shim knows
+# that call by its process and its arguments, and leaves PATH so that the next search gets further.
+_FIND_PROGRAM = """\
+shim_call="$$ $shim_name $# $1"
+case $PATH in *"$shim_folder:"*)
+  shim_found=$(PATH=${PATH##*"$shim_folder:"}; command -v "$shim_name") && shim_program=$shim_found
+  if [ "$FIREWALLED_CALL" = "$shim_call" ]; then
+    PATH=${PATH%%"$shim_folder:"*}${PATH#*"$shim_folder:"}
+    exec "$shim_program" "$@"
+  fi
+esac
+export FIREWALLED_CALL="$shim_call"\
+"""
+_PROGRAM_AND_ARGUMENTS = '"$shim_program" "$@"'
 
 
 def harmless_sfw(env: Mapping[str, str], scratch: str) -> dict[str, str]:
@@ -26,7 +44,7 @@ def harmless_sfw(env: Mapping[str, str], scratch: str) -> dict[str, str]:
 def routing(env: Mapping[str, str], folder: str, prefix: Sequence[str]) -> dict[str, str]:
     """For a program outside the firewall: each manager that it starts by name is routed."""
     for name, path in _found(_managers_on_path(env), env).items():
-        _write(folder, name, f'exec {shlex.join([*prefix, "--", path])} "$@"')
+        _write_shim(folder, name, path, f"exec {shlex.join(prefix)} -- {_PROGRAM_AND_ARGUMENTS}")
     return _first_on_path(env, folder)
 
 
@@ -45,12 +63,13 @@ def inside_task(
     ours = (f"{n}={v}" for n, v in env.items() if own.get(n) != v and n.isidentifier())
     exports = shlex.join(pair for pair in ours if not pair.startswith("PATH="))
     restore = f'[ -n "${INSIDE_SCRIPT}" ] || export {exports}'
+    through_us = f"exec {shlex.join([*prefix, FROM_INSIDE, scratch])} -- {_PROGRAM_AND_ARGUMENTS}"
     managers = _managers_on_path(own)
     for name, path in _found((*managers, *uncovered), own).items():
         pattern = "*publish*" if name in managers else "*"
-        through_us = shlex.join([*prefix, FROM_INSIDE, scratch, "--", path])
-        choice = f'case "$*" in {pattern}) exec {through_us} "$@";; esac'
-        _write(f"{scratch}/bin", name, f'{restore}\n{choice}\nexec {shlex.quote(path)} "$@"')
+        choice = f'case "$*" in {pattern}) {through_us};; esac'
+        script = f"{restore}\n{choice}\nexec {_PROGRAM_AND_ARGUMENTS}"
+        _write_shim(f"{scratch}/bin", name, path, script)
 
 
 def add_note(scratch: str, note: str) -> None:
@@ -73,6 +92,13 @@ def _managers_on_path(env: Mapping[str, str]) -> set[str]:
 def _found(names: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:
     paths = {name: shutil.which(name, path=env.get("PATH")) for name in names}
     return {name: os.path.abspath(path) for name, path in paths.items() if path}
+
+
+def _write_shim(folder: str, name: str, path: str, script: str) -> None:
+    """Write `script` behind the search for the program. If the search fails, `path` is taken."""
+    given = {"shim_folder": folder, "shim_name": name, "shim_program": path}
+    assignments = [f"{variable}={shlex.quote(value)}" for variable, value in given.items()]
+    _write(folder, name, "\n".join([*assignments, _FIND_PROGRAM, script]))
 
 
 def _write(folder: str, name: str, script: str) -> None:
