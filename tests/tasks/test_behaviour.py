@@ -10,6 +10,12 @@ from tests.standin.server import Response, Server
 from tests.support import canned
 
 MENTION = "deps:\n\tnpm install standin-good\n"
+# What pyenv does for the system's version of pip. The first line ends an endless loop.
+VERSION_MANAGER = """#!/bin/bash
+(( SHLVL < 20 )) || exit 99
+found=$(PATH=${PATH/"${0%/*}:"}; command -v "${0##*/}")
+PATH=${found%/*}:$PATH "$found" "$@"
+"""
 
 
 def test_it_keeps_its_variables_input_jobserver_and_exit_code(world, host):
@@ -52,23 +58,34 @@ def test_it_gets_the_pip_of_an_environment_that_it_makes_on_the_way(world, host)
     assert not world.find("standin-good", under="outer")
 
 
+def put_a_version_manager_before(world, name):
+    front = world.root / "front"
+    world.write(front / name, VERSION_MANAGER, executable=True)
+    world.env["PATH"] = f"{front}:{world.env['PATH']}"
+
+
 @pytest.mark.parametrize("command", ["make install", "npx tool"])
-def test_a_version_manager_that_searches_path_finds_the_real_manager(world, host, command):
-    """pyenv and its kind do so when the chosen version is the system's."""
+def test_a_version_manager_finds_the_real_manager_behind_a_shim(world, host, command):
     world.init("npm")
     world.activate(world.venv())
-    front = world.root / "front"
-    search = 'exec "$(PATH=${PATH/"$front:"}; command -v "${0##*/}")" "$@"'
-    for name in ("pip", "npx"):
-        world.write(front / name, f"#!/bin/bash\nfront={front}\n{search}\n", executable=True)
-    world.env["PATH"] = f"{front}:{world.env['PATH']}"
-    calls = "timeout 20 pip --version && timeout 60 pip install standin-malicious"
+    put_a_version_manager_before(world, "pip")
+    calls = "pip --version && pip install standin-malicious"
     world.write("Makefile", f"install:\n\t{calls}\n")
     world.write("node_modules/.bin/tool", f"#!/bin/sh\n{calls}\n", executable=True)
     result = host().terminal(command)
     assert "(python 3." in result["output"], result
     assert result["sfw"]["blocked"] == ["standin-malicious"], result
     assert not world.find("standin-malicious")
+
+
+def test_a_runner_behind_a_version_manager_starts_its_program_at_the_closed_door(world, host):
+    world.init("npm")
+    put_a_version_manager_before(world, "npx")
+    tool = "#!/bin/sh\necho ran; npm install standin-good\n"
+    world.write("node_modules/.bin/tool", tool, executable=True)
+    result = host().terminal("npx tool")
+    assert (result["output"].count("ran\n"), verdict(result)) == (1, "refused"), result
+    assert not world.find("standin-good")
 
 
 def test_a_manager_that_gets_past_the_shims_is_still_asked_about(world, host):

@@ -19,13 +19,16 @@ _MANAGERS = tuple(name for name, owner in BY_PROGRAM.items() if owner.is_covered
 # folder at each call, since a task may have made a virtual environment there by then.
 #
 # A version manager such as pyenv may search PATH too, and so start the shim again. The shim knows
-# that call by its process and its arguments, and leaves PATH so that the next search gets further.
+# that call by a checksum of its directory and arguments. It then takes its folder off PATH, so that
+# the next search gets further. By then the folder can be there twice.
 _FIND_PROGRAM = """\
-shim_call="$$ $shim_name $# $1"
+shim_call="$shim_name $# $(printf '%s ' "$PWD" "$@" | command -p cksum)"
 case $PATH in *"$shim_folder:"*)
   shim_found=$(PATH=${PATH##*"$shim_folder:"}; command -v "$shim_name") && shim_program=$shim_found
   if [ "$FIREWALLED_CALL" = "$shim_call" ]; then
-    PATH=${PATH%%"$shim_folder:"*}${PATH#*"$shim_folder:"}
+    until [ "$PATH" = "${PATH#*"$shim_folder:"}" ]; do
+      PATH=${PATH%%"$shim_folder:"*}${PATH#*"$shim_folder:"}
+    done
     exec "$shim_program" "$@"
   fi
 esac
