@@ -273,22 +273,22 @@ def hooks_can_modify() -> bool:
     return hasattr(import_module("hermes_cli.plugins"), "_dispatch_pre_tool_call_hooks")
 
 
-class Loaded(NamedTuple):
-    """What Hermes has loaded."""
+class Registrations(NamedTuple):
+    """The plugins that Hermes has found, and the callbacks that they registered."""
 
     plugins: list[Mapping[str, Any]]  # each with `name`, `enabled` and `error`
     modules: dict[str, list[str]] | None  # of the callbacks, by hook or kind of middleware
 
 
-def loaded() -> Loaded:
+def registrations() -> Registrations:
     """Have Hermes load its plugins, unless it has already."""
     plugins = import_module("hermes_cli.plugins")
     plugins.discover_plugins()
     manager = plugins.get_plugin_manager()
     if not (hasattr(manager, "_hooks") and hasattr(manager, "_middleware")):
-        return Loaded(manager.list_plugins(), None)
+        return Registrations(manager.list_plugins(), None)
     modules = {
         kind: [str(getattr(callback, "__module__", "")) for callback in callbacks]
         for kind, callbacks in {**manager._hooks, **manager._middleware}.items()
     }
-    return Loaded(manager.list_plugins(), modules)
+    return Registrations(manager.list_plugins(), modules)

@@ -40,7 +40,7 @@ def loaded(profile: Profile) -> Loaded:
     if compat.is_plugin_host():
         # The host runs this code, so the plugin is loaded. Hermes's registry is in another process.
         return Loaded(True, None, copies, None)
-    plugins, modules = compat.loaded()
+    plugins, modules = compat.registrations()
     entry = next((plugin for plugin in plugins if plugin["name"] == NAME), {})
     problem = None if entry.get("enabled") else str(entry.get("error") or "it is not enabled")
     # Hermes 0.19 prefers a pip package to a folder, and later versions prefer the folder.

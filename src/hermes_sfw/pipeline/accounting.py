@@ -234,10 +234,9 @@ class Accounting:
             self._evidence.findings.append(Finding("unchecked", *release[1:], reason))
 
     def _note_reuse(self, public: Sequence[Release]) -> None:
-        parts = self._prepared.parts
-        stores = [p.op.ecosystem.name for p in parts if not self._prepared.has_isolated_cache(p)]
-        if stores and len(public) > self._report.fetched:
-            reason = f"packages in {stores[0]}'s own cache or store were not downloaded again"
+        all_isolated = all(map(self._prepared.has_isolated_cache, self._prepared.parts))
+        if not all_isolated and len(public) > self._report.fetched:
+            reason = "packages in the manager's own cache or store were not downloaded again"
             reason += "" if self._config.isolated_cache else " (`isolated_cache` is off)"
             self._evidence.findings.append(Finding("reused", reason=reason))
 

@@ -29,7 +29,8 @@ def distant_folders(
     starts = [path for path in directories if path != home]
     starts += (path for path in _named(command, directories) if not is_within(home, path))
     folders: set[str] = set()
-    if running.idle_since(profile, moment) == moment:  # our own runs use the shared places too
+    we_were_idle = running.idle_since(profile, moment) == moment
+    if we_were_idle:  # otherwise a change in the shared places may be from a run of ours
         starts += _temporary(moment)
         folders.update(_outside(directories))
     for start in dict.fromkeys(starts):

@@ -144,7 +144,7 @@ def _run(
 ) -> Ending:
     how = how._replace(handles_signals=how.attached and command.own_program)
     try:
-        if child:  # the sandbox's first process, which has had a head start
+        if child:  # the sandbox's first process runs already, so there is nothing to start
             ending = process.finish(nullcontext(child), how)
         else:
             ending = process.run(command.argv, command.place.cwd, env, output.streams, how)
