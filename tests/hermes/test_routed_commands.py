@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from hermes_sfw.ecosystems import ECOSYSTEMS
 from hermes_sfw.guard import service
 from tests.hermes.host import Host, verdict
 from tests.standin.server import Response, Server
@@ -71,9 +72,8 @@ def test_with_nothing_to_download_the_program_gets_the_same_process(world, host,
     )
 
     def apart_from_the_door(text):
-        door = re.compile(
-            r"(?i)declare -x (?:PATH=|(?:FIREWALL|BUN|CARGO|p?npm|PDM|PIP|POETRY|UV|YARN)_)"
-        )
+        managers = "|".join(each.variable_prefix for each in ECOSYSTEMS if each.is_covered_manager)
+        door = re.compile(rf"(?i)declare -x (?:PATH=|FIREWALL_|{managers})")
         return [line for line in text.splitlines() if not door.match(line)]
 
     assert apart_from_the_door(routed) == apart_from_the_door(raw) != []
