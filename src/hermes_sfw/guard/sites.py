@@ -122,25 +122,15 @@ class Placement:
         if self._runs_a_local_program(op, anchor):
             return
         self.count += 1
-        title = shown(" ".join(call.argv[: op.head]) + " " + op.verb).strip()
         roles = {link.role for link in chain}
+        is_a_remote_task = op.kind is Kind.TASK and not self._values.places
         already_routed = ROUTED in roles and (anchor is None or anchor.is_routed)
-        is_task = op.kind is Kind.TASK
-        if ELSEWHERE in roles and op.is_unlisted:  # in a container, the name may be an image's
-            return
-        if ELSEWHERE in roles or (is_task and not self._values.places):
-            self.notes.append(Note(f"`{title}` runs on another machine or in a container", op))
+        if ELSEWHERE in roles or is_a_remote_task:
+            self._elsewhere(op, call)
         elif already_routed:
             return
-        elif is_task and (PRIVILEGED in roles or anchor is None):
-            self.notes.append(Note(f"`{title}` may install, where the firewall cannot follow", op))
-        elif PRIVILEGED in roles:
-            self.denials.append(
-                f"`{title}` would run as another user, where the firewall cannot follow. Run it"
-                " without that: use a virtual environment, or a prefix in the home directory."
-            )
-        elif anchor is None:
-            self._unroutable(title, op, call)
+        elif PRIVILEGED in roles or anchor is None:
+            self._unroutable(op, call, as_another_user=PRIVILEGED in roles)
         elif not (self._trust_own and OWN in roles):
             self._add_site(anchor, ops, call, guessed)
 
@@ -168,11 +158,26 @@ class Placement:
             anchor.spot, anchor.call, tasks, whole, script, guessed
         )
 
-    def _unroutable(self, title: str, op: Operation, call: Call) -> None:
-        """Record a download that no prefix can reach."""
+    def _elsewhere(self, op: Operation, call: Call) -> None:
+        """Record a download on another machine or in a container."""
+        may_name_an_image = op.is_unlisted and call.is_elsewhere  # as in `docker run bun X`
+        if not may_name_an_image:
+            reason = f"`{_as_typed(op, call)}` runs on another machine or in a container"
+            self.notes.append(Note(reason, op))
+
+    def _unroutable(self, op: Operation, call: Call, as_another_user: bool) -> None:
+        """Record a download on this machine that no prefix can reach."""
+        title = _as_typed(op, call)
         may_not_run = call.command.function or op.kind is Kind.IMPLICIT
         from_a_file = call.command.source.parent is None and not call.command.source.editable
-        if may_not_run and from_a_file:
+        if op.kind is Kind.TASK:
+            self.notes.append(Note(f"`{title}` may install, where the firewall cannot follow", op))
+        elif as_another_user:
+            self.denials.append(
+                f"`{title}` would run as another user, where the firewall cannot follow. Run it"
+                " without that: use a virtual environment, or a prefix in the home directory."
+            )
+        elif may_not_run and from_a_file:
             self.notes.append(Note(f"a sourced file may run `{title}` outside the firewall"))
         else:
             self.denials.append(
@@ -202,6 +207,11 @@ class Placement:
         self._values.spend(len(pairs))
         split = (pair.partition("=") for pair in pairs)
         return {name: shown(value) for name, _, value in split if _steers_downloads(name)}
+
+
+def _as_typed(op: Operation, call: Call) -> str:
+    """The manager as the call starts it, and the verb: `python -m pip install`."""
+    return shown(" ".join(call.argv[: op.head]) + " " + op.verb).strip()
 
 
 def _steers_downloads(variable: str) -> bool:
