@@ -109,28 +109,52 @@ def _files_in(path: str) -> list[str]:
 
 def _leads_to(text: str, starts: set[str]) -> Iterator[str]:
     """The scripts and recipes that a text names: from these folders, or from one that it names."""
+    names = _Names(text)
+    paths = {path for folder in starts for path in names.paths_in(folder)}
+    named_folders = sorted(filter(os.path.isdir, paths))[:_MAX_FILES]
+    for folder in named_folders:
+        paths.update(names.paths_in(folder))
+    for path in paths:
+        yield from _readable(path)
+
+
+class _Names:
+    """The words of a text that may name a script, recipes or a folder."""
+
+    def __init__(self, text: str) -> None:
+        words, included = _words(text)
+        self._globs = {word for word in included if "*" in word}
+        names = {
+            word for word in words if "*" not in word and _FOLLOWED.fullmatch(word.rstrip("/"))
+        }
+        for word in included - self._globs:
+            names.update((word, f"{word}.just"))
+        for module in _MODULE.findall(text):
+            path = module.replace(".", "/")
+            names.update((f"{path}.py", f"{path}/__main__.py"))
+        # One listing of a folder then rules out most names, with no look-up for each.
+        self._by_first_part: dict[str, list[str]] = {}
+        for name in names:
+            self._by_first_part.setdefault(name.partition("/")[0], []).append(name)
+
+    def paths_in(self, folder: str) -> list[str]:
+        """Where the names lead from `folder`, as far as their first part exists there."""
+        found: list[str] = []
+        for entry in ("..", *files.names(folder)):
+            found += self._by_first_part.get(entry, ())
+        for pattern in self._globs:
+            found += glob(pattern, root_dir=folder)
+        return [os.path.normpath(f"{folder}/{name}") for name in found]
+
+
+def _words(text: str) -> tuple[set[str], set[str]]:
+    """The words of the ordinary lines, and those of the lines that include other files."""
     words, included = set[str](), set[str]()
     for line in _VARIABLE.sub("", text.replace("\\\n", " ")).splitlines():
         # A word that starts with a slash has most often lost a variable, as in `$(ROOT)/x.sh`.
         found = (word.lstrip("@/").removeprefix("./") for word in _WORD.findall(line))
         (included if _INCLUDES.match(line) else words).update(found)
-    names = {word for word in words if _FOLLOWED.fullmatch(word.rstrip("/")) and "*" not in word}
-    names |= {word + end for word in included for end in ("", ".just") if "*" not in word}
-    for module in _MODULE.findall(text):
-        names |= {module.replace(".", "/") + end for end in (".py", "/__main__.py")}
-    by_first_part: dict[str, list[str]] = {}
-    for name in names:
-        by_first_part.setdefault(name.partition("/")[0], []).append(name)
-
-    def paths_in(folder: str) -> list[str]:
-        there = [n for entry in ("..", *files.names(folder)) for n in by_first_part.get(entry, ())]
-        there += [n for word in included if "*" in word for n in glob(word, root_dir=folder)]
-        return [os.path.normpath(f"{folder}/{name}") for name in there]
-
-    paths = {path for folder in starts for path in paths_in(folder)}
-    named_folders = sorted(filter(os.path.isdir, paths))[:_MAX_FILES]
-    paths.update(path for folder in named_folders for path in paths_in(folder))
-    return (each for path in paths for each in _readable(path))
+    return words, included
 
 
 def _readable(path: str) -> list[str]:
