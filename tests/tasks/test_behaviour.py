@@ -36,11 +36,12 @@ def test_it_keeps_its_variables_input_jobserver_and_exit_code(world, host):
     assert "jobserver" not in result["output"]
 
 
-@pytest.mark.parametrize("install", ["npm install", "npx --yes", "pip install", "pip3 install"])
+@pytest.mark.parametrize("install", ["npm install", "npx --yes", "uvx"])
 def test_a_manager_is_behind_the_firewall_even_if_the_task_drops_its_variables(
     world, host, install
 ):
     world.init("npm")
+    world.use("uv")
     kept = shlex.join(f"{name}={value}" for name, value in world.env.items()) + ' PATH="$$PATH"'
     world.write("Makefile", f"deps:\n\tenv -i {kept} {install} standin-malicious-tool\n")
     result = host().terminal("make deps")
@@ -59,41 +60,42 @@ def test_it_gets_the_pip_of_an_environment_that_it_makes_on_the_way(world, host)
 
 
 def put_a_version_manager_before(world, name):
-    front = world.root / "front"
-    world.write(front / name, VERSION_MANAGER, executable=True)
-    world.env["PATH"] = f"{front}:{world.env['PATH']}"
+    world.write(world.root / "shims" / name, VERSION_MANAGER, executable=True)
+    world.env["PATH"] = f"{world.root}/shims:{world.env['PATH']}"
 
 
-@pytest.mark.parametrize("command", ["make install", "npx tool"])
-def test_a_version_manager_finds_the_real_manager_behind_a_shim(world, host, command):
+@pytest.mark.parametrize(
+    ("name", "command"), [("npm", "make deps"), ("npm", "npx tool"), ("npx", "npx tool")]
+)
+def test_a_version_manager_gets_past_a_shim_to_the_systems_program(world, host, name, command):
     world.init("npm")
-    world.activate(world.venv())
-    put_a_version_manager_before(world, "pip")
-    calls = "pip --version && pip install standin-malicious"
-    world.write("Makefile", f"install:\n\t{calls}\n")
+    put_a_version_manager_before(world, name)
+    calls = "npm --version && npm install standin-malicious"
+    world.write("Makefile", f"deps:\n\t@{calls}\n")
     world.write("node_modules/.bin/tool", f"#!/bin/sh\n{calls}\n", executable=True)
     result = host().terminal(command)
-    assert "(python 3." in result["output"], result
+    assert result["output"].startswith(world.run("npm --version").stdout), result
     assert result["sfw"]["blocked"] == ["standin-malicious"], result
     assert not world.find("standin-malicious")
 
 
-def test_a_runner_behind_a_version_manager_starts_its_program_at_the_closed_door(world, host):
-    world.init("npm")
-    put_a_version_manager_before(world, "npx")
-    tool = "#!/bin/sh\necho ran; npm install standin-good\n"
-    world.write("node_modules/.bin/tool", tool, executable=True)
-    result = host().terminal("npx tool")
-    assert (result["output"].count("ran\n"), verdict(result)) == (1, "refused"), result
-    assert not world.find("standin-good")
+def test_a_script_behind_a_version_manager_still_has_the_shims(world, host):
+    put_a_version_manager_before(world, "npm")
+    world.write(world.bin / "go", "#!/bin/sh\n", executable=True)
+    again = '[ -n "$AGAIN" ] || exec env AGAIN=1 npm run build'
+    world.write("package.json", json.dumps({"scripts": {"build": f"{again}; go mod download"}}))
+    world.write("Makefile", "build:\n\tnpm run build\ndeps:\n\tgo mod download\n")
+    result = host().terminal("make build")
+    assert (verdict(result), result["exit_code"]) == ("unchecked", 0), result
 
 
-def test_a_manager_that_gets_past_the_shims_is_still_asked_about(world, host):
+@pytest.mark.parametrize("pip", ["pip", "python -m pip"])
+def test_a_pip_that_gets_around_the_firewall_is_still_asked_about(world, host, pip):
     world.activate(world.venv())
     kept = world.env | world.open_proxy().env
     variables = shlex.join(f"{name}={value}" for name, value in kept.items())
-    install = "python -m pip install standin-malicious-tool"
-    world.write("Makefile", f"deps:\n\tenv -i {variables} {install}\n")
+    install = f"{pip} install standin-malicious-tool"
+    world.write("Makefile", f'deps:\n\tenv -i {variables} PATH="$$PATH" {install}\n')
     assert host().terminal("make deps")["sfw"]["blocked"] == ["standin-malicious-tool"]
     assert world.find("standin-malicious-tool")
 

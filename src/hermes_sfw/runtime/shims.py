@@ -8,33 +8,20 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..ecosystems import BY_PROGRAM, files
-from ..ecosystems.launch import plain_name
 
 INSIDE_SCRIPT = "FIREWALLED_SCRIPT"  # set for all that runs behind the firewall as a whole
 FROM_INSIDE = "--inside"  # tells `exec` that a shim calls it, and the folder of that run
 
-_MANAGERS = tuple(name for name, owner in BY_PROGRAM.items() if owner.is_covered_manager)
-
-# How a shim finds the program that it stands for. It searches the part of PATH behind its own
-# folder at each call, since a task may have made a virtual environment there by then.
-#
-# A version manager such as pyenv may search PATH too, and so start the shim again. The shim knows
-# that call by a checksum of its directory and arguments. It then takes its folder off PATH, so that
-# the next search gets further. By then the folder can be there twice.
-_FIND_PROGRAM = """\
-shim_call="$shim_name $# $(printf '%s ' "$PWD" "$@" | command -p cksum)"
-case $PATH in *"$shim_folder:"*)
-  shim_found=$(PATH=${PATH##*"$shim_folder:"}; command -v "$shim_name") && shim_program=$shim_found
-  if [ "$FIREWALLED_CALL" = "$shim_call" ]; then
-    until [ "$PATH" = "${PATH#*"$shim_folder:"}" ]; do
-      PATH=${PATH%%"$shim_folder:"*}${PATH#*"$shim_folder:"}
-    done
-    exec "$shim_program" "$@"
-  fi
-esac
-export FIREWALLED_CALL="$shim_call"\
+_MANAGERS = [name for name, owner in BY_PROGRAM.items() if owner.is_covered_manager]
+_START = '"$shim_program" "$@"'
+# A version manager that falls back to the system's program searches PATH, and finds our shim.
+# So the second call from the same directory gets the system's program.
+_PAST_A_VERSION_MANAGER = """\
+if [ "${{FIREWALLED_CALL-}}" = {name}:"$PWD" ]; then
+  {take_the_systems}
+fi
+export FIREWALLED_CALL={name}:"$PWD"
 """
-_PROGRAM_AND_ARGUMENTS = '"$shim_program" "$@"'
 
 
 def harmless_sfw(env: Mapping[str, str], scratch: str) -> dict[str, str]:
@@ -46,8 +33,8 @@ def harmless_sfw(env: Mapping[str, str], scratch: str) -> dict[str, str]:
 
 def routing(env: Mapping[str, str], folder: str, prefix: Sequence[str]) -> dict[str, str]:
     """For a program outside the firewall: each manager that it starts by name is routed."""
-    for name, path in _found(_managers_on_path(env), env).items():
-        _write_shim(folder, name, path, f"exec {shlex.join(prefix)} -- {_PROGRAM_AND_ARGUMENTS}")
+    for name in _MANAGERS:
+        _write_shim(folder, name, env, f"exec {shlex.join(prefix)} -- {_START}")
     return _first_on_path(env, folder)
 
 
@@ -60,19 +47,19 @@ def inside_task(
 ) -> None:
     """For a task behind the firewall, after `harmless_sfw`.
 
-    `exec` gets to see a publish, and each call of an `uncovered` program. A manager also gets our
-    variables back if the task dropped them, as tox and turbo do. `own` holds the user's.
+    `exec` gets to see a publish, and each call of an `uncovered` program. A manager with a shim
+    also gets our variables back if the task dropped them, as tox and turbo do. `own` holds the
+    user's variables.
     """
     ours = (f"{n}={v}" for n, v in env.items() if own.get(n) != v and n.isidentifier())
     exports = shlex.join(pair for pair in ours if not pair.startswith("PATH="))
-    restore = f'[ -n "${INSIDE_SCRIPT}" ] || export {exports}'
-    through_us = f"exec {shlex.join([*prefix, FROM_INSIDE, scratch])} -- {_PROGRAM_AND_ARGUMENTS}"
-    managers = _managers_on_path(own)
-    for name, path in _found((*managers, *uncovered), own).items():
+    restore = f'[ -n "${{{INSIDE_SCRIPT}-}}" ] || export {exports}'
+    through_us = f"exec {shlex.join([*prefix, FROM_INSIDE, scratch])} -- {_START}"
+    managers = [name for name in _MANAGERS if not BY_PROGRAM[name].is_in_each_environment]
+    for name in (*managers, *uncovered):
         pattern = "*publish*" if name in managers else "*"
         choice = f'case "$*" in {pattern}) {through_us};; esac'
-        script = f"{restore}\n{choice}\nexec {_PROGRAM_AND_ARGUMENTS}"
-        _write_shim(f"{scratch}/bin", name, path, script)
+        _write_shim(f"{scratch}/bin", name, own, f"{restore}\n{choice}\nexec {_START}")
 
 
 def add_note(scratch: str, note: str) -> None:
@@ -86,22 +73,27 @@ def notes(scratch: str) -> list[str]:
     return files.text(f"{scratch}/notes").splitlines()
 
 
-def _managers_on_path(env: Mapping[str, str]) -> set[str]:
-    """Every name under which a manager can be started, such as `pip` and `pip3.12`."""
-    names = (name for folder in os.get_exec_path(env) for name in files.names(folder or "."))
-    return {name for name in names if name.startswith(_MANAGERS) and plain_name(name) in _MANAGERS}
+def _write_shim(folder: str, name: str, env: Mapping[str, str], script: str) -> None:
+    """If `env` has this program, write a shim that sets `$shim_program` and runs `script`."""
+    path = shutil.which(name, path=env.get("PATH"))
+    if not path:
+        return
+    choice = f"{_take(path)}\n"
+    if _is_a_version_managers(os.path.dirname(path)):
+        others = [each for each in os.get_exec_path(env) if not _is_a_version_managers(each)]
+        systems = shutil.which(name, path=os.pathsep.join(others))
+        take = _take(systems) if systems else f"echo {name}: command not found >&2; exit 127"
+        choice += _PAST_A_VERSION_MANAGER.format(name=name, take_the_systems=take)
+    _write(folder, name, choice + script)
 
 
-def _found(names: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:
-    paths = {name: shutil.which(name, path=env.get("PATH")) for name in names}
-    return {name: os.path.abspath(path) for name, path in paths.items() if path}
+def _take(path: str) -> str:
+    return f"shim_program={shlex.quote(os.path.abspath(path))}"
 
 
-def _write_shim(folder: str, name: str, path: str, script: str) -> None:
-    """Write `script` behind the search for the program. If the search fails, `path` is taken."""
-    given = {"shim_folder": folder, "shim_name": name, "shim_program": path}
-    assignments = [f"{variable}={shlex.quote(value)}" for variable, value in given.items()]
-    _write(folder, name, "\n".join([*assignments, _FIND_PROGRAM, script]))
+def _is_a_version_managers(folder: str) -> bool:
+    """pyenv, nodenv, asdf and mise all give their folder on PATH this name."""
+    return os.path.basename(os.path.normpath(folder)) == "shims"
 
 
 def _write(folder: str, name: str, script: str) -> None:

@@ -60,6 +60,7 @@ class Pip(PythonEcosystem):
     """pip, however it is started."""
 
     name = "pip"
+    is_in_each_environment = True
     example = "pip install"
     programs = ("pip",)
     tool_operations = "install, uninstall, download, wheel (also as pip3 and `python -m pip`)"
