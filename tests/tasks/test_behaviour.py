@@ -79,6 +79,24 @@ def test_a_version_manager_gets_past_a_shim_to_the_systems_program(world, host, 
     assert not world.find("standin-malicious")
 
 
+@pytest.mark.parametrize("command", ["make build", "npx tool"])
+def test_a_nested_call_gets_the_version_that_mise_chose(world, host, command):
+    npm = world.run("command -v npm").stdout.strip()
+    chosen = f'#!/bin/sh\n[ "$1" != --version ] || exec echo chosen\nexec {npm} "$@"\n'
+    world.write(world.root / "node/bin/npm", chosen, executable=True)
+    world.use("mise")
+    world.env["MISE_OFFLINE"] = "1"
+    world.write(world.home / ".config/mise/config.toml", '[tools]\nnode = "20.0.0"\n')
+    world.run(f"mise link node@20.0.0 {world.root}/node && mise reshim", check=True)
+    world.env["PATH"] = f"{world.home}/.local/share/mise/shims:{world.env['PATH']}"
+    world.write("package.json", json.dumps({"scripts": {"build": "npm --version"}}))
+    world.write("Makefile", f"build:\n\t@npm run -s build\n{MENTION}")
+    world.write("node_modules/.bin/tool", "#!/bin/sh\nnpm run -s build\n", executable=True)
+    assert world.run(command).stdout == "chosen\n"
+    result = host().terminal(command)
+    assert (result["output"].strip(), result["exit_code"]) == ("chosen", 0), result
+
+
 def test_a_script_behind_a_version_manager_still_has_the_shims(world, host):
     put_a_version_manager_before(world, "npm")
     world.write(world.bin / "go", "#!/bin/sh\n", executable=True)

@@ -14,11 +14,27 @@ FROM_INSIDE = "--inside"  # tells `exec` that a shim calls it, and the folder of
 
 _MANAGERS = [name for name, owner in BY_PROGRAM.items() if owner.is_covered_manager]
 _START = '"$shim_program" "$@"'
-# A version manager that falls back to the system's program searches PATH, and finds our shim.
-# So the second call from the same directory gets the system's program.
+_VERSIONS_FOLDER = "shims"  # pyenv, nodenv, asdf and mise all give their folder on PATH this name
+# A version manager that falls back to the system's program searches PATH, finds our shim, and would
+# loop. So a second call from the same directory takes the next program on PATH after our shim.
+# PATH is read at that call: in a script that mise started, it holds the version that mise chose.
 _PAST_A_VERSION_MANAGER = """\
+next_on_path() (
+  IFS=: found=
+  set -f
+  for folder in $PATH; do
+    case /${{folder%/}} in */{versions_folder}) continue;; esac
+    if [ "$folder/{name}" -ef "$0" ]; then
+      found=
+    elif [ -z "$found" ] && [ -f "$folder/{name}" ] && [ -x "$folder/{name}" ]; then
+      found=$folder/{name}
+    fi
+  done
+  printf %s "$found"
+)
 if [ "${{FIREWALLED_CALL-}}" = {name}:"$PWD" ]; then
-  {take_the_systems}
+  shim_program=$(next_on_path)
+  [ -n "$shim_program" ] || {{ echo {name}: command not found >&2; exit 127; }}
 fi
 export FIREWALLED_CALL={name}:"$PWD"
 """
@@ -78,22 +94,11 @@ def _write_shim(folder: str, name: str, env: Mapping[str, str], script: str) -> 
     path = shutil.which(name, path=env.get("PATH"))
     if not path:
         return
-    choice = f"{_take(path)}\n"
-    if _is_a_version_managers(os.path.dirname(path)):
-        others = [each for each in os.get_exec_path(env) if not _is_a_version_managers(each)]
-        systems = shutil.which(name, path=os.pathsep.join(others))
-        take = _take(systems) if systems else f"echo {name}: command not found >&2; exit 127"
-        choice += _PAST_A_VERSION_MANAGER.format(name=name, take_the_systems=take)
-    _write(folder, name, choice + script)
-
-
-def _take(path: str) -> str:
-    return f"shim_program={shlex.quote(os.path.abspath(path))}"
-
-
-def _is_a_version_managers(folder: str) -> bool:
-    """pyenv, nodenv, asdf and mise all give their folder on PATH this name."""
-    return os.path.basename(os.path.normpath(folder)) == "shims"
+    path = os.path.abspath(path)
+    opening = f"shim_program={shlex.quote(path)}\n"
+    if os.path.basename(os.path.dirname(path)) == _VERSIONS_FOLDER:
+        opening += _PAST_A_VERSION_MANAGER.format(name=name, versions_folder=_VERSIONS_FOLDER)
+    _write(folder, name, opening + script)
 
 
 def _write(folder: str, name: str, script: str) -> None:
