@@ -72,8 +72,9 @@ def test_with_nothing_to_download_the_program_gets_the_same_process(world, host,
     )
 
     def apart_from_the_door(text):
-        managers = "|".join(each.variable_prefix for each in ECOSYSTEMS if each.is_covered_manager)
-        door = re.compile(rf"(?i)declare -x (?:PATH=|FIREWALL_|{managers})")
+        names = (name for each in ECOSYSTEMS for name in each.closed_env("door"))
+        managers = "|".join({name.partition("_")[0] for name in names})
+        door = re.compile(rf"(?i)declare -x (?:PATH=|(?:FIREWALL|{managers})_)")
         return [line for line in text.splitlines() if not door.match(line)]
 
     assert apart_from_the_door(routed) == apart_from_the_door(raw) != []
