@@ -63,7 +63,7 @@ def test_a_nul_cannot_move_a_prefix(tmp_path):
 
 
 def test_the_last_resort_knows_every_manager_in_the_table():
-    programs = {name for name, ecosystem in BY_PROGRAM.items() if ecosystem.example}
+    programs = {name for name, ecosystem in BY_PROGRAM.items() if ecosystem.is_covered_manager}
 
     assert set(MANAGERS) == programs, "update MANAGERS in guard/names.py"
     assert [name for name in programs if not names_manager(f"x;{name} y")] == []

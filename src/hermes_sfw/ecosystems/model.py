@@ -263,7 +263,7 @@ class Ecosystem:
     naming_env: Mapping[str, str] = NO_ENV  # makes it print each package, for remote runs
     probe_builds = False  # its offline probe can build a package from the cache
     all_or_nothing = False  # after a failure, nothing in its inventory was installed
-    is_in_each_environment = False  # so a shim could hide the one that a task is about to make
+    is_in_each_environment = False  # each virtual environment brings its own copy of it
     rebuilds_for_new_path = False  # it builds the project again whenever PATH has changed
 
     @property

@@ -71,6 +71,7 @@ def inside_task(
     exports = shlex.join(pair for pair in ours if not pair.startswith("PATH="))
     restore = f'[ -n "${{{INSIDE_SCRIPT}-}}" ] || export {exports}'
     through_us = f"exec {shlex.join([*prefix, FROM_INSIDE, scratch])} -- {_START}"
+    # A shim for pip would hide the pip of a virtual environment that the task makes.
     managers = [name for name in _MANAGERS if not BY_PROGRAM[name].is_in_each_environment]
     for name in (*managers, *uncovered):
         pattern = "*publish*" if name in managers else "*"
