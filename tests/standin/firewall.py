@@ -38,7 +38,7 @@ class Firewall:
     def __init__(self, settings, verbose):
         self.settings, self.verbose = settings, verbose
         self.state = Path(settings.state)
-        self.registry = Registry(settings.packages, self.state / "markers")
+        self.registry = Registry(settings.packages, self.state / "markers", settings.index_caching)
         self.blocked, self.fetched, self.hosts = {}, {}, {}
         self.crashed = False
 

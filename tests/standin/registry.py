@@ -18,9 +18,10 @@ ARCHIVE_CACHING = "public, max-age=31536000, immutable"
 
 
 class Registry:
-    def __init__(self, packages, markers):
+    def __init__(self, packages, markers, index_caching=INDEX_CACHING):
         self.packages = packages
         self.markers = markers
+        self.index_caching = index_caching
 
     def download(self, request):
         """The package whose archive the request asks for, if any."""
@@ -35,7 +36,10 @@ class Registry:
             return Response(403, b"Forbidden")
         if package := self.download(request):
             return _ok(self._archive(package), "application/octet-stream", ARCHIVE_CACHING)
-        return self._index(request) or Response(404, b'{"error": "Not found"}')
+        page = self._index(request) or Response(404, b'{"error": "Not found"}')
+        if page.headers.get("Cache-Control") == INDEX_CACHING:
+            page.headers["Cache-Control"] = self.index_caching
+        return page
 
     def _index(self, request):
         path, origin = request.path, request.origin

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 
 from .catalogue import Package
+from .registry import INDEX_CACHING
 
 FAULTS = (
     "api_error",  # lets everything through, and says so only when verbose
@@ -33,6 +34,7 @@ class Settings:
     json_report: bool = True  # False ignores SFW_JSON_REPORT_PATH
     exit_code: int | None = None  # replaces the command's
     version: str = "1.16.0"
+    index_caching: str = INDEX_CACHING  # the Cache-Control header of index pages
 
     @classmethod
     def load(cls, path):
