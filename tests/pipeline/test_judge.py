@@ -164,7 +164,7 @@ def test_what_did_not_run_is_refused_with_its_cause(error, exit_code):
         ({"printed": FETCHED}, False),
         ({"printed": BLOCK, "exit_code": 1}, False),
         ({"printed": FETCHED, "exit_code": 1}, False),
-        ({"malware_on_disk": [("npm", "evil", "1.0.0")]}, True),
+        ({"malware_on_disk": {("npm", "evil", "1.0.0"): Package("evil", "1.0.0")}}, True),
         ({"printed": SUSPECT}, True),
         ({"printed": BLOCK + SUSPECT}, True),
         ({"printed": CRASH}, True),

@@ -23,7 +23,7 @@ class Package:
     ecosystem: str
     name: str
     version: str = "1.0.0"
-    verdict: str = "fine"  # or "malicious", "suspected"
+    verdict: str = "fine"  # or "malicious", "suspected", or on PyPI "quarantined"
     needs: list[str] = field(default_factory=list)
     optional: list[str] = field(default_factory=list)  # npm only
     script: bool = False

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from . import report
 from .authority import Authority
+from .detours import Detour
 from .registry import Registry
 from .server import Response, Server
 from .settings import Settings
@@ -41,6 +42,7 @@ class Firewall:
         self.registry = Registry(settings.packages, self.state / "markers", settings.index_caching)
         self.blocked, self.fetched, self.hosts = {}, {}, {}
         self.crashed = False
+        self.detour = Detour(settings.detour)
 
     def run(self, command):
         fault = self.settings.fault
@@ -56,7 +58,7 @@ class Firewall:
         return code if self.settings.exit_code is None else self.settings.exit_code
 
     def answer(self, request):
-        response = self._decide(request)
+        response = self.detour(request) or self._decide(request)
         seen = {"method": request.method, "host": request.host, "path": request.path}
         log(self.state / "requests.jsonl", {**seen, "status": response and response.status})
         return response

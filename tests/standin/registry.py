@@ -25,7 +25,8 @@ class Registry:
 
     def download(self, request):
         """The package whose archive the request asks for, if any."""
-        return next((each for each in self.packages if request.path.endswith(each.path)), None)
+        served = (each for each in self.packages if each.verdict != "quarantined")
+        return next((each for each in served if request.path.endswith(each.path)), None)
 
     def answer(self, request):
         if request.host == PRIVATE_HOST and not _authorised(request):
@@ -36,6 +37,8 @@ class Registry:
             return Response(403, b"Forbidden")
         if package := self.download(request):
             return _ok(self._archive(package), "application/octet-stream", ARCHIVE_CACHING)
+        if request.path.startswith("/crates/"):  # the file store does not say what it lacks
+            return Response(403, b"AccessDenied")
         page = self._index(request) or Response(404, b'{"error": "Not found"}')
         if page.headers.get("Cache-Control") == INDEX_CACHING:
             page.headers["Cache-Control"] = self.index_caching
@@ -46,8 +49,11 @@ class Registry:
         if path.endswith("/config.json"):
             private = request.host == PRIVATE_HOST
             return _json({"dl": f"{origin}/crates", "auth-required": private})
+        crates = [each for each in self.packages if each.ecosystem == "cargo"]
+        if filed := [each for each in crates if path.endswith(_index_path(each.name))]:
+            return self._crate(filed)
         if request.headers.get("user-agent", "").startswith("cargo"):
-            return self._crate(self._releases("cargo", path.rpartition("/")[2]))
+            return None
         if path.endswith(".whl.metadata"):
             wheels = (each for each in self.packages if path.endswith(f"{each.path}.metadata"))
             texts = (archives.python_metadata(wheel).encode() for wheel in wheels)
@@ -58,13 +64,15 @@ class Registry:
             )
             return next((self._release_page(each, origin) for each in releases), None)
         if match := re.search(r"/simple/([^/]+)/?$", path):
+            if not path.endswith(proper := f"/simple/{_normalised(match[1])}/"):
+                return Response(301, headers={"Location": path[: match.start()] + proper})
             return self._simple(self._releases("pypi", match[1]), origin)
         match = re.search(r"(@[^/]+/)?[^/]+$", path)
         return match and self._packument(self._releases("npm", match[0]), origin)
 
     def _releases(self, ecosystem, name):
         def key(text):
-            return re.sub(r"[-_.]+", "-", text).lower() if ecosystem == "pypi" else text
+            return _normalised(text) if ecosystem == "pypi" else text
 
         named = (each for each in self.packages if key(each.name) == key(name))
         return [each for each in named if each.ecosystem == ecosystem]
@@ -118,6 +126,8 @@ class Registry:
             "versions": [each.version for each in releases],
             "files": files,
         }
+        if any(each.verdict == "quarantined" for each in releases):
+            page |= {"files": [], "versions": [], "project-status": {"status": "quarantined"}}
         return _json(page, "application/vnd.pypi.simple.v1+json")
 
     def _release_page(self, package, origin):
@@ -136,8 +146,6 @@ class Registry:
         return _json({"info": info, "urls": [file]})
 
     def _crate(self, releases):
-        if not releases:
-            return None
         edge = {"req": "*", "features": [], "optional": False, "default_features": True}
         entries = (
             {
@@ -152,6 +160,17 @@ class Registry:
             for each in releases
         )
         return _ok("\n".join(map(json.dumps, entries)).encode(), "text/plain", INDEX_CACHING)
+
+
+def _normalised(name):
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _index_path(crate):
+    name = crate.lower()
+    if len(name) < 3:
+        return f"/{len(name)}/{name}"
+    return f"/3/{name[0]}/{name}" if len(name) == 3 else f"/{name[:2]}/{name[2:4]}/{name}"
 
 
 def _authorised(request):

@@ -34,6 +34,7 @@ class Settings:
     json_report: bool = True  # False ignores SFW_JSON_REPORT_PATH
     exit_code: int | None = None  # replaces the command's
     version: str = "1.16.0"
+    detour: str | None = None  # a key of detours.DETOURS
     index_caching: str = INDEX_CACHING  # the Cache-Control header of index pages
 
     @classmethod

@@ -216,15 +216,23 @@ class Machine(NamedTuple):
         return next((p for p in paths if os.path.isfile(p) and os.access(p, os.X_OK)), "")
 
 
+class Quarantined(Exception):
+    """The registry withholds a package, because it takes it for malware."""
+
+
+Read = Callable[[str], str | None]  # the text of an index page; None if there is no such page
+
+
 class Registry:
     """A public registry, whose downloads sfw checks. The managers tell us its addresses."""
 
     name = ""  # as package URLs, the log and the ledger spell it
     built_in: tuple[str, ...] = ()  # what a new environment has; the first marks one as new
+    absent: tuple[int, ...] = (404, 410)  # the statuses with which it answers for what it lacks
 
     def normalise(self, name: str) -> str:
-        """The spelling under which it compares package names."""
-        return name.lower()
+        """The spelling under which it compares package names. It is never one to ask with."""
+        return name
 
     def addresses(self, machine: Machine) -> Iterator[str]:
         """Its URLs, the index first. Each may cost a question to a manager."""
@@ -241,9 +249,16 @@ class Registry:
             files.origin, self.addresses(machine)
         )
 
-    def archive(self, package: Package, index: str, read: Callable[[str], str]) -> str:
-        """The URL of a package's archive; empty if there is none. `read` gets a page's text."""
+    def archive(self, package: Package, index: str, read: Read) -> str:
+        """The URL of a package's archive; empty if there can be none.
+
+        Raises Quarantined, or ValueError, TypeError or LookupError for a page that makes no sense.
+        """
         return ""
+
+    def lists(self, package: Package, index: str, read: Read) -> bool:
+        """Whether its index has a release, if `absent` alone leaves that open."""
+        return False
 
 
 class Ecosystem:

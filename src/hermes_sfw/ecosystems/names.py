@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 
+_STAGES = {"alpha": "a", "beta": "b", "c": "rc", "pre": "rc", "preview": "rc"}
+_STAGES |= {"r": "post", "rev": "post"}
+
 
 def normalise(name: str) -> str:
     """The spelling that Python's managers compare: `Foo_.bar` becomes `foo-bar`."""
@@ -22,5 +25,13 @@ def name_and_version(text: str) -> tuple[str, str]:
 
 
 def plain_version(version: str) -> str:
-    """One spelling for a version. In Python, `1.2RC1` and `1.2.0rc1` are the same."""
-    return re.sub(r"^v?(\d+(?:\.\d+)*?)(?:\.0)*(?!\.?\d)", r"\1", version.lower())
+    """One spelling to compare versions by: `v1.02-RC1+x` and `1.2.0rc1` are the same."""
+    text = version.strip().lower().partition("+")[0]
+    found = re.fullmatch(r"[v=]*(?:0+!)?((?:\d+!)?\d+(?:\.\d+)*)(.*)", text)
+    if not found:
+        return text
+    release = re.sub(r"(?:\.0+)+$", "", found[1])
+    rest = re.sub(r"^-(?=\d+(?:$|\W?dev))", "post", found[2])
+    stages = re.findall(r"(?=\w)([a-z]*)[-_.]?(\d*)", rest)
+    words = [release, *(f"{_STAGES.get(word, word)}{number or 0}" for word, number in stages)]
+    return re.sub(r"(?<!\d)0+(?=\d)", "", "-".join(words))

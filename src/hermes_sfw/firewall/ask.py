@@ -5,39 +5,32 @@ Nothing is stored or unpacked, so none of their code runs.
 
 from __future__ import annotations
 
-import http.client
-import re
-import ssl
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
-from ..ecosystems.model import Machine, Package, Registry
+from ..ecosystems.model import Machine, Package, Quarantined, Registry
 from ..ecosystems.node.registry import REGISTRY as NPM
-from ..result import Refusal
-from ..runtime import environment, trust
+from ..result import Finding, Refusal
+from ..runtime import environment
 from ..runtime.output import Stream
 from ..runtime.process import Ending, Supervision
+from .client import Client, NoAnswer
 from .report import Report
 from .session import Proxy, SfwSession
 
 _THREADS = 8
-_TIMEOUT = 20  # seconds of silence on one request
 _MAX_FAILURES = 16  # requests with no answer at all, after which the rest are not tried
-_MAX_PAGE = 64_000_000  # bytes of an index page
-_NAME = re.compile(r"(?:@[\w~-][\w.~-]*/)?[\w~-][\w.~-]*", re.ASCII)
-_VERSION = re.compile(r"\w[\w.+!-]*", re.ASCII)
-_INDEX_PAGE = {"Accept": "application/vnd.pypi.simple.v1+json, application/json"}
-_FIRST_BYTE = {"Range": "bytes=0-0"}
 MISSING = "the public registry does not have it"
+_QUARANTINED = "the registry has put it in quarantine"
 
 
 class Question(NamedTuple):
-    """A package to ask about."""
+    """A package to ask about, spelled as its manager reports it."""
 
     registry: Registry
     package: Package
@@ -73,7 +66,7 @@ def ask(
         with SfwSession(sfw, machine.scratch, report, stream) as session:
             proxy = session.open([program, "--version"], "/", env, how)
             if isinstance(proxy, Proxy):
-                unanswered = _Client(proxy, machine, how).request(questions, progress)
+                unanswered = _Requests(proxy, machine, how).request(questions, progress)
                 ending = session.close(Ending(0, how.reason_to_stop()), how)
             else:
                 ending = proxy
@@ -81,6 +74,9 @@ def ask(
         trouble = ending.interruption or _trouble(report, len(questions) - len(unanswered))
     except (Refusal, OSError) as error:
         trouble = str(error)
+    for (registry, package), problem in unanswered.items():
+        if problem == _QUARANTINED:
+            report.add_block(registry.name, Finding("blocked", *package[:2], problem))
     if trouble:
         unanswered = dict.fromkeys(questions, f"sfw gave no usable answer: {trouble}") | unanswered
     return Answers(report, unanswered)
@@ -98,16 +94,12 @@ def _trouble(report: Report, received: int) -> str:
     return ""
 
 
-class _Client:
-    """Requests archives through sfw's proxy. Each thread keeps one connection for each host."""
+class _Requests:
+    """Requests the archives for a list of questions, several at a time."""
 
     def __init__(self, proxy: Proxy, machine: Machine, how: Supervision) -> None:
-        self._proxy, self._machine, self._how = proxy, machine, how
-        # With sfw's certificate alone, an archive that sfw only tunnels cannot be received.
-        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        self._tls.load_verify_locations(trust.firewall_certificate(proxy.variables))
-        self._connections: dict[tuple[int, str], http.client.HTTPSConnection] = {}
-        self._pages: dict[str, str] = {}
+        self._client, self._machine, self._how = Client(proxy), machine, how
+        self._pages: dict[str, str | None] = {}
         self._lock = threading.Lock()  # for the questions to managers about their registry
         self._failures = 0
 
@@ -129,58 +121,48 @@ class _Client:
             }
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-            for connection in list(self._connections.values()):
-                connection.close()
+            self._client.close()
         return {question: problem for question, problem in problems.items() if problem}
 
     def _problem_with(self, question: Question) -> str:
-        registry, package = question
-        if not (_NAME.fullmatch(package.name) and _VERSION.fullmatch(package.version)):
-            return MISSING
         if self._failures > _MAX_FAILURES:
             return "the registry could not be reached through sfw"
         try:
-            with self._lock:
-                index = registry.index(self._machine)
-            if not index:
-                return f"no manager for {registry.name} is on PATH to tell its registry"
-            url = registry.archive(package, index, self._page)
-            with self._lock:
-                is_public = registry.is_public(url, self._machine)
-            status = self._get(url, _FIRST_BYTE)[0] if is_public else 404
-        except (OSError, ValueError, TypeError, http.client.HTTPException) as error:
+            return self._request(*question)
+        except Quarantined:
+            return _QUARANTINED
+        except NoAnswer as error:
             self._failures += 1
-            return f"the request through sfw failed: {type(error).__name__}"
+            return str(error)
+        except (ValueError, TypeError, LookupError):
+            return "the registry's index could not be read"
+
+    def _request(self, registry: Registry, package: Package) -> str:
+        with self._lock:
+            index = registry.index(self._machine)
+        if not index:
+            return f"no manager for {registry.name} is on PATH to tell its registry"
+        read = partial(self._page, registry)
+        url = registry.archive(package, index, read)
+        if not url:
+            return MISSING
+        status = self._client.touch(url, partial(self._is_public, registry))
         if status in (200, 206):
             return ""
-        return MISSING if status in (404, 410) else f"the request was answered with {status}"
+        if status in registry.absent and not registry.lists(package, index, read):
+            return MISSING
+        return f"the request was answered with {status}"
 
-    def _page(self, url: str) -> str:
+    def _is_public(self, registry: Registry, url: str) -> bool:
+        with self._lock:
+            return registry.is_public(url, self._machine)
+
+    def _page(self, registry: Registry, url: str) -> str | None:
         """An index page. The last one is kept, since cargo needs the same for every crate."""
-        if (text := self._pages.get(url)) is None:
-            status, body = self._get(url, _INDEX_PAGE)
-            if status not in (200, 404):
-                raise http.client.HTTPException(status)
-            text = body.decode(errors="replace")
-            self._pages = {url: text}
-        return text
-
-    def _get(self, url: str, headers: dict[str, str]) -> tuple[int, bytes]:
-        parts = urlsplit(url)
-        key = threading.get_ident(), parts.netloc
-        if key not in self._connections:
-            host, port = self._proxy.address
-            made = http.client.HTTPSConnection(host, port, timeout=_TIMEOUT, context=self._tls)
-            made.set_tunnel(parts.hostname or "", parts.port or 443)
-            self._connections[key] = made
-        connection = self._connections[key]
-        try:
-            connection.request("GET", parts.path, headers={"Host": parts.netloc, **headers})
-            response = connection.getresponse()
-            body = response.read(_MAX_PAGE) if headers is _INDEX_PAGE else b""
-            while response.read(262_144):  # a server may send the whole archive all the same
-                pass
-        except (OSError, http.client.HTTPException):
-            connection.close()
-            raise
-        return response.status, body
+        pages = self._pages
+        if url not in pages:
+            status, _, body = self._client.page(url, partial(self._is_public, registry))
+            if status != 200 and status not in registry.absent:
+                raise NoAnswer(f"the registry's index answered with {status}")
+            pages = self._pages = {url: body.decode(errors="replace") if status == 200 else None}
+        return pages[url]

@@ -110,6 +110,11 @@ class Report:
             if name not in already_blocked:
                 _add(self.blocked, Finding("blocked", name, version), limit=2 * _LIMIT)
 
+    def add_block(self, registry: str, finding: Finding) -> None:
+        """Add a block of a package in this registry."""
+        _add(self.blocked, finding)
+        self._note_registry(finding.package or "", registry)
+
     def findings(self) -> list[Finding]:
         """Everything that sfw reported: blocks, then its own faults, then suspicions."""
         # Names from the JSON report come first, so that printed ones cannot crowd them out.
@@ -129,9 +134,7 @@ class Report:
 
     def _read_blocks(self, text: str, raw: str) -> None:
         for registry, details in _BLOCKED.findall(text) or _BLOCKED.findall(raw):
-            finding = _block_from(details)
-            _add(self.blocked, finding)
-            self._note_registry(finding.package or "", registry)
+            self.add_block(registry, _block_from(details))
         for name, version in _BLOCKED_LINE.findall(text):
             _add(self.blocked, Finding("blocked", name, version))
 

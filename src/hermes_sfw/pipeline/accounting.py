@@ -110,6 +110,10 @@ class Accounting:
         left_over = []
         for sighting in self._still_here(held(), doubts) if doubts else ():
             release = sighting.release
+            # An entry in lower case may have been made for this package, so sfw is asked.
+            if release not in doubts and release._replace(name=release.name.lower()) in doubts:
+                if not self._ledger.entries([release]):
+                    doubts[release] = Entry(Status.UNVERIFIED)
             if release in doubts and release not in self._sightings:
                 self._sightings[release], self._entries[release] = sighting, doubts[release]
                 self._origins.add(sighting.owner.registry, sighting.package.facts)
@@ -133,13 +137,17 @@ class Accounting:
             p.op for p in self._prepared.parts if not self._prepared.has_isolated_cache(p)
         )
         wanted = {
-            (op.ecosystem.registry.name, op.ecosystem.normalise(fact.value)): op.ecosystem
+            (op.ecosystem.registry.name, op.ecosystem.normalise(fact.value)): (
+                op.ecosystem,
+                fact.value,
+            )
             for op in from_stores
             for fact in op.ecosystem.command_facts(op)
             if fact.kind is FactKind.WANTED
         }
         unfound = (each for each in doubts if each[:2] in wanted and each[:2] not in found)
-        return held + [Sighting(wanted[each[:2]], Package(*each[1:])) for each in unfound]
+        named = ((*wanted[each[:2]], each.version) for each in unfound)
+        return held + [Sighting(owner, Package(name, version)) for owner, name, version in named]
 
     def _repeat_bad_news(self) -> None:
         """Report the packages that are here although sfw objected to them in an earlier run."""
@@ -147,11 +155,10 @@ class Accounting:
             is_news = release in self._new and self._new[release].status >= entry.status
             if entry.status in _BAD and not is_news:
                 reason = f"{entry.detail or 'malware'}, as an earlier run found"
-                name = self._sightings[release].package.name
-                finding = Finding(_BAD[entry.status], name, release.version, reason)
-                self._evidence.findings.append(finding)
+                package = self._sightings[release].spelled
+                self._evidence.findings.append(Finding(_BAD[entry.status], *package[:2], reason))
                 if entry.status is Status.BLOCKED:
-                    self._evidence.malware_on_disk.append(release)
+                    self._evidence.malware_on_disk[release] = package
 
     def _went_badly(self) -> bool:
         """Whether the verdict is bad already, so that asking can wait for the next run."""
@@ -215,10 +222,12 @@ class Accounting:
         named = [f for f in report.findings() if f.kind in _BAD.values() and f.package]
         self._evidence.findings += named
         self._report.registries.update(report.registries)
-        problems = {(r.name, p.name, p.version): why for (r, p), why in unanswered.items()}
+        problems = {
+            (r.name, r.normalise(p.name), p.version): why for (r, p), why in unanswered.items()
+        }
         for release in releases:
             if self._status(release) is Status.BLOCKED:
-                self._evidence.malware_on_disk.append(release)
+                self._evidence.malware_on_disk[release] = self._sightings[release].spelled
             elif release not in problems:
                 self._enter([release], Status.PASSED)
             elif self._status(release) is not Status.FLAGGED:
@@ -231,7 +240,8 @@ class Accounting:
         if not reason.startswith(TRUSTED):
             unaccounted.append(release)
         if len(unaccounted) <= _MAX_NAMED:
-            self._evidence.findings.append(Finding("unchecked", *release[1:], reason))
+            package = self._sightings[release].spelled
+            self._evidence.findings.append(Finding("unchecked", *package[:2], reason))
 
     def _note_reuse(self, public: Sequence[Release]) -> None:
         all_isolated = all(map(self._prepared.has_isolated_cache, self._prepared.parts))

@@ -18,7 +18,7 @@ _MAYBE_THE_SANDBOX = "If a permission was denied, that may be the sandbox for in
 _BY_FINDING = (
     (
         "blocked",
-        "Socket Firewall blocked {packages} as malware. Tell the user. Do not try another route to"
+        "The firewall blocked {packages} as malware. Tell the user. Do not try another route to"
         " it: no other registry, URL, git repository or package manager.",
     ),
     (
@@ -88,7 +88,8 @@ def _for_findings(findings: Sequence[Finding], evidence: Evidence) -> Iterator[s
 
 def _for_what_was_observed(evidence: Evidence) -> Iterator[str]:
     if evidence.malware_on_disk:
-        releases = one_line(", ".join(map(str, evidence.malware_on_disk[:10])), 500)
+        packages = list(evidence.malware_on_disk.values())[:10]
+        releases = one_line(", ".join(f"{each.name}@{each.version}" for each in packages), 500)
         yield (
             f"{releases} is on this machine already, so its code may have run. Do not use it."
             " Remove it from the project, and from the manager's own store: with"

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..audit.ledger import Release
-from ..ecosystems.model import Ecosystem, Fact, Package
+from ..ecosystems.model import Ecosystem, Fact, Package, Registry
+from ..ecosystems.names import plain_version
 from ..firewall import symptoms
 from ..firewall.echo import Echo
 from ..firewall.report import Report, plain
@@ -28,6 +29,11 @@ class Sighting(NamedTuple):
         """Its key in the ledger."""
         name = self.owner.normalise(_valid(self.package.name))
         return Release(self.owner.registry.name, name, _valid(self.package.version))
+
+    @property
+    def spelled(self) -> Package:
+        """Its name and version as the manager has them, to ask about it and to show it."""
+        return Package(_valid(self.package.name), _valid(self.package.version))
 
 
 def _valid(text: str) -> str:
@@ -125,7 +131,7 @@ class Evidence:
     times: dict[Release, int] = field(default_factory=dict)  # when each reached the disk, if known
     sources: dict[Release, str] = field(default_factory=dict)  # where each came from, for the log
     unaccounted: list[Release] = field(default_factory=list)  # sfw has no answer for these
-    malware_on_disk: list[Release] = field(default_factory=list)
+    malware_on_disk: dict[Release, Package] = field(default_factory=dict)
     folders: Sequence[str] = ()  # the projects and environments that got packages
     hosts: Sequence[str] = ()  # all that it contacted
     refused_hosts: Sequence[str] = ()
@@ -138,16 +144,29 @@ class Evidence:
 
     def releases_in(self, finding: Finding, report: Report) -> list[Release]:
         """What a finding in one of sfw's reports is about. sfw may omit the registry or version."""
-        name = finding.package or ""
         registries = dict.fromkeys(each.registry for each in self.output.ecosystems)
-        named = [each for each in registries if each.name in report.registries.get(name, ())]
-        guesses = [
-            Release(registry.name, registry.normalise(name), finding.version or "")
-            for registry in named or registries
-        ]
-        seen = [
-            release
-            for release in self.sources
-            if any(release[:2] == guess[:2] and guess[2] in ("", release[2]) for guess in guesses)
-        ]
-        return seen or guesses
+        named = releases_named(finding, report, registries)
+        return meant_by(named, self.sources) or named
+
+
+def releases_named(
+    finding: Finding, report: Report, registries: Collection[Registry]
+) -> list[Release]:
+    """A finding's package in the registry that sfw gave, or else in each of `registries`."""
+    name = finding.package or ""
+    given = [each for each in registries if each.name in report.registries.get(name, ())]
+    return [
+        Release(each.name, each.normalise(name), finding.version or "")
+        for each in given or registries
+    ]
+
+
+def meant_by(named: Sequence[Release], known: Collection[Release]) -> list[Release]:
+    """Those of `known` that sfw means. It may spell them another way, or give no version."""
+
+    def is_like(one: Release, other: Release) -> bool:
+        is_same_name = (one.registry, one.name.lower()) == (other.registry, other.name.lower())
+        return is_same_name and plain_version(one.version) in ("", plain_version(other.version))
+
+    exact = [each for each in named if each in known]
+    return exact or [each for each in known if any(is_like(one, each) for one in named)]

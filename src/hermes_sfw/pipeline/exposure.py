@@ -37,8 +37,9 @@ class Exposure(NamedTuple):
 
     @property
     def identity(self) -> Identity:
-        """The same for each spelling of its name."""
-        return self.directory, self.ecosystem, key(self.name), self.version
+        """The same for each spelling of its name. To npm, another spelling is another package."""
+        name = self.name if self.ecosystem == "npm" else key(self.name)
+        return self.directory, self.ecosystem, name, self.version
 
 
 class Search(NamedTuple):
@@ -65,7 +66,11 @@ def search(profile: Profile, is_wanted: Wanted) -> Search:
         for registry, package in _held(folder):
             if is_wanted(package.name, package.version):
                 found = Exposure(directory, package.name, package.version, registry, [])
-                guesses = [(d, r, *found.identity[2:]) for d in owners for r in (registry, "")]
+                guesses = [
+                    found._replace(directory=d, ecosystem=r).identity
+                    for d in owners
+                    for r in (registry, "")
+                ]
                 still_there.update(guesses)
                 if known := next((logged[each] for each in guesses if each in logged), None):
                     found = found._replace(time=known.time, contained=known.contained)
@@ -77,14 +82,15 @@ def search(profile: Profile, is_wanted: Wanted) -> Search:
 
 def on_disk(profile: Profile, releases: Sequence[Release]) -> dict[Release, list[str]]:
     """Those of the releases that a known project holds now, each with its projects."""
-    wanted = {(each.registry, key(each.name), each.version): each for each in releases}
+    wanted, names = set(releases), {key(each.name) for each in releases}
     if not wanted:
         return {}
-    names = {name for _, name, _ in wanted}
+    registries = {each.registry.name: each.registry for each in ECOSYSTEMS}
     held: dict[Release, list[str]] = {}
-    for exposure in search(profile, lambda name, _: key(name) in names).present:
-        if release := wanted.get(exposure.identity[1:]):
-            held.setdefault(release, []).append(exposure.directory)
+    for found in search(profile, lambda name, _: key(name) in names).present:
+        name = registries[found.ecosystem].normalise(found.name)
+        if (release := Release(found.ecosystem, name, found.version)) in wanted:
+            held.setdefault(release, []).append(found.directory)
     return held
 
 

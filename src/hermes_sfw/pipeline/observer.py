@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..audit.ledger import Ledger, Status
-from ..ecosystems.model import Fact, FactKind, Package, Registry
+from ..ecosystems.model import Fact, FactKind, Registry
 from ..policy.sources import host_of
 from ..result import Finding, Refusal
 from ..runtime.process import Supervision
@@ -65,7 +65,7 @@ class Observer:
         def ask(sightings: Sequence[Sighting]) -> Answers:
             from ..firewall.ask import Question, ask
 
-            questions = [Question(s.owner.registry, Package(*s.release[1:])) for s in sightings]
+            questions = [Question(s.owner.registry, s.spelled) for s in sightings]
             return ask(questions, sfw, sightings[0].owner.programs[0], self._prepared.machine, how)
 
         origins = self._origins(evidence, folders)

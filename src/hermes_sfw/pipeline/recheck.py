@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from ..audit import record
@@ -22,6 +22,7 @@ from ..runtime import cache
 from ..runtime.process import Supervision
 from ..runtime.questions import Questions
 from ..text.untrusted import one_line
+from .evidence import meant_by, releases_named
 from .exposure import on_disk
 
 Progress = Callable[[int, int], None]  # how many are done, and of how many
@@ -54,7 +55,7 @@ def recheck(config: SFWConfig, profile: Profile, since: str, progress: Progress)
     if config.problems or found.cause:
         outcome.doubt = "; ".join(config.problems) or f"{found.cause} {found.repair}"
     elif outcome.installs:
-        _read(_ask(list(outcome.installs), found.binary, config, profile, progress), outcome)
+        _read(_ask(outcome.installs.values(), found.binary, config, profile, progress), outcome)
     _remember(outcome, profile)
     if outcome.is_damaged and not outcome.doubt:
         outcome.doubt = DAMAGED
@@ -80,30 +81,27 @@ def _history(profile: Profile, since: str) -> Outcome:
     return Outcome(public, len(others - set(public)), is_damaged=log.unreadable > old_damage)
 
 
-def _question(release: Release) -> Question:
-    return Question(_REGISTRIES[release.registry], Package(release.name, release.version))
+def _question(install: Install) -> Question:
+    return Question(_REGISTRIES[install.registry], Package(install.name, install.version))
 
 
 def _ask(
-    releases: Sequence[Release], sfw: str, config: SFWConfig, profile: Profile, progress: Progress
+    installs: Collection[Install], sfw: str, config: SFWConfig, profile: Profile, progress: Progress
 ) -> Answers:
-    how = Supervision(config.timeout + _SECONDS_EACH * len(releases))
+    how = Supervision(config.timeout + _SECONDS_EACH * len(installs))
     # cron's PATH has few managers.
     env = {**os.environ, "PATH": os.pathsep.join(discovery.program_folders(profile))}
     with tempfile.TemporaryDirectory(prefix="firewalled-") as folder:
         asker = Questions(folder, env, folder, profile.state("defaults.json"))
         machine = Machine(folder, env, asker, folder)
-        questions = [*map(_question, releases), CONTROL]
-        return ask(questions, sfw, "npm", machine, how, lambda done: progress(done, len(releases)))
+        questions = [*map(_question, installs), CONTROL]
+        return ask(questions, sfw, "npm", machine, how, lambda done: progress(done, len(installs)))
 
 
 def _releases_in(finding: Finding, report: Report, asked: Collection[Release]) -> list[Release]:
-    """sfw may leave out the registry or the version."""
-    name = finding.package or ""
-    named = [each for each in _REGISTRIES if each in report.registries.get(name, ())]
-    keys = {(each, _REGISTRIES[each].normalise(name)) for each in named or _REGISTRIES}
-    exact = [Release(*key, finding.version or "") for key in keys]
-    return [each for each in exact if each in asked] or [each for each in asked if each[:2] in keys]
+    """If sfw gives a version that was not asked about, it may mean any."""
+    named = releases_named(finding, report, _REGISTRIES.values())
+    return meant_by(named, asked) or meant_by([r._replace(version="") for r in named], asked)
 
 
 def _read(answers: Answers, outcome: Outcome) -> None:
@@ -114,7 +112,11 @@ def _read(answers: Answers, outcome: Outcome) -> None:
             for release in _releases_in(finding, report, outcome.installs):
                 outcome.bad[release] = max(entry, outcome.bad.get(release, entry))
 
-    problems = {r: unanswered.get(_question(r)) for r in outcome.installs if r not in outcome.bad}
+    problems = {
+        release: unanswered.get(_question(install))
+        for release, install in outcome.installs.items()
+        if release not in outcome.bad
+    }
     outcome.removed = [release for release, problem in problems.items() if problem == MISSING]
     failed = [
         f"{r}: {problem}" for r, problem in problems.items() if problem not in (None, MISSING)

@@ -89,7 +89,7 @@ def denying_pattern(config: SFWConfig, ecosystem: Ecosystem, name: str) -> str |
             bare += "/*"
         without_extras = re.sub(r"\[[\w,-]*\]$", "", bare)  # brackets are extras, or a glob's
         for glob in (bare, without_extras):
-            if fnmatchcase(ecosystem.normalise(name), ecosystem.normalise(glob)):
+            if fnmatchcase(ecosystem.normalise(name).lower(), ecosystem.normalise(glob).lower()):
                 return pattern
     return None
 

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
 
-from ..model import Machine, Package, Registry, label, version_in
+from ..model import Machine, Package, Read, Registry, label, version_in
 from . import project
+
+# Old packages have capitals, and signs that a new name may not have.
+_NAME = re.compile(r"(?:@[\w.~!*'()-]+/)?(?!\.)[\w.~!*'()-]+", re.ASCII)
+_VERSION = re.compile(r"[v=\s]*(\d[\w.-]*)(?:\+[\w.-]*)?\s*", re.ASCII)
 
 
 class NpmRegistry(Registry):
-    """Yarn reaches it under a name of its own."""
+    """Its names are case-sensitive. Yarn reaches it under a host name of its own."""
 
     name = "npm"
 
@@ -28,9 +33,13 @@ class NpmRegistry(Registry):
         for yarn in (*through_corepack, ("yarn",)):
             yield setting("npmRegistryServer", *yarn) or setting("registry", *yarn)
 
-    def archive(self, package: Package, index: str, read: Callable[[str], str]) -> str:
+    def archive(self, package: Package, index: str, read: Read) -> str:
+        """It files a release without the `v` or the `+build` that its manifest may have."""
+        version = _VERSION.fullmatch(package.version)
+        if not (version and _NAME.fullmatch(package.name)):
+            return ""
         unscoped = package.name.rpartition("/")[2]
-        return f"{index}/{package.name}/-/{unscoped}-{package.version}.tgz"
+        return f"{index}/{package.name}/-/{unscoped}-{version[1]}.tgz"
 
 
 REGISTRY = NpmRegistry()
