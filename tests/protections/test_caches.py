@@ -94,20 +94,56 @@ def test_concurrent_installs_share_one_cache(use, world):
     assert len(list(driver.caches.glob("*/*/data"))) == 1
 
 
+def retire_from_elsewhere(world, command):
+    world.init("npm", "other")
+    world.run("python3 -m venv --without-pip other/.venv", check=True)
+    argv = [*CLI, "exec", "--", *command.split(), "standin-suspect"]
+    world.run(argv, cwd="other", env={"VIRTUAL_ENV": None})
+    assert list(world.hermes_home.glob("plugin-data/hermes-sfw/.cache/*/*/retired"))
+
+
 def test_a_pnp_project_outlives_the_cache_that_it_points_into(use, world):
     driver = use("yarn4")
     world.env["YARN_NODE_LINKER"] = "pnp"
     assert driver.add("standin-tool standin-suspect").verdict == "flagged"
     assert world.run("yarn run standin-tool hello").returncode == 0
-    (old,) = driver.caches.glob("*/*/data")
-    assert driver.run("yarn remove standin-suspect").success
-    driver.run("yarn install")
-    assert not old.exists()
 
 
-def test_links_into_a_retired_cache_keep_working(use, world):
-    assert use("uv").add("standin-suspect --link-mode symlink").verdict == "flagged"
-    assert world.run("python -c 'import standin_suspect'").returncode == 0
+def test_buns_global_store_outlives_its_retirement(use, world):
+    driver = use("bun", "routed")
+    world.write("bunfig.toml", '[install]\nlinker = "isolated"\nglobalStore = true\n')
+    assert driver.add("standin-parent").verdict == "clean"
+    package = world.project / "node_modules/standin-parent/package.json"
+    assert driver.caches in package.resolve().parents
+    retire_from_elsewhere(world, "bun add")
+    assert package.exists()
+
+
+@pytest.mark.parametrize("command", ["uv sync --project app", "make"])
+@pytest.mark.parametrize(
+    "setting", ["UV_LINK_MODE=symlink", "UV_PREVIEW_FEATURES=centralized-project-envs"]
+)
+def test_a_uv_project_that_has_moved_outlives_its_cache(use, world, command, setting):
+    world.use("uv")
+    driver = use("npm", "routed")
+    world.env.update([setting.split("=")])
+    project = '[project]\nname = "app"\nversion = "1"\ndependencies = ["standin-good"]\n'
+    world.write("app/pyproject.toml", project)
+    world.write("Makefile", "all:\n\tcd app && uv sync\n")
+    assert driver.run(command).verdict == "clean"
+    shutil.copytree(world.project / "app", world.root / "moved", symlinks=True)
+    shutil.rmtree(world.project / "app")
+    (module,) = world.root.glob("moved/.venv/lib/*/site-packages/standin_good*/METADATA")
+    assert driver.caches in module.resolve().parents
+    retire_from_elsewhere(world, "uv pip install")
+    world.run([world.root / "moved/.venv/bin/python", "-c", "import standin_good"], check=True)
+
+
+@pytest.mark.parametrize(("manager", "way"), only("npm", "bun", "uv"))
+def test_a_cache_that_nothing_points_into_is_deleted(use, manager, way):
+    driver = use(manager, way)
+    assert driver.add("standin-suspect").verdict == "flagged"
+    assert not list(driver.caches.glob("*/*/data"))
 
 
 def test_a_cache_folder_that_cannot_be_made_still_isolates(use, world):

@@ -341,10 +341,6 @@ class Ecosystem:
         """Variables that make each download fail at once. `door` is a URL that answers 403."""
         return NO_ENV
 
-    def cache_users(self, op: Operation, machine: Machine) -> list[str]:
-        """Files that may point into the cache after the run."""
-        return []
-
     def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
         """How to make the manager refuse versions that are newer than `minimum` allows."""
         return Switch(False, f"{self.name} has no such switch")

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 
+from ..ecosystems.model import time_of
 from ..profile import Profile
 from ..runtime.cache import Lease
+from .folders import folders_below
 from .part import Part
+
+_COARSE_TIMES = 2_000_000_000  # nanoseconds by which some file systems round a time down
 
 
 class Caches:
@@ -18,9 +23,15 @@ class Caches:
     """
 
     def __init__(
-        self, profile: Profile, parts: Sequence[Part], scratch: str, cleanup: ExitStack
+        self,
+        profile: Profile,
+        parts: Sequence[Part],
+        own_program: bool,
+        scratch: str,
+        cleanup: ExitStack,
     ) -> None:
-        self._parts = parts
+        self._parts, self._own_program = parts, own_program
+        self._start = time.time_ns() - _COARSE_TIMES
         self._leases: dict[str, Lease] = {}
         self._is_judged = True
         self.env: dict[str, str] = {}  # the variables that point the managers there
@@ -69,15 +80,55 @@ class Caches:
             lease.retire()
 
     def _settle(self) -> None:
-        for op, machine, _ in self._parts:
-            if lease := self._leases.get(op.ecosystem.cache_variable(op, machine)):
-                lease.pin(op.ecosystem.cache_users(op, machine))
+        written = self._written() if self._leases else []
         for lease in self._leases.values():
-            lease.settle()
+            lease.settle(written)
+
+    def _written(self) -> list[str]:
+        """The job's packages, and what it has written in its projects and in the new packages."""
+        places: set[str] = set()
+        marks: set[str] = set()
+        for op, machine, _ in self._parts:
+            owner = op.ecosystem
+            places.update(
+                [machine.cwd], owner.projects(op, machine), owner.destinations(op, machine)
+            )
+            marks |= owner.inventory(op, machine)
+        if self._own_program:
+            cwds = {part.machine.cwd for part in self._parts}
+            places.update(folder for cwd in cwds for folder in folders_below(cwd))
+        for owner in {part.op.ecosystem for part in self._parts}:
+            marks.update(
+                mark for place in places for mark in owner.installed_since(place, self._start)
+            )
+        packages = {mark.partition(" ")[2]: came for mark in marks if (came := time_of(mark))}
+        new = [path for path, came in packages.items() if came >= self._start]
+        places.update(new, map(os.path.dirname, new))
+        return [*packages, *_changed_in(places, self._start)]
 
     def _release(self) -> None:
-        if self._is_judged:
-            with suppress(OSError):  # a lease that is not settled retires its cache
-                self._settle()
+        with suppress(OSError):  # a lease that is not settled retires its cache
+            if not self._is_judged:
+                self._retire()
+            self._settle()
         for lease in self._leases.values():
             lease.release()
+
+
+def _changed_in(places: set[str], moment: int) -> Iterator[str]:
+    """The new files directly in these folders, and the new links in the changed ones below."""
+    pending = list(places)
+    while pending:
+        folder = pending.pop()
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                is_file = entry.is_file(follow_symlinks=False)
+                if entry.path in places or (is_file and folder not in places):
+                    continue
+                with suppress(FileNotFoundError):
+                    if entry.stat(follow_symlinks=False).st_ctime_ns < moment:
+                        continue
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(entry.path)
+                    else:
+                        yield entry.path

@@ -31,7 +31,7 @@ class Preparation:
         self.unseen_parts = list(self._unseen_parts()) if job.whole and job.own_program else []
         self.switches = Switches(request.config, self.parts, self.unseen_parts, job.whole)
         cached = [*self.parts, *self.unseen_parts] if request.config.isolated_cache else []
-        self.caches = Caches(request.profile, cached, scratch, cleanup)
+        self.caches = Caches(request.profile, cached, job.own_program, scratch, cleanup)
         # The variables that choose the cache and the versions. A program that follows gets these.
         self.controls = self.switches.age_variables | self.caches.env
         # All the variables that the manager gets from us.

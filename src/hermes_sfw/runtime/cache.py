@@ -4,14 +4,18 @@ A manager's cache is a series of folders, called generations, each named after t
 made. New runs share the newest one, until it is retired for being old or for holding something
 that sfw did not pass.
 
-Each run keeps a locked marker file in its generation: `run-*` until its verdict is in, and `use-*`
-after that. So an unlocked `run-*` file means that a run died before it was judged, and its
-generation is retired.
+Each run keeps a locked marker file in its generation: `run-*` until it has been looked at, and
+`use-*` after that. An unlocked `run-*` file means that a run died, and its generation is retired.
+
+A retired generation is deleted, unless a project may point into it. Nobody can tell where such a
+project has been moved or copied since, so its generation is pinned for good. Pinned generations
+share the files that they have in common.
 """
 
 from __future__ import annotations
 
 import fcntl
+import mmap
 import os
 import re
 import shutil
@@ -20,6 +24,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from ..ecosystems import files
+from . import copies
 
 LIFETIME = 7 * 24 * 3600  # seconds
 _CLOCK_SKEW = 3600  # how far in the future a generation may have been made
@@ -31,10 +36,10 @@ class Lease:
 
     def __init__(self, root: str) -> None:
         self._root = root
-        with self._exclusive() as garbage:
+        with self._exclusive() as unused:
             self._folder = f"{root}/{int(time.time())}-{_token()}"  # unless one is still open
             for folder in self._generations():
-                _sweep(folder, garbage)
+                _sweep(folder, unused)
                 if not _is_retired(folder):
                     self._folder = folder
             self.path = f"{self._folder}/data"
@@ -50,14 +55,20 @@ class Lease:
 
     @contextmanager
     def _exclusive(self) -> Iterator[list[str]]:
-        """Lock the whole cache. Folders added to the yielded list are deleted after unlocking."""
+        """Lock the whole cache. Generations added to the yielded list are then put away."""
         os.makedirs(self._root, mode=0o700, exist_ok=True)
-        garbage: list[str] = []
+        unused: list[str] = []
         with open(f"{self._root}/lock", "a") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
-            yield garbage
-            for folder in garbage:
-                os.rename(folder, f"{self._root}/trash-{_token()}")
+            yield unused
+            pinned = list(filter(_is_pinned, unused))
+            for folder in unused:
+                if folder in pinned:
+                    _touch(f"{folder}/shared")
+                else:
+                    os.rename(folder, f"{self._root}/trash-{_token()}")
+        for folder in pinned:
+            copies.share(f"{folder}/data", f"{self._root}/pool")
         for name in files.names(self._root):
             if name.startswith("trash-"):
                 shutil.rmtree(f"{self._root}/{name}", ignore_errors=True)
@@ -71,17 +82,14 @@ class Lease:
         """Close the generation to new runs."""
         _retire(self._folder)
 
-    def pin(self, paths: Iterable[str]) -> None:
-        """Keep the generation for as long as one of these files points into it."""
-        known = _pins(self._folder)
-        with open(f"{self._folder}/pins", "a") as file:
-            file.writelines(path + "\n" for path in paths if path not in known)
-
-    def settle(self) -> None:
-        """Mark this run as judged, so that its end does not retire the generation."""
-        judged_marker = self._marker.replace(f"{self._folder}/run-", f"{self._folder}/use-")
+    def settle(self, written: Iterable[str]) -> None:
+        """End the run. The generation is pinned if one of the `written` paths points into it."""
+        name = os.fsencode(os.path.basename(self._folder))
+        if not _is_pinned(self._folder) and any(_mentions(path, name) for path in written):
+            _pin(self._folder)
+        settled = self._marker.replace(f"{self._folder}/run-", f"{self._folder}/use-")
         with self._exclusive():
-            os.rename(self._marker, judged_marker)
+            os.rename(self._marker, settled)
 
     def leave_to_program(self) -> None:
         """Leave the lock to the program that this process is about to become."""
@@ -93,40 +101,53 @@ class Lease:
         if self._lock >= 0:
             os.close(self._lock)
             self._lock = -1
-            with suppress(OSError), self._exclusive() as garbage:
-                _sweep(self._folder, garbage)
+            with suppress(OSError), self._exclusive() as unused:
+                _sweep(self._folder, unused)
 
 
 def retire_all(root: str) -> None:
     """Close every generation of one cache, and delete those that nothing uses."""
     for name in filter(_NAME.fullmatch, files.names(root)):
         _retire(f"{root}/{name}")
-    Lease(root).release()  # taking a lease clears the retired ones away
+    lease = Lease(root)  # taking one clears the retired ones away
+    lease.settle(())
+    lease.release()
 
 
 def _token() -> str:
     return os.urandom(4).hex()
 
 
+def _touch(path: str) -> None:
+    os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
+
+
 def _retire(folder: str) -> None:
-    os.close(os.open(f"{folder}/retired", os.O_WRONLY | os.O_CREAT, 0o600))
+    _touch(f"{folder}/retired")
 
 
 def _is_retired(folder: str) -> bool:
     return os.path.exists(f"{folder}/retired")
 
 
-def _pins(folder: str) -> list[str]:
-    return files.text(f"{folder}/pins").splitlines()
+def _pin(folder: str) -> None:
+    _touch(f"{folder}/pins")
 
 
 def _is_pinned(folder: str) -> bool:
-    """Whether a pinned link or file still points into the generation."""
-    generation = os.path.basename(folder)
-    for pin in _pins(folder):
-        content = os.readlink(pin) if os.path.islink(pin) else files.text(pin)
-        if generation in content:
-            return True
+    return os.path.exists(f"{folder}/pins")
+
+
+def _mentions(path: str, name: bytes) -> bool:
+    """Whatever points into a generation has to name it: a link, a map or a list of paths."""
+    if name in os.fsencode(path):
+        return True
+    with suppress(OSError, ValueError):
+        if os.path.islink(path):
+            return name in os.fsencode(os.readlink(path))
+        if os.path.isfile(path):
+            with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+                return data.find(name) >= 0
     return False
 
 
@@ -146,8 +167,10 @@ def _is_held(marker: str) -> bool:
     return False
 
 
-def _sweep(folder: str, garbage: list[str]) -> None:
-    """Retire a generation that is old or spoiled, and add it to `garbage` once nothing uses it."""
+def _sweep(folder: str, unused: list[str]) -> None:
+    """Retire a generation that is old or spoiled, and add it to `unused` once no run has it."""
+    if os.path.exists(f"{folder}/shared"):
+        return
     if _is_expired(folder):
         _retire(folder)
     in_use = False
@@ -156,8 +179,10 @@ def _sweep(folder: str, garbage: list[str]) -> None:
         if _is_held(f"{folder}/{name}"):
             in_use = True
             continue
-        if name.startswith("run-"):  # its run died before it was judged
+        if name.startswith("run-"):
             _retire(folder)
+            if files.names(f"{folder}/data"):  # nobody has looked at what it linked
+                _pin(folder)
         os.remove(f"{folder}/{name}")
-    if _is_retired(folder) and not in_use and not _is_pinned(folder):
-        garbage.append(folder)
+    if _is_retired(folder) and not in_use:
+        unused.append(folder)

@@ -195,9 +195,6 @@ class Yarn(NodeEcosystem):
         """Yarn 1 takes each address from the lock file, so another registry would not stop it."""
         return {"YARN_HTTPS_PROXY": door, "YARN_ENABLE_TELEMETRY": "0"}
 
-    def cache_users(self, op: Operation, machine: Machine) -> list[str]:
-        return files.upwards(self.folder(op, machine), *_PNP_MAPS)
-
     def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
         """Yarn's calls home would count as connections to another host."""
         if self._is_berry(op, machine):
@@ -237,7 +234,7 @@ class Yarn(NodeEcosystem):
 
     def inventory(self, op: Operation, machine: Machine) -> set[str]:
         """Also the packages in Plug'n'Play's map, which replaces node_modules."""
-        maps = self.cache_users(op, machine)
+        maps = files.upwards(self.folder(op, machine), *_PNP_MAPS)
         nearest = [path for path in maps if os.path.dirname(path) == os.path.dirname(maps[0])]
         return _mapped(nearest) | super().inventory(op, machine)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -114,11 +113,6 @@ class PythonEcosystem(Ecosystem):
         known = {normalise(fact.value) for fact in facts if fact.kind is FactKind.WANTED}
         known |= {normalise(glob) for glob in globs if re.fullmatch(r"\w[\w.-]*", glob)}
         return sorted(name for name in known if any(fnmatchcase(name, normalise(g)) for g in globs))
-
-    def cache_users(self, op: Operation, machine: Machine) -> list[str]:
-        """uv and pdm can be set to install files as links into the cache."""
-        paths = (mark.partition(" ")[2] + "/METADATA" for mark in self.inventory(op, machine))
-        return [path for path in paths if os.path.islink(path)]
 
     def identify(self, mark: str) -> Iterable[Package]:
         return [installed.package(mark.partition(" ")[2])]

@@ -1,0 +1,33 @@
+"""Stores files with the same content once, as hard links. Every path stays as it is."""
+
+from __future__ import annotations
+
+import filecmp
+import hashlib
+import os
+import stat
+from contextlib import suppress
+
+
+def share(folder: str, pool: str) -> None:
+    """Link each file below `folder` to its like in `pool`, or add it there."""
+    os.makedirs(pool, mode=0o700, exist_ok=True)
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):  # it then stays a copy
+                _share_file(f"{parent}/{name}", pool)
+
+
+def _share_file(path: str, pool: str) -> None:
+    status = os.lstat(path)
+    if not (stat.S_ISREG(status.st_mode) and status.st_size):
+        return
+    with open(path, "rb") as file:
+        like = f"{pool}/{hashlib.file_digest(file, 'sha256').hexdigest()}-{status.st_mode:o}"
+    if not os.path.exists(like):
+        os.link(path, like)
+    # A project that links to the pool's file may have changed it since.
+    elif not os.path.samefile(path, like) and filecmp.cmp(path, like, shallow=False):
+        draft = f"{pool}/draft-{os.urandom(4).hex()}"
+        os.link(like, draft)
+        os.replace(draft, path)
