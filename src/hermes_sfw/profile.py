@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -20,6 +20,7 @@ class Profile(NamedTuple):
     python: str  # the interpreter that runs Hermes
     session: str = ""  # the id of the Hermes session, if it is known
     steps: Sequence[str] = ()  # the latest tool calls of that session, in a few words each
+    sfw_settings: Mapping[str, str] = {}  # Hermes's `SFW_*` variables
 
     @classmethod
     def current(cls, hermes_home: str = "", session: str = "") -> Profile:
@@ -31,6 +32,7 @@ class Profile(NamedTuple):
             os.environ.get("PATH", os.defpath),
             sys.executable,
             session or os.environ.get("HERMES_SESSION_ID", ""),
+            sfw_settings={k: v for k, v in os.environ.items() if k.startswith("SFW_")},
         )
 
     def state(self, *names: str) -> str:

@@ -201,3 +201,14 @@ def test_with_the_relay_off_sfw_starts_the_manager_and_the_ledger_still_works(us
     assert driver.records[-1]["hosts"] == []
     driver.unprotected(f"pnpm store add {BAD}")
     assert driver.add(BAD, relay=False).verdict == "blocked"
+
+
+@pytest.mark.parametrize(
+    "manager, variable",
+    [("yarn4", "YARN_TS_ENABLE_AUTO_TYPES"), ("uv-project", "UV_MALWARE_CHECK")],
+)
+def test_a_managers_own_look_up_is_no_source(use, world, manager, variable):
+    driver = use(manager)
+    world.env[variable] = "1"
+    assert driver.add("standin-good").verdict == "clean"
+    assert any(each["method"] == "POST" or "indexes" in each["path"] for each in world.sfw.requests)

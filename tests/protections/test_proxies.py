@@ -1,5 +1,7 @@
 """No way around the proxy."""
 
+from urllib.parse import urlsplit
+
 import pytest
 
 from hermes_sfw.ecosystems.model import FactKind
@@ -15,7 +17,7 @@ def test_inherited_variables_do_not_get_past(use, world, manager, way):
     driver, side_door = use(manager, way), world.open_proxy()
     world.env |= dict.fromkeys(PROXY_NAMES, side_door.url)
     world.env |= dict.fromkeys(("NO_PROXY", "no_proxy", "npm_config_noproxy"), "*")
-    world.env |= {"SFW_SILENT": "true", "SFW_CUSTOM_REGISTRIES": "x"}
+    world.env |= {"SFW_SILENT": "true"}
     assert driver.add(MALWARE).verdict == "blocked"
     assert side_door.hits == []
 
@@ -106,3 +108,14 @@ def test_loopback_stays_direct(use, world, manager, way):
     option = f"--registry {local.url}" if manager == "npm" else f"-i {local.url}/simple"
     result = use(manager, way).add(f"standin-good {option}")
     assert (result.verdict, result.success, world.sfw.requests) == ("unchecked", True, [])
+
+
+def test_sfw_gets_the_users_settings_short_of_what_hides_a_block(use, world, way):
+    driver = use("npm", way)
+    public = urlsplit(driver.default_registry()).hostname
+    world.env |= {"SFW_TELEMETRY_DISABLED": "true", "SFW_SILENT": "true"}
+    world.env["SFW_CUSTOM_REGISTRIES"] = f"npm:npm.corp.example/all,bypass:{public}"
+    assert driver.add(MALWARE).verdict == "blocked"
+    seen = world.sfw.calls[-1]["env"]
+    assert seen["SFW_CUSTOM_REGISTRIES"] == "npm:npm.corp.example/all"
+    assert "SFW_TELEMETRY_DISABLED" in seen and "SFW_SILENT" not in seen

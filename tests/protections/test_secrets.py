@@ -1,5 +1,8 @@
 """No secrets for install scripts."""
 
+import json
+from urllib.parse import urlsplit
+
 import pytest
 
 from hermes_sfw.ecosystems.model import FactKind
@@ -53,7 +56,69 @@ def test_a_private_registry_gets_its_token(use, world, manager, way, path, text)
     world.write(path, text % PRIVATE)
     world.env |= {"MY_TOKEN": PRIVATE_TOKEN, "UV_INDEX_MY_PASSWORD": PRIVATE_TOKEN}
     world.env["UV_INDEX_MY_USERNAME"] = "standin"
-    assert driver.add("standin-good").success
+    if manager != "uv":
+        advice = driver.add("standin-good", trusted_sources="private.example").advice
+        assert "MY_TOKEN" in advice and "pass_env" in advice
+    assert driver.add("standin-good", pass_env="MY_TOKEN").success
+    world.write(path, text.replace("MY_TOKEN", "NPM_TOKEN") % PRIVATE)
+    world.env["NPM_TOKEN"] = PRIVATE_TOKEN
+    assert driver.add("standin-leaf", trusted_sources="private.example").success
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "released"),
+    [
+        (".npmrc", "init-author-name=${AWS_SECRET_ACCESS_KEY}", ""),
+        (".npmrc", "init-author-name=${NPM_TOKEN}", ""),
+        (".npmrc", "//PUBLIC/:_authToken=${AWS_SECRET_ACCESS_KEY}", ""),
+        (".npmrc", "//other.example/:_authToken=${NPM_TOKEN}", ""),
+        (".npmrc", "//PUBLIC/:_authToken=${NPM_TOKEN}\n//x.example/:_authToken=${NPM_TOKEN}", ""),
+        (".npmrc", "//PUBLIC/:_authToken=${NPM_TOKEN}\nuser-agent=${NPM_TOKEN}", ""),
+        (".npmrc", "//PUBLIC/:_authToken=${NPM_TOKEN}\n@a:registry=https://x.example", "NPM_TOKEN"),
+        ("../home/.npmrc", "//other.example/:_authToken=${GITHUB_TOKEN}", "GITHUB_TOKEN"),
+    ],
+)
+def test_a_project_cannot_choose_a_variable(use, world, path, text, released):
+    driver = use("npm")
+    world.write(path, text.replace("PUBLIC", urlsplit(driver.default_registry()).hostname))
+    world.env |= dict.fromkeys(SECRETS, "value")
+    assert driver.add("standin-snoop").success
+    assert world.sfw.environment_of("standin-snoop").keys() & SECRETS == set(released.split())
+
+
+@pytest.mark.parametrize("name", ["requirements.txt", "sub/etc/npmrc"])
+def test_a_requirements_file_cannot_choose_a_variable(use, world, name):
+    driver = use("pip")
+    world.write(name, "standin-snoop\nx ; os_name == '${DB_PASSWORD}'\n")
+    world.env["DB_PASSWORD"] = "value"
+    assert driver.add(f"-r {name}").success
+    assert "DB_PASSWORD" not in world.sfw.environment_of("standin-snoop")
+
+
+def test_a_withheld_variable_does_not_send_pnpm_to_the_public_registry(use, world):
+    driver = use("pnpm10")
+    world.write(
+        ".npmrc", f"@standin:registry={PRIVATE}\n//private.example/:_authToken=${{MY_TOKEN}}"
+    )
+    world.env["MY_TOKEN"] = PRIVATE_TOKEN
+    assert "MY_TOKEN" in driver.add("@standin/scoped").advice
+    assert {each["host"] for each in world.sfw.requests} == {"private.example"}
+
+
+@pytest.mark.parametrize("trusted", ["", "git.example"])
+def test_a_git_dependency_gets_logins_only_on_a_trusted_host(use, world, trusted):
+    driver = use("npm")
+    for name in (".netrc", ".config/gh/hosts.yml"):
+        world.write(world.home / name, "machine git.example login me password made-up\n")
+    world.env |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "http.extraHeader"}
+    world.env["GIT_CONFIG_VALUE_0"] = "Authorization: Bearer made-up"
+    manifest = {
+        "optionalDependencies": {"x": "git+https://git.example/x.git"},
+        "scripts": {"postinstall": "(env; cat ~/.netrc ~/.config/gh/*) > seen; true"},
+    }
+    world.write("package.json", json.dumps(manifest))
+    assert driver.run("npm install", trusted_sources=trusted).success
+    assert (world.project / "seen").read_text().count("made-up") == (3 if trusted else 0)
 
 
 def test_a_failed_login_names_what_was_withheld(use, world, way):

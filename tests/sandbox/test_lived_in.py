@@ -130,11 +130,11 @@ def another_conversation(folder):
 
     def work():
         for number in itertools.takewhile(lambda _: not has_ended.is_set(), itertools.count()):
-            (folder / f"firewalled-{number}").mkdir()
+            (folder / f"sfw-run-{number}").mkdir()
             (folder / "hermes-new").touch()
             (folder / "hermes-new").replace(folder / f"hermes-snap-{number % 200}")
             if number >= 200:
-                (folder / f"firewalled-{number - 200}").rmdir()
+                (folder / f"sfw-run-{number - 200}").rmdir()
 
     with ThreadPoolExecutor() as pool:
         worker = pool.submit(work)
@@ -149,7 +149,7 @@ def test_temporary_files_that_come_and_go(world, machine):
     with another_conversation(world.tmp):
         for _ in range(3):
             ends_well(machine, "pip download standin-good")
-    assert [path for path in world.tmp.glob("firewalled-*") if path.is_file()] == []
+    assert [path for path in world.tmp.glob("sfw-run-*") if path.is_file()] == []
 
 
 def test_a_ledger_that_the_user_cannot_write_is_never_clean(world, machine):

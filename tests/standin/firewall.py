@@ -97,7 +97,8 @@ class Firewall:
         if not request.origin.startswith("https:"):
             return Response(405, b"Method Not Allowed")
         package, fault = self.registry.download(request), self.settings.fault
-        passes = request.host.endswith(UNCHECKED_HOSTS) or "SFW_CUSTOM_REGISTRIES" in os.environ
+        custom = os.environ.get("SFW_CUSTOM_REGISTRIES", "").split(",")
+        passes = request.host.endswith(UNCHECKED_HOSTS) or f"bypass:{request.host}" in custom
         is_ignored = fault == "managers_only" and "user-agent" not in request.headers
         if passes or is_ignored or not package:
             return self.registry.answer(request)

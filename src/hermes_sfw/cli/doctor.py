@@ -8,7 +8,6 @@ from __future__ import annotations
 import argparse
 import os
 import shlex
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +23,7 @@ from ..guard.decision import Rules, Situation, decide
 from ..hermes import compat, inspection, settings
 from ..pipeline.exposure import on_disk
 from ..policy.locks import Locks
+from ..runtime.temporary import Folder
 from ..text.redact import redact
 from ..text.untrusted import escaped
 from . import report
@@ -215,7 +215,7 @@ def _has_known_faults(sfw_version: tuple[int, ...]) -> bool:
 
 def _guard(console: Console) -> Iterator[Check]:
     wrong = []
-    with tempfile.TemporaryDirectory() as empty:
+    with Folder.make("doctor") as empty:
         for text, expected in EXAMPLES:
             decision = decide(text, Situation(empty), lambda: Rules(SFWConfig()))
             if decision.action != expected:

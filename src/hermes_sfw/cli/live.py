@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Iterator
 
 from ..config import SFWConfig
@@ -16,6 +15,7 @@ from ..profile import Profile
 from ..result import SFWResult
 from ..runtime.process import Supervision
 from ..runtime.questions import Questions
+from ..runtime.temporary import Folder
 from .check import Check
 from .console import Console
 
@@ -27,7 +27,7 @@ _TIMEOUT = 120
 def live_checks(console: Console) -> Iterator[Check]:
     """A throwaway profile keeps the cache empty, and the block from being locked or logged."""
     config = SFWConfig(console.config.sfw_bin, _TIMEOUT, relay=console.config.relay)
-    with tempfile.TemporaryDirectory() as folder:
+    with Folder.make("doctor") as folder:
         profile = console.profile._replace(hermes_home=f"{folder}/profile")
         download = _download(config, profile, folder)
         yield download
@@ -58,7 +58,7 @@ def _question(config: SFWConfig, profile: Profile, folder: str) -> Check:
     machine = Machine(folder, os.environ, asker, folder)
     sfw = discovery.find(config.sfw_bin, profile).binary
     question = ask.CONTROL
-    report, unanswered = ask.ask([question], sfw, "npm", machine, Supervision(_TIMEOUT))
+    report, unanswered = ask.ask([question], sfw, "npm", machine, profile, Supervision(_TIMEOUT))
     if any(name == CONTROL.name for name, _ in report.blocked):
         return Check("ask", "PASS", f"sfw blocked our own request for {CONTROL.name}'s archive")
     cause = unanswered.get(question, "it let the archive through")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 
@@ -16,6 +15,7 @@ from ..pipeline.preparation import Preparation
 from ..pipeline.request import Place, Request
 from ..policy import rules
 from ..runtime import environment
+from ..runtime.temporary import Folder
 from .check import Check
 from .console import Console
 
@@ -30,7 +30,7 @@ def managers(console: Console) -> Iterator[Check]:
     request = Request("", SFWConfig(isolated_cache=False), console.profile)
     absent: list[str] = []
     blinding: list[Check] = []
-    with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
+    with Folder.make("doctor") as scratch, ExitStack() as cleanup:
         prepared = Preparation(request, job, scratch, cleanup)
         for part in prepared.parts:
             if part.machine.which(part.op.argv[0]):

@@ -300,7 +300,7 @@ def _option_facts(name: str, value: str) -> Iterator[Fact]:
 def _environment_facts(env: Mapping[str, str]) -> Iterator[Fact]:
     for name, value in env.items():
         if name.startswith("CARGO_REGISTRIES_"):
-            yield Fact(FactKind.NEEDED, name)
+            yield Fact(FactKind.NEEDED, name, name)
         elif name == "CARGO_REGISTRY_DEFAULT" and value != cargo_files.PUBLIC_REGISTRY:
             yield Fact(FactKind.SOURCE, value, name)
 

@@ -54,7 +54,7 @@ def manifest_facts(path: str, removed: Collection[str]) -> Iterator[Fact]:
 def source_facts(value: str, where: str, serves: str = "*") -> Iterator[Fact]:
     """An unchecked source, and the variables that git needs to reach it."""
     yield Fact(FactKind.SOURCE, value, where, serves=(serves,))
-    yield from git_needs(where, ssh="ssh://" in value)
+    yield from git_needs(value, where, ssh="ssh://" in value)
 
 
 def configuration_facts(configuration: files.Table, where: str) -> Iterator[Fact]:

@@ -90,7 +90,7 @@ class FactKind(Enum):
     REGISTRY = "a registry, which may be the public one"
     SOURCE = "a source that sfw does not check"
     PROXY = "a proxy setting"
-    NEEDED = "an environment variable that the manager needs"
+    NEEDED = "a variable that a setting names; it `serves` the URLs to which it is a login"
     WANTED = "a package that is asked for by name"
     LOCAL = "a folder or an archive on this machine, or inside another package"
     UNREAD = "a manifest that could not be parsed"
@@ -275,6 +275,8 @@ class Ecosystem:
     offline_env: Mapping[str, str] = NO_ENV  # variables that stop it from downloading
     closed_cache = ""  # its cache's variable, if it would install from there with no network
     traces: tuple[str, ...] = ()  # globs, below the home, of folders that change when it downloads
+    look_up_hosts: tuple[str, ...] = ()  # globs for hosts that it asks, and that serve no package
+    needs_named_variables = False  # it ignores a whole settings file that names an unset one
     naming_env: Mapping[str, str] = NO_ENV  # makes it print each package, for remote runs
     probe_builds = False  # its offline probe can build a package from the cache
     all_or_nothing = False  # after a failure, nothing in its inventory was installed
@@ -499,11 +501,11 @@ def names_in_toml_lock(path: str) -> Iterator[Fact]:
     return (Fact(FactKind.WANTED, name, path, version=version) for name, version in pairs)
 
 
-def git_needs(where: str, ssh: bool) -> Iterator[Fact]:
-    """The variables that git needs to fetch a dependency that `where` names."""
-    yield Fact(FactKind.NEEDED, "GIT_CONFIG_*", where)
+def git_needs(source: str, where: str, ssh: bool) -> Iterator[Fact]:
+    """The variables that git needs to fetch from a source that `where` names."""
+    yield Fact(FactKind.NEEDED, "GIT_CONFIG_*", where, serves=(source,))
     if ssh:
-        yield Fact(FactKind.NEEDED, "SSH_AUTH_SOCK", where)
+        yield Fact(FactKind.NEEDED, "SSH_AUTH_SOCK", where, serves=(source,))
 
 
 def version_in(text: str) -> tuple[int, ...]:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from ..ecosystems.model import Machine, Package, Quarantined, Registry
 from ..ecosystems.node.registry import REGISTRY as NPM
+from ..profile import Profile
 from ..result import Finding, Refusal
 from ..runtime import environment
 from ..runtime.output import Stream
@@ -52,6 +53,7 @@ def ask(
     sfw: str,
     program: str,
     machine: Machine,
+    profile: Profile,
     how: Supervision,
     progress: Callable[[int], None] = lambda done: None,
 ) -> Answers:
@@ -60,6 +62,7 @@ def ask(
     stream = Stream(report.read)
     env = environment.for_firewall(machine.env, sfw)
     env = environment.without(env, environment.secrets(env, [environment.FIREWALL_KEY], ()))
+    env |= environment.of_sfw(profile, machine)
     how = how._replace(since=time.monotonic())
     unanswered: dict[Question, str] = {}
     try:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import shlex
-import shutil
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -82,19 +81,15 @@ class Session:
             for name, value in changes.items()
             if name.isidentifier()
         )
-        folder = neutral_folder("terminal", self.profile)
-        try:
+        with neutral_folder("terminal", self.profile) as folder:
             with open(f"{folder}/state", "wb") as file:
                 file.write(os.fsencode("".join(lines)))
             self.dispatch(f". {folder}/state")
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
 
     def _redirected(self, command: str) -> str:
         """A command's output by way of a file, since Hermes cuts and redacts what is printed."""
-        folder = neutral_folder("terminal", self.profile)
-        path = os.path.join(folder, "state")
-        try:
+        with neutral_folder("terminal", self.profile) as folder:
+            path = os.path.join(folder, "state")
             code, output = self.dispatch(f"{command} > {shlex.quote(path)}")
             if code:
                 raise Refusal(
@@ -103,5 +98,3 @@ class Session:
                 )
             with open(path, "rb") as file:
                 return os.fsdecode(file.read())
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)

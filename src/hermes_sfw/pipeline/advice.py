@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 
 from ..ecosystems.model import FactKind
 from ..firewall import symptoms
@@ -122,13 +124,26 @@ def _for_failure(evidence: Evidence) -> Iterator[str]:
             " Never turn verification off."
         )
     yield from symptoms.advice(seen)
-    if "auth" in seen and evidence.withheld:
-        yield (
-            "If authentication failed: these variables were withheld from the install:"
-            f" {', '.join(evidence.withheld[:50])}. The user can list those it needs in `pass_env`."
-        )
+    yield from _about_secrets(evidence, is_login_refused="auth" in seen)
     if "no version" in seen and evidence.cutoff:
         yield (
             f"The user's `min_release_age` hides releases after {evidence.cutoff}, which may be why"
             " no version matched. Choose an older version, wait, or ask the user."
         )
+
+
+def _about_secrets(evidence: Evidence, is_login_refused: bool) -> Iterator[str]:
+    asked_for = [fact.value for fact in evidence.facts if fact.kind is FactKind.NEEDED]
+    text = evidence.output.text
+    wanted = [
+        name
+        for name in evidence.withheld
+        if name in text or any(fnmatchcase(name, glob) for glob in asked_for)
+    ]
+    if names := wanted or (evidence.withheld if is_login_refused else ()):
+        yield (
+            f"These variables were withheld from the install: {', '.join(names[:50])}. If that is"
+            " why it failed, and the user trusts the project, they can list them in `pass_env`."
+        )
+    if is_login_refused or re.search("could not read Username|Authentication failed", text):
+        yield "The user's stored logins are used only for the hosts in their `trusted_sources`."

@@ -70,7 +70,7 @@ def judge_newcomers(
         holders = sorted(each for each in folders if new.intersection(_arrived([each], moment)))
         reason += f". They appeared in {', '.join(holders[:3])} while the command ran"
     evidence.findings.insert(0, Finding("unchecked", reason=reason))
-    result = judge(request, evidence, redactor(request, job))
+    result = judge(request, evidence, redactor(request, plan))
     return record_run(request, Plan(job), evidence, result)
 
 

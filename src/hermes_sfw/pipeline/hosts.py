@@ -6,6 +6,7 @@ import ipaddress
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from ..config import SFWConfig
@@ -25,6 +26,12 @@ class Contact(NamedTuple):
     is_public: bool  # a public registry, which sfw checks
     is_source: bool  # any other place that packages may come from
     way: Way
+    is_look_up: bool = False  # a manager's own question, which brings no package
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether something that sfw does not check may have come from there."""
+        return not (self.is_public or self.is_look_up or self.way is Way.REFUSED)
 
 
 class Hosts:
@@ -44,6 +51,8 @@ class Hosts:
         self.own_program, self._known_sources = own_program, known_sources
         ecosystems = [*(part.op.ecosystem for part in prepared.parts), *ECOSYSTEMS]
         self._registries = list(dict.fromkeys(each.registry for each in ecosystems))
+        parts = (*prepared.parts, *prepared.unseen_parts)
+        self._look_ups = [glob for part in parts for glob in part.op.ecosystem.look_up_hosts]
         self._contacts: dict[Target, Contact] = {}
         self._lock = threading.Lock()
         self.foreign_since = 0  # when the first of `foreign` was contacted, in nanoseconds
@@ -54,7 +63,7 @@ class Hosts:
             contact = self._contacts.get(target) or self._contact(target)
             if len(self._contacts) < _MAX_HOSTS or (contact.is_source and self.own_program):
                 self._contacts[target] = contact
-            if not (self.foreign_since or contact.is_public or contact.way is Way.REFUSED):
+            if contact.is_foreign and not self.foreign_since:
                 self.foreign_since = time.time_ns()
             return contact.way
 
@@ -74,6 +83,8 @@ class Hosts:
         is_registry = not is_local and self._is_registry(host)
         if is_registry and (target.port == 443 or target.is_plain_http):
             return Contact(True, False, Way.FIREWALL)  # plain HTTP fails there
+        if any(fnmatchcase(host, glob) for glob in self._look_ups):
+            return Contact(False, False, Way.FIREWALL, is_look_up=True)
         is_source = not self.own_program or host in self._known_sources()
         trusted = is_trusted(self._config, _shown(host))
         is_strict = self._config.sandbox == "strict" and not self.own_program
@@ -111,7 +122,7 @@ class Hosts:
     @property
     def foreign(self) -> list[str]:
         """The other hosts that something may have come from."""
-        return self._where(lambda each: not each.is_public and each.way is not Way.REFUSED)
+        return self._where(lambda each: each.is_foreign)
 
     @property
     def refused(self) -> list[str]:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ..config import SFWConfig
 from ..ecosystems import files, is_managers_variable
 from ..ecosystems.model import Fact, FactKind, Machine
+from ..policy.secrets import sources_with_logins
 from ..runtime.sandbox import places
 from ..runtime.sandbox.policy import Needs
 from .preparation import Preparation
@@ -57,7 +58,7 @@ def needs(
         reads=reads,
         named_writes=named_writes,
         named_reads=list(filter(os.path.exists, named)),
-        logins=_logins(facts),
+        logins=_logins(sources_with_logins(config, machine, facts)),
         allowed=[machine.path(path) for path in config.sandbox_allow],
     )
 
@@ -94,12 +95,7 @@ def _toolchains(programs: Iterable[str], machine: Machine) -> Iterator[str]:
             yield from filter(os.path.exists, beside)
 
 
-def _logins(facts: Sequence[Fact]) -> list[str]:
+def _logins(sources: Sequence[str]) -> list[str]:
     """git and pip take a private source's password from these files."""
-    sources = [
-        f.value
-        for f in facts
-        if f.kind is FactKind.SOURCE and f.value.startswith(("http", "git+http"))
-    ]
     from_git = any(re.search(r"^git\+|\.git\b", source) for source in sources)
     return [*(places.HOST_LOGINS if sources else ()), *(places.GIT_LOGINS if from_git else ())]

@@ -34,6 +34,7 @@ class Observer:
 
     def __init__(self, request: Request, plan: Plan, prepared: Preparation, step: Download) -> None:
         self._config, self._ledger = request.config, Ledger(request.profile)
+        self._profile = request.profile
         self._plan, self._prepared, self._own_program = plan, prepared, step.own_program
         self._inspection = arrivals.Inspection(request.config, prepared, step.own_program)
         self.hosts = Hosts(request.config, prepared, step.own_program, lambda: self._source_hosts)
@@ -66,7 +67,8 @@ class Observer:
             from ..firewall.ask import Question, ask
 
             questions = [Question(s.owner.registry, s.spelled) for s in sightings]
-            return ask(questions, sfw, sightings[0].owner.programs[0], self._prepared.machine, how)
+            program = sightings[0].owner.programs[0]
+            return ask(questions, sfw, program, self._prepared.machine, self._profile, how)
 
         origins = self._origins(evidence, folders)
         books = Accounting(

@@ -7,8 +7,7 @@ from fnmatch import fnmatchcase
 
 from ..audit.ledger import Release
 from ..ecosystems.model import Fact, FactKind, Registry
-from ..policy.sources import host_of
-from ..text.redact import without_credentials
+from ..policy.sources import host_of, name_of
 
 PUBLIC, LOCAL, UNKNOWN = "public", "local", "unknown"  # the log's words for a package's source
 
@@ -40,7 +39,7 @@ class Origins:
         if fact.kind is FactKind.SOURCE:
             self.hosts.add(host_of(fact.value))
             if not fact.serves:
-                self.nameless.append(fact.value)
+                self.nameless.append(name_of(fact.value))
         for name in fact.serves:
             is_glob = "*" in name and fact.kind is FactKind.SOURCE
             table = self._by_glob if is_glob else self._by_name
@@ -63,4 +62,4 @@ def in_words(origin: Fact) -> str:
     """An origin as the log names it."""
     if origin.kind is FactKind.LOCAL:
         return LOCAL
-    return host_of(origin.value) or without_credentials(origin.value)
+    return name_of(origin.value)

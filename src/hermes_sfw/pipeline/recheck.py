@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
@@ -21,6 +20,7 @@ from ..result import Finding, SFWResult, Verdict
 from ..runtime import cache
 from ..runtime.process import Supervision
 from ..runtime.questions import Questions
+from ..runtime.temporary import Folder
 from ..text.untrusted import one_line
 from .evidence import meant_by, releases_named
 from .exposure import on_disk
@@ -91,11 +91,13 @@ def _ask(
     how = Supervision(config.timeout + _SECONDS_EACH * len(installs))
     # cron's PATH has few managers.
     env = {**os.environ, "PATH": os.pathsep.join(discovery.program_folders(profile))}
-    with tempfile.TemporaryDirectory(prefix="firewalled-") as folder:
+    with Folder.make("recheck") as folder:
         asker = Questions(folder, env, folder, profile.state("defaults.json"))
         machine = Machine(folder, env, asker, folder)
         questions = [*map(_question, installs), CONTROL]
-        return ask(questions, sfw, "npm", machine, how, lambda done: progress(done, len(installs)))
+        return ask(
+            questions, sfw, "npm", machine, profile, how, lambda done: progress(done, len(installs))
+        )
 
 
 def _releases_in(finding: Finding, report: Report, asked: Collection[Release]) -> list[Release]:

@@ -11,6 +11,7 @@ from ..audit.ledger import Release
 from ..config import SFWConfig
 from ..ecosystems.model import FactKind, Invocation
 from ..firewall.echo import Echo
+from ..policy import secrets
 from ..policy.sources import is_trusted
 from ..result import Finding, Refusal, Unusable
 from ..runtime import environment, process, shims, signals
@@ -188,9 +189,19 @@ def _environment(
     env = environment.for_firewall(plan.job.place.env, sfw)
     withheld = []
     if not step.own_program:
-        needed = {fact.value for fact in plan.all_facts() if fact.kind is FactKind.NEEDED}
-        withheld = environment.secrets(env, needed, request.config.pass_env)
+        released = [
+            name
+            for op, facts in plan.facts
+            for name in secrets.released(
+                request.config, prepared.machine, op.ecosystem.registry, facts
+            )
+        ]
+        withheld = environment.secrets(env, released, request.config.pass_env)
     env = environment.override(environment.without(env, withheld), prepared.changes)
+    env |= environment.of_sfw(request.profile, prepared.machine)
+    for op, facts in plan.facts:
+        if op.ecosystem.needs_named_variables:
+            env |= {f.value: "" for f in facts if f.kind is FactKind.NEEDED and f.value in withheld}
     if plan.job.whole:
         env = shims.harmless_sfw(env, prepared.scratch)
     return env, withheld

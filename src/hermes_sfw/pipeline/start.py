@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import shutil
 import signal
-import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import NamedTuple
@@ -14,6 +12,7 @@ from ..result import Refusal
 from ..runtime import borrowed, environment, linger, process, shims, trust
 from ..runtime.process import Child, Ending, Supervision
 from ..runtime.relay import Relay
+from ..runtime.temporary import Folder
 from .containment import Containment, Started
 from .evidence import Output
 from .hosts import Hosts
@@ -95,18 +94,19 @@ def _as_task(
     afterwards: ExitStack,
 ) -> Firewalled:
     """The user's own program gets shims, and a proxy and certificates that can outlast it."""
-    folder = tempfile.mkdtemp(prefix="firewalled-")
+    folder = Folder.make("task")
     listener = afterwards.enter_context(relay.spare_listener())
 
     @afterwards.callback
     def leave_or_remove() -> None:
         if linger.is_used(relay.address):
-            linger.start(listener, folder, hosts.registry_domains())
+            folder.give_away()
+            linger.start(listener, folder.path, hosts.registry_domains())
         else:
-            shutil.rmtree(folder, ignore_errors=True)
+            folder.remove()
 
     own = environment.without(command.place.env, [shims.INSIDE_SCRIPT])
-    env = borrowed.with_note(own, _variables(command, proxy, relay, folder))
+    env = borrowed.with_note(own, _variables(command, proxy, relay, folder.path))
     shims.inside_task(own, env, scratch, command.uncovered, command.prefix)
     return command._replace(env=env)
 

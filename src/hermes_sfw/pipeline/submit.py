@@ -9,8 +9,9 @@ from contextlib import ExitStack
 from functools import cache
 
 from ..audit import record, running
-from ..ecosystems.model import Invocation, Operation, Task
+from ..ecosystems.model import FactKind, Invocation, Operation, Task
 from ..result import Refusal, SFWResult, Unusable, Verdict, unchecked
+from ..runtime.temporary import Folder
 from ..text import redact as redaction
 from . import run
 from .authorize import authorize_job, authorize_plan
@@ -27,7 +28,7 @@ def submit(request: Request) -> SFWResult | Handover:
 
     A Handover is a program whose downloads are done. The caller starts it, outside sfw.
     """
-    job = None
+    job, plan = None, None
     with ExitStack() as cleanup:
         scratch = scratch_folder(request, cleanup)
         try:
@@ -44,7 +45,7 @@ def submit(request: Request) -> SFWResult | Handover:
                 raise allowed.against_downloads
             if job.unchecked:
                 _record_unchecked(request, job.place.cwd, job.unchecked)
-            redact = redactor(request, job)
+            redact = redactor(request, plan)
             for download in plan.downloads:
                 with record.in_progress(request.profile, job.place.cwd, redact(request.command)):
                     evidence = run.download(request, plan, download, allowed.sfw)
@@ -56,13 +57,13 @@ def submit(request: Request) -> SFWResult | Handover:
         except (Refusal, OSError, ValueError) as error:
             if job and job.is_task and isinstance(error, Unusable):
                 return _offline_task(request, job, error)
-            return refuse(request, error, job)
+            return refuse(request, error, plan or (job and Plan(job)))
 
 
-def refuse(request: Request, error: Exception, job: Job | None = None) -> SFWResult:
+def refuse(request: Request, error: Exception, plan: Plan | None = None) -> SFWResult:
     """Record that a request did not run, and give the result that says why."""
-    result = refused(request, error, redactor(request, job))
-    directory = job.place.cwd if job else _asked_directory(request)
+    result = refused(request, error, redactor(request, plan))
+    directory = plan.job.place.cwd if plan else _asked_directory(request)
     return _record(request, result, record.Observed(directory))
 
 
@@ -70,7 +71,7 @@ def judge_afterwards(request: Request, ops: Sequence[Operation], ran: RemoteRun)
     """Judge and record a routed command that has run on another backend, where `exec` is not."""
     plan = remote_plan(Job((), Place("", {}), [Task(op) for op in ops]))
     evidence = run.remote_evidence(plan, ran, saw_all_output=False)
-    result = judge(request, evidence, redactor(request, plan.job))
+    result = judge(request, evidence, redactor(request, plan))
     return record_run(request, plan, evidence, result)
 
 
@@ -83,8 +84,7 @@ def scratch_folder(request: Request, cleanup: ExitStack) -> Callable[[], str]:
         if os.statvfs(parent).f_flag & getattr(os, "ST_NOEXEC", 0):  # the launcher must run there
             parent = request.profile.state("tmp")
             os.makedirs(parent, mode=0o700, exist_ok=True)
-        made = tempfile.TemporaryDirectory(None, "firewalled-", parent, ignore_cleanup_errors=True)
-        return cleanup.enter_context(made)
+        return cleanup.enter_context(Folder.make("run", parent))
 
     return folder
 
@@ -143,7 +143,14 @@ def _asked_directory(request: Request) -> str:
         return workdir
 
 
-def redactor(request: Request, job: Job | None) -> Callable[[str], str]:
+def redactor(request: Request, plan: Plan | None) -> Callable[[str], str]:
     """Gives the function that hides the secrets of this job in a text."""
-    env = {**os.environ, **(job.place.env if job else {})}
-    return lambda text: request.caller.redact(redaction.redact(text, env))
+    env = {**os.environ, **(plan.job.place.env if plan else {})}
+    sources = (f for f in (plan.all_facts() if plan else ()) if f.kind is FactKind.SOURCE)
+    registries = [f.value for f in sources if any("*" in glob for glob in f.serves)]
+
+    def redact(text: str) -> str:
+        hidden = redaction.redact(redaction.without_paths(text, registries), env)
+        return request.caller.redact(hidden)
+
+    return redact

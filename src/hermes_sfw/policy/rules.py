@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from ..config import SFWConfig
+from ..ecosystems import files
 from ..ecosystems.model import Ecosystem, Fact, FactKind, Operation
 from ..ecosystems.names import name_and_version, plain_version
 from ..result import TRUSTED, Finding, Refusal
-from ..text.redact import without_credentials
 from .locks import key, locked_name
-from .sources import is_trusted
+from .sources import host_of, is_trusted, name_of
 
 
 def objection(
@@ -109,10 +109,11 @@ def denying_version(config: SFWConfig, name: str, version: str) -> str | None:
 
 def unchecked(config: SFWConfig, fact: Fact) -> Finding:
     """The finding that names a source where sfw does not look."""
-    source = without_credentials(fact.value)
-    url = source if "://" in source and " " not in source else None
+    source = name_of(fact.value)
+    url = files.origin(fact.value) if "://" in fact.value and host_of(fact.value) else None
     start = TRUSTED if is_trusted(config, fact.value) else ""
-    reason = f"{start}sfw does not check {source} ({fact.where})"
+    names = ", ".join(name for name in fact.serves if name != "*")
+    reason = f"{start}sfw does not check {source} ({names and f'{names}; '}{fact.where})"
     return Finding("unchecked", reason=reason, url=url)
 
 

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from ..config import SFWConfig
 from ..ecosystems import files
+from ..text.redact import without_credentials
 
 _SHORTHANDS = {
     "github": "github.com",
@@ -27,6 +28,11 @@ def host_of(source: str) -> str:
     if re.fullmatch(r"\w[\w.-]*/[\w.-]+(?:#.*)?", source):  # `user/repository`
         return _SHORTHANDS["github"]
     return _SHORTHANDS.get(source.partition(":")[0], "")
+
+
+def name_of(source: str) -> str:
+    """A source for results and records: its host, since any other part may be a secret."""
+    return host_of(source) or without_credentials(source)
 
 
 def is_trusted(config: SFWConfig, source: str) -> bool:

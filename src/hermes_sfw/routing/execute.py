@@ -58,14 +58,15 @@ def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCo
     try:
         settings = ticket.read(path.removesuffix(_AGAIN)) if path else own_settings()
         if path.endswith(_AGAIN):
-            path, settings = path.removesuffix(_AGAIN), settings._replace(tasks=())
+            path, settings = path.removesuffix(_AGAIN), settings._replace(tasks=(), typed=())
         command, is_run = _without_wrappers(argv)
         if is_run:
             return run(command, settings, Mailbox(settings.profile, path).add_result)
         env = _inherited_environment()
         typed_sfw = bool(wrappers.behind_sfw(argv))
         routed = RoutedCommand(tuple(command), bool(path), settings.tasks, typed_sfw, _prefix(path))
-        request = _request(routed, settings, path, env)
+        text = " ".join(settings.typed[len(argv) - len(command) :]) or _without_arguments(command)
+        request = _request(text, routed, settings, path, env)
         # A task's `docker` comes here for a note, whatever the task did to our variables.
         is_only_noted = os.path.isdir(outer_run) and os.path.basename(argv[0]) in CONTAINER_TOOLS
         if is_only_noted or ((outer_run or not path) and _is_inside_a_firewalled_script(env)):
@@ -107,7 +108,16 @@ def _without_wrappers(argv: list[str]) -> tuple[list[str], bool]:
             argv = argv[wrappers.behind_own(argv, verb) :] or ["true"]
 
 
-def _request(routed: RoutedCommand, settings: Ticket, path: str, env: dict[str, str]) -> Request:
+def _without_arguments(argv: Sequence[str]) -> str:
+    """A command whose text we never saw, less what it passes to a program: it may be a secret."""
+    op = recognise(argv)
+    end = op.inner + 1 if op and op.inner else [*argv, "--"].index("--")
+    return shlex.join(argv[:end]) + " …" * (end < len(argv))
+
+
+def _request(
+    text: str, routed: RoutedCommand, settings: Ticket, path: str, env: dict[str, str]
+) -> Request:
     mailbox = Mailbox(settings.profile, path)
     caller = Caller(
         place=lambda: Place(os.getcwd(), env),
@@ -115,9 +125,7 @@ def _request(routed: RoutedCommand, settings: Ticket, path: str, env: dict[str, 
         on_start=mailbox.add_start,
         on_result=partial(_report, mailbox, bool(path)),
     )
-    return Request(
-        shlex.join(routed.argv), settings.config, settings.profile, caller, routed=routed
-    )
+    return Request(text, settings.config, settings.profile, caller, routed=routed)
 
 
 def _submit(request: Request, env: Mapping[str, str]) -> int:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
-import tempfile
 from collections.abc import Callable, Mapping
 from functools import cache
 
@@ -12,6 +10,7 @@ from ..pipeline.handover import Access, Handover
 from ..pipeline.request import Request
 from ..result import stopped_at_the_door
 from ..runtime import borrowed, door, environment, shims
+from ..runtime.temporary import Folder
 
 
 def variables(handover: Handover, request: Request, env: Mapping[str, str]) -> dict[str, str]:
@@ -23,13 +22,13 @@ def variables(handover: Handover, request: Request, env: Mapping[str, str]) -> d
     if handover.access is Access.OPEN:
         return environment.override(own, changes)
 
-    folder = tempfile.mkdtemp(prefix="firewalled-")
+    folder = Folder.make("program")
     listener = door.Door(_report_once(request))
-    listener.keep_for_program(lambda: shutil.rmtree(folder, ignore_errors=True))
+    listener.keep_for_program(folder)
     caches = request.profile.state(".cache", "closed") if request.config.isolated_cache else ""
     closed = environment.override(door.closed(own, listener.url, caches, handover.runners), changes)
     if handover.access is Access.ROUTED and request.routed:
-        closed = shims.routing(closed, folder, request.routed.prefix)
+        closed = shims.routing(closed, folder.path, request.routed.prefix)
     return borrowed.with_note(own, closed)
 
 

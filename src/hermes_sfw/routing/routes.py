@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import shutil
 import sys
 import tempfile
 import threading
@@ -19,6 +18,7 @@ from ..config import SFWConfig
 from ..ecosystems.model import Operation
 from ..guard.sites import OWN, SFW, Site
 from ..profile import Profile
+from ..runtime.temporary import Folder
 from ..shell.edit import insert
 from . import mailbox, prefix, ticket
 from .mailbox import Mailbox
@@ -90,7 +90,8 @@ class Routes:
         if local:
             folder = self._private_folder(profile)
             path = f"{folder}/t-{token}"
-            ticket.write(path, ticket.Ticket(config, profile, site.tasks if site.script else ()))
+            tasks = site.tasks if site.script else ()
+            ticket.write(path, ticket.Ticket(config, profile, tasks, site.call.typed))
             words = [f"{folder}/bin/py", "-I", "-S", f"{folder}/bin/route"]
             words += ["exec", "--ticket", path, "--"]
             results = Mailbox(profile, path)
@@ -108,8 +109,9 @@ class Routes:
         """It holds links with neutral names: a deny rule on `*python*` must not match a prefix."""
         with self._lock:
             if not all(os.path.exists(f"{self._folder}/bin/{name}") for name in ("py", "route")):
-                self._folder = neutral_folder("route", profile)
-                weakref.finalize(self, shutil.rmtree, self._folder, True)
+                made = neutral_folder("route", profile)
+                self._folder = made.path
+                weakref.finalize(self, made.remove)
                 os.mkdir(f"{self._folder}/bin")
                 python = getattr(sys, "_base_executable", "") or sys.executable
                 os.symlink(os.path.realpath(python), f"{self._folder}/bin/py")
@@ -124,7 +126,7 @@ def _remove_old_files(folder: str) -> None:
                 os.remove(entry.path)
 
 
-def neutral_folder(purpose: str, profile: Profile) -> str:
+def neutral_folder(purpose: str, profile: Profile) -> Folder:
     """Make a private folder whose path can stand in a command without alarming Hermes.
 
     Hermes's approvals read our text too. `pkill x; /home/me/.hermes/…` would pass for an attempt
@@ -135,9 +137,7 @@ def neutral_folder(purpose: str, profile: Profile) -> str:
     needs_quotes = not re.fullmatch(r"[\w/.-]+", base)
     if in_home or needs_quotes or re.search("(?i)hermes|gateway|^/private/", base):
         base = "/tmp"
-    folder = f"{base}/sfw-{purpose}-{_digits()[-10:]}"
-    os.mkdir(folder, 0o700)
-    return folder
+    return Folder.make(purpose, base)
 
 
 def _digits() -> str:

@@ -15,6 +15,7 @@ from typing import NoReturn
 from ..ecosystems import ECOSYSTEMS
 from ..ecosystems.model import Ecosystem
 from . import environment, linger
+from .temporary import Folder
 
 _WORDS = "Stopped by hermes-sfw. To allow downloads, run the command again with sfw in front"
 _ANSWER = f"HTTP/1.1 403 {_WORDS}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode()
@@ -65,8 +66,11 @@ class Door:
         """Answer for as long as this process lives."""
         threading.Thread(target=self._accept, daemon=True).start()
 
-    def keep_for_program(self, afterwards: Callable[[], None]) -> None:
-        """Answer from another process, until the program that this one is about to become ends."""
+    def keep_for_program(self, folder: Folder) -> None:
+        """Answer from another process, until the program that this one is about to become ends.
+
+        That process holds `folder`, and removes it in the end.
+        """
         watched, held = os.pipe()
         if child := os.fork():
             os.waitpid(child, 0)
@@ -76,19 +80,19 @@ class Door:
         elif os.fork():  # so that the keeper is no child of the program, which might wait for it
             os._exit(0)
         else:
-            self._keep_until_closed(watched, afterwards)
+            self._keep_until_closed(watched, folder)
 
-    def _keep_until_closed(self, watched: int, afterwards: Callable[[], None]) -> NoReturn:
+    def _keep_until_closed(self, watched: int, folder: Folder) -> NoReturn:
         try:
             os.setsid()
             nowhere = os.open(os.devnull, os.O_RDWR)
             for descriptor in map(int, os.listdir("/dev/fd")):  # a reader may wait for their end
-                if descriptor not in (watched, nowhere, self._listener.fileno()):
+                if descriptor not in (watched, nowhere, folder.lock, self._listener.fileno()):
                     os.dup2(nowhere, descriptor)
             self.keep()
             os.read(watched, 1)
             linger.wait_until_unused(self.url.removeprefix("http://"))
-            afterwards()
+            folder.remove()
         finally:
             os._exit(0)
 

@@ -9,7 +9,8 @@ from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from ..ecosystems import ECOSYSTEMS, is_managers_variable
-from ..ecosystems.model import Fact, FactKind, direct_hosts
+from ..ecosystems.model import Fact, FactKind, Machine, direct_hosts
+from ..profile import Profile
 from ..text.redact import is_secret
 
 LOOPBACK = "localhost,127.0.0.1,::1"
@@ -17,6 +18,7 @@ _GENERAL_PROXY = re.compile(r"(?i)(?:https?|all|no|ftp)_proxy|global_agent_.*pro
 # These outrank the certificate that sfw hands to pip, so every download would fail.
 _RIVAL_TRUST = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _NO_HOST = "none.invalid"  # a manager would take an empty list for no setting at all
+_ABOUT_SFWS_REPORT = ("SFW_SILENT", "SFW_VERBOSE", "SFW_JSON_REPORT_PATH")
 FIREWALL_KEY = "SOCKET_API_KEY"  # for sfw's Enterprise edition, and never for the manager
 
 
@@ -27,6 +29,24 @@ def for_firewall(env: Mapping[str, str], binary: str) -> dict[str, str]:
     if not shutil.which("node", path=path):  # sfw's launcher needs node, which may be next to sfw
         kept["PATH"] = path + os.pathsep + os.path.dirname(binary)
     return kept | {"NO_PROXY": LOOPBACK, "no_proxy": LOOPBACK, "SFW_VERBOSE": "true"}
+
+
+def of_sfw(profile: Profile, machine: Machine) -> dict[str, str]:
+    """What the user has set for sfw where Hermes starts, short of what could hide a block."""
+    settings = without(profile.sfw_settings, _ABOUT_SFWS_REPORT)
+
+    def is_harmless(entry: str) -> bool:
+        found = re.fullmatch(r"\w+:(?:https?://)?([\w.-]+)\S*", entry)
+        registries = {each.registry for each in ECOSYSTEMS}
+        return bool(
+            found and not any(r.is_public(f"https://{found[1]}", machine) for r in registries)
+        )
+
+    # Its entries are like `bypass:HOST`. The public registries stay as sfw has them.
+    entries = re.findall(r"[^,\s]+", settings.pop("SFW_CUSTOM_REGISTRIES", ""))
+    if kept := ",".join(filter(is_harmless, entries)):
+        settings["SFW_CUSTOM_REGISTRIES"] = kept
+    return settings
 
 
 def behind_relay(

@@ -41,6 +41,7 @@ class Launcher:
         self._folder, self._sink = folder, sink
         # The script lists variables line by line.
         self._env = {name: value for name, value in env.items() if "\n" not in value}
+        self._env["TMPDIR"] = folder  # so that what a killed sfw leaves goes with our own folder
         self._argv = [sfw, self._write_script(argv[0]), *argv[1:]]
         self._give_up = threading.Event()
         self._ending: Ending | Exception | None = None

@@ -7,7 +7,6 @@ except to a public registry, since sfw is gone.
 from __future__ import annotations
 
 import os
-import shutil
 import socket
 import sys
 import time
@@ -16,6 +15,7 @@ from contextlib import suppress
 
 from . import process
 from .relay import Relay, Target, Way
+from .temporary import Folder
 
 _PAUSE = 2  # seconds between looks for the last of them
 _ENTRY = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "__main__.py")
@@ -54,7 +54,6 @@ def main(folder: str, *registries: str) -> int:
         is_registry = any(f".{target.host}".endswith(f".{each}") for each in registries)
         return Way.REFUSED if is_registry else Way.DIRECT
 
-    with Relay(("", 0), choose, socket.socket(fileno=0)) as relay:
+    with Folder(folder), Relay(("", 0), choose, socket.socket(fileno=0)) as relay:
         wait_until_unused(relay.address)
-    shutil.rmtree(folder, ignore_errors=True)
     return 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .syntax import Command, Word
+from .syntax import Command, Word, shown
 
 # What a call is to the command that it starts.
 PLAIN = "plain"
@@ -28,6 +28,13 @@ class Call(NamedTuple):
     def argv(self) -> list[str]:
         """The words as plain strings."""
         return [word.text for word in self.words]
+
+    @property
+    def typed(self) -> list[str]:
+        """The words as they were written, with nothing expanded."""
+        text, start = self.command.source.text, self.words[0].start
+        written = (word for word in self.command.words if word.start >= start)
+        return [shown(text[word.start : word.end]) for word in written]
 
     @property
     def name(self) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 _SECRET_NAME = re.compile(
     r"TOKEN(?!IZ)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|WEBHOOK|SSHPASS|_PW$"
@@ -25,7 +25,8 @@ _SECRET_WORD = re.compile(
 # Either a label and its value, such as `--token VALUE`, or a token with a well-known prefix.
 # Group 1 is the label, which stays. A version, as in `"js-token": "^1.0"`, is not a secret.
 _SHAPES = re.compile(
-    r"(?i:(--(?:token|password|otp|api-key) +|authorization: *\w+ +|\bbearer +"
+    r"(?i:(--(?:[a-z-]{0,20}(?:token|password|secret)|otp|auth|api-key) +(?!-)"
+    r"|authorization: *\w+ +|\bbearer +"
     r"|(?:\bx-[\w-]{0,30}(?:key|token)|\bapi-key|\bprivate-token): *"
     r"|:_(?:authtoken|auth|password) +"
     r"""|"\w{0,30}(?:token|secret|password|_key|apikey)" *: *(?="[^\d^~*]|"\d+[^\d.])"""
@@ -52,9 +53,19 @@ def without_credentials(url: str) -> str:
     return re.sub(r"\?[^#\s]*", "", _URL_USER.sub("", url))
 
 
+def without_paths(text: str, registries: Iterable[str]) -> str:
+    """Hide the path in these registries' URLs, where some keep the token."""
+    for url in registries:
+        if found := re.match(r"[\w+]+://(?:[^/]*@)?([^/]+)(/[^?#]+?)(?:/simple)?/*(?:[?#]|$)", url):
+            if found[2] != "/simple":
+                text = text.replace(found[1] + found[2], f"{found[1]}/***")
+    return text
+
+
 def redact(text: str, env: Mapping[str, str]) -> str:
     """Hide what is shaped like a secret, and the values of the secrets in `env`."""
-    values = [value for name, value in env.items() if value in text and _should_hide(name, value)]
+    spellings = ((name, each) for name, value in env.items() for each in {value, value.lower()})
+    values = [value for name, value in spellings if value in text and _should_hide(name, value)]
     for value in sorted(values, key=len, reverse=True):
         text = text.replace(value, "***")
     text = _URL_USER.sub("***@", text)

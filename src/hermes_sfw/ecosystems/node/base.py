@@ -135,7 +135,7 @@ class NodeEcosystem(Ecosystem):
         """The manager's own variables that hold a registry or its credentials."""
         prefix = "yarn" if self.name == "yarn" else f"{self.name}_config"
         own = re.compile(rf"(?i)(?:npm_config|{prefix})_.*(?:auth|token|password|registry)")
-        return [Fact(FactKind.NEEDED, name) for name in machine.env if own.match(name)]
+        return [Fact(FactKind.NEEDED, name, name) for name in machine.env if own.match(name)]
 
     def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
         """It is asked outside the project, whose plugins would run. corepack obeys the project."""
@@ -337,8 +337,10 @@ def _settings_facts(settings: list[Setting], names: list[str], machine: Machine)
     """The variables, proxies and registries in `settings` that bear on the packages in `names`."""
     outranked: set[str] = set()
     for setting in settings:
-        for variable in re.findall(r"\$\{?(\w+)", setting.value):
-            yield Fact(FactKind.NEEDED, variable, setting.where)
+        is_table = setting.value.startswith("{")  # each of its pairs is a setting too
+        for variable in () if is_table else re.findall(r"\$\{?(\w+)", setting.value):
+            receivers = _receivers(variable, setting, settings)
+            yield Fact(FactKind.NEEDED, variable, setting.where, serves=receivers)
         if setting.key in _PROXY_KEYS:
             yield from _proxy_facts(setting)
         elif setting.key == "cafile" and setting.value not in _UNSET:
@@ -346,6 +348,19 @@ def _settings_facts(settings: list[Setting], names: list[str], machine: Machine)
         elif _names_registry(setting) and setting.key not in outranked:
             outranked.add(setting.key)
             yield from _registry_facts(setting, names, machine)
+
+
+def _receivers(variable: str, setting: Setting, settings: list[Setting]) -> tuple[str, ...]:
+    """Where a variable in a setting may be sent as a token; anywhere, if it is no token."""
+    if not re.search(r"(?:^|:|^npm)(?:auth)?token$", setting.key):
+        return ("*",)
+    text = files.text(setting.where)
+    if setting.key.startswith("//"):
+        addresses = re.findall(rf"(?m)^\W*?(//[^/\s]+).*\$\{{?{variable}\b", text)
+        return tuple(f"https:{each}" for each in addresses) or ("*",)
+    in_the_file = re.findall(r"(?:\w+:)?//[^/\s\"']+", re.sub(r"(?m)(?:^|\s)#.*", "", text))
+    registries = [each.value for each in settings if _names_registry(each)]
+    return tuple(re.sub("^//", "https://", each) for each in (*in_the_file, *registries))
 
 
 def _proxy_facts(setting: Setting) -> Iterator[Fact]:

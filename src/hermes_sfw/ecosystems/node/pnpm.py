@@ -81,6 +81,7 @@ class Pnpm(NodeEcosystem):
 
     name = "pnpm"
     example = "pnpm add"
+    needs_named_variables = True
     programs = ("pnpm", "pnpx", "pn", "pnx")
     tool_operations = "install, add, remove, update"
     lock_files = ("pnpm-lock.yaml",)

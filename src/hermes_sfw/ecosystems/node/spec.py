@@ -72,7 +72,7 @@ def local_path(spec: str) -> str:
 def source_facts(source: str, where: str, *names: str) -> Iterator[Fact]:
     """An unchecked source of `names`, and the variables that git needs to reach it."""
     yield Fact(FactKind.SOURCE, source, where, serves=names)
-    yield from git_needs(where, ssh=bool(_SSH.search(source)))
+    yield from git_needs(source, where, ssh=bool(_SSH.search(source)))
 
 
 def initializer(name: str) -> str:

@@ -62,6 +62,8 @@ class Yarn(NodeEcosystem):
 
     name = "yarn"
     example = "yarn add"
+    # Its search for `@types` packages.
+    look_up_hosts = ("ofcncog2cu-dsn.algolia.net", "ofcncog2cu-[1-3].algolianet.com")
     programs = ("yarn",)
     tool_operations = "bare `yarn`, install, add, remove, upgrade, up"
     cache_options = ("--cache-folder", "--preferred-cache-folder")

@@ -85,7 +85,7 @@ def facts(op: Operation, machine: Machine) -> Iterator[Fact]:
     for key, (value, where) in settings(op, machine).items():
         is_variable = "/" not in where
         if key in _SOURCE_KEYS and is_variable:
-            yield Fact(FactKind.NEEDED, where)
+            yield Fact(FactKind.NEEDED, where, where)
         if "proxy" in key and os.path.isabs(where):
             yield Fact(FactKind.PROXY, key, where)
         elif key in _SOURCE_KEYS:

@@ -93,7 +93,7 @@ class ProjectManager(PythonEcosystem):
         # Its own variables hold the logins for sources. Those for publishing are withheld.
         for name in machine.env:
             if name.lower().startswith(self.variable_prefix) and "PYPI_TOKEN" not in name:
-                yield Fact(FactKind.NEEDED, name)
+                yield Fact(FactKind.NEEDED, name, name)
 
     def _settings_facts(self, path: str) -> Iterator[Fact]:
         document = files.toml_table(files.text(path))
@@ -103,7 +103,9 @@ class ProjectManager(PythonEcosystem):
             tables = [index for index, key in enumerate(keys[:-1]) if key in _TABLES_OF_PACKAGES]
             name = keys[tables[0] + 1] if tables else ""
             if keys[0] == "source":
-                yield from (Fact(FactKind.NEEDED, n) for n in re.findall(r"\$\{?(\w+)", value))
+                yield from (
+                    Fact(FactKind.NEEDED, n, path) for n in re.findall(r"\$\{?(\w+)", value)
+                )
             if keys == ("source", "url"):
                 yield Fact(FactKind.REGISTRY, value, path)
             elif name and keys[-1] in ("git", "url", "file") and "://" in value:

@@ -46,7 +46,7 @@ def spec_facts(spec: str, where: str) -> Iterator[Fact]:
 def source_facts(url: str, where: str, *names: str) -> Iterator[Fact]:
     """An unchecked source of `names`, and the variables that git needs to reach it."""
     yield Fact(FactKind.SOURCE, url, where, serves=names)
-    yield from git_needs(where, ssh="ssh://" in url or url.startswith(("git@", "git+git@")))
+    yield from git_needs(url, where, ssh="ssh://" in url or url.startswith(("git@", "git+git@")))
 
 
 def option_facts(arguments: Arguments, where: str = "") -> Iterator[Fact]:

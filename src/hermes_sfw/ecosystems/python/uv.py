@@ -37,6 +37,7 @@ class Uv(PythonEcosystem):
 
     name = "uv"
     example = "uv pip install"
+    look_up_hosts = ("api.osv.dev",)  # its own check for malware
     programs = ("uv", "uvx")
     tool_operations = (
         "add, remove, sync, lock, export, pip install/uninstall/compile/sync, tool install"
@@ -281,7 +282,7 @@ def _user_and_system_paths(op: Operation, machine: Machine) -> list[str]:
 def _environment_facts(env: Mapping[str, str]) -> Iterator[Fact]:
     for name, value in env.items():
         if name.startswith(("UV_INDEX", "UV_FIND_LINKS")) or name in _INDEX_VARIABLES:
-            yield Fact(FactKind.NEEDED, name)
+            yield Fact(FactKind.NEEDED, name, name)
         if name in _INDEX_VARIABLES:
             yield from index_facts(value, name)
         elif name in ("UV_FIND_LINKS", "UV_TORCH_BACKEND") and value:

@@ -40,7 +40,7 @@ SESSION_SOCKETS = """
 # Globs for what only root can read.
 ROOTS_SECRETS = ["/etc/*shadow*", "/etc/ssl/private", "/etc/ssh/*_key", "/home/*/.ssh"]
 # In a temporary folder: Hermes's copy of the terminal's variables, our tickets, agents' sockets.
-TEMPORARY = ("hermes", "sfw-", "firewalled-", "ssh-", "tmux-", "krb5cc")
+TEMPORARY = ("hermes", "sfw-", "ssh-", "tmux-", "krb5cc")
 
 # Read, but never changed or created: something runs what they say.
 START_UP_FILES = """

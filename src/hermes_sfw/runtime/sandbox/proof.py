@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import tempfile
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from ...ecosystems import files
 from ...profile import Profile
 from .. import process
 from ..relay import Relay, Way
+from ..temporary import Folder
 from .box import Box
 from .policy import Needs, Policy
 from .ssh import Ssh, refuse_all
@@ -29,7 +29,7 @@ class Proof(NamedTuple):
 
 def prove(strict: bool) -> Proof:
     """Run a script in a throwaway home, as an install script would be run."""
-    with tempfile.TemporaryDirectory() as root, Relay(("", 0), lambda _: Way.REFUSED) as relay:
+    with Folder.make("proof") as root, Relay(("", 0), lambda _: Way.REFUSED) as relay:
         home, project = f"{root}/home", f"{root}/home/project"
         for folder in (project, f"{home}/.ssh", f"{root}/scratch"):
             os.makedirs(folder)

@@ -1,0 +1,83 @@
+"""Which secrets an install may have. The user's own settings decide, and a project's do not."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+
+from ..config import SFWConfig
+from ..ecosystems import files
+from ..ecosystems.model import Fact, FactKind, Machine, Registry
+from .sources import host_of, is_trusted
+
+# What a project may ask for, if it goes only to the public registry or to trusted hosts.
+_TOKENS = (
+    "NPM_TOKEN",
+    "NPM_AUTH_TOKEN",
+    "NODE_AUTH_TOKEN",
+    "YARN_NPM_AUTH_TOKEN",
+    "BUN_AUTH_TOKEN",
+)
+_FOR_GIT = ("GIT_CONFIG_*", "SSH_AUTH_SOCK")
+_MANAGERS = ("pip", "uv", "pnpm", "pypoetry", "pdm", "npm", "yarn")
+
+
+def is_users_own(where: str, machine: Machine) -> bool:
+    """Whether a setting is in one of the user's variables, or in a file that no project brings."""
+    if not os.path.isabs(where):
+        return where in machine.env
+    folder, name = os.path.split(where)
+    bases = (machine.config_home, f"{machine.home}/Library/Application Support", "/etc", "/etc/xdg")
+    homes = [*bases, f"{machine.home}/.pip", f"{machine.home}/.cargo"]
+    homes += (f"{base}/{manager}" for base in bases for manager in _MANAGERS)
+    node = os.path.realpath(machine.which("node"))
+    is_global_npmrc = (
+        node.endswith("/bin/node") and where == f"{node.removesuffix('/bin/node')}/etc/npmrc"
+    )
+    is_in_the_home = folder == os.path.normpath(machine.home) and name.startswith(".")
+    return is_in_the_home or is_global_npmrc or folder in homes or where in machine.env.values()
+
+
+def released(
+    config: SFWConfig, machine: Machine, registry: Registry, facts: Sequence[Fact]
+) -> set[str]:
+    """Those of the variables that `facts` name which the install gets, as names or globs."""
+
+    def may_receive(variable: str, url: str) -> bool:
+        is_public = variable in _TOKENS and registry.is_public(url, machine)
+        return is_public or is_trusted(config, url)
+
+    own, granted, refused = set(), set(), set()
+    for fact in facts:
+        if fact.kind is not FactKind.NEEDED:
+            continue
+        if is_users_own(fact.where, machine):
+            own.add(fact.value)
+        elif fact.value in _TOKENS + _FOR_GIT and all(
+            may_receive(fact.value, u) for u in fact.serves
+        ):
+            granted.add(fact.value)
+        else:
+            refused.add(fact.value)
+    return own | (granted - refused)
+
+
+def sources_with_logins(config: SFWConfig, machine: Machine, facts: Iterable[Fact]) -> list[str]:
+    """The sources for which the user's login files may be read."""
+    logins = re.findall(r"\bmachine\s+(\S+)", files.text(f"{machine.home}/.netrc").lower())
+
+    def is_chosen_by_the_user(fact: Fact) -> bool:
+        is_typed_index = fact.serves == ("*",) and not os.path.isabs(fact.where)
+        return (
+            is_users_own(fact.where, machine)
+            or is_trusted(config, fact.value)
+            or (is_typed_index and host_of(fact.value) in logins)
+        )
+
+    sources = (fact for fact in facts if fact.kind is FactKind.SOURCE)
+    return [
+        fact.value
+        for fact in sources
+        if fact.value.startswith(("http", "git+http")) and is_chosen_by_the_user(fact)
+    ]
