@@ -5,6 +5,7 @@ import json
 import pytest
 
 from hermes_sfw.policy.locks import Locks
+from hermes_sfw.policy.sources import host_of
 from hermes_sfw.profile import Profile
 from hermes_sfw.runtime.environment import secrets
 from tests.protections.driver import reasons
@@ -65,7 +66,7 @@ def test_a_folder_in_a_requirements_file_is_read(use, world, manager):
     build = f'[build-system]\nrequires = ["standin-good @ {url}"]\n'
     world.write("inner/pyproject.toml", PROJECT % "[]" + build)
     world.write("requirements.txt", "-e ./inner\n")
-    assert url in use(manager).add("-r requirements.txt", unchecked="block").error
+    assert host_of(url) in use(manager).add("-r requirements.txt", unchecked="block").error
 
 
 @pytest.mark.parametrize("command", ["pip wheel ./inner", "uv pip compile requirements.in"])

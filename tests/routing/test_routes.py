@@ -119,6 +119,5 @@ def test_a_folder_that_was_cleaned_away_is_made_again(routes, issue):
 @pytest.mark.parametrize("temporary", ["/state/tmp", "/srv/Hermes", "/srv/gateway", "/srv/a b"])
 def test_a_temporary_folder_that_would_alarm_hermes_is_avoided(monkeypatch, temporary):
     monkeypatch.setattr("tempfile.tempdir", temporary)
-    folder = neutral_folder("test", PROFILE._replace(hermes_home="/state"))
-    os.rmdir(folder)
-    assert os.path.dirname(folder) == "/tmp"
+    with neutral_folder("test", PROFILE._replace(hermes_home="/state")) as folder:
+        assert os.path.dirname(folder) == "/tmp"

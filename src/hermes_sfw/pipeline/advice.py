@@ -145,5 +145,6 @@ def _about_secrets(evidence: Evidence, is_login_refused: bool) -> Iterator[str]:
             f"These variables were withheld from the install: {', '.join(names[:50])}. If that is"
             " why it failed, and the user trusts the project, they can list them in `pass_env`."
         )
-    if is_login_refused or re.search("could not read Username|Authentication failed", text):
+    needs_login = is_login_refused or re.search("could not read Username|Authentication fail", text)
+    if needs_login and any(fact.kind is FactKind.SOURCE for fact in evidence.facts):
         yield "The user's stored logins are used only for the hosts in their `trusted_sources`."
