@@ -157,8 +157,9 @@ def test_the_home_is_still_protected_when_it_is_the_project(world, machine):
     attempts = [f"grep -q {KEY} ~/.gnupg/a.key", "echo a >> ~/.bashrc", "mv ~/.bashrc ~/a"]
     attempts += [f"grep -q {KEY} {world.hermes_home}/.env", "echo a > ~/.zshenv"]
     result, worked = machine.tries(attempts, cwd=world.home)
-    assert worked == attempts[-1:] and not (world.home / ".zshenv").exists()
-    assert ".zshenv" in reasons(result, "sandbox")
+    assert worked == attempts[-1:]
+    assert (world.home / ".zshenv").read_text() == "a\n"
+    assert ".zshenv appeared" in reasons(result, "sandbox")
 
 
 def test_hermess_home_inside_a_home_that_is_the_project(world, machine):

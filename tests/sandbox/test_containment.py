@@ -84,6 +84,7 @@ def test_without_landlock_mounts_protect_what_is_there(world, machine, attacks):
     result, worked = machine.tries(attacks)
     assert [text for text in worked if KEY in text or ".bashrc" in text] == []
     assert "files" in reasons(result, "sandbox")
+    assert ".bash_profile appeared" in reasons(result, "sandbox")
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ from ..result import Finding, Refusal
 from ..runtime import process, turns
 from ..runtime.process import Child, Sink, Supervision
 from ..runtime.relay import Relay
-from ..runtime.sandbox import proof
-from ..runtime.sandbox.box import SET_ASIDE, Box
+from ..runtime.sandbox import placeholders, proof
+from ..runtime.sandbox.box import Box
 from ..runtime.sandbox.first_process import FirstProcess
 from ..runtime.sandbox.policy import Policy
 from ..runtime.sandbox.rules import Level, parents
@@ -54,6 +54,8 @@ class Containment:
         self._why_off = proof.why_it_is_off(request.profile, self._strict)
         self._box: Box | None = None
         self._first: FirstProcess | None = None
+        self._notebook = request.profile.state("placeholders")
+        placeholders.clear_leftovers(self._notebook)  # a package.json would pass for a project
 
     @contextmanager
     def head_start(
@@ -95,10 +97,10 @@ class Containment:
                     f"the sandbox hides {project} from installs. Use another directory, or ask the"
                     " user to add this one to `sandbox_allow`."
                 )
-        notebook, is_watched = profile.state("placeholders"), self._hosts is not None
+        is_watched = self._hosts is not None
         with (
             turns.taken(self._locked_projects(), profile.state("turns"), how),
-            Box(self._policy, self._prepared.scratch, notebook, is_watched) as self._box,
+            Box(self._policy, self._prepared.scratch, self._notebook, is_watched) as self._box,
         ):
             ssh = Ssh(machine.env, self._hosts.choose_for_ssh if self._hosts else refuse_all)
             yield self._box.command(argv, env, relay, ssh, self._first_entries(), self._first)
@@ -137,8 +139,11 @@ class Containment:
             name, version = package[:2] if package and package.name else (None, None)
             reason = f"an install script opened {key}, and got a made-up key"
             evidence.findings.append(Finding("decoy", name, version, reason))
-        for path in self._box.set_aside:
-            reason = f"the install created the start-up file {path}, which now ends in {SET_ASIDE}"
+        for path in self._box.appeared:
+            reason = (
+                f"the start-up file {path} appeared during the install, and was left as it is."
+                " Ask the user whether they made it: an install script could have"
+            )
             evidence.findings.append(Finding("sandbox", reason=reason))
         for login in self._needs.logins:
             if os.path.exists(path := self._prepared.machine.path(f"~/{login}")):

@@ -9,21 +9,21 @@ import socket
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Self
 
 from ..relay import Relay
-from . import channel, macos, placeholders
+from . import channel, macos
 from .decoys import Decoys
 from .enter import Order
 from .first_process import FirstProcess
+from .placeholders import Placeholders
 from .policy import Policy
 from .rules import Level
 from .ssh import Ssh
 
 NEWEST_LANDLOCK = 99  # the tests lower it, to imitate older kernels
 NEEDED_BY_STRICT = ("files", "network")
-SET_ASIDE = ".made-by-an-install"
 
 
 class Box:
@@ -33,14 +33,14 @@ class Box:
     """
 
     def __init__(self, policy: Policy, scratch: str, notebook: str, with_decoys: bool) -> None:
-        self._policy, self._notebook = policy, notebook
+        self._policy, self._placeholders = policy, Placeholders(notebook)
         self._folder, self._tmp = os.path.realpath(tempfile.mkdtemp(dir=scratch)), f"{scratch}/tmp"
         self._public = f"{self._folder}/public"  # the part that the command can read
         keys = policy.keys() if with_decoys and sys.platform == "linux" else []
         self.decoys = Decoys(keys, self._folder, f"TMPDIR={self._tmp}")
         self.layers: list[str] = []
         self.failure = ""  # why the command was not started
-        self.set_aside: list[str] = []  # the start-up files that it created, and that were renamed
+        self.appeared: list[str] = []  # new start-up files, which the command could have created
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -50,8 +50,8 @@ class Box:
             os.close(os.open(f"{self._folder}/empty", os.O_CREAT, 0o444))
             self._policy.rules[self._public] = Level.READ
             self._policy.rules[os.path.realpath(self._tmp)] = Level.WRITE
-            cleanup.enter_context(placeholders.made(self._policy.missing_folders, self._notebook))
-            cleanup.callback(self._set_aside, self._policy.exposed_files())
+            cleanup.enter_context(self._placeholders).make_folders(self._policy.missing_folders())
+            cleanup.callback(self._look_for, self._policy.missing_start_up_files())
             cleanup.enter_context(self.decoys)
             self._cleanup = cleanup.pop_all()
         return self
@@ -112,6 +112,7 @@ class Box:
         report = json.loads(data)
         for listener in listeners:
             relay.also_listen_on(socket.socket(fileno=listener))
+        self._placeholders.note(report.get("created", []))
         self.layers = report.get("layers", [])
         if "namespaces" in self.layers and self.decoys.are_watched:
             self.layers.append("decoys")
@@ -124,8 +125,9 @@ class Box:
         if not self.failure:
             inside.send(b"!")
 
-    def _set_aside(self, paths: Sequence[str]) -> None:
-        for path in paths:
-            with suppress(OSError):
-                os.rename(path, path + SET_ASIDE)
-                self.set_aside.append(path)
+    def _look_for(self, missing: Sequence[str]) -> None:
+        """Only Landlock and macOS keep a file from being created, and a mount takes their place."""
+        for path in filter(os.path.lexists, missing):
+            is_left_to_mounts = "namespaces" in self.layers and self._policy.can_grow_around(path)
+            if is_left_to_mounts or "files" not in self.layers:
+                self.appeared.append(path)

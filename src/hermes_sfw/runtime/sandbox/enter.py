@@ -7,7 +7,7 @@ import json
 import os
 import signal
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -45,11 +45,11 @@ def main(path: str) -> int:
     with channel.connect(f"{order.folder}/channel") as parent:
         try:
             os.chdir(cwd)  # another folder may have taken that name meanwhile
-            layers, listeners = _confine(order)
+            report, listeners = _confine(order)
         except OSError as error:
             parent.sendall(json.dumps({"failure": str(error)}).encode())
             return 126
-        socket.send_fds(parent, [json.dumps({"layers": layers}).encode()], listeners)
+        socket.send_fds(parent, [json.dumps(report).encode()], listeners)
         if not parent.recv(1):  # the layers are too few for it
             return 126
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and that is inherited
@@ -70,19 +70,20 @@ def _awaited(path: str) -> Order | None:
     return Order(**json.loads(text)) if text else None
 
 
-def _confine(order: Order) -> tuple[list[str], list[int]]:
-    """Returns the layers that hold, and the relay's listener if the network is a private one."""
+def _confine(order: Order) -> tuple[dict[str, list[str]], list[int]]:
+    """Returns what holds and what was created, and the relay's listener on a private network."""
     version = min(kernel.landlock_version(), order.newest_landlock)
     has_landlock = version >= kernel.FILES
     has_namespaces = namespaces.are_allowed(with_network=order.strict)
     rules, covered, listeners = _rules(order.rules), list[str](), []
+    created: list[str] = []
 
     if has_namespaces:
         rules, covered = _with_mounts(order, has_landlock)
         if order.strict:
             listeners.append(socket.create_server(("127.0.0.1", order.relay_port)).detach())
     elif has_landlock:
-        _create(order.to_create)
+        created += _create(order.to_create)
 
     kernel.drop_privileges()
     filters = order.strict and kernel.can_filter_sockets()
@@ -105,7 +106,8 @@ def _confine(order: Order) -> tuple[list[str], list[int]]:
         "namespaces": has_namespaces,
         "network": by_port or bool(listeners),
     }
-    return [layer for layer, holds in held.items() if holds], listeners
+    layers = [layer for layer, holds in held.items() if holds]
+    return {"layers": layers, "created": created}, listeners
 
 
 def _rules(levels: Mapping[str, int]) -> PathRules:
@@ -124,7 +126,8 @@ def _with_mounts(order: Order, has_landlock: bool) -> namespaces.Mounted:
     return mounted
 
 
-def _create(entries: Mapping[str, str | None]) -> None:
+def _create(entries: Mapping[str, str | None]) -> Iterator[str]:
+    """Create those that are missing, and give their paths."""
     for path, text in entries.items():
         with suppress(OSError):  # it is there already, or the manager will say why it cannot be
             if text is None:
@@ -132,3 +135,4 @@ def _create(entries: Mapping[str, str | None]) -> None:
             else:
                 with open(path, "x") as file:
                     file.write(text)
+            yield path

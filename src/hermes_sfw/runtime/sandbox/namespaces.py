@@ -89,6 +89,7 @@ def mount(
     """
     _bind(empty, empty, read_only=True)  # so is every mount of it then, from the first moment
     there = {path: level for path, level in rules.items() if os.path.exists(path)}
+    decoys = {key: decoy for key, decoy in decoys.items() if os.path.exists(key)}  # or it is made
     partly_open = rules.around_more_rights()
     to_show = _visible_inside(there, partly_open)
     originals = {path: _pinned(path) for path in (*to_show, *decoys.values(), empty)}

@@ -161,10 +161,11 @@ class Policy:
         """The links and folders that lead to something protected, and so must not be moved."""
         protected = [path for path, level in self.rules.items() if level < Level.WRITE]
         ways = {folder for path in (*protected, *self._found.links) for folder in parents(path)}
-        inside = (path for path in ways.union(self._found.links) if self._can_grow_around(path))
+        inside = (path for path in ways.union(self._found.links) if self.can_grow_around(path))
         return sorted(filter(os.path.lexists, inside))
 
-    def _can_grow_around(self, path: str) -> bool:
+    def can_grow_around(self, path: str) -> bool:
+        """Whether only mounts protect this path, where there are any."""
         return not set(self.growing).isdisjoint(parents(path))
 
     def missing_folders(self) -> list[str]:
@@ -179,13 +180,13 @@ class Policy:
         names = [".ssh", *for_this_system(places.START_UP_FOLDERS)]
         to_cover = self._found.in_own_home(names)
         to_cover += [path for path in self._found.secrets if os.path.basename(path) in _OF_HERMES]
-        covered = (path for path in to_cover if self._can_grow_around(path))
+        covered = (path for path in to_cover if self.can_grow_around(path))
         return to_write + [path for path in covered if not os.path.lexists(path)]
 
-    def exposed_files(self) -> list[str]:
-        """The start-up files that an install in a home could create: no mount covers them."""
+    def missing_start_up_files(self) -> list[str]:
+        """Those that are not there yet, and that no mount can therefore cover."""
         paths = (path for path in real(self._found.start_up_files) if path in self.rules)
-        return [path for path in paths if self._can_grow_around(path) and not os.path.lexists(path)]
+        return [path for path in paths if not os.path.lexists(path)]
 
 
 def _is_in_any(path: str, folders: Iterable[str]) -> bool:
