@@ -93,6 +93,7 @@ class FactKind(Enum):
     NEEDED = "a variable that a setting names; it `serves` the URLs to which it is a login"
     WANTED = "a package that is asked for by name"
     LOCAL = "a folder or an archive on this machine, or inside another package"
+    INCLUDED = "a requirements file that the manager reads"
     UNREAD = "a manifest that could not be parsed"
     CERTIFICATE = "a certificate file that takes the place of sfw's"
 

@@ -37,6 +37,7 @@ WITHOUT = {
     "namespaces": "there are no decoys, and `strict` guards neither `.env` nor `.git`",
 }
 _DENIED = re.compile(r"EACCES|EROFS|EPERM|EBUSY|ermission denied|ead-only file|not permitted")
+_ABSENT = re.compile(r"ENOENT|o such file|not found")  # what a mount has covered
 _PATH = re.compile(r"""(?<=['"`])/[^'"`\n]+(?=['"`])|(?<![\w/.])/[^\s'"`’:,;()]+""")
 _MAX_NAMED = 5
 _MAX_TOLD = 200  # conversations that are remembered
@@ -157,15 +158,14 @@ class Containment:
 
     def _denied_paths(self, output: str) -> list[str]:
         """The paths in the output's complaints that the rules do keep an install from."""
-        lines = output.splitlines()
-        complaints = (
-            " ".join(lines[max(at - 3, 0) : at + 1])
-            for at, line in enumerate(lines)
-            if _DENIED.search(line)
-        )
-        paths = dict.fromkeys(path for text in complaints for path in _PATH.findall(text))
-        denied = (self._to_allow(path) for path in paths if self._is_denied(path))
-        return list(dict.fromkeys(denied))[:_MAX_NAMED]
+        denied = list(filter(self._is_denied, _complained_of(output, _DENIED, lines_before=3)))
+        denied += filter(self._is_hidden, _complained_of(output, _ABSENT, lines_before=0))
+        return list(dict.fromkeys(map(self._to_allow, denied)))[:_MAX_NAMED]
+
+    def _is_hidden(self, path: str) -> bool:
+        if not os.path.exists(path) or not self._is_denied(path):
+            return False
+        return self._policy.rules.level(os.path.realpath(path)) is Level.NONE
 
     def _to_allow(self, path: str) -> str:
         """A project that takes no new entries is named itself, since their names may be random."""
@@ -198,6 +198,16 @@ class Containment:
             os.close(os.open(stamp, os.O_CREAT, 0o600))
             for old in sorted(files.children(folder), key=os.path.getmtime)[:-_MAX_TOLD]:
                 os.remove(old)
+
+
+def _complained_of(output: str, complaint: re.Pattern[str], lines_before: int) -> list[str]:
+    lines = output.splitlines()
+    texts = (
+        " ".join(lines[max(at - lines_before, 0) : at + 1])
+        for at, line in enumerate(lines)
+        if complaint.search(line)
+    )
+    return list(dict.fromkeys(path for text in texts for path in _PATH.findall(text)))
 
 
 def _is_expected(layer: str) -> bool:

@@ -20,7 +20,7 @@ _FOLDER_VARIABLE = re.compile(
     r"|CONDA_PREFIX|PYTHONUSERBASE|UV_PROJECT_ENVIRONMENT"
     r"|PLAYWRIGHT_BROWSERS_PATH|CYPRESS_CACHE_FOLDER|PUPPETEER_CACHE_DIR|ELECTRON_CACHE"
 )
-_OF_A_TOOLCHAIN = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
+_OF_A_TOOLCHAIN = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg", "etc/npmrc")
 _SEARCHED_UPWARDS = """
     package.json pnpm-workspace.yaml .npmrc .yarnrc .yarnrc.yml pyproject.toml uv.toml
     .python-version Cargo.toml rust-toolchain.toml .cargo/config.toml .git
@@ -50,17 +50,31 @@ def needs(
     reads = [*_files_in(env, prepared.scratch), f"{prepared.scratch}/bin"]
     reads += _toolchains([argv[0], *(part.op.argv[0] for part in prepared.parts)], machine)
     reads += files.upwards(machine.cwd, *_SEARCHED_UPWARDS)
-    reads += filter(os.path.exists, (machine.path(word.rpartition("=")[2]) for word in argv[1:]))
-    named = (each for fact in facts for each in (fact.value, fact.where) if each.startswith("/"))
+    typed = _paths_in(argv[1:], machine)
+    reads += typed
+    named = [each for fact in facts for each in (fact.value, fact.where) if each.startswith("/")]
+    named += (  # `--find-links` in a requirements file is relative to that file
+        machine.path(f.value, os.path.dirname(f.where))
+        for f in facts
+        if f.kind is FactKind.SOURCE and f.where.startswith("/")
+    )
     return Needs(
         projects=projects,
         writes=[*writes, *prepared.caches.folders],
         reads=reads,
         named_writes=named_writes,
         named_reads=list(filter(os.path.exists, named)),
+        typed=[machine.cwd, *typed],
         logins=_logins(sources_with_logins(config, machine, facts)),
         allowed=[machine.path(path) for path in config.sandbox_allow],
     )
+
+
+def _paths_in(words: Iterable[str], machine: Machine) -> list[str]:
+    """The files and folders that words name, as in `--file=PATH`, `-rPATH` or `PATH[extra]`."""
+    values = [word.rpartition("=")[2] for word in words]
+    values += [re.sub(r"^-\w|^file://|\[.*\]$", "", value) for value in values]
+    return list(filter(os.path.exists, map(machine.path, filter(None, dict.fromkeys(values)))))
 
 
 def _folders_in(env: Mapping[str, str]) -> Iterator[str]:

@@ -89,8 +89,21 @@ DECOYS = """
 HERMES_DECOYS = [".env", "auth.json"]
 # If one of these is a link, its target is protected like Hermes's home.
 HERMES_KEYS = [*HERMES_DECOYS, "config.yaml"]
-# What stays protected where Hermes's home is the user's home too.
+# Hermes acts on what these say when it starts.
+HERMES_START_UP = [".env", "config.yaml", "SOUL.md"]
+# What is hidden where Hermes's home is the user's home too. An install may need a part of one of
+# these, such as one skill, but never gets it whole.
 HERMES_OWN = """
-    .env auth.json config.yaml SOUL.md state.db state.db-wal cron hermes-agent hooks logs memories
-    plugin-data plugins profiles sessions skills
+    .env auth.json config.yaml SOUL.md state.db state.db-wal auth backups cache checkpoints cron
+    gateway hooks logs matrix mcp-tokens memories pairing pastes platforms plugin-data plugins
+    profiles sandboxes sessions shared skills state-snapshots whatsapp
 """.split()
+# The same, as globs for files.
+HERMES_FILES = """
+    .env.* auth.* config.yaml* *.db *.db-* *auth*.json *token*.json *secret*.json *cred*.json
+    *pairing*.json webhook_subscriptions.json honcho.json mem0.json processes.json .hermes_history
+""".split()
+# These are hidden there too, unless the install is in them.
+HERMES_PROJECTS = ["hermes-agent", "scripts"]
+# What Hermes's installer brings. It can be read.
+HERMES_TOOLCHAINS = ["bin", "node", "python", "tools"]

@@ -22,7 +22,8 @@ from .rules import Level, PathRules, is_within, parents
 
 _MAX_FOLDERS = 2000  # on each level of a project, that are searched for `.env` files
 _NOT_SEARCHED = ("node_modules", ".git", ".venv", ".cache", "site-packages", "target")
-_OF_HERMES = ("plugins", "hooks", "cron")  # it would run what appeared in these
+_OF_HERMES = ("plugins", "hooks", "cron", "skills")  # it would run what appeared in these
+_REQUIREMENTS = (".txt", ".in")
 
 
 class Needs(NamedTuple):
@@ -34,6 +35,7 @@ class Needs(NamedTuple):
     # These two come from the project's files, which an earlier install may have written.
     named_writes: Sequence[str] = ()
     named_reads: Sequence[str] = ()
+    typed: Sequence[str] = ()  # where the command starts, and the paths on its command line
     logins: Sequence[str] = ()  # those of places.GIT_LOGINS and HOST_LOGINS that it may read
     allowed: Sequence[str] = ()  # the user's `sandbox_allow`
 
@@ -51,7 +53,9 @@ class Policy:
     ) -> None:
         self.strict = strict
         self._found = found = Protected(homes, hermes_home, env, needs.logins)
-        self._projects = real(needs.projects)
+        self._typed, self._skills = real(needs.typed), found.in_hermes_homes(["skills"])
+        self._own_skills = [skill for path in self._typed for skill in self._skill_around(path)]
+        self._projects = self._own_projects(needs.projects, needs.named_writes)
         self._linked = self._link_targets(needs)
         self._settings = found.in_homes([*places.SETTINGS, *needs.logins], if_there=True)
         self._wanted = self._folders_to_write(needs)
@@ -61,7 +65,10 @@ class Policy:
         self._protect()
         self._grant([*self._projects, *self._wanted], Level.WRITE)
         readable = [*self._settings, *found.in_homes(places.TOOLCHAINS, if_there=True)]
-        self._grant([*readable, *self._narrow(needs.reads, needs.named_reads)], Level.READ)
+        readable += self._narrow(found.in_hermes_homes(places.HERMES_TOOLCHAINS), ())
+        readable += self._narrow(needs.reads, needs.named_reads)
+        readable += filter(self._is_a_skills_requirements, real(needs.named_reads))
+        self._grant(readable, Level.READ)
         if strict:
             self._guard_projects()
         self._allow(real(needs.allowed))
@@ -80,10 +87,35 @@ class Policy:
         return in_home + self._narrow(needs.writes, needs.named_writes)
 
     def _narrow(self, paths: Iterable[str], named: Iterable[str]) -> list[str]:
-        """No need opens a whole home, and none from a project's files opens a part of Hermes's."""
-        apart = set(self._found.hermes_homes) - set(self._found.homes)
-        outside = [path for path in real(named) if apart.isdisjoint(parents(path))]
-        return [path for path in (*real(paths), *outside) if not self._found.holds_a_home(path)]
+        """No need opens a whole home. Of Hermes's, a project's files open only their own skill."""
+        closed = set(self._found.of_hermes)
+        harmless = [
+            path
+            for path in real(named)
+            if closed.isdisjoint((path, *parents(path))) or _is_in_any(path, self._own_skills)
+        ]
+        return [path for path in (*real(paths), *harmless) if not self._found.holds_a_home(path)]
+
+    def _own_projects(self, projects: Iterable[str], named: Iterable[str]) -> list[str]:
+        """A line such as `-e ../other` makes no project of another skill or of a plugin."""
+        own = real(path for path in self._found.hermes_own if not path.endswith("/profiles"))
+        chosen = [*self._own_skills, *(path for path in self._typed if _is_below(path, own))]
+        foreign = {
+            path
+            for path in real(named)
+            if _is_below(path, own)
+            and not any(is_within(path, each) or is_within(each, path) for each in chosen)
+        }
+        return [path for path in real(projects) if path not in foreign]
+
+    def _skill_around(self, path: str) -> list[str]:
+        """The folder of the skill that holds a path, if one does."""
+        folders = [p for p in (path, *parents(path)) if _is_below(p, self._skills)]
+        described = [folder for folder in folders if os.path.isfile(f"{folder}/SKILL.md")]
+        return (described or list(filter(os.path.isdir, folders)))[:1]
+
+    def _is_a_skills_requirements(self, path: str) -> bool:
+        return path.endswith(_REQUIREMENTS) and _is_below(path, self._skills)
 
     def _link_targets(self, needs: Needs) -> dict[str, Level]:
         """What links in protected folders lead to, as with a dotfiles folder, and its level.
@@ -126,9 +158,9 @@ class Policy:
     def _grant(self, paths: Iterable[str], level: Level) -> None:
         found = self._found
         protected = {*found.start_up, *self._linked, *found.secrets, *found.named}
-        may_hold_needs = {*found.hermes_homes, *found.system}
-        may_hold_needs |= {f"{home}/plugin-data" for home in found.hermes_homes}  # our caches
-        closed = protected - may_hold_needs
+        closed = protected - {*found.of_hermes, *found.system}  # those may hold needs
+        protected -= set(found.in_hermes_homes(places.HERMES_PROJECTS)) & set(self._projects)
+        protected.update(found.hermes_own)
         for path in paths:
             if self.rules.level(path) < level and path not in protected:
                 if closed.isdisjoint(parents(path)):
@@ -185,12 +217,18 @@ class Policy:
 
     def missing_start_up_files(self) -> list[str]:
         """Those that are not there yet, and that no mount can therefore cover."""
-        paths = (path for path in real(self._found.start_up_files) if path in self.rules)
+        found = self._found
+        hermess = (f"{h}/{name}" for h in found.hermes_homes for name in places.HERMES_START_UP)
+        paths = (path for path in real([*found.start_up_files, *hermess]) if path in self.rules)
         return [path for path in paths if not os.path.lexists(path)]
 
 
 def _is_in_any(path: str, folders: Iterable[str]) -> bool:
     return any(is_within(path, folder) for folder in folders)
+
+
+def _is_below(path: str, folders: Iterable[str]) -> bool:
+    return not set(folders).isdisjoint(parents(path))
 
 
 def _dotenv_files(project: str) -> list[str]:

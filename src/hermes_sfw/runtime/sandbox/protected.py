@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import pwd
+import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from fnmatch import translate
 from functools import cache
 from glob import escape, glob
 
@@ -28,7 +30,11 @@ class Protected:
         self._env = env
         self.homes = real([*homes, *_home_in_passwd()])
         root = hermes_home.rpartition("/profiles/")[0] or hermes_home  # a profile's siblings too
-        self.hermes_homes = real([hermes_home, root, *self.in_homes([".hermes"], if_there=True)])
+        roots = [hermes_home, root, *self.in_homes([".hermes"], if_there=True)]
+        profiles = (path for each in roots for path in files.children(f"{each}/profiles"))
+        self.hermes_homes = real([*roots, *filter(os.path.isdir, profiles)])
+        self.hermes_own = [path for home in self.hermes_homes for path in _own_entries(home)]
+        self.of_hermes = self._of_hermes()
 
         folders = for_this_system(places.START_UP_FOLDERS)
         self.start_up_files = self._spelled(places.START_UP_FILES)
@@ -44,7 +50,7 @@ class Protected:
         self.secrets = [*stores, *self.in_homes([".ssh"])]
         self.secrets += self.in_homes(places.APPLICATIONS, if_there=True)
         self.secrets += filter(os.path.isfile, self.in_homes([".env"]))  # a folder is a venv
-        self.secrets += self._of_hermes() + self._sockets()
+        self.secrets += self.of_hermes + self._sockets()
         if os.geteuid() == 0 and sys.platform == "linux":  # root owns the disks, and the kernel
             self.start_up += ["/proc", "/sys"]
             self.secrets += real(path for each in places.ROOTS_SECRETS for path in glob(each))
@@ -103,9 +109,16 @@ class Protected:
         return bool(self._in_a_home([path])) or not is_public
 
     def _of_hermes(self) -> list[str]:
+        """Each of its homes, or of one that is the user's too, the entries that are its own."""
         apart = [path for path in self.hermes_homes if path not in self.homes]
-        shared = [path for path in self.hermes_homes if path in self.homes]
-        return apart + real(f"{home}/{name}" for home in shared for name in places.HERMES_OWN)
+        projects = (f"{h}/{name}" for h in self.hermes_homes for name in places.HERMES_PROJECTS)
+        entries = (*self.hermes_own, *projects)
+        return apart + real(path for path in entries if os.path.dirname(path) in self.homes)
+
+    def in_hermes_homes(self, names: Sequence[str]) -> list[str]:
+        """The real paths of those of these names that are in one of Hermes's homes."""
+        paths = (f"{home}/{name}" for home in self.hermes_homes for name in names)
+        return real(filter(os.path.exists, paths))
 
     def _sockets(self) -> list[str]:
         sessions = filter(None, [f"/run/user/{os.geteuid()}", self._env.get("XDG_RUNTIME_DIR")])
@@ -156,6 +169,15 @@ def real(paths: Iterable[str]) -> list[str]:
 def for_this_system(names: Iterable[str]) -> list[str]:
     """These names, with those under `Library` only on macOS."""
     return [name for name in names if sys.platform == "darwin" or not name.startswith("Library/")]
+
+
+def _own_entries(hermes_home: str) -> list[str]:
+    is_own = re.compile("|".join(map(translate, places.HERMES_FILES))).match
+    found = (f"{hermes_home}/{name}" for name in files.names(hermes_home) if is_own(name))
+    return [
+        *(f"{hermes_home}/{name}" for name in places.HERMES_OWN),
+        *filter(os.path.isfile, found),
+    ]
 
 
 def _mode(path: str) -> int:
