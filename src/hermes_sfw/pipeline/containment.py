@@ -154,7 +154,7 @@ class Containment:
         evidence.findings += (
             Finding("sandbox", reason=f"it denied {p}") for p in evidence.denied_paths
         )
-        evidence.may_be_denied = bool(wanted or _DENIED.search(evidence.output.text))
+        evidence.may_be_denied = bool(evidence.denied_paths or _DENIED.search(evidence.output.text))
 
     def _denied_paths(self, output: str) -> list[str]:
         """The paths in the output's complaints that the rules do keep an install from."""
