@@ -163,6 +163,7 @@ class Phases(NamedTuple):
     run: Invocation  # the program itself
     probes: tuple[Invocation, ...] = ()  # offline; when one succeeds, there is nothing to fetch
     run_downloads: bool = False  # the program itself installs, so it stays behind the firewall
+    rehearsal: Invocation | None = None  # offline, after the fetch; if it fails, so would `run`
 
 
 class Asker:
@@ -444,6 +445,10 @@ class Ecosystem:
     def on_the_way(self, op: Operation, cwd: str) -> Operation | None:
         """The download that a SCRIPT or CARRIER operation starts in this project, by its files."""
         return None
+
+    def has_kept_index(self, op: Operation, machine: Machine) -> bool:
+        """True when its cache is seen to hold the index's pages, which saves a rehearsal."""
+        return False
 
     def is_local(self, op: Operation, cwd: str) -> bool:
         """True when a runner will find its program in the project."""

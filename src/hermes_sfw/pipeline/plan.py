@@ -39,6 +39,7 @@ class Plan(NamedTuple):
     offline_program: Invocation | None = None
     downloads: Sequence[Download] = ()
     program: Invocation | None = None  # it runs outside the firewall, after the downloads
+    rehearsal: Invocation | None = None  # if it fails, `program` cannot do without the network
 
     def all_facts(self) -> list[Fact]:
         """What is known about the operations before they run."""
@@ -76,7 +77,7 @@ def _with_program_apart(plan: Plan, prepared: Preparation) -> Plan:
         fetch = Download(first.fetch, before_program=True)
         if first.run_downloads:
             return plan._replace(downloads=[fetch, Download(first.run.argv, job.own_program)])
-        plan = plan._replace(downloads=[fetch], program=first.run)
+        plan = plan._replace(downloads=[fetch], program=first.run, rehearsal=first.rehearsal)
     return _with_probes(plan, prepared, phases)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 
 from ..audit.ledger import Release
@@ -23,7 +23,7 @@ from .evidence import Evidence, Output
 from .git_watch import GitWatch
 from .hosts import Hosts
 from .observer import Observer, stored_packages_have_passed
-from .plan import Download, Plan
+from .plan import Download, Plan, Probe
 from .preparation import Preparation
 from .request import RemoteRun, Request
 
@@ -36,6 +36,22 @@ def can_stay_offline(request: Request, plan: Plan, allowed: Authorization) -> bo
         return False
     can_ask = bool(plan.downloads) and not allowed.against_downloads
     return stored_packages_have_passed(request, plan, can_ask)
+
+
+def steps(request: Request, plan: Plan) -> Iterator[Download]:
+    """The plan's downloads, and then the whole command if its program cannot start offline.
+
+    That happens when the index forbids a manager to keep its pages.
+    """
+    yield from plan.downloads
+    if not (plan.downloads and plan.rehearsal and plan.preparation):
+        return
+    part = plan.preparation.parts[0]
+    if part.op.ecosystem.has_kept_index(part.op, plan.preparation.as_run(part)):
+        return
+    rehearsal = plan._replace(probes=[Probe(part.machine.cwd, [plan.rehearsal])])
+    if not _probes_succeed(request, rehearsal, may_install=True):
+        yield Download(plan.job.argv, own_program=True)
 
 
 def _probes_succeed(request: Request, plan: Plan, may_install: bool) -> bool:

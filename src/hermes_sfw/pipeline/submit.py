@@ -46,12 +46,12 @@ def submit(request: Request) -> SFWResult | Handover:
             if job.unchecked:
                 _record_unchecked(request, job.place.cwd, job.unchecked)
             redact = redactor(request, plan)
-            for download in plan.downloads:
+            for download in run.steps(request, plan):
                 with record.in_progress(request.profile, job.place.cwd, redact(request.command)):
                     evidence = run.download(request, plan, download, allowed.sfw)
                     result = judge(request, evidence, redact)
                     result = record_run(request, plan, evidence, result)
-                if not result.success:
+                if download.own_program or not result.success:
                     return result
             return _hand_over(plan, plan.program) if plan.program else result
         except (Refusal, OSError, ValueError) as error:

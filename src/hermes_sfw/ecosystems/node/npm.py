@@ -209,8 +209,10 @@ class Npm(NodeEcosystem):
         return {**shared, "package-lock.json": '{"lockfileVersion": 3}\n'} if shared else {}
 
     def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
-        cache = config.first(self.settings(op, machine), "cache") or "~/.npm"
-        return files.children(machine.path(cache) + "/_npx")
+        return files.children(self._cache(op, machine) + "/_npx")
+
+    def _cache(self, op: Operation, machine: Machine) -> str:
+        return machine.path(config.first(self.settings(op, machine), "cache") or "~/.npm")
 
     def installed_since(self, folder: str, moment: int) -> set[str]:
         """Every Node manager's, since they share node_modules."""
@@ -239,7 +241,22 @@ class Npm(NodeEcosystem):
         if installs_by_itself(op):
             return Phases(fetch, Invocation(op.argv), run_downloads=True)
         offline = (*op.launcher, "--offline", *op.argv[op.head :])
-        return Phases(fetch, Invocation(offline, {**controls, "npm_config_offline": "true"}))
+        run = Invocation(offline, {**controls, "npm_config_offline": "true"})
+        return Phases(fetch, run, rehearsal=Invocation((*fetch, "--offline")))
+
+    def has_kept_index(self, op: Operation, machine: Machine) -> bool:
+        """npm is slow to start, and its cache files each page under the hash of its address."""
+        from hashlib import sha256
+
+        registry = config.first(self.settings(op, machine), "registry")
+        index = registry.rstrip("/") or self.registry.index(machine)
+        for target in op.targets:
+            page = f"{index}/{without_version(target).replace('/', '%2f')}"
+            key = sha256(os.fsencode(f"make-fetch-happen:request-cache:{page}")).hexdigest()
+            entry = f"{self._cache(op, machine)}/_cacache/index-v5/{key[:2]}/{key[2:4]}/{key[4:]}"
+            if not os.path.exists(entry):
+                return False
+        return True
 
     def _is_global_program(self, op: Operation, machine: Machine) -> bool:
         folder = config.prefix(self.settings(op, machine), machine) + "/bin"
