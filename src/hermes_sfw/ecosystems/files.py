@@ -35,6 +35,25 @@ def json_table(source: str) -> Table:
         return {}
 
 
+def certain_json(source: str) -> Table | None:
+    """The object in JSON text; None if a parser other than ours may find something else in it.
+
+    Some take comments and trailing commas, and they differ on which of two equal keys wins.
+    """
+    try:
+        value = json.loads(source, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> Table:
+    keys = [key for key, _ in pairs if key != "//"]  # the customary key for a comment
+    if len(set(keys)) < len(keys):
+        raise ValueError("a key is repeated")
+    return dict(pairs)
+
+
 def toml_table(source: str) -> Table:
     """The table in TOML text."""
     if not source:

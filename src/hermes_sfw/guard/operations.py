@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 
 from ..ecosystems import files
 from ..ecosystems.model import Kind, Operation
-from ..ecosystems.node.workspace import chosen_members
+from ..ecosystems.node.workspace import chosen_members, has_unread_manifest
 from ..shell.call import Call
+from ..shell.files import Unread
 from ..shell.syntax import HOLE, Source, Word
 from ..shell.walk import Walker
 from .guesses import DOWNLOADS
@@ -30,12 +31,17 @@ class Operations:
     def follow(self, op: Operation, call: Call) -> None:
         """Deal with the operation that `call` asks for."""
         is_here = bool(self._values.places) and not call.is_elsewhere
+        manifests = self._manifests(op) if op.kind is Kind.SCRIPT else {}
+        if manifests is None:
+            op = op._replace(kind=Kind.TASK, targets=())
         if is_here and op.kind is not Kind.FETCH:
             op = self._by_files(op.ecosystem.resolved, op) or op
         if op.kind is Kind.RECIPE:
             task = self._by_files(self._as_task, op) if is_here else None
             return self._placement.download([task], call) if task else None
 
+        if op.kind is Kind.SCRIPT:
+            self._package_scripts(op, call, manifests or {})
         self._follow_kind(op, call)
         if op.kind in _BY_FILES and self._values.places:
             self._follow_implied_download(op, call)
@@ -52,8 +58,6 @@ class Operations:
             self._placement.notes.append(note)
         elif op.kind is Kind.FETCH:
             self.fetches.append(op)
-        elif op.kind is Kind.SCRIPT:
-            self._package_scripts(op, call)
         elif op.kind is Kind.FRONT:
             for argv in op.ecosystem.stands_for(op, self._values.last_known_directory):
                 self._start(argv, call, op.directory)
@@ -101,16 +105,31 @@ class Operations:
         words = [call.words[0], *(Word(text, -1, -1) for text in argv)]
         self._walker.carry(call._replace(words=words), 1, directory)
 
-    def _package_scripts(self, op: Operation, call: Call) -> None:
-        """Walk the scripts of package.json that `op` runs."""
+    def _manifests(self, op: Operation) -> dict[str, files.Table] | None:
+        """Those whose scripts `op` runs, by path; None if one of them cannot be read."""
         values = self._values
+        if not values.places:
+            return {}
         start = values.path(op.directory)
-        manifests = {}
-        if values.places:
-            manifests = chosen_members(op, values.last_known_directory if HOLE in start else start)
-        if not manifests and (nearest := values.nearest(start, "package.json")):
-            values.spend(len(nearest[1]) // 16)
-            manifests = {nearest[0]: files.json_table(nearest[1])}
+        folder = values.last_known_directory if HOLE in start else start
+        members = chosen_members(op, folder)
+        if has_unread_manifest(op, folder, members):
+            return None
+        try:  # an earlier command of the same text may write it
+            nearest = None if members else values.nearest(start, "package.json")
+        except Unread:
+            return None
+        if not nearest:
+            return members
+        values.spend(len(nearest[1]) // 16)
+        manifest = files.certain_json(nearest[1])
+        return None if manifest is None else {nearest[0]: manifest}
+
+    def _package_scripts(
+        self, op: Operation, call: Call, manifests: dict[str, files.Table]
+    ) -> None:
+        """Walk the scripts in `manifests` that `op` runs."""
+        values = self._values
         if not manifests:
             self._walker.missed_a_script = True
         for path, manifest in manifests.items():

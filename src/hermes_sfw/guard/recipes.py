@@ -48,12 +48,13 @@ _INCLUDES = re.compile(r"\s*(?:[-s]?include|import|mod|(?:- +)?[\w-]*:? *\S+\.ya
 
 
 def mentioned(op: Operation, cwd: str) -> tuple[str, ...] | None:
-    """None if the recipes of `op` mention no manager.
+    """None if the recipes of `op` can be read, and mention no manager.
 
     Otherwise, the programs among them that sfw cannot cover or follow, which may be none.
     """
-    found, uncovered = False, set[str]()
-    for text in _texts(op, os.path.join(cwd, op.directory)):
+    folder, uncovered = os.path.join(cwd, op.directory), set[str]()
+    found = not op.code and any(map(_is_a_stream, _named_files(op)))
+    for text in _texts(op, folder):
         found = found or names_manager(text) or bool(_TOOLS.search(text))
         uncovered.update(map(str.lower, _CONTAINERS.findall(text)))
         for program, words in dict.fromkeys(_PHRASE.findall(text)):
@@ -87,9 +88,18 @@ def _size(path: str) -> int:
     return os.path.getsize(path) if os.path.isfile(path) else 0
 
 
+def _named_files(op: Operation) -> list[str]:
+    return op.arguments.values(*RUNNERS[op.program].file.split())
+
+
+def _is_a_stream(name: str) -> bool:
+    """Whether the recipes come from standard input or a pipe, where we cannot read ahead."""
+    return name in ("-", "/dev/stdin") or name.startswith(("/dev/fd/", "/proc/self/fd/"))
+
+
 def _first_files(op: Operation, folder: str) -> list[str]:
     """The files that an option names, or else the nearest ones with the runner's usual names."""
-    if named := op.arguments.values(*RUNNERS[op.program].file.split()):
+    if named := _named_files(op):
         return [os.path.join(folder, name) for name in named]
     places = [folder] if op.program.endswith("make") else files.upwards(folder, ".")
     found = (_usual_files(op.program, os.path.normpath(place)) for place in places)

@@ -113,8 +113,10 @@ def _workspace_tasks(op: Operation, folder: str) -> list[str]:
 
 
 def _scripts_like(patterns: Sequence[str], folder: str) -> list[str]:
-    manifest = files.json_table(files.text(files.nearest(folder, "package.json")))
-    scripts = files.table(manifest, "scripts")
+    path = files.nearest(folder, "package.json")
+    if not project.is_readable(path):
+        return list(patterns)
+    scripts = files.table(files.json_table(files.text(path)), "scripts")
     return [name for name in scripts if any(fnmatchcase(name, each) for each in patterns)]
 
 

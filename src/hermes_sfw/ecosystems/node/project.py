@@ -15,6 +15,10 @@ from .spec import local_path, source_facts, source_of, spec_facts
 _GROUPS = ("dependencies", "devDependencies", "optionalDependencies")
 _MAX_MANIFEST = 1_000_000  # bytes
 _MEMBERS = re.compile(r"(?m)^packages:(.*(?:\n[ \t#-].*|\n$)*)")
+# In a list of members: `**`, `{a,b}`, `@(a|b)`, and an alias or an escape of YAML.
+_NOT_PLAIN = re.compile(r"\*\*|[{(\\]|\s\*\w")
+_MAX_FOLDERS = 20_000
+PNPM_MANIFESTS = ("package.json5", "package.yaml")  # only pnpm takes these, and we read neither
 
 
 def declared(manifest: files.Table, groups: Sequence[str] = _GROUPS) -> dict[str, str]:
@@ -36,6 +40,40 @@ def manifests(folder: str) -> dict[str, files.Table]:
     return found
 
 
+def possible_members(root: str) -> dict[str, files.Table]:
+    """Like `manifests`, but with every project below `root` if its list of members is not plain."""
+    manifest = tree.manifest(root)
+    patterns = _workspace_patterns(root, manifest)
+    listing = re.sub("#.*", "", files.text(f"{root}/pnpm-workspace.yaml"))
+    listed = _MEMBERS.findall(listing)
+    is_missed = not listed and re.search(r"""\bpackages["']?\s*:""", listing)
+    included = re.sub(r"!\S*", "", " ".join((*patterns, *listed)))
+    if is_missed or _NOT_PLAIN.search(included):
+        return projects_below(root)
+    folders = (root, *_members(root, patterns))
+    return {f"{folder}/package.json": tree.manifest(folder) for folder in folders}
+
+
+def projects_below(root: str) -> dict[str, files.Table]:
+    """The package.json of each project in and below `root`, however deep, by path."""
+    found: dict[str, files.Table] = {}
+    for count, (folder, inner, names) in enumerate(os.walk(root)):
+        if count == _MAX_FOLDERS:
+            return {**found, folder: {}}  # it stands for the rest, and is no readable manifest
+        inner[:] = [name for name in inner if name != "node_modules" and not name.startswith(".")]
+        if any(name in names for name in ("package.json", *PNPM_MANIFESTS)):
+            found[f"{folder}/package.json"] = tree.manifest(folder)
+    return found
+
+
+def is_readable(path: str) -> bool:
+    """Whether we find the same in this manifest as its manager does."""
+    if not path.endswith("package.json") or not os.path.isfile(path):
+        return not os.path.exists(path)
+    is_small = os.path.getsize(path) <= _MAX_MANIFEST
+    return is_small and files.certain_json(files.text(path)) is not None
+
+
 def is_workspace(folder: str) -> bool:
     """Whether this folder is the root of a workspace."""
     return bool(_workspace_patterns(folder, tree.manifest(folder)))
@@ -43,8 +81,10 @@ def is_workspace(folder: str) -> bool:
 
 def has_dependencies(folder: str) -> bool:
     """Whether the project around `folder`, or a member of its workspace, depends on anything."""
-    found = manifests(folder).items()
-    return any(declared(manifest) or files.parse_error(path) for path, manifest in found)
+    found = manifests(folder)
+    if any(map(declared, found.values())) or not all(map(is_readable, found)):
+        return True
+    return any(files.nearest(os.path.dirname(p), *PNPM_MANIFESTS) for p in (f"{folder}/", *found))
 
 
 def _workspace_patterns(root: str, manifest: files.Table) -> list[str]:

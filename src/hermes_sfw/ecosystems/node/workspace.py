@@ -28,9 +28,7 @@ def chosen_members(op: Operation, folder: str) -> dict[str, files.Table]:
     if not (choices or wants_all):
         return {}
 
-    members: dict[str, files.Table] = {}
-    for path in files.upwards(folder, "package.json"):
-        members |= project.manifests(os.path.dirname(path))
+    members = _members(op, folder)
     chosen: dict[str, files.Table] = {}
     for choice in choices:
         place = os.path.normpath(f"{folder}/{choice}/package.json")
@@ -39,3 +37,20 @@ def chosen_members(op: Operation, folder: str) -> dict[str, files.Table]:
             found = {place: files.json_table(files.text(place))}
         chosen |= found or members
     return chosen or members
+
+
+def _members(op: Operation, folder: str) -> dict[str, files.Table]:
+    members: dict[str, files.Table] = {}
+    for path in files.upwards(folder, "package.json", "pnpm-workspace.yaml"):
+        members |= project.possible_members(os.path.dirname(path))
+    if op.ecosystem.name == "pnpm" and not files.nearest(folder, "pnpm-workspace.yaml"):
+        members |= project.projects_below(folder)
+    return members
+
+
+def has_unread_manifest(op: Operation, folder: str, members: dict[str, files.Table]) -> bool:
+    """Whether `op` may take a script from a file that we do not read as its manager does."""
+    others = project.PNPM_MANIFESTS if op.ecosystem.name == "pnpm" else ()
+    paths = [files.nearest(folder, *others, "package.json"), *members]
+    paths += [f"{os.path.dirname(path)}/{name}" for path in members for name in others]
+    return not all(map(project.is_readable, paths))

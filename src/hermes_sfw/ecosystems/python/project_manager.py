@@ -69,6 +69,8 @@ class ProjectManager(PythonEcosystem):
         """`pdm run setup`, or just `pdm setup`, may name a script in the manifest."""
         name = op.argv[op.inner] if op.inner else op.verb if op.is_unlisted else ""
         path = files.nearest(os.path.join(cwd, op.directory), self.manifest) if name else ""
+        if files.parse_error(path):  # the manager's parser may take more than ours
+            return op._replace(kind=Kind.TASK, inner=0, is_unlisted=False)
         scripts = files.table(files.toml_table(files.text(path)), *self.settings_table, "scripts")
         if name not in scripts:
             return op
