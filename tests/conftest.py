@@ -21,6 +21,7 @@ ISOLATED = pytest.StashKey[bool]()
 # Folders and files whose tests are `slow` unless marked `fast`. Elsewhere, mark the `slow` ones.
 SLOW = (
     "tests/ecosystems/test_npm_table.py",
+    "tests/guard/test_harmless_verbs.py",
     "tests/hermes/test_hidden_downloads.py",
     "tests/hermes/test_routed_commands.py",
     "tests/hermes/test_routed_runners.py",

@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+import pytest
+
 from hermes_sfw.ecosystems import recognise
 from hermes_sfw.ecosystems.model import Kind
 from tests.support import tools
@@ -20,8 +22,10 @@ for (const { key, type } of Object.values(definitions))
 console.log(JSON.stringify({ verbs, valued }))
 """
 INSTALLS = "install ci install-test install-ci-test update uninstall dedupe link pack prune".split()
-INSTALLS.append("rebuild")
+INSTALLS += ["rebuild", "diff"]
 DOWNLOADS = {**dict.fromkeys(INSTALLS, Kind.INSTALL), "exec": Kind.RUNNER, "init": Kind.RUNNER}
+DOWNLOADS["patch"] = Kind.TASK
+VERSIONS = ("npm", "npm12")
 
 
 def kind(*arguments):
@@ -29,13 +33,16 @@ def kind(*arguments):
     return op.kind if op and op.kind in DOWNLOADS.values() else None
 
 
-def dump(table):
-    (node,), root = tools.programs("node"), tools.programs("npm")[0].resolve().parents[1]
+def dump(npm, table):
+    programs = {path.name: path for path in (*tools.programs("node"), *tools.programs(npm))}
+    node, root = programs["node"], programs["npm"].resolve().parents[1]
     return json.loads(subprocess.check_output([node, "-e", DUMP], cwd=root))[table]
 
 
 def test_every_verb_alias_and_abbreviation():
-    verbs = dump("verbs")
+    """A word that only one version takes has that version's meaning."""
+    older, newer = (dump(npm, "verbs") for npm in VERSIONS)
+    verbs = older | {word: verb or older.get(word) for word, verb in newer.items()}
 
     assert (verbs["upd"], verbs["installT"]) == ("update", "install-test")
     assert {word: kind(word, "x") for word in verbs} == {
@@ -43,10 +50,11 @@ def test_every_verb_alias_and_abbreviation():
     }
 
 
-def test_no_option_hides_the_verb():
+@pytest.mark.parametrize("npm", VERSIONS)
+def test_no_option_hides_the_verb(npm):
     hiding = {
         key
-        for key, takes_value in dump("valued").items()
+        for key, takes_value in dump(npm, "valued").items()
         if not kind(f"--{key}", *["value"] * takes_value, "install", "x")
     }
 

@@ -20,6 +20,7 @@ from tests.support import tools
 # The project's kind, and the command that adds a package.
 MANAGERS = {
     "npm": ("npm", "npm install"),
+    "npm12": ("npm", "npm install"),
     "pnpm10": ("npm", "pnpm add"),
     "pnpm12": ("npm", "pnpm add"),
     "yarn1": ("npm", "yarn add"),

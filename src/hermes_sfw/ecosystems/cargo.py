@@ -46,6 +46,7 @@ _INERT = """
     audit clean config fmt help init locate-project login logout new owner pkgid read-manifest
     report search sort verify-project version yank
 """.split()
+_FETCHING_OPTIONS = {"clean": ("-p", "--package", "--workspace")}  # but for these options
 # These answer `--help` themselves. An alias may first build the program that answers it.
 _BUILDS = """
     b bench build c check clippy d doc fix metadata package publish run rustc rustdoc t test tree
@@ -80,9 +81,9 @@ class Cargo(Ecosystem):
             head += 1
         word = _GRAMMAR.read(argv, head, 1).operand(0)
         verb = known_verb(_ALIASES.get(word, word))
-        if not verb or verb in _INERT:
-            return None
         arguments = _GRAMMAR.read(argv, head, 2 if verb == "run" else None)
+        if not verb or (verb in _INERT and not arguments.has(*_FETCHING_OPTIONS.get(verb, ()))):
+            return None
         directory = arguments.last("-C")
         op = Operation(
             self, Kind.IMPLICIT, program, verb, argv, head, arguments, directory=directory

@@ -45,8 +45,7 @@ RUNNERS: Mapping[str, TaskRunner] = MappingProxyType(
         "tox": TaskRunner(),
         "nox": TaskRunner(inert_options="-l --list --list-sessions"),
         "hatch": TaskRunner(
-            inert_verbs="clean config new project status python dep/show"
-            " env/show env/find env/remove env/prune",
+            inert_verbs="config new status python env/show env/find env/remove env/prune",
             valued="-e -p --env --project --data-dir --cache-dir --config",
             publishes=True,
         ),
@@ -77,8 +76,7 @@ RUNNERS: Mapping[str, TaskRunner] = MappingProxyType(
             file="-t --taskfile",
         ),
         "mise": TaskRunner(
-            inert_verbs="exec x activate env ls list current which where doctor trust settings"
-            " version help",
+            inert_verbs="activate ls list current which where doctor trust settings version help",
             recipes="mise*.toml .mise*.toml mise .mise .config/mise* mise-tasks .mise-tasks",
             directory="-C --cd",
         ),
@@ -88,6 +86,12 @@ RUNNERS: Mapping[str, TaskRunner] = MappingProxyType(
     }
 )
 _MISE_PACKAGES = ("npm:", "pipx:", "cargo:")
+_MISE_FILLS_IN = ("exec", "x", "env")  # they first install the tools that are missing
+_MISE_FILES = ("mise.toml", ".mise.toml", "mise.local.toml", ".config/mise.toml", ".tool-versions")
+# One of those packages in such a file, and its version if that is written plainly.
+_MISE_TOOL = re.compile(
+    r"""(?m)^[ \t]*(?:\[?tools\.)?["']?((?:npm|pipx|cargo):[\w@./-]+)["' =]*(latest|\d[\w.-]*)?"""
+)
 _PREPARES_HOOKS = ("--install-hooks", "--prepare-hooks")
 
 
@@ -105,6 +109,8 @@ class Tasks(Ecosystem):
         op = Operation(self, Kind.TASK, program, "", argv, head, arguments)
         if program == "mise" and any(word.startswith(_MISE_PACKAGES) for word in argv):
             return op
+        if program == "mise" and verb in _MISE_FILLS_IN:
+            return op._replace(kind=Kind.CARRIER, verb=verb, directory=arguments.last("-C", "--cd"))
         if verb == "publish" and runner.publishes:
             return op._replace(kind=Kind.PUBLISH, verb=verb)
         if _is_inert(op, runner) or (runner.only and verb not in runner.only.split()):
@@ -115,6 +121,19 @@ class Tasks(Ecosystem):
                 directory = os.path.dirname(verb)
             return op._replace(kind=Kind.RECIPE, directory=directory)
         return op
+
+    def on_the_way(self, op: Operation, cwd: str) -> Operation | None:
+        """mise installs the packages among the project's tools that it does not have yet."""
+        from glob import glob
+
+        data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
+        installs = (os.environ.get("MISE_DATA_DIR") or f"{data}/mise") + "/installs"
+        for path in files.upwards(os.path.join(cwd, op.directory), *_MISE_FILES):
+            for name, version in _MISE_TOOL.findall(files.text(path)):
+                folder = re.sub(r"[\W_]+", "-", name.lower())
+                if not glob(f"{folder}/{version or '*'}", root_dir=installs):
+                    return op._replace(kind=Kind.TASK)
+        return None
 
     def outside_folders(self, machine: Machine) -> Iterable[str]:
         from glob import escape, glob

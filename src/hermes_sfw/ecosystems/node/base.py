@@ -65,6 +65,11 @@ def installs_by_itself(op: Operation) -> bool:
     return any(re.search(r"(?:^|/)create(?:-|@|$)", target) for target in op.targets)
 
 
+def is_remote(spec: str) -> bool:
+    """Whether `spec` may name a package that is not on this machine."""
+    return any(read_spec(spec)) or HOLE in spec
+
+
 def whole_minutes(hours: float) -> int:
     """`hours` in minutes, rounded up, but not for a floating-point error."""
     return math.ceil(round(hours * 60, 6))
@@ -82,6 +87,10 @@ class NodeEcosystem(Ecosystem):
     def folder(self, op: Operation, machine: Machine) -> str:
         """The folder that the manager works in."""
         return machine.path(op.directory)
+
+    def lock_files_in_use(self, op: Operation, machine: Machine) -> Sequence[str]:
+        """Those of `lock_files` that this version of the manager reads."""
+        return self.lock_files
 
     def is_global(self, op: Operation) -> bool:
         """Whether `op` installs for the user and not for a project."""
@@ -115,7 +124,8 @@ class NodeEcosystem(Ecosystem):
     ) -> Iterable[Fact]:
         facts: list[Fact] = []
         if self.in_project(op):
-            facts += project.facts(self.folder(op, machine), self.lock_files, op.removed_targets)
+            locks = self.lock_files_in_use(op, machine)
+            facts += project.facts(self.folder(op, machine), locks, op.removed_targets)
         facts += project.local_facts(op.added_targets, machine.cwd, set())
         known = (*facts, *self.command_facts(op))
         names = [fact.value for fact in known if fact.kind is FactKind.WANTED]
@@ -127,7 +137,7 @@ class NodeEcosystem(Ecosystem):
     def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
         if not self.in_project(op):
             return ()
-        path = files.nearest(self.folder(op, machine), *self.lock_files)
+        path = files.nearest(self.folder(op, machine), *self.lock_files_in_use(op, machine))
         locked = [*((name, "") for name in lockfile.names(path)), *lockfile.releases(path)]
         return (Fact(FactKind.WANTED, name, path, version=version) for name, version in locked)
 
@@ -152,7 +162,7 @@ class NodeEcosystem(Ecosystem):
             return False
         if op.targets or op.verb != "install" or not self.in_project(op):
             return True
-        return not project.is_locked(self.folder(op, machine), self.lock_files)
+        return not project.is_locked(self.folder(op, machine), self.lock_files_in_use(op, machine))
 
     def strictest_age(
         self,

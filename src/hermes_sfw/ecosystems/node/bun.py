@@ -21,8 +21,12 @@ _GRAMMAR = Grammar("""
     --minimum-release-age --network-concurrency --omit --os --package --preload --registry
 """)
 _INLINE = ("-e", "--eval", "-p", "--print")
-_INERT = "audit build completions help info list outdated pm unlink upgrade whoami why".split()
-_INSTALLING_PAIRS = (("audit", "fix"), ("pm", "trust"))
+_INERT = "audit build completions help info list outdated unlink upgrade whoami why".split()
+# The words after `bun pm` that download nothing.
+_INERT_PM = """
+    bin cache default-trusted hash hash-print hash-string licenses list ls migrate pkg scan
+    untrusted view whoami why
+""".split()
 _IMPORT = re.compile(r"""\b(?:from|import|require) ?\(?["']((?:@[\w.-]+/)?\w[\w.-]*)[/@"']""")
 _BUILT_IN = """
     assert async_hooks buffer bun child_process cluster console crypto dgram dns events fs http
@@ -75,8 +79,10 @@ class Bun(NodeEcosystem):
             return None
         if verb == "test" or arguments.has(*_INLINE):
             return Operation(self, Kind.CARRIER, program, verb, argv, head, arguments)
-        if _GRAMMAR.read(argv, head, 2).operands in _INSTALLING_PAIRS:
-            return Operation(self, Kind.INSTALL, program, verb, argv, head, arguments)
+        second = _GRAMMAR.read(argv, head, 2).operand(1)
+        if verb == "pm" or (verb, second) == ("audit", "fix"):
+            op = Operation(self, Kind.INSTALL, program, verb, argv, head, arguments)
+            return _as_pm(op, second) if verb == "pm" else op
         if not arguments.operands or verb in _INERT:
             return None
         op = Operation(
@@ -119,7 +125,7 @@ class Bun(NodeEcosystem):
         imports = set(_IMPORT.findall(code)) - set(_BUILT_IN)
         if not imports and not project.has_dependencies(folder):
             return None
-        if files.upwards(folder, "node_modules"):
+        if files.upwards(folder, "node_modules") and not _installs_regardless(op, folder):
             return None
         return op._replace(kind=Kind.IMPLICIT, targets=tuple(sorted(imports)))
 
@@ -179,6 +185,13 @@ class Bun(NodeEcosystem):
         return super().roots(op, machine)
 
 
+def _installs_regardless(op: Operation, folder: str) -> bool:
+    """Whether an option or bunfig.toml has bun fetch imports even beside a node_modules."""
+    settings = "".join(map(files.text, files.upwards(folder, "bunfig.toml")))
+    is_configured = re.search(r"""\bauto\W+(?:force|fallback)["']""", settings)
+    return op.arguments.has("-i", "--install") or bool(is_configured)
+
+
 def _own_operands(verb: str) -> int | None:
     """How many operands bun reads before the rest belongs to a script; None for all."""
     if verb in _INSTALLS:
@@ -196,6 +209,14 @@ def _as_install(op: Operation) -> Operation | None:
     if op.verb == "link" and not op.targets:  # it only registers this folder
         return None
     return op._replace(targets=()) if op.verb == "init" else op
+
+
+def _as_pm(op: Operation, word: str) -> Operation | None:
+    """`bun pm WORD`. Two such commands run the project's hooks, as npm's of the same name do."""
+    if word in ("pack", "version"):
+        directory = _GRAMMAR.read(op.argv, op.head).last("--cwd")
+        return op._replace(kind=Kind.SCRIPT, verb=word, targets=(word,), directory=directory)
+    return None if not word or word in _INERT_PM else op
 
 
 def _as_runner(op: Operation) -> Operation:

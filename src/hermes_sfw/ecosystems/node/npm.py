@@ -25,10 +25,10 @@ from ..model import (
 )
 from ..names import without_version
 from ..options import Grammar, without
-from . import config, tree
-from .base import NodeEcosystem, installs_by_itself
+from . import config, project, tree
+from .base import NodeEcosystem, installs_by_itself, is_remote
 from .config import Setting
-from .spec import initializer, read_spec
+from .spec import initializer
 
 _VALUED = """
     -C -L -c -m -w --access --allow-directory --allow-file --allow-git --allow-remote
@@ -47,6 +47,7 @@ _VALUED = """
     --init.license --init.module --init.version --orgs --orgs-permission --packages
     --packages-and-scopes-permission --provenance-file --sbom-format --sbom-type --scopes
     --searchexclude --searchlimit --searchopts --searchstaleness --token-description
+    --edit-dir --extension-file --global-ignore-file --patches-dir --to
 """
 _FLAGS = """
     --all --audit --description --dev --dry-run --force --fund --global --help --if-present
@@ -60,12 +61,14 @@ _NPX = Grammar(_VALUED + " -p", _FLAGS, booleans=True)
 
 # The verbs that download nothing. An abbreviation counts only while it is unique among all.
 _OTHERS = """
-    access add-user adduser approve-scripts author bin bugs c completion config deny-scripts
-    deprecate dist-tag dist-tags docs doctor edit explain find find-dupes fund get help
-    help-search hlep home info install-scripts issues la list ll login logout ls ogr org outdated
-    owner ping pkg prefix profile query repo root s sbom se search set show shrinkwrap
-    stage star stars team token trust undeprecate unpublish unstar v view whoami why
+    access approve-scripts author bin bugs c completion config deny-scripts deprecate dist-tag
+    dist-tags docs doctor edit explain find find-dupes fund get help help-search hlep home info
+    install-scripts issues la list ll login logout ls ogr org outdated owner ping pkg prefix profile
+    query repo root s sbom se search set show team token trust undeprecate unpublish v view whoami
+    why
 """
+# Nor do these. npm 12 has dropped them, so there `ad` is `add`, and `star` `start`.
+_DROPPED = ("add-user", "adduser", "shrinkwrap", "stars", "unstar")
 # Each line is a verb, and then its aliases.
 _SPELLINGS = (
     "install add i in ins inst insta instal isnt isnta isntal isntall",
@@ -82,12 +85,13 @@ _SPELLINGS = (
     "version verison",
     "run run-script rum urn",
     "test tst t",
-    *"audit cache diff explore pack prune publish restart start stop".split(),
+    *"audit cache diff explore pack patch prune publish restart stage start stop".split(),
     "other" + _OTHERS,
 )
 _VERBS = tuple((word, line.split()[0]) for line in _SPELLINGS for word in line.split())
 _EXACT: Mapping[str, str] = dict(_VERBS)
 _FOR_TOOL = ("install", "ci", "update", "uninstall", "dedupe")
+_IN_MEMBERS = ("-w", "--workspace", "--workspaces", "--ws")
 _HELP = ("-h", "-H", "-?", "-v", "--help", "--usage", "--version")
 
 
@@ -100,7 +104,7 @@ def _verb(word: str) -> str:
         return _EXACT[word]
     longer = [verb for spelling, verb in _VERBS if spelling.startswith(word)]
     if not longer:
-        return word
+        return "other" if any(each.startswith(word) for each in _DROPPED) else word
     return longer[0] if len(longer) == 1 else "other"  # npm refuses an ambiguous one
 
 
@@ -145,13 +149,30 @@ class Npm(NodeEcosystem):
             return _as_script(op)
         if verb in ("pack", "diff"):
             return _as_pack_or_diff(op)
-        if verb in ("audit", "cache", "create", "explore", "publish", "version", "other"):
+        if verb == "patch":  # it keeps a folder in /tmp, which a sandbox would take away
+            return None if op.targets == ("ls",) else op._replace(kind=Kind.TASK, targets=())
+        if verb in ("audit", "cache", "create", "explore", "publish", "stage", "version", "other"):
             return _as_other(op)
         if verb == "rebuild":  # it runs the install scripts of packages that are there already
             return op._replace(targets=())
         if verb not in _EXACT and verb != UNKNOWN_VERB:
             return unlisted(op)
         return op._replace(for_tool=verb in _FOR_TOOL, removes=verb == "uninstall")
+
+    def on_the_way(self, op: Operation, cwd: str) -> Operation | None:
+        """After it has changed the version of a workspace's member, npm installs."""
+        if op.verb != "version":
+            return None
+        above = files.upwards(os.path.join(cwd, op.directory), "package.json")[1:]
+        in_member = any(project.is_workspace(os.path.dirname(path)) for path in above)
+        installs = in_member or op.arguments.has(*_IN_MEMBERS)
+        return op._replace(kind=Kind.TASK, targets=()) if installs else None
+
+    def lock_files_in_use(self, op: Operation, machine: Machine) -> Sequence[str]:
+        """npm 12 ignores npm-shrinkwrap.json."""
+        has_shrinkwrap = files.nearest(self.folder(op, machine), self.lock_files[0])
+        is_ignored = has_shrinkwrap and self.version(op, machine) >= (12,)
+        return self.lock_files[1:] if is_ignored else self.lock_files
 
     def plain_install(self, machine: Machine) -> str:
         return "npm update"
@@ -293,19 +314,19 @@ def _as_script(op: Operation) -> Operation | None:
 
 
 def _as_pack_or_diff(op: Operation) -> Operation | None:
-    """These download only when they name a package that is not on this machine."""
+    """These download a package that is not on this machine. A bare `diff` takes the project's."""
     specs = op.targets if op.verb == "pack" else tuple(op.arguments.values("--diff"))
-    for spec in specs:
-        names, source = read_spec(spec)
-        if names or source or HOLE in spec:
-            return op._replace(targets=specs)
+    if any(map(is_remote, specs)) or (op.verb == "diff" and not specs):
+        return op._replace(targets=specs)
     return op._replace(kind=Kind.SCRIPT, targets=("pack",)) if op.verb == "pack" else None
 
 
 def _as_other(op: Operation) -> Operation | None:
     """`publish`, and the verbs that concern us only with certain operands."""
-    if op.verb == "publish":
+    if op.verb == "publish" or (op.verb, *op.targets[:1]) == ("stage", "publish"):
         return op._replace(kind=Kind.PUBLISH)
+    if op.verb == "create" and not op.targets and op.arguments.has(*_IN_MEMBERS):
+        return op  # it installs, to link the new member
     if not op.targets:
         return None
     first, rest = op.targets[0], op.targets[1:]
@@ -313,6 +334,8 @@ def _as_other(op: Operation) -> Operation | None:
         return op._replace(kind=Kind.RUNNER, targets=(initializer(first),))
     if (op.verb, first) in (("audit", "fix"), ("cache", "add")):
         return op._replace(targets=rest)
+    if (op.verb, first) == ("stage", "download"):
+        return op._replace(targets=())
     if op.verb == "explore" and rest:
         return op._replace(kind=Kind.CARRIER, code=" ".join(rest))
     if op.verb == "version":

@@ -27,7 +27,7 @@ from ..model import (
 from ..names import without_version
 from ..options import Grammar, verb_place, without
 from . import config, project
-from .base import NodeEcosystem, installs_by_itself, whole_minutes
+from .base import NodeEcosystem, installs_by_itself, is_remote, whole_minutes
 from .config import Setting
 from .spec import initializer
 
@@ -35,7 +35,8 @@ _GRAMMAR = Grammar("""
     -C -F --allow-build --cache-dir --changed-files-ignore-pattern --child-concurrency --cpu --depth
     --dir --env-file --fetch-timeout --filter --filter-prod --global-dir --http-proxy --https-proxy
     --libc --lockfile-dir --loglevel --modules-dir --network-concurrency --no-proxy --node-linker
-    --npmrc-auth-file --os --package --package-import-method --pnpr-server --prefix --proxy
+    --npmrc-auth-file --os --out --pack-destination --pack-gzip-level
+    --package --package-import-method --pnpr-server --prefix --proxy
     --registry --reporter --resume-from --save-catalog-name --save-prefix --state-dir --store-dir
     --tag --test-pattern --user-agent --userconfig --virtual-store-dir --workspace-concurrency
     --workspace-packages
@@ -281,13 +282,17 @@ def _as_run(op: Operation) -> Operation | None:
 def _classify(op: Operation) -> Operation:
     """`op` with the kind and the targets that its verb gives it."""
     words = (op.verb, *op.targets[:1])
-    if op.verb == "publish":
+    if op.verb == "publish" or words == ("stage", "publish"):
         return op._replace(kind=Kind.PUBLISH)
     if words in (("env", "use"), ("env", "add"), ("runtime", "set")):
         return op._replace(kind=Kind.UNCOVERED, verb=" ".join(words), targets=())
     fixes = op.verb == "audit" and any(word.startswith("--fix") for word in op.argv)
     if fixes or op.verb in ("with", "rebuild", "approve-builds", "patch-commit", "patch-remove"):
         return op._replace(targets=())
+    if words in (("permissions", "approve"), ("stage", "download")):
+        return op._replace(targets=())
+    if op.verb == "pack" and any(map(is_remote, op.targets)):
+        return op
     if words == ("store", "add"):
         return op._replace(targets=op.targets[1:])
     return op if _is_install(op.verb) else _as_script(op)

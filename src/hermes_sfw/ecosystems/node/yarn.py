@@ -47,9 +47,14 @@ _OTHERS = ("test", "start", "config", "info", "why")
 # The verbs of any version that download nothing, unless `on_the_way` says otherwise.
 _INERT = """
     access audit autoclean bin cache check config constraints dir env explain generate-lock-entry
-    help info init licenses link list login logout node npm outdated owner patch-commit plugin
-    rebuild search stage tag team unlink versions why
+    help info link list login logout node npm outdated owner plugin rebuild search stage tag team
+    unlink versions why
 """.split()
+_FETCH_IN_YARN_1 = ("check",)
+_FETCH_IN_BERRY = ("rebuild", "version", "link", "unlink")
+# These may fetch, and need the user's own files or /tmp.
+_TASKS = ("init", "licenses", "patch-commit")
+_FETCHING_OPTIONS = {"info": ("--manifest", "-X", "--extra"), "pack": ("--install-if-needed",)}
 _CACHE_ARGUMENT = re.compile(r'(?m)^\s*"?--(?:[\w*]+\.)?cache-folder"?\s+"?([^"\r\n]+)')
 _LISTED = re.compile(r"(?<!\S)(@?[\w./-]+)@(?:npm:)?(\d[\w.+-]*)")
 _BUNDLED_VERSION = re.compile(r'name"?: ?"(?:yarn|@yarnpkg/cli)",[^{}]{0,80}version"?: ?"([\d.]+)')
@@ -127,8 +132,8 @@ class Yarn(NodeEcosystem):
         return _as_run(op) if verb in _RUNS else _as_other(op)
 
     def on_the_way(self, op: Operation, cwd: str) -> Operation | None:
-        """From Yarn 2 on, these verbs install the project's dependencies first."""
-        if op.verb not in ("rebuild", "version", "link", "unlink"):
+        """Some verbs first fetch the project's dependencies, in one kind of Yarn only."""
+        if op.verb not in (*_FETCH_IN_YARN_1, *_FETCH_IN_BERRY):
             return None
         lock = files.text(files.nearest(os.path.join(cwd, op.directory), "yarn.lock"))
         is_berry = (
@@ -136,7 +141,9 @@ class Yarn(NodeEcosystem):
             or files.nearest(cwd, ".yarnrc.yml")
             or version_in(project.pinned_version(cwd, self.name)) >= (2,)
         )
-        return op._replace(kind=Kind.INSTALL, targets=()) if is_berry else None
+        if op.verb not in (_FETCH_IN_BERRY if is_berry else _FETCH_IN_YARN_1):
+            return None
+        return op._replace(kind=Kind.INSTALL if is_berry else Kind.TASK, targets=())
 
     def is_at_hand(self, machine: Machine) -> bool:
         """Its cache depends on its version, and asking for that is too slow for every script."""
@@ -297,6 +304,8 @@ def _as_other(op: Operation) -> Operation:
         return op._replace(targets=())
     if words in _FETCH_YARN or (op.verb == "init" and "-2" in op.argv):
         return op._replace(kind=Kind.UNCOVERED, verb=" ".join(words), targets=())
+    if op.verb in _TASKS or any(each in op.argv for each in _FETCHING_OPTIONS.get(op.verb, ())):
+        return op._replace(kind=Kind.TASK, targets=())
     return op._replace(kind=Kind.SCRIPT, targets=op.argv[op.arguments.places[-1] :])
 
 

@@ -26,9 +26,10 @@ class Pdm(ProjectManager):
         " --strategy --venv --with --without"
     )
     inert_verbs = """
-        cache completion config fix import info list outdated python search self/list show use
+        cache completion config fix import info list outdated python search self/list use
         venv/activate venv/list venv/purge venv/remove version
     """.split()
+    fetching_options = ("--resolve",)
     directory_options = ("-p", "--project")
     lock_file = "pdm.lock"
     settings_table = ("tool", "pdm")

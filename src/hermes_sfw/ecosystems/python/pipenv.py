@@ -20,7 +20,7 @@ class Pipenv(ProjectManager):
         "-e -i -r --categories --editable --extra-pip-args --index --pypi-mirror --python"
         " --requirements"
     )
-    inert_verbs = "activate clean graph open pylock requirements scripts shell verify".split()
+    inert_verbs = "activate graph open pylock requirements scripts shell verify".split()
     manifest = "Pipfile"
     lock_file = "Pipfile.lock"
     file_options = ("-r", "--requirements")

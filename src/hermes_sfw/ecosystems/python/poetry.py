@@ -29,8 +29,8 @@ class Poetry(ProjectManager):
         " --output --platform --project --python --source --with --without"
     )
     inert_verbs = """
-        about cache check completions config debug env help init list new python search self/show
-        shell show source version
+        about cache check completions config debug/info debug/tags env help init list new python
+        search self/show shell show source version
     """.split()
     directory_options = ("-C", "--directory", "-P", "--project")
     lock_file = "poetry.lock"

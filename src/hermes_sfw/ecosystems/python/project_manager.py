@@ -39,6 +39,7 @@ class ProjectManager(PythonEcosystem):
 
     grammar = Grammar("")
     inert_verbs: Sequence[str] = ()  # those that download nothing; a slash joins two words
+    fetching_options: tuple[str, ...] = ()  # with one of these, those verbs download after all
     directory_options: tuple[str, ...] = ()
     manifest = "pyproject.toml"
     lock_file = ""
@@ -51,7 +52,8 @@ class ProjectManager(PythonEcosystem):
         is_inert = not first or first in self.inert_verbs or pair in self.inert_verbs
         # After any other word, `--help` may be meant for a script or a plugin that installs first.
         own = arguments if first in _VERBS else self.grammar.read(argv, head, 1)
-        if is_inert or own.has("-h", "--help", "--version"):
+        fetches = arguments.has(*self.fetching_options)
+        if (is_inert and not fetches) or own.has("-h", "--help", "--version"):
             return None
         directory = arguments.last(*self.directory_options)
         op = Operation(self, Kind.INSTALL, program, first, argv, head, arguments, (), directory)

@@ -17,6 +17,7 @@ _VALUED = """
     --no-binary-package --no-build-isolation-package --no-build-package --no-editable-package
     --no-emit-package --no-extra --no-group --no-install-package --no-sources-package --only-binary
     --only-group --optional --out-dir --output-file --output-format --override --overrides --package
+    --output-version
     --prefix --prerelease --prerelease-package --project --prompt --prune --python --python-platform
     --python-preference --python-version --refresh-package --reinstall-package --requirement
     --requirements --resolution --rev --tag --target --torch-backend --trusted-host
@@ -30,13 +31,15 @@ _FOR_TOOL = (
     *("add", "remove", "sync", "lock", "export", "tool install"),
     *("pip install", "pip uninstall", "pip compile", "pip sync"),
 )
+_GROUPS = ("pip", "tool", "workspace")  # the next word is part of the verb
 _RESOLVES = ("audit", "build", "check", "format", "tree")
-_INSTALLS = (*_FOR_TOOL, "tool upgrade", "tool update", UNKNOWN_VERB)
+_INSTALLS = (*_FOR_TOOL, "tool upgrade", "tool update", "workspace metadata", UNKNOWN_VERB)
 # These download no package, unless `_may_download` says so.
 _INERT = (
-    *("", "pip", "tool"),
+    "",
+    *_GROUPS,
     *"auth cache clean generate-shell-completion help init python self venv version".split(),
-    "workspace",
+    *("workspace dir", "workspace list"),
     *(f"pip {verb}" for verb in "check freeze help list ls show tree".split()),
     *(f"tool {verb}" for verb in "audit dir ensurepath list ls uninstall update-shell".split()),
 )
@@ -74,15 +77,15 @@ def parse(ecosystem: Ecosystem, program: str, argv: tuple[str, ...], head: int) 
     )
     if not runs:
         return _classify(op, rest)
-    if not rest:
-        return None
+    if not rest:  # a bare `uv run` syncs the project, to list its commands
+        return op if verb == "run" else None
     return _as_project_run(op, extras) if verb == "run" else _as_tool_run(op, extras)
 
 
 def _verb_words(argv: tuple[str, ...], head: int) -> tuple[str, ...]:
-    """One word, or two for `uv pip` and `uv tool`."""
+    """One word, or two for a group such as `uv pip`."""
     start = _RUN.read(argv, head, 2)
-    return start.operands if start.operand(0) in ("pip", "tool") else start.operands[:1]
+    return start.operands if start.operand(0) in _GROUPS else start.operands[:1]
 
 
 def _extra_packages(arguments: Arguments) -> tuple[str, ...]:
