@@ -24,7 +24,7 @@ TASK = ("TASK", "", [], {})
         ("make --version", None),
         ("just web/build", ("RECIPE", "", [], {"directory": "web"})),
         ("mise exec npm:a -- a", TASK),
-        ("mise exec node -- a", None),
+        ("mise exec node -- a", ("CARRIER", "exec", [], {})),
     ],
 )
 def test_parse(command, expected):

@@ -3,6 +3,8 @@
 Each command gets its own copy of a project whose dependencies are missing, and an empty cache.
 """
 
+import base64
+import hashlib
 import json
 import re
 import shutil
@@ -50,6 +52,7 @@ FETCHING = [
     ("npm12", f"npm ad {NEEDED}", "locked"),
     ("npm12", f"npm patch add {NEEDED}@1.0.0", "locked"),
     ("pnpm12", f"pnpm pack {NEEDED}", "locked"),
+    ("pnpm12", "pnpm run", "locked"),
     ("yarn1", "yarn check", "locked"),
     ("yarn1", "yarn licenses list", "locked"),
     ("yarn4", "yarn info --manifest", "locked"),
@@ -167,3 +170,15 @@ def test_what_only_looks_harmless_is_blocked(world, monkeypatch, manager):
 
     assert verdicts == dict.fromkeys(verdicts, "blocked")
     assert world.raw_hosts == []
+
+
+@pytest.mark.parametrize("manager", ["pnpm10", "pnpm12"])
+def test_the_plugins_that_pnpm_fetches_for_any_verb_are_checked(world, monkeypatch, manager):
+    world.use(manager)
+    world.init("npm")
+    digest = base64.b64encode(hashlib.sha512(world.sfw.archive("npm", NEEDED)).digest()).decode()
+    world.write("pnpm-workspace.yaml", f"configDependencies:\n  {NEEDED}: 1.0.0+sha512-{digest}\n")
+    world.sfw.set_verdict(NEEDED, "malicious")
+    result = Host(world, monkeypatch).terminal("pnpm list")
+
+    assert (verdict(result), world.raw_hosts) == ("blocked", []), result

@@ -91,6 +91,17 @@ _SYMPTOMS = (
         "sfw does not support Yarn 3. Ask the user whether to upgrade the project to Yarn 4.",
     ),
     Symptom(
+        "npm flag",
+        ("code EUNKNOWNCONFIG",),
+        "npm 12 takes only flags that it knows, spelled out in full. Correct what its output names.",
+    ),
+    Symptom(
+        "npm source",
+        ("code EALLOWGIT", "code EALLOWREMOTE"),
+        "npm itself refused a git or URL dependency, as npm 12 does by default. sfw cannot check"
+        " those, so ask the user before you set `allow-git` or `allow-remote`.",
+    ),
+    Symptom(
         "plain http",
         ("405 Method Not Allowed", "E405", "HTTP 405", "HTTP Error 405", "status code 405"),
         "sfw's proxy answers plain HTTP with 405. Use an https:// address, reach local servers as"

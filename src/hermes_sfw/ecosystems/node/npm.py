@@ -59,16 +59,14 @@ _FLAGS = """
 _NPM = Grammar(_VALUED, _FLAGS, booleans=True)
 _NPX = Grammar(_VALUED + " -p", _FLAGS, booleans=True)
 
-# The verbs that download nothing. An abbreviation counts only while it is unique among all.
+# The verbs that download nothing.
 _OTHERS = """
     access approve-scripts author bin bugs c completion config deny-scripts deprecate dist-tag
     dist-tags docs doctor edit explain find find-dupes fund get help help-search hlep home info
     install-scripts issues la list ll login logout ls ogr org outdated owner ping pkg prefix profile
     query repo root s sbom se search set show team token trust undeprecate unpublish v view whoami
-    why
+    why add-user adduser shrinkwrap stars unstar
 """
-# Nor do these. npm 12 has dropped them, so there `ad` is `add`, and `star` `start`.
-_DROPPED = ("add-user", "adduser", "shrinkwrap", "stars", "unstar")
 # Each line is a verb, and then its aliases.
 _SPELLINGS = (
     "install add i in ins inst insta instal isnt isnta isntal isntall",
@@ -85,7 +83,8 @@ _SPELLINGS = (
     "version verison",
     "run run-script rum urn",
     "test tst t",
-    *"audit cache diff explore pack patch prune publish restart stage start stop".split(),
+    "start star",  # npm 12 has dropped the verb `star`, which leaves an abbreviation
+    *"audit cache diff explore pack patch prune publish restart stage stop".split(),
     "other" + _OTHERS,
 )
 _VERBS = tuple((word, line.split()[0]) for line in _SPELLINGS for word in line.split())
@@ -102,10 +101,9 @@ def _verb(word: str) -> str:
     word = re.sub("[A-Z]", lambda capital: "-" + capital[0].lower(), word)
     if word in _EXACT:
         return _EXACT[word]
-    longer = [verb for spelling, verb in _VERBS if spelling.startswith(word)]
-    if not longer:
-        return "other" if any(each.startswith(word) for each in _DROPPED) else word
-    return longer[0] if len(longer) == 1 else "other"  # npm refuses an ambiguous one
+    # What is ambiguous here may not be in a version with fewer verbs, so it stays unlisted.
+    longer = {verb for spelling, verb in _VERBS if spelling.startswith(word)}
+    return longer.pop() if len(longer) == 1 else word
 
 
 class Npm(NodeEcosystem):

@@ -131,6 +131,8 @@ class Pnpm(NodeEcosystem):
     def on_the_way(self, op: Operation, cwd: str) -> Operation | None:
         """From version 11, pnpm installs what is missing before it runs anything."""
         folder = os.path.join(cwd, op.directory)
+        if _lacks_config_dependencies(folder):
+            return op._replace(kind=Kind.TASK, targets=(), inner=0)
         if op.verb in _INERT or not project.has_dependencies(folder):
             return None
         last_install = files.text(files.nearest(folder, "node_modules/.modules.yaml"))
@@ -206,9 +208,11 @@ class Pnpm(NodeEcosystem):
             minutes = str(whole_minutes(hours))
             args = (f"--config.minimum-release-age={minutes}",)
             needed = outranked and op.kind is Kind.INSTALL
-            return Switch(
-                True, "", _variables("minimum_release_age", minutes), args if needed else ()
-            )
+            # npm warns of each variable of its own kind that it does not know.
+            env = _variables("minimum_release_age", minutes)
+            if version >= (11,):
+                del env["npm_config_minimum_release_age"]
+            return Switch(True, "", env, args if needed else ())
 
         return self.strictest_age(
             op, machine, minimum, switch, built_in=24 if version >= (11,) else 0
@@ -254,6 +258,13 @@ class Pnpm(NodeEcosystem):
         return Phases(fetch, Invocation(op.argv, {**controls, **_variables("offline", "true")}))
 
 
+def _lacks_config_dependencies(folder: str) -> bool:
+    """Whether the workspace has plugins yet to be installed, which almost any verb does first."""
+    path = files.nearest(folder, "pnpm-workspace.yaml")
+    installed = f"{os.path.dirname(path)}/node_modules/.pnpm-config"
+    return "configDependencies" in files.text(path) and not files.names(installed)
+
+
 def _is_install(verb: str) -> bool:
     """For a verb that is not in _RUNS: whether it may change the project's dependencies."""
     return verb in _VERBS or verb == UNKNOWN_VERB
@@ -261,8 +272,8 @@ def _is_install(verb: str) -> bool:
 
 def _as_run(op: Operation) -> Operation | None:
     """`pnpm create`, `dlx`, `exec` or `run`, whose first target is the thing to run."""
-    if not op.targets:
-        return None
+    if not op.targets:  # a bare `pnpm run` lists the scripts, but may install first
+        return op._replace(kind=Kind.CARRIER) if op.verb.startswith("run") else None
     name = op.targets[0]
     inner = op.arguments.places[-1]
     code = " ".join(op.argv[inner:]) if op.arguments.has("-c", "--shell-mode") else ""
