@@ -19,6 +19,7 @@ from hermes_sfw.ecosystems.node import bun, npm, pnpm, yarn
 from hermes_sfw.ecosystems.python import pdm, pip, pipenv, pipx, poetry, uv_command
 from tests.guard.labelled import judge, label
 from tests.hermes.host import Host, verdict
+from tests.support.world import PROJECTS
 from tests.tasks import hooks
 
 NEEDED = "standin-snoop"  # in Python it is an sdist, which has to be fetched even to be resolved
@@ -71,7 +72,7 @@ FETCHING = [
     ("pipenv", "pipenv clean", "unlocked"),
 ]
 NODE = {"name": "standin-good", "version": "1.0.0", "private": True, "workspaces": ["member"]}
-PYTHON = f'[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.11"\ndependencies = ["{NEEDED}"]\n'
+PYTHON = PROJECTS["pypi"]["pyproject.toml"].replace("[]", f'["{NEEDED}"]')
 FILES = {
     "package.json": json.dumps({**NODE, "dependencies": {NEEDED: "*"}}),
     "member/package.json": '{"name": "member", "version": "1.0.0"}',
@@ -182,3 +183,16 @@ def test_the_plugins_that_pnpm_fetches_for_any_verb_are_checked(world, monkeypat
     result = Host(world, monkeypatch).terminal("pnpm list")
 
     assert (verdict(result), world.raw_hosts) == ("blocked", []), result
+
+
+def test_mise_is_left_alone_once_its_tools_are_installed(world, monkeypatch):
+    world.use("mise")
+    world.env["MISE_TRUSTED_CONFIG_PATHS"] = str(world.root)
+    world.write(
+        "mise.toml", '[tools]\n"npm:@standin/scoped" = "1"\n"npm:standin-tool" = "latest"\n'
+    )
+    plugin = Host(world, monkeypatch)
+    results = [plugin.terminal("mise exec -- standin-tool") for _ in range(2)]
+
+    assert [each["output"] for each in results] == ["standin-tool ran with\n"] * 2, results
+    assert [verdict(each) is None for each in results] == [False, True], results

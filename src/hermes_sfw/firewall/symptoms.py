@@ -93,7 +93,7 @@ _SYMPTOMS = (
     Symptom(
         "npm flag",
         ("code EUNKNOWNCONFIG",),
-        "npm 12 takes only flags that it knows, spelled out in full. Correct what its output names.",
+        "npm 12 takes only flags that it knows, spelled out in full. Correct those it names.",
     ),
     Symptom(
         "npm source",

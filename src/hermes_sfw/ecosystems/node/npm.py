@@ -98,6 +98,8 @@ def _verb(word: str) -> str:
     """The standard spelling of a verb, which may be an alias, abbreviated or in camel case."""
     if HOLE in word:
         return UNKNOWN_VERB
+    if not word:
+        return "other"
     word = re.sub("[A-Z]", lambda capital: "-" + capital[0].lower(), word)
     if word in _EXACT:
         return _EXACT[word]
