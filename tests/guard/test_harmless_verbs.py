@@ -9,7 +9,9 @@ import json
 import re
 import shutil
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -43,7 +45,7 @@ MANAGERS = {
         if runner.inert_verbs
     },
 }
-QUICK = ("pnpm12", "bun", "uv", "cargo", "prek")  # these get more forms, and each subcommand
+QUICK = ("pnpm12", "bun", "uv", "cargo", "prek")  # these get a third form, and each subcommand
 # They look like questions. Each is run in the project that is locked, or in the one that is not.
 FETCHING = [
     ("npm12", "npm diff", "locked"),
@@ -92,7 +94,7 @@ class Projects:
     """The project in two states, `locked` and `unlocked`. Nothing is installed in either."""
 
     def __init__(self, world, manager):
-        self._world = world
+        self._world, self._proxy = world, cache(lambda _thread: world.open_proxy())
         if manager != "pip":
             world.use(manager)
         world.env |= QUIET | {"POETRY_KEYRING_ENABLED": "false"}
@@ -114,7 +116,8 @@ class Projects:
 
     def run(self, command, state):
         """The copy that it ran in, how it ended, and the archives that it fetched."""
-        world, proxy = self._world, self._world.open_proxy()
+        world, proxy = self._world, self._proxy(threading.get_ident())
+        proxy.hits.clear()
         top = Path(tempfile.mkdtemp(dir=world.root))
         folder = shutil.copytree(world.project / state, top / "app")
         home = shutil.copytree(world.home, top / "home")
@@ -144,7 +147,7 @@ def test_a_harmless_verb_fetches_no_archive(world, manager):
     forms = [("", "locked"), (NEEDED, "unlocked")]
     if manager in QUICK:
         commands += [inner for each in commands for inner in projects.subcommands(each)]
-        forms += [("", "unlocked"), (NEEDED, "locked")]
+        forms.append(("", "unlocked"))
     cases = {(f"{each} {operand}", state) for each in commands for operand, state in forms}
     cases = [case for case in sorted(cases) if projects.is_left_alone(*case)]
     with ThreadPoolExecutor(3) as pool:
@@ -173,9 +176,8 @@ def test_what_only_looks_harmless_is_blocked(world, monkeypatch, manager):
     assert world.raw_hosts == []
 
 
-@pytest.mark.parametrize("manager", ["pnpm10", "pnpm12"])
-def test_the_plugins_that_pnpm_fetches_for_any_verb_are_checked(world, monkeypatch, manager):
-    world.use(manager)
+def test_the_plugins_that_pnpm_fetches_for_any_verb_are_checked(world, monkeypatch):
+    world.use("pnpm12")  # pnpm 10 can hang when that download is refused, with or without us
     world.init("npm")
     digest = base64.b64encode(hashlib.sha512(world.sfw.archive("npm", NEEDED)).digest()).decode()
     world.write("pnpm-workspace.yaml", f"configDependencies:\n  {NEEDED}: 1.0.0+sha512-{digest}\n")

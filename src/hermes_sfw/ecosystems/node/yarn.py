@@ -141,7 +141,8 @@ class Yarn(NodeEcosystem):
             or files.nearest(cwd, ".yarnrc.yml")
             or version_in(project.pinned_version(cwd, self.name)) >= (2,)
         )
-        if op.verb not in (_FETCH_IN_BERRY if is_berry else _FETCH_IN_YARN_1):
+        may_be_either = not (is_berry or lock) and project.has_dependencies(cwd)
+        if not may_be_either and op.verb not in (_FETCH_IN_BERRY if is_berry else _FETCH_IN_YARN_1):
             return None
         return op._replace(kind=Kind.INSTALL if is_berry else Kind.TASK, targets=())
 
