@@ -94,6 +94,10 @@ hermes sfw help </dev/null >/dev/null 2>&1 ||
     "Unset HERMES_SAFE_MODE, and look for the cause with \`hermes logs\`."
 echo "Enabled the plugin. Restart any Hermes that is running."
 
+command -v openssl >/dev/null ||
+  fail "Every download is refused for now: the relay needs \`openssl\`, which is not on PATH." \
+    "Install your system's openssl package; then run this again."
+
 if $want_sfw && sfw_is_missing; then
   install_sfw
 fi

@@ -47,6 +47,10 @@ def _age(value: object) -> float:
     return 0 if _word(value) in _OFF else _duration(value, "h", "a number of hours, or 0 for off")
 
 
+def _name_age(value: object) -> float:
+    return 0 if _word(value) in _OFF else _duration(value, "d", "a number of days, or 0 for off")
+
+
 def _guard(value: object) -> str:
     word = "off" if _word(value) in _OFF else "redirect" if _word(value) in _ON else _word(value)
     if word not in ("redirect", "route", "off"):
@@ -157,6 +161,9 @@ _READERS: Mapping[str, Callable[[object], object]] = MappingProxyType(
         "deny_versions": _versions,
         "sandbox": _sandbox,
         "sandbox_allow": _paths,
+        "min_name_age": _name_age,
+        "mirrors": _hosts,
+        "private_packages": _names_alone,
     }
 )
 
@@ -170,7 +177,7 @@ class SFWConfig:
     guard: str = "redirect"
     unchecked: str = "warn"
     isolated_cache: bool = True
-    min_release_age: float = 0
+    min_release_age: float = 48
     install_scripts: bool = True
     deny_packages: Sequence[str] = ()
     pass_env: Sequence[str] = ()
@@ -183,6 +190,9 @@ class SFWConfig:
     flagged: str = "warn"
     min_release_age_exclude: Sequence[str] = ()
     deny_versions: Sequence[str] = ()
+    min_name_age: float = 30
+    mirrors: Sequence[str] = ()
+    private_packages: Sequence[str] = ()
     problems: Sequence[str] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:

@@ -37,7 +37,7 @@ config_schema:
     description: Use caches that only firewalled runs fill.
   min_release_age:
     type: float
-    default: 0
+    default: 48
     description: Hours that a release must have been public before it is picked.
   install_scripts:
     type: bool
@@ -62,7 +62,7 @@ config_schema:
   relay:
     type: bool
     default: true
-    description: Watch which hosts an install contacts. When false, sfw starts the manager itself.
+    description: Read each request of an install. When false, there is no release age and no sandbox.
   trusted_sources:
     type: list
     default: []
@@ -87,3 +87,15 @@ config_schema:
     type: list
     default: []
     description: Exact name@version pairs to refuse.
+  min_name_age:
+    type: float
+    default: 30
+    description: Days that a name must have been public before a command may add it.
+  mirrors:
+    type: list
+    default: []
+    description: Hosts or globs that serve copies of public packages, which sfw is then asked about.
+  private_packages:
+    type: list
+    default: []
+    description: Package names or globs that never leave the machine in a question.

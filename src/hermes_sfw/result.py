@@ -60,7 +60,7 @@ class Finding(NamedTuple):
     @property
     def verdict(self) -> str:
         """The verdict that it gives, if its kind is one. An opened decoy counts as a flag."""
-        return "flagged" if self.kind == "decoy" else self.kind
+        return {"decoy": "flagged", "relay_error": "firewall_error"}.get(self.kind, self.kind)
 
     @property
     def is_trusted(self) -> bool:

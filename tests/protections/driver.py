@@ -116,6 +116,16 @@ class Driver:
         for found in self.world.project.glob(".venv/lib/*/site-packages/standin*"):
             shutil.rmtree(found) if found.is_dir() else found.unlink()
 
+    def start_again(self):
+        """Empty the project, and forget which code has run. Every cache stays."""
+        for path in (*self.world.project.iterdir(), *self.world.sfw.markers.iterdir()):
+            if path.name != ".venv":
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        for found in self.world.project.glob(".venv/lib/*/site-packages/*"):
+            if not found.name.startswith(("pip", "_")) and found.suffix != ".pth":
+                shutil.rmtree(found) if found.is_dir() else found.unlink()
+        self.world.init(self.ecosystem)
+
     @property
     def caches(self):
         return self.world.hermes_home / "plugin-data/hermes-sfw/.cache"

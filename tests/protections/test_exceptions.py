@@ -1,6 +1,4 @@
-"""`flagged: block`, `deny_versions` and `min_release_age_exclude`, with the real managers."""
-
-import time
+"""`flagged: block`, `deny_versions` and `deny_packages`, with the real managers."""
 
 import pytest
 
@@ -41,9 +39,18 @@ def test_a_denied_version_is_refused_by_name_and_in_a_lock_file(use, world, mana
     assert driver.add(f"{exact}1.0.0", deny_versions="standin-fresh@1.1.0").verdict != "refused"
 
 
-def test_a_denied_version_that_a_range_picks_is_a_failure(use, world):
-    result = use("pip").add("standin-parent", deny_versions="Standin_Leaf==1.0")
-    assert not result.success and "deny_versions" in reasons(result, "denied")
+@pytest.mark.parametrize(("manager", "way"), only("npm", "pnpm10", "yarn4", "bun", "pip", "cargo"))
+@pytest.mark.parametrize("denied", [{"deny_versions": "Inner==1.0"}, {"deny_packages": "inn*"}])
+def test_a_denied_dependency_never_arrives_even_from_a_cache(use, world, manager, way, denied):
+    driver = use(manager, way)
+    world.sfw.add(driver.ecosystem, "inner", script=True)
+    world.sfw.add(driver.ecosystem, "outer", needs=["inner"], program=True)
+    if manager != "cargo":
+        assert driver.add("outer").success
+        driver.start_again()
+    result = driver.add("outer", **denied)
+    assert (result.verdict, result.success, world.sfw.ran("inner")) == ("refused", False, False)
+    assert next(iter(denied)) in reasons(result, "denied") and not world.find("inner")
 
 
 @pytest.mark.parametrize("entry", ["a", "a@^1.0.0", "a@1.x", "a@latest", "a>=1", "a@*"])
@@ -57,22 +64,6 @@ def test_the_complaint_names_the_entry_that_is_wrong():
     entries = [*(f"package-{number}@1.0.0" for number in range(20)), "b@latest"]
     assert "which 'b@latest' is not" in SFWConfig(deny_versions=entries).problems[0]
     assert "name@version pairs" in SFWConfig(deny_versions={"a": "1.2.3"}).problems[0]
-
-
-@pytest.mark.parametrize(
-    ("manager", "way"), only("npm", "pnpm10", "pnpm12", "yarn4", "uv", "pip", "bun")
-)
-def test_an_excluded_package_need_not_wait(use, world, manager, way):
-    driver = use(manager, way)
-    for name in ("standin-fresh", "standin-good"):
-        world.sfw.add(driver.ecosystem, name, "1.1.0", published=time.time() - 30 * 3600)
-    settings = {"min_release_age": 48, "min_release_age_exclude": "other, standin-fr*"}
-    # pip and bun have no exceptions, so there an excluded package needs a command of its own.
-    apart = manager in ("pip", "bun")
-    for packages in ("standin-fresh", "standin-good") if apart else ["standin-fresh standin-good"]:
-        assert driver.add(packages, **settings).success
-    installed = {(each["name"], each["version"]) for r in driver.records for each in r["packages"]}
-    assert installed == {("standin-fresh", "1.1.0"), ("standin-good", "1.0.0")}
 
 
 @pytest.mark.parametrize(

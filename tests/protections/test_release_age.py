@@ -1,116 +1,247 @@
-"""Wait out fresh releases. standin-fresh 1.1.0 is an hour old, and 1.0.0 years."""
+"""The wait for young releases and new names, under default settings."""
 
 import json
+import re
 import time
 
 import pytest
 
-from tests.protections.driver import only, reasons
+from hermes_sfw.cli import slash
+from tests.cli.front import cli
+from tests.protections.driver import EACH, only, reasons
+from tests.protections.test_accounting import DEPENDS
 
-GATED = only("npm", "pnpm10", "pnpm12", "yarn4", "bun", "pip", "uv")
-
-
-def publish(world, ecosystem, hours_ago):
-    """Older than a day, since some managers hold back younger releases by themselves."""
-    world.sfw.add(ecosystem, "standin-fresh", "1.1.0", published=time.time() - hours_ago * 3600)
-
-
-def fetched(world):
-    paths = [r["path"] for r in world.sfw.requests if r["path"].endswith((".tgz", ".whl"))]
-    return {
-        version for version in ("1.0.0", "1.1.0") if any(f"fresh-{version}" in p for p in paths)
-    }
+HOUR = 3600
+WITH_A_LOCK = only("npm", "pnpm10", "pnpm12", "yarn1", "yarn4", "bun", "uv-project")
 
 
-@pytest.mark.parametrize(("manager", "way"), GATED)
-def test_an_older_release_is_picked(use, world, manager, way):
+def publish(world, ecosystem, name="tool", hours_ago=30):
+    """1.1.0 is over a day old, since some managers hold back younger releases by themselves."""
+    world.sfw.add(ecosystem, name, "1.0.0", program=True)
+    world.sfw.add(ecosystem, name, "1.1.0", program=True, published=time.time() - hours_ago * HOUR)
+
+
+def fetched(world, name="tool"):
+    served = (each["path"] for each in world.sfw.requests if each["status"] in (200, 206))
+    archives = (path for path in served if not path.endswith(("json", ".metadata")))
+    return {found[1] for path in archives if (found := re.search(rf"/{name}[-/](1\.\d\.0)", path))}
+
+
+def pin(driver, version):
+    return "tool" + ("==" if driver.ecosystem == "pypi" else "@") + version
+
+
+def chat(world, monkeypatch, text):
+    with monkeypatch.context() as patch:
+        world.apply(patch)
+        return slash.answer(text)
+
+
+@pytest.mark.parametrize(("manager", "way"), EACH)
+def test_an_older_release_is_picked_and_nothing_is_said(use, world, manager, way):
     driver = use(manager, way)
-    publish(world, driver.ecosystem, 30)
-    said = reasons(driver.add("standin-fresh", min_release_age=48), "release_age")
-    assert fetched(world) == {"1.0.0"}
-    assert said.startswith("cutoff 2") and f", enforced by {driver.program} " in said
+    publish(world, driver.ecosystem)
+    result = driver.add("tool")
+    assert (result.verdict, result.success, fetched(world)) == ("clean", True, {"1.0.0"})
+    assert not reasons(result, "release_age") and len(world.sfw.commands) == 1
+    for lock in world.project.glob("*lock*"):
+        assert not re.search("127.0.0.1|exclude-newer|hermes", lock.read_text())
 
 
-@pytest.mark.parametrize(("manager", "way"), only("yarn1", "uv-project", "cargo"))
-def test_the_result_says_where_it_is_not_enforced(use, world, manager, way):
+@pytest.mark.parametrize(("manager", "way"), EACH)
+def test_a_young_pin_is_held_until_the_user_allows_it(use, world, monkeypatch, manager, way):
     driver = use(manager, way)
-    assert "not enforced" in reasons(driver.add("standin-tool", min_release_age=48), "release_age")
-    if manager == "uv-project":
-        assert "exclude-newer" not in (world.project / "uv.lock").read_text()
+    publish(world, driver.ecosystem)
+    result = driver.add(pin(driver, "1.1.0"))
+    assert (result.verdict, result.success, fetched(world)) == ("refused", False, set())
+    ends = time.strftime("%Y-%m-%d", time.gmtime(time.time() + 18 * HOUR + 30))
+    for part in ("old enough is 1.0.0", ends, "`/sfw allow tool@1.1.0`"):
+        assert part in result.advice and reasons(result, "release_age")
+
+    assert "Allowed tool@1.1.0" in chat(world, monkeypatch, "allow tool@1.1.0")
+    assert driver.add(pin(driver, "1.1.0")).success and fetched(world) == {"1.1.0"}
 
 
-@pytest.mark.parametrize(("manager", "way"), only("npm", "pnpm10", "pnpm12", "yarn4", "bun"))
-def test_a_lock_file_with_a_young_version_installs(use, world, manager, way):
+@pytest.mark.parametrize(("manager", "way"), [each for each in EACH if each[0] != "pipx"])
+def test_a_range_that_only_a_young_version_meets_gets_our_advice(use, world, manager, way):
     driver = use(manager, way)
-    publish(world, "npm", 30)
-    driver.unprotected(f"{driver.adding} standin-fresh@1.1.0")
+    publish(world, driver.ecosystem)
+    spec = "'tool>=1.0.5'" if driver.ecosystem == "pypi" else "tool@^1.0.5"
+    command = f"cargo add {spec}" if manager == "cargo" else f"{driver.adding} {spec}"
+    if manager == "cargo":
+        world.write("Cargo.toml", DEPENDS.format("tool").replace('"1"', '"1.0.5"'))
+        command = "cargo fetch"
+    assert "/sfw allow tool@1.1.0" in driver.run(command).advice
+
+
+@pytest.mark.parametrize(("manager", "way"), only("npm", "pnpm10", "yarn1", "bun", "pip", "uv"))
+def test_a_version_that_does_not_exist_is_not_blamed_on_the_age(use, world, manager, way):
+    driver = use(manager, way)
+    publish(world, driver.ecosystem)
+    beyond = "'tool>=3'" if driver.ecosystem == "pypi" else "tool@^3.0.0"
+    for spec in (pin(driver, "1.0.7"), beyond):
+        result = driver.add(spec)
+        assert (result.verdict, result.success) == ("clean", False), spec
+
+
+@pytest.mark.parametrize(("manager", "way"), WITH_A_LOCK)
+def test_a_lock_file_with_a_young_version_installs_with_a_finding(use, world, manager, way):
+    driver = use(manager, way)
+    publish(world, driver.ecosystem)
+    driver.unprotected(f"{driver.adding} tool")
     driver.forget()
-    assert driver.run(f"{driver.program} install", min_release_age=48).success
-    added = driver.add("standin-good", min_release_age=48)
-    if manager == "pnpm12":  # it holds the whole lock file to the age
-        assert not added.success and "min_release_age" in added.advice
-    else:
-        assert added.success
+    world.run("rm -rf .venv/lib/*/site-packages/tool* ~/.local/share/pnpm/store")
+    result = driver.run("uv sync" if manager == "uv-project" else f"{driver.program} install")
+    assert (result.verdict, result.success) == ("clean", True)
+    assert "only 30 hour(s) old" in reasons(result, "release_age")
+    assert driver.add("standin-good").success and fetched(world) == {"1.1.0"}
+
+
+def test_cargo_keeps_its_lock_and_its_own_copy_of_the_index(use, world):
+    driver = use("cargo", "routed")
+    publish(world, "cargo")
+    world.write("Cargo.toml", DEPENDS.format("tool"))
+    assert driver.run("cargo build").success and fetched(world) == {"1.0.0"}
+    (cached,) = world.home.glob(".cargo/registry/index/*/.cache/to/ol/tool")
+    assert cached.read_bytes().count(b'"yanked": false') == 2
+
+    driver.unprotected("cargo update")
+    assert "1.1.0" in (world.project / "Cargo.lock").read_text()
+    assert reasons(driver.run("cargo build"), "release_age")
+    assert (
+        driver.run("cargo update").success and "1.1.0" in (world.project / "Cargo.lock").read_text()
+    )
+    (world.project / "Cargo.lock").unlink()
+    assert driver.run("cargo fetch").success
+    assert "1.1.0" not in (world.project / "Cargo.lock").read_text()
 
 
 @pytest.mark.parametrize("manager", ["pip", "uv"])
-def test_pinned_requirements_install_and_a_new_pin_gets_advice(use, world, manager):
+def test_requirements_install_a_young_version_only_if_they_pin_all(use, world, manager):
     driver = use(manager)
-    assert "min_release_age" in driver.add("standin-fresh==1.1.0", min_release_age=48).advice
+    publish(world, "pypi")
+    world.write("loose.txt", "tool==1.1.0\nstandin-good\n")
+    assert driver.add("-r loose.txt").verdict == "refused"
     world.write("all.txt", "-r pins.txt\n")
-    world.write("pins.txt", "standin-fresh==1.1.0  # via app\n")
-    assert driver.add("-r all.txt", min_release_age=48).success
+    world.write("pins.txt", "tool==1.1.0  # via app\n")
+    result = driver.add("-r all.txt")
+    assert result.success and reasons(result, "release_age")
 
 
 @pytest.mark.parametrize(
-    ("manager", "path", "text", "ours"),
+    "manager, command",
     [
-        ("npm", ".npmrc", "min-release-age=7\n", 25),
-        ("pnpm12", ".npmrc", "minimum-release-age=10080\n", 25),
-        ("yarn4", ".yarnrc.yml", "npmMinimalAgeGate: 7d\n", 25),
-        ("pip", ".venv/pip.conf", "[install]\nuploaded-prior-to = P7D\n", 25),
-        ("uv", "uv.toml", 'exclude-newer = "7 days"\n', 25),
-        ("npm", ".npmrc", "min-release-age=1\n", 48),
-        ("pnpm10", "pnpm-workspace.yaml", "minimumReleaseAge: 5\n", 48),
-        ("pnpm12", "pnpm-workspace.yaml", "minimumReleaseAge: 5\n", 48),
+        ("npm", "npm install -g tool"),
+        ("pip", "pip install --force-reinstall tool"),
+        ("uv", "uv pip install --upgrade tool"),
+        ("uv", "uv tool install --force --upgrade tool"),
+        ("cargo", "cargo install tool"),
     ],
 )
-def test_the_stricter_of_two_settings_holds(use, world, manager, path, text, ours):
+def test_what_is_installed_is_not_downgraded(use, world, manager, command):
+    driver = use(manager, "routed")
+    publish(world, driver.ecosystem)
+    driver.unprotected(command)
+    assert driver.run(command).success and "1.0.0" not in fetched(world)
+
+
+@pytest.mark.parametrize(("manager", "way"), [each for each in EACH if each[0] != "pipx"])
+def test_a_cached_index_does_not_get_around_it(use, world, manager, way):
+    driver = use(manager, way)
+    publish(world, driver.ecosystem)
+    driver.unprotected(f"{driver.adding} tool")
+    driver.start_again()
+    assert driver.add("tool", min_release_age=0).success
+    driver.start_again()
+    world.run("rm -rf ~/.cargo/bin ~/.cargo/.crates*")
+    assert driver.add("tool").success
+    assert {each["version"] for each in driver.records[-1]["packages"]} == {"1.0.0"}
+
+
+@pytest.mark.parametrize(
+    ("manager", "path", "text"),
+    [
+        ("npm", ".npmrc", "min-release-age=7\n"),
+        ("pnpm12", "pnpm-workspace.yaml", "minimumReleaseAge: 10080\n"),
+        ("yarn4", ".yarnrc.yml", "npmMinimalAgeGate: 7d\n"),
+        ("uv", "uv.toml", 'exclude-newer = "7 days"\n'),
+    ],
+)
+def test_a_projects_longer_wait_holds(use, world, manager, path, text):
     driver = use(manager)
-    publish(world, driver.ecosystem, 30)
+    publish(world, driver.ecosystem, hours_ago=72)
+    world.sfw.add(driver.ecosystem, "tool", "1.2.0", published=time.time())
     world.write(path, text)
-    assert driver.add("standin-fresh", min_release_age=ours).success
-    assert fetched(world) == {"1.0.0"}
+    assert driver.add("tool").success and fetched(world) == {"1.0.0"}
 
 
-def test_a_downgrade_is_reported(use, world, way):
-    driver = use("npm", way)
-    world.write("package.json", json.dumps({"dependencies": {"standin-fresh": "^1.0.0"}}))
-    driver.unprotected("npm install")
-    assert reasons(driver.run("npm update", min_release_age=48), "downgrade") == "it was 1.1.0"
+@pytest.mark.parametrize(("manager", "way"), [each for each in EACH if each[0] != "pipx"])
+def test_an_excluded_package_need_not_wait_but_its_dependencies_do(use, world, manager, way):
+    driver = use(manager, way)
+    publish(world, driver.ecosystem, "inner")
+    young = time.time() - 30 * HOUR
+    world.sfw.add(driver.ecosystem, "tool", "1.1.0", needs=["inner"], program=True, published=young)
+    assert driver.add("tool", min_release_age_exclude="other, to*").success
+    assert (fetched(world), fetched(world, "inner")) == ({"1.1.0"}, {"1.0.0"})
 
 
-def test_a_private_scope_leaves_the_public_packages_gated(use, world):
+def test_it_holds_in_a_task_and_a_lock_file_in_a_subfolder_still_installs(use, world):
+    driver = use("npm", "routed")
+    for ecosystem in ("npm", "pypi"):
+        publish(world, ecosystem)
+    publish(world, "npm", "locked")
+    world.init("npm", "web")
+    driver.unprotected("cd web && npm install locked && rm -r node_modules")
+    world.activate(world.venv())
+    world.write("Makefile", "all:\n\tnpm install tool\n\tpip install tool\n\tcd web && npm ci\n")
+    assert driver.run("make").success
+    assert (fetched(world), fetched(world, "locked")) == ({"1.0.0"}, {"1.1.0"})
+
+
+def test_an_archives_address_is_no_way_around_it(use, world):
     driver = use("npm")
-    world.write(".npmrc", "@standin:registry=https://mirror.example\n")
-    assert driver.add("standin-fresh @standin/scoped", min_release_age=48).success
-    assert fetched(world) == {"1.0.0"}
+    publish(world, "npm")
+    result = driver.add(f"{driver.default_registry()}tool/-/tool-1.1.0.tgz")
+    assert (result.verdict, fetched(world)) == ("refused", set())
 
 
-def test_a_uv_tool_remembers_a_span_and_not_a_date(use, world):
-    assert use("uv").run("uv tool install standin-tool", min_release_age=48).success
-    assert "exclude-newer-span" in next(world.home.rglob("uv-receipt.toml")).read_text()
+def test_a_client_that_reads_only_html_gets_no_young_file(use, world):
+    driver = use("pip", "routed")
+    publish(world, "pypi")
+    page = driver.script(f"curl -sS {driver.default_registry()}/tool/").stdout
+    assert "tool-1.0.0" in page and "1.1.0" not in page
 
 
-def test_an_option_cannot_weaken_it(use):
-    driver = use("pip")
-    for command in ("npm i b --min-release-age 0", "pip install b --uploaded-prior-to 2999-01-01"):
-        assert "would weaken" in driver.run(command, min_release_age=48).error
+@pytest.mark.parametrize(("manager", "way"), EACH)
+def test_a_new_name_waits_if_the_command_adds_it(use, world, monkeypatch, manager, way):
+    driver = use(manager, way)
+    world.sfw.add(driver.ecosystem, "tool", program=True, published=time.time() - 240 * HOUR)
+    result = driver.add("tool")
+    assert (result.verdict, fetched(world)) == ("refused", set())
+    assert "only 10 day(s)" in reasons(result, "new_name") and "/sfw allow tool" in result.advice
+    if manager in ("npm", "pip"):
+        world.sfw.add(driver.ecosystem, "outer", needs=["tool"])
+        assert driver.add("outer").success
+    else:
+        chat(world, monkeypatch, "allow tool@1.0.0")
+        assert driver.add("tool").success
 
 
-def test_a_pinned_pnpm_is_not_fetched_outside_the_firewall(use, world):
-    driver = use("pnpm10")
-    world.write("package.json", json.dumps({"packageManager": "pnpm@9.1.0"}))
-    said = reasons(driver.add("standin-good", min_release_age=48), "release_age")
-    assert "pnpm 9.1.0 has no such switch" in said
-    assert world.raw_hosts == []
+@pytest.mark.parametrize(("manager", "way"), EACH)
+def test_a_name_that_does_not_exist_gets_advice_not_to_guess(use, manager, way):
+    result = use(manager, way).add("reqeusts")
+    assert "no package called reqeusts. Do not guess" in result.advice
+    assert "doctor" not in result.advice
+
+
+@pytest.mark.fast
+def test_only_the_user_allows_and_can_take_it_back(world, monkeypatch):
+    assert cli(world, "allow", "a@1.0.0").returncode == 1
+    assert "cannot be allowed" in chat(world, monkeypatch, "allow @s/b a@^1")
+    assert "Allowed now: nothing" in chat(world, monkeypatch, "allow")
+    chat(world, monkeypatch, "allow @s/b a==1.0")
+    assert "@s/b, a@1.0. To take one back" in chat(world, monkeypatch, "allow")
+    assert "Took back a@1.0" in chat(world, monkeypatch, "allow —remove a")
+    logged = [json.loads(line) for line in cli(world, "log", "--json").stdout.splitlines()]
+    assert "/sfw allow a@1.0" in [each["command"] for each in logged]
+    assert "All is well" in cli(world, "report").stdout

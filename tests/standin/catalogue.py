@@ -32,6 +32,7 @@ class Package:
     program: bool = False
     padding: int = 0  # bytes that are added to a wheel
     published: float = LONG_AGO
+    hosts: list[str] = field(default_factory=list)  # the only ones that have it, if not all do
     files: dict[str, str] = field(default_factory=dict)  # added to, or replacing, the generated
 
     @property

@@ -121,7 +121,7 @@ class StandIn:
 
     @property
     def requests(self):
-        """Every request to the proxy: method, host, path, status."""
+        """Every request to the proxy: method, host, path, status, and what `answer` adds."""
         return self._read("requests.jsonl")
 
     def _read(self, name):

@@ -1,4 +1,4 @@
-"""What a registry may answer before it gives the real answer: a rate limit or a redirect."""
+"""What a registry may give in place of the real answer: a rate limit, a redirect or rubbish."""
 
 import time
 from email.utils import formatdate
@@ -14,6 +14,25 @@ def _moved(address):
     return Response(302, headers={"Location": address})
 
 
+def _is_archive(request):
+    return request.path.endswith((".tgz", ".whl", ".tar.gz", "/download"))
+
+
+def _index(body, **headers):
+    """For every package's index. A header's `_` stands for `-`."""
+    response = Response(200, body, {name.replace("_", "-"): v for name, v in headers.items()})
+    return (
+        lambda request, first: "standin" in request.path and not _is_archive(request) and response
+    )
+
+
+def _to_a_file_store(request, first):
+    is_on_a_mirror = request.host == "mirror.example" and _is_archive(request)
+    return is_on_a_mirror and _moved(f"https://store.example/blobs{request.path}")
+
+
+_CUT_OFF = {"Content-Length": "9999", "Connection": "close"}
+
 # Each gets the request, and whether its path is asked for the first time.
 DETOURS = {
     "busy": lambda request, first: first and _busy("1"),
@@ -23,6 +42,13 @@ DETOURS = {
     "moved": lambda request, first: first and _moved(f"{request.path}?signed=1"),
     "moved_away": lambda request, first: _moved(f"https://elsewhere.example{request.path}"),
     "moved_in_a_circle": lambda request, first: _moved(request.path),
+    "file_store": _to_a_file_store,
+    "broken_index": _index(b'{"versions": {"1.1.0": '),
+    "badly_packed_index": _index(b"{}", Content_Encoding="gzip"),
+    "cut_off_index": _index(b"{}", **_CUT_OFF),
+    "oversized_index": _index(b"{}", Content_Length="999000000", Connection="close"),
+    "cut_off_archive": lambda request, first: _is_archive(request)
+    and Response(200, b"x", _CUT_OFF),
 }
 
 

@@ -60,6 +60,13 @@ class Firewall:
     def answer(self, request):
         response = self.detour(request) or self._decide(request)
         seen = {"method": request.method, "host": request.host, "path": request.path}
+        package = self.registry.download(request)
+        is_judged = self.settings.fault not in report.API_ERRORS and not request.host.endswith(
+            UNCHECKED_HOSTS
+        )
+        seen["was_checked"] = bool(is_judged and package and package.path in self.fetched)
+        seen["has_login"] = "authorization" in request.headers
+        seen["is_of_a_manager"] = "user-agent" in request.headers
         log(self.state / "requests.jsonl", {**seen, "status": response and response.status})
         return response
 
@@ -124,6 +131,7 @@ class Firewall:
 
     def _report(self):
         blocked, fetched = list(self.blocked.values()), list(self.fetched.values())
+        fetched = fetched[self.settings.fault == "miscount" :]
         checked = [] if self.settings.fault in report.API_ERRORS else fetched
         suspected = [each for each in checked if each.verdict == "suspected"]
         self.say(*report.summary(self.settings, blocked, suspected, fetched, self.verbose))

@@ -5,11 +5,13 @@ import hashlib
 import json
 import re
 import time
+from email.utils import formatdate
 
 from . import archives
 from .server import Response
 
 PRIVATE_HOST = "private.example"
+PLAIN_MIRROR = "plain.example"  # its Python index is HTML only, and so has no times
 PRIVATE_USER = "standin"
 PRIVATE_TOKEN = "standin-private-token"
 
@@ -29,6 +31,10 @@ class Registry:
         return next((each for each in served if request.path.endswith(each.path)), None)
 
     def answer(self, request):
+        here = [each for each in self.packages if request.host in (each.hosts or [request.host])]
+        return Registry(here, self.markers, self.index_caching)._answer(request)
+
+    def _answer(self, request):
         if request.host == PRIVATE_HOST and not _authorised(request):
             return Response(401, b"Unauthorized", {"WWW-Authenticate": 'Basic realm="stand-in"'})
         if request.method == "POST" and "/security/" in request.path:
@@ -36,7 +42,9 @@ class Registry:
         if request.method not in ("GET", "HEAD"):
             return Response(403, b"Forbidden")
         if package := self.download(request):
-            return _ok(self._archive(package), "application/octet-stream", ARCHIVE_CACHING)
+            archive = _ok(self._archive(package), "application/octet-stream", ARCHIVE_CACHING)
+            archive.headers["Last-Modified"] = formatdate(package.published, usegmt=True)
+            return archive
         if request.path.startswith("/crates/"):  # the file store does not say what it lacks
             return Response(403, b"AccessDenied")
         page = self._index(request) or Response(404, b'{"error": "Not found"}')
@@ -66,9 +74,14 @@ class Registry:
         if match := re.search(r"/simple/([^/]+)/?$", path):
             if not path.endswith(proper := f"/simple/{_normalised(match[1])}/"):
                 return Response(301, headers={"Location": path[: match.start()] + proper})
-            return self._simple(self._releases("pypi", match[1]), origin)
+            page = self._simple(self._releases("pypi", match[1]), origin)
+            wants_json = (
+                "json" in request.headers.get("accept", "") and request.host != PLAIN_MIRROR
+            )
+            return page if wants_json or not page else _as_html(page)
         match = re.search(r"(@[^/]+/)?[^/]+$", path)
-        return match and self._packument(self._releases("npm", match[0]), origin)
+        is_short = "install-v1" in request.headers.get("accept", "")
+        return match and self._packument(self._releases("npm", match[0]), origin, is_short)
 
     def _releases(self, ecosystem, name):
         def key(text):
@@ -80,7 +93,7 @@ class Registry:
     def _archive(self, package):
         return archives.build(package, self.markers)
 
-    def _packument(self, releases, origin):
+    def _packument(self, releases, origin, is_short):
         if not releases:
             return None
         versions = {}
@@ -95,14 +108,11 @@ class Registry:
             versions[each.version] = archives.npm_manifest(each) | extra
         times = {each.version: _timestamp(each) for each in releases}
         latest = releases[-1]
-        return _json(
-            {
-                "name": latest.name,
-                "dist-tags": {"latest": latest.version},
-                "versions": versions,
-                "time": {"created": min(times.values()), "modified": max(times.values()), **times},
-            }
-        )
+        page = {"name": latest.name, "dist-tags": {"latest": latest.version}, "versions": versions}
+        first, last = min(times.values()), max(times.values())
+        if is_short:
+            return _json(page | {"modified": last}, "application/vnd.npm.install-v1+json")
+        return _json(page | {"time": {"created": first, "modified": last, **times}})
 
     def _simple(self, releases, origin):
         if not releases:
@@ -160,6 +170,15 @@ class Registry:
             for each in releases
         )
         return _ok("\n".join(map(json.dumps, entries)).encode(), "text/plain", INDEX_CACHING)
+
+
+def _as_html(page):
+    files = json.loads(page.body)["files"]
+    link = '<a href="{url}#sha256={hashes[sha256]}" data-requires-python=">=3">{filename}</a><br/>'
+    links = "\n".join(link.format(**each) for each in files)
+    return _ok(
+        f"<!DOCTYPE html><html><body>{links}</body></html>".encode(), "text/html", INDEX_CACHING
+    )
 
 
 def _normalised(name):

@@ -69,7 +69,10 @@ class Server(socketserver.ThreadingTCPServer):
                 if response is None:
                     return
                 connection.sendall(_encode(request, response))
-                if request.headers.get("connection", "").lower() == "close":
+                said = request.headers.get("connection", "") + response.headers.get(
+                    "Connection", ""
+                )
+                if "close" in said.lower():
                     return
 
 

@@ -18,6 +18,7 @@ FAULTS = (
     "parse_failure",  # harmless complaint about a URL
     "socket_error",  # harmless complaint about a client's socket
     "managers_only",  # judges and counts only the requests of clients that name themselves
+    "miscount",  # reports one download fewer than it let through
     "untrusted_ca",  # the command is given no CA that fits, so TLS fails
 )
 

@@ -42,7 +42,7 @@ def concerns(record: Record, has_installed: bool) -> Iterator[Concern]:
         names = [label(each) for each in listed(record, "packages") if each.get("status") == status]
         if names or kind == status:
             yield Concern(status, ", ".join(names) or _cause(record, findings))
-    if denied := _named_in(findings, "denied"):
+    if verdict != "refused" and (denied := _named_in(findings, "denied")):
         yield Concern("denied", f"{denied} arrived although it is denied")
     if removed := _named_in(findings, "removed"):
         yield Concern("removed", removed)

@@ -23,12 +23,13 @@ class Install(NamedTuple):
     time: str
     was_contained: bool
     is_remote: bool  # it ran on a backend whose disk cannot be seen
+    is_a_copy: bool = False  # of a public package, from a mirror
 
 
 def installs_in(record: Record) -> Iterator[Install]:
     """An older record names no registry or source, so its command and verdict have to tell."""
     for package in listed(record, "packages"):
-        if package.get("status") == "installed":
+        if package.get("status") in ("installed", "downloaded"):
             assumed = "public" if record.get("verdict") in ("clean", "flagged") else "unknown"
             yield Install(
                 str(package.get("name")),
@@ -39,6 +40,7 @@ def installs_in(record: Record) -> Iterator[Install]:
                 str(record.get("time")),
                 was_contained(record),
                 any(each.get("kind") == "remote" for each in listed(record, "findings")),
+                package.get("mirror") is True,
             )
 
 

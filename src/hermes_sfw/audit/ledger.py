@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..ecosystems.model import Release
 from ..policy.locks import key
 from ..profile import Profile
 
@@ -30,17 +31,6 @@ _TABLES = f"""
     PRAGMA user_version = {FORMAT};
     COMMIT;
 """
-
-
-class Release(NamedTuple):
-    """One version of one package, with the name spelled as its registry compares it."""
-
-    registry: str
-    name: str
-    version: str
-
-    def __str__(self) -> str:
-        return f"{self.name}@{self.version}"
 
 
 class Status(IntEnum):

@@ -40,6 +40,11 @@ class Listed(NamedTuple):
     status: str
     ecosystem: str = ""
     source: str = ""
+    mirror: bool = False  # the source is a mirror, and this is its copy of a public package
+
+    def as_logged(self) -> dict[str, object]:
+        """Its fields, with `mirror` only where that is true."""
+        return {key: value for key, value in self._asdict().items() if value is not False}
 
 
 class Observed(NamedTuple):
@@ -92,10 +97,10 @@ def run(result: SFWResult, observed: Observed, config: SFWConfig, profile: Profi
 
     is_alarming = any(finding.verdict in _ALARMING for finding in result.findings)
     is_refused = result.verdict == Verdict.REFUSED
-    packages = _requested(result.command) if is_refused else observed.packages
+    packages = observed.packages or (_requested(result.command) if is_refused else [])
     details: dict[str, Any] = {
         "exit_code": result.exit_code,
-        "packages": [package._asdict() for package in packages],
+        "packages": [package.as_logged() for package in packages],
         "hosts": list(observed.hosts),
         "sandbox": list(observed.layers),
         "folders": list(observed.folders),
@@ -140,17 +145,17 @@ def intervention(
     requested: Iterable[str] = (),
 ) -> None:
     """Log what the guard did about a command. A log that cannot be written changes nothing."""
-    packages = [Listed(name, "", "requested")._asdict() for name in requested]
+    packages = [Listed(name, "", "requested").as_logged() for name in requested]
     with suppress(OSError):
         details = {"packages": packages, "reason": reason}
         _append(profile, "guard", directory, command, verdict, details)
 
 
-def unlock(profile: Profile, command: str, name: str) -> None:
-    """Log that the user lifted a lock."""
+def decision(profile: Profile, event: str, command: str, name: str, verdict: str) -> None:
+    """Log what the user decided about a package, in chat."""
     with suppress(OSError):
-        details = {"packages": [Listed(name, "", "unlocked")._asdict()]}
-        _append(profile, "unlock", "", command, "unlocked", details)
+        details = {"packages": [Listed(name, "", verdict).as_logged()]}
+        _append(profile, event, "", command, verdict, details)
 
 
 @contextmanager

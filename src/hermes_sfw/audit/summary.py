@@ -65,7 +65,7 @@ class Summary:
         """Count one record."""
         when = str(record.get("time"))
         self._count += 1
-        if record.get("verdict") in ("route", "redirect", "unlocked"):
+        if record.get("verdict") in ("route", "redirect", "unlocked", "allowed", "disallowed"):
             return
         directory = str(record.get("directory") or "")
         if directory not in self._projects and len(self._projects) >= _MAX_PROJECTS:

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..audit.log import TIME_FORMAT
 from ..audit.query import Pattern
-from ..text.durations import age_in_hours
+from ..text.durations import parse_duration
 
 WHEN = "12h, 7d, or a date or time (UTC)"
 
@@ -64,7 +64,8 @@ def start(text: str) -> str:
 def moment(text: str, time_of_day: str = "T00:00") -> str:
     """A moment in the log's own form. `time_of_day` completes a bare date."""
     if re.fullmatch(r"\d{1,6}(?:\.\d+)? ?(?:[smhdw]|min(?:ute)?s?|hours?|days?|weeks?)", text):
-        moment = time.time() - age_in_hours(text, "h") * 3600
+        seconds = parse_duration(text, "s")  # None for one that reaches back before any log
+        moment = time.time() - (time.time() if seconds is None else seconds)
     else:
         is_date = len(text) <= len("2026-01-31")
         try:

@@ -69,6 +69,9 @@ def _parser(console: Console) -> _Parser:
     log.add_arguments(command("log", "show what ran and what the guard did"))
     unlock = command("unlock", "lift the lock on a blocked package (in chat only)", json=False)
     unlock.add_argument("package", nargs="*")
+    allow = command("allow", "let a package that has to wait install (in chat only)", json=False)
+    allow.add_argument("package", nargs="*", metavar="NAME[@VERSION]")
+    allow.add_argument("--remove", action="store_true", help="take that back")
     if not console.chat:
         run = command("run", "run one dependency operation through the firewall")
         run.add_argument("--workdir", metavar="DIR")

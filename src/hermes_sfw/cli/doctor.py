@@ -18,11 +18,13 @@ from ..audit.ledger import Ledger, Status
 from ..audit.record import killed_runs, log_of
 from ..config import SFWConfig
 from ..ecosystems.model import version_in
+from ..firewall.authority import INSTALL, Authority, find_openssl
 from ..firewall.status import status
 from ..guard.decision import Rules, Situation, decide
 from ..hermes import compat, inspection, settings
 from ..pipeline.exposure import on_disk
 from ..policy.locks import Locks
+from ..result import Unusable
 from ..runtime.temporary import Folder
 from ..text.redact import redact
 from ..text.untrusted import escaped
@@ -57,6 +59,7 @@ def show(options: argparse.Namespace, console: Console) -> int:
         _hermes,
         _settings,
         _sfw,
+        _relay,
         managers,
         sandbox_checks,
         _guard,
@@ -173,7 +176,10 @@ def _settings(console: Console) -> Iterator[Check]:
     for problem in console.config.problems:
         yield Check("settings", "FAIL", problem, where)
     if not console.config.relay:
-        detail = "the relay is off, so a mirror that no known file names goes unnoticed"
+        detail = (
+            "the relay is off: there is no release age, name age or sandbox, packages are asked"
+            " about only after their scripts have run, and a mirror may go unnoticed"
+        )
         yield Check("relay", "WARN", detail, "Set `relay: true`, unless sfw fails with it.")
     if console.config.guard == "off":
         repair = "Set `guard: redirect`, and unset HERMES_SFW_ENFORCE_DIRECT and HERMES_SFW_GUARD."
@@ -191,9 +197,30 @@ def _sfw(console: Console) -> Iterator[Check]:
     found = _judged(inspection.status_on_backend())
     yield found._replace(detail=f"on the {backend} backend: {found.detail}")
     is_strict = console.config.sandbox == "strict"
-    detail = f"the terminal runs in {backend}, where there is no relay, ledger or sandbox"
+    detail = f"the terminal runs in {backend}, where there is no release age, ledger or sandbox"
     repair = "Set `sandbox: auto`." if is_strict else "The checks of managers look at this machine."
     yield Check("backend", "FAIL" if is_strict else "WARN", detail, repair)
+
+
+def _relay(console: Console) -> Iterator[Check]:
+    config = console.config
+    if not config.relay:
+        return
+    try:
+        with Folder.make("doctor") as folder:
+            Authority(find_openssl(console.profile), folder).context("check.example")
+    except Unusable as error:
+        cause, _, repair = str(error).partition(INSTALL)
+        yield Check("relay", "FAIL", cause.strip(), INSTALL + repair)
+        return
+    hours, days = config.min_release_age, config.min_name_age
+    waits = f"releases wait {hours:g} hours, and new names {days:g} days"
+    if config.min_release_age:
+        yield Check("relay", "PASS", f"openssl makes its certificates; {waits}")
+    else:
+        yield Check(
+            "relay", "WARN", waits, "Remove `min_release_age`: the wait stops most attacks."
+        )
 
 
 def _judged(found: Mapping[str, Any]) -> Check:

@@ -16,7 +16,17 @@ from ..text.untrusted import escaped
 from . import arguments
 from .console import Console
 
-_VERDICTS = (*Verdict, "redirect", "route", "deny", "unlocked", "denied", "killed")
+_VERDICTS = (
+    *Verdict,
+    "redirect",
+    "route",
+    "deny",
+    "unlocked",
+    "allowed",
+    "disallowed",
+    "denied",
+    "killed",
+)
 _CHAT_LIMIT = 20
 _WIDTH = 300
 

@@ -8,18 +8,17 @@ from contextlib import ExitStack
 
 from ..config import SFWConfig
 from ..ecosystems import ECOSYSTEMS, recognise
-from ..ecosystems.model import Fact, FactKind, ReleaseAge, Task, label
+from ..ecosystems.model import Fact, FactKind, Task, label
 from ..pipeline.job import Job
 from ..pipeline.part import Part
 from ..pipeline.preparation import Preparation
 from ..pipeline.request import Place, Request
 from ..policy import rules
+from ..policy.sources import host_of, replaces_the_registry, to_list_as_mirror
 from ..runtime import environment
 from ..runtime.temporary import Folder
 from .check import Check
 from .console import Console
-
-_ANY_AGE = ReleaseAge(24, "2000-01-01T00:00:00Z")  # only to ask whether a manager can enforce one
 
 
 def managers(console: Console) -> Iterator[Check]:
@@ -27,7 +26,9 @@ def managers(console: Console) -> Iterator[Check]:
     place = Place(os.getcwd(), os.environ)
     ops = (recognise([*ecosystem.example.split(), "example"]) for ecosystem in ECOSYSTEMS)
     job = Job((), place, [Task(op) for op in ops if op])
-    request = Request("", SFWConfig(isolated_cache=False), console.profile)
+    request = Request(
+        "", SFWConfig(isolated_cache=False, mirrors=console.config.mirrors), console.profile
+    )
     absent: list[str] = []
     blinding: list[Check] = []
     with Folder.make("doctor") as scratch, ExitStack() as cleanup:
@@ -66,20 +67,14 @@ def _manager(part: Part, config: SFWConfig) -> Check:
         detail = f"sfw does not support {label(name, version)}"
         return Check(name, "WARN", detail, "Upgrade to Yarn 4.")
     supported = {
-        "isolated_cache": bool(op.ecosystem.cache_variable(op, machine)),
-        "min_release_age": op.ecosystem.age(op, machine, _ANY_AGE).enforced,
+        "isolated_cache": bool(op.ecosystem.cache_variable(op, machine))
+        and not op.ecosystem.has_own_store,
         "install_scripts": op.ecosystem.no_scripts(op, machine).enforced,
     }
     offered = ", ".join(setting for setting, has in supported.items() if has)
     detail = f"{'.'.join(map(str, version))}, with {offered or 'the firewall alone'}"
-    chosen = {
-        "min_release_age": config.min_release_age,
-        "install_scripts": not config.install_scripts,
-    }
-    unenforced = [setting for setting, is_on in chosen.items() if is_on and not supported[setting]]
-    if unenforced:
-        names = " or ".join(unenforced)
-        repair = f"It cannot enforce your {names}. Use a newer version or another tool."
+    if not (config.install_scripts or supported["install_scripts"]):
+        repair = "It cannot enforce your install_scripts. Use a newer version or another tool."
         return Check(name, "WARN", detail, repair)
     return Check(name, "PASS", detail)
 
@@ -95,15 +90,19 @@ def _blinding(part: Part, config: SFWConfig) -> Iterator[Check]:
             yield Check("cafile", "WARN", detail, "Remove it, and set NODE_EXTRA_CA_CERTS instead.")
         elif fact.kind is FactKind.SOURCE:
             yield _source(fact, config)
+        elif fact.kind is FactKind.MIRROR:
+            yield Check(
+                "mirror", "PASS", f"sfw is asked about what comes from {host_of(fact.value)}"
+            )
 
 
 def _source(fact: Fact, config: SFWConfig) -> Check:
     finding = rules.unchecked(config, fact)
     detail = str(finding.reason)
+    if replaces_the_registry(fact):
+        host = host_of(fact.value)
+        detail = f"nothing is checked, since {host} replaces the public registry ({fact.where})"
+        return Check("mirror", "FAIL", detail, to_list_as_mirror(host))
     if finding.is_trusted:
         return Check("source", "PASS", detail)
-    is_registry = fact.is_guess and fact.value.startswith("http")
-    if is_registry:
-        repair = "Use the public registry, or accept that host in `trusted_sources`."
-        return Check("mirror", "FAIL", detail, repair)
     return Check("source", "WARN", detail, "Installs from there are `unchecked`.")

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from ..audit.ledger import Release
+from ..ecosystems.model import Release
 from ..pipeline.recheck import DAMAGED, Outcome, Progress, recheck
 from ..text.untrusted import escaped
 from .console import Console

@@ -26,7 +26,7 @@ def show(options: argparse.Namespace, console: Console) -> int:
             console.say(escaped(f"{typed} is not locked."))
             missed = True
             continue
-        record.unlock(console.profile, f"/sfw unlock {typed}", name)
+        record.decision(console.profile, "unlock", f"/sfw unlock {typed}", name, "unlocked")
         console.say(escaped(f"Unlocked {name}. sfw still blocks it wherever it checks."))
     if missed or not options.package:
         locked = ", ".join(locks.names()) or "nothing"

@@ -8,7 +8,7 @@ from importlib import import_module
 from types import MappingProxyType
 
 from .launch import launched
-from .model import Ecosystem, Operation
+from .model import Ecosystem, Operation, Registry
 
 
 def _discover() -> Iterator[Ecosystem]:
@@ -25,6 +25,9 @@ def _discover() -> Iterator[Ecosystem]:
 ECOSYSTEMS: tuple[Ecosystem, ...] = tuple(sorted(_discover(), key=lambda each: each.name))
 BY_PROGRAM: Mapping[str, Ecosystem] = MappingProxyType(
     {program: ecosystem for ecosystem in ECOSYSTEMS for program in ecosystem.programs}
+)
+REGISTRIES: Mapping[str, Registry] = MappingProxyType(
+    {each.registry.name: each.registry for each in ECOSYSTEMS if each.registry.name}
 )
 _VARIABLE_PREFIXES = tuple(ecosystem.variable_prefix for ecosystem in ECOSYSTEMS)
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from types import MappingProxyType
 
-from ..text.durations import age_in_hours
 from . import cargo_files, files
-from .cargo_registry import REGISTRY
+from .cargo_registry import HELD_BACK, REGISTRY, index_path
 from .model import (
-    LOCKED,
     UNKNOWN_VERB,
     Aftermath,
     Ecosystem,
@@ -23,12 +22,9 @@ from .model import (
     Operation,
     Package,
     Phases,
-    ReleaseAge,
-    Switch,
+    Release,
     known_verb,
-    label,
     names_in_toml_lock,
-    too_old,
 )
 from .options import Grammar
 
@@ -71,6 +67,7 @@ class Cargo(Ecosystem):
     tool_operations = "add, remove, fetch, update, install, uninstall, vendor"
     registry = REGISTRY
     proxy_variables = ("CARGO_HTTP_PROXY",)
+    has_own_store = True
     all_or_nothing = True
     rebuilds_for_new_path = True
     traces = (".cargo/registry/cache/*",)
@@ -148,23 +145,20 @@ class Cargo(Ecosystem):
     def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
         return names_in_toml_lock(self._lock_file(op, machine))
 
-    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
-        version = self.version(op, machine)
-        variable = "CARGO_REGISTRY_GLOBAL_MIN_PUBLISH_AGE"
-        if version < (1, 100):
-            return too_old("cargo", version, (1, 100))
-        if op.arguments.has("--locked", "--frozen"):
-            return LOCKED
-        own = [(machine.env.get(variable, ""), variable)]
-        for path, configuration in self._configuration(op, machine):
-            setting = files.table(configuration, "registry").get("global-min-publish-age")
-            own.append((str(setting), path))
-        for value, where in own:
-            if age_in_hours(value, "d") >= minimum.hours:
-                return Switch(True, f"the stricter setting in {where}")
-        return Switch(
-            True, label("cargo", version), {variable: f"{round(minimum.hours * 60)} minutes"}
-        )
+    def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
+        """The programs that `cargo install` has put in place."""
+        root = op.arguments.last("--root") or machine.env.get("CARGO_INSTALL_ROOT")
+        listed = files.text(f"{machine.path(root or self._home(machine))}/.crates.toml")
+        return [
+            REGISTRY.release(Package(*pair)) for pair in re.findall(r'(?m)^"(\S+) (\S+) ', listed)
+        ]
+
+    def restore_index(self, machine: Machine, names: Iterable[str]) -> None:
+        indexes = files.children(f"{self._home(machine)}/registry/index")
+        for path in (f"{index}/.cache{index_path(name)}" for name in names for index in indexes):
+            with suppress(OSError), open(path, "r+b") as file:
+                for mark in re.finditer(rb'(?<="yanked":) ?(' + HELD_BACK + b")", file.read()):
+                    os.pwrite(file.fileno(), b"false", mark.start(1))
 
     def inventory(self, op: Operation, machine: Machine) -> set[str]:
         """The crates in the lock file. One gets a second mark once it is in cargo's home."""
@@ -232,9 +226,6 @@ class Cargo(Ecosystem):
             return [Package(name, old) for name, old, _, _ in changes if old]
         added = [_printed_crate(name, new, source) for name, _, new, source in changes]
         return added + [Package(name) for name in _REQUIRED.findall(output)]
-
-    def downloads(self, output: str) -> int | None:
-        return len(set(re.findall(r"(?m)^ +Downloaded [\w-]+ v\S+$", output)))
 
     def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
         if op.kind is not Kind.IMPLICIT or op.verb == "publish":  # even a dry run needs the network

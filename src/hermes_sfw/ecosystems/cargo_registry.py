@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Iterator
 
 from . import files
 from .cargo_files import PUBLIC_REGISTRY
-from .model import Machine, Package, Read, Registry
+from .model import Machine, Registry
+
+# The relay writes this for the `false` after "yanked". It is as long, and can be found again.
+HELD_BACK = b"true\t"
+
+
+def index_path(name: str) -> str:
+    """Where a crate's file is in the index, and in cargo's copy of it."""
+    name = name.lower()
+    folders = {1: "1", 2: "2", 3: f"3/{name[:1]}"}.get(len(name), f"{name[:2]}/{name[2:4]}")
+    return f"/{folders}/{name}"
 
 
 class CargoRegistry(Registry):
     """cargo prints no default address, so we watch where it tries to connect."""
 
     name = "cargo"
-    absent = (403, 404, 410, 451)  # its file store answers 403, and so does sfw for a block
 
     def normalise(self, name: str) -> str:
         return name.lower().replace("_", "-")
@@ -31,20 +38,6 @@ class CargoRegistry(Registry):
         if not (domain and origin.startswith("https://")):
             return False
         return origin == f"https://{domain}" or origin.endswith(f".{domain}")
-
-    def archive(self, package: Package, index: str, read: Read) -> str:
-        from urllib.parse import quote
-
-        if not re.fullmatch(r"[\w-]+ \d[\w.+-]*", f"{package.name} {package.version}", re.ASCII):
-            return ""
-        root = json.loads(read(f"{index}/config.json") or "")["dl"]
-        return f"{root}/{package.name}/{quote(package.version)}/download"
-
-    def lists(self, package: Package, index: str, read: Read) -> bool:
-        name = package.name.lower()
-        folders = {1: "1", 2: "2", 3: f"3/{name[0]}"}.get(len(name), f"{name[:2]}/{name[2:4]}")
-        lines = (read(f"{index}/{folders}/{name}") or "").strip().splitlines()
-        return any(json.loads(line)["vers"] == package.version for line in lines)
 
 
 REGISTRY = CargoRegistry()

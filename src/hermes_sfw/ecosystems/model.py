@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from types import MappingProxyType
 from typing import NamedTuple
@@ -89,6 +88,7 @@ class FactKind(Enum):
 
     REGISTRY = "a registry, which may be the public one"
     SOURCE = "a source that sfw does not check"
+    MIRROR = "a source that the user has listed in `mirrors`"
     PROXY = "a proxy setting"
     NEEDED = "a variable that a setting names; it `serves` the URLs to which it is a login"
     WANTED = "a package that is asked for by name"
@@ -104,7 +104,7 @@ class Fact(NamedTuple):
     kind: FactKind  # what sort of thing `value` is
     value: str  # a URL, or the name of a package, setting or variable
     where: str = "the command"  # the option, variable or file that says so
-    partial: bool = False  # a registry for one scope or for what is locked; a `no_proxy` list
+    partial: bool = False  # a registry beside the main one; a `no_proxy` list
     serves: tuple[str, ...] = ("*",)  # globs for the names from this source; that list's hosts
     is_guess: bool = False  # a source that the manager may turn out to ignore
     version: str = ""  # of a wanted or a local package, if only one is possible
@@ -118,25 +118,23 @@ class Package(NamedTuple):
     facts: tuple[Fact, ...] = ()  # where it, or a dependency of it, came from, if not the registry
 
 
+class Release(NamedTuple):
+    """One version of one package, with the name spelled as its registry compares it."""
+
+    registry: str
+    name: str
+    version: str
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.version}"
+
+
 class Aftermath(NamedTuple):
     """What a finished operation has left to look at."""
 
     output: str
     old_marks: int  # how many packages were on disk before it
     new_marks: int  # how many it has put there
-
-
-class ReleaseAge(NamedTuple):
-    """How long ago a version must have been published to be installed."""
-
-    hours: float  # the least age
-    cutoff: str  # the latest publication time allowed, in ISO 8601 and UTC
-
-    @classmethod
-    def of(cls, hours: float) -> ReleaseAge:
-        """The release age of `hours`, counted back from now."""
-        moment = time.gmtime(max(time.time() - hours * 3600, 0))
-        return cls(hours, time.strftime("%Y-%m-%dT%H:%M:%SZ", moment))
 
 
 class Switch(NamedTuple):
@@ -189,6 +187,7 @@ class Machine(NamedTuple):
     env: Mapping[str, str]  # the command's variables
     ask: Asker  # runs a program and returns its output
     scratch: str  # a temporary folder for this run
+    mirrors: Sequence[str] = ()  # the user's setting
 
     @property
     def home(self) -> str:
@@ -218,19 +217,11 @@ class Machine(NamedTuple):
         return next((p for p in paths if os.path.isfile(p) and os.access(p, os.X_OK)), "")
 
 
-class Quarantined(Exception):
-    """The registry withholds a package, because it takes it for malware."""
-
-
-Read = Callable[[str], str | None]  # the text of an index page; None if there is no such page
-
-
 class Registry:
     """A public registry, whose downloads sfw checks. The managers tell us its addresses."""
 
     name = ""  # as package URLs, the log and the ledger spell it
     built_in: tuple[str, ...] = ()  # what a new environment has; the first marks one as new
-    absent: tuple[int, ...] = (404, 410)  # the statuses with which it answers for what it lacks
 
     def normalise(self, name: str) -> str:
         """The spelling under which it compares package names. It is never one to ask with."""
@@ -251,16 +242,9 @@ class Registry:
             files.origin, self.addresses(machine)
         )
 
-    def archive(self, package: Package, index: str, read: Read) -> str:
-        """The URL of a package's archive; empty if there can be none.
-
-        Raises Quarantined, or ValueError, TypeError or LookupError for a page that makes no sense.
-        """
-        return ""
-
-    def lists(self, package: Package, index: str, read: Read) -> bool:
-        """Whether its index has a release, if `absent` alone leaves that open."""
-        return False
+    def release(self, package: Package) -> Release:
+        """The key under which one of its packages is compared and remembered."""
+        return Release(self.name, self.normalise(package.name), package.version)
 
 
 class Ecosystem:
@@ -280,6 +264,7 @@ class Ecosystem:
     look_up_hosts: tuple[str, ...] = ()  # globs for hosts that it asks, and that serve no package
     needs_named_variables = False  # it ignores a whole settings file that names an unset one
     naming_env: Mapping[str, str] = NO_ENV  # makes it print each package, for remote runs
+    has_own_store = False  # it keeps archives for all of the user's projects, whatever its cache
     probe_builds = False  # its offline probe can build a package from the cache
     all_or_nothing = False  # after a failure, nothing in its inventory was installed
     is_in_each_environment = False  # each virtual environment brings its own copy of it
@@ -337,21 +322,24 @@ class Ecosystem:
         """The name of the variable that chooses the manager's cache folder."""
         return ""
 
-    def beside_cache(self, op: Operation, machine: Machine) -> Mapping[str, str]:
-        """Variables that keep in place what would otherwise move with the cache."""
+    def beside_cache(self, op: Operation, machine: Machine, cache: str) -> Mapping[str, str]:
+        """The other variables that go with a cache in the folder `cache`."""
         return NO_ENV
 
     def closed_env(self, door: str) -> Mapping[str, str]:
         """Variables that make each download fail at once. `door` is a URL that answers 403."""
         return NO_ENV
 
-    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
-        """How to make the manager refuse versions that are newer than `minimum` allows."""
-        return Switch(False, f"{self.name} has no such switch")
+    def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
+        """What is pinned or installed, beyond the usual lock files and what `inventory` finds."""
+        return ()
 
-    def age_exceptions(self, op: Operation, machine: Machine, globs: Sequence[str]) -> Switch:
-        """How to spare the packages that match `globs` the wait, once `age` is enforced."""
-        return Switch(False)
+    def private_scopes(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """Globs for the names that its settings send to a registry of their own."""
+        return ()
+
+    def restore_index(self, machine: Machine, names: Iterable[str]) -> None:
+        """Undo what the relay changed in these packages' indexes, if the user's cache has them."""
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         """How to keep the manager from running install scripts."""
@@ -408,10 +396,6 @@ class Ecosystem:
     def blind_spot(self, op: Operation, machine: Machine, aftermath: Aftermath) -> str:
         """Why a finished `op` may have used packages that neither the disk nor its output shows."""
         return ""
-
-    def downloads(self, output: str) -> int | None:
-        """How many archives its output says it downloaded, for a manager that has its own store."""
-        return None
 
     def is_at_hand(self, machine: Machine) -> bool:
         """Whether a script could be using this manager without our knowing."""
@@ -523,11 +507,3 @@ def version_in(text: str) -> tuple[int, ...]:
 def label(name: str, version: tuple[int, ...]) -> str:
     """A manager and its version for messages, such as `npm 11.2.0`."""
     return f"{name} {'.'.join(map(str, version)) or '(version unknown)'}"
-
-
-def too_old(name: str, version: tuple[int, ...], since: tuple[int, ...]) -> Switch:
-    """The answer for a manager that gains the switch only in version `since`."""
-    return Switch(False, f"{label(name, version)} has no such switch; {label(name, since)} has")
-
-
-LOCKED = Switch(False, "the versions come from a lock file")

@@ -35,3 +35,16 @@ def plain_version(version: str) -> str:
     stages = re.findall(r"(?=\w)([a-z]*)[-_.]?(\d*)", rest)
     words = [release, *(f"{_STAGES.get(word, word)}{number or 0}" for word, number in stages)]
     return re.sub(r"(?<!\d)0+(?=\d)", "", "-".join(words))
+
+
+def is_prerelease(version: str) -> bool:
+    """Whether managers pass over this version unless it is asked for."""
+    return bool(re.match(r"(?i)[v\d.!]*(?:-(?!post)|(?!post)[a-uw-z])", version.partition("+")[0]))
+
+
+def version_order(version: str) -> tuple[list[int], bool, list[int]]:
+    """A key by which to sort one package's versions."""
+    release, rest = re.findall(r"^v?([\d.]*)(.*)", version.partition("+")[0])[0]
+    numbers = [int(each) for each in re.findall(r"\d{1,18}", release)]
+    later = [int(each) for each in re.findall(r"\d{1,18}", rest)]
+    return numbers + [0] * (4 - len(numbers)), not is_prerelease(version), later

@@ -5,29 +5,28 @@ Nothing is stored or unpacked, so none of their code runs.
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import partial
+from contextlib import closing, suppress
 from typing import NamedTuple
 
-from ..ecosystems.model import Machine, Package, Quarantined, Registry
+from ..ecosystems.model import Machine, Package, Registry
 from ..ecosystems.node.registry import REGISTRY as NPM
 from ..profile import Profile
 from ..result import Finding, Refusal
-from ..runtime import environment
+from ..runtime import environment, trust
 from ..runtime.output import Stream
 from ..runtime.process import Ending, Supervision
-from .client import Client, NoAnswer
+from .protocols import PROTOCOLS
+from .public import QUARANTINED, PublicRegistries
 from .report import Report
 from .session import Proxy, SfwSession
+from .upstream import Upstream
 
 _THREADS = 8
-_MAX_FAILURES = 16  # requests with no answer at all, after which the rest are not tried
-MISSING = "the public registry does not have it"
-_QUARANTINED = "the registry has put it in quarantine"
+
+Progress = Callable[[int], None]
 
 
 class Question(NamedTuple):
@@ -55,9 +54,9 @@ def ask(
     machine: Machine,
     profile: Profile,
     how: Supervision,
-    progress: Callable[[int], None] = lambda done: None,
+    progress: Progress = lambda done: None,
 ) -> Answers:
-    """Ask in one start of sfw, which is told that it runs the manager `program`."""
+    """Ask in a start of sfw of its own, which is told that it runs the manager `program`."""
     report = Report()
     stream = Stream(report.read)
     env = environment.for_firewall(machine.env, sfw)
@@ -69,103 +68,50 @@ def ask(
         with SfwSession(sfw, machine.scratch, report, stream) as session:
             proxy = session.open([program, "--version"], "/", env, how)
             if isinstance(proxy, Proxy):
-                unanswered = _Requests(proxy, machine, how).request(questions, progress)
+                with closing(Upstream(proxy, trust.roots(machine.env))) as upstream:
+                    public = PublicRegistries(upstream, machine)
+                    unanswered = put(questions, public, report, how, progress)
                 ending = session.close(Ending(0, how.reason_to_stop()), how)
             else:
                 ending = proxy
         stream.close()
-        trouble = ending.interruption or _trouble(report, len(questions) - len(unanswered))
+        trouble = ending.interruption or report.gap(len(questions) - len(unanswered))
     except (Refusal, OSError) as error:
         trouble = str(error)
-    for (registry, package), problem in unanswered.items():
-        if problem == _QUARANTINED:
-            report.add_block(registry.name, Finding("blocked", *package[:2], problem))
     if trouble:
         unanswered = dict.fromkeys(questions, f"sfw gave no usable answer: {trouble}") | unanswered
     return Answers(report, unanswered)
 
 
-def _trouble(report: Report, received: int) -> str:
-    """Why the archives that were received do not count as passed, if they do not."""
-    for finding in report.findings():
-        if finding.kind == "firewall_error":
-            return str(finding.reason)
-        if not finding.package:
-            return "it objected to a package without naming it"
-    if report.fetched < received:
-        return f"it says that it checked {report.fetched} of {received}"
-    return ""
+def put(
+    questions: Sequence[Question],
+    public: PublicRegistries,
+    report: Report,
+    how: Supervision,
+    progress: Progress = lambda done: None,
+) -> dict[Question, str]:
+    """Put questions to an sfw that is running. Returns why each archive that did not come did not.
 
-
-class _Requests:
-    """Requests the archives for a list of questions, several at a time."""
-
-    def __init__(self, proxy: Proxy, machine: Machine, how: Supervision) -> None:
-        self._client, self._machine, self._how = Client(proxy), machine, how
-        self._pages: dict[str, str | None] = {}
-        self._lock = threading.Lock()  # for the questions to managers about their registry
-        self._failures = 0
-
-    def request(
-        self, questions: Sequence[Question], progress: Callable[[int], None]
-    ) -> dict[Question, str]:
-        """Request every archive. Returns why each of those that were not received was not."""
-        pool = ThreadPoolExecutor(_THREADS)
-        try:
-            futures = {each: pool.submit(self._problem_with, each) for each in questions}
-            for done, future in enumerate(futures.values()):
-                progress(done)
-                while not (future.done() or self._how.reason_to_stop()):
-                    with suppress(TimeoutError):
-                        future.result(0.05)
-            problems = {
-                question: future.result() if future.done() else "asking was cut short"
-                for question, future in futures.items()
-            }
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-            self._client.close()
-        return {question: problem for question, problem in problems.items() if problem}
-
-    def _problem_with(self, question: Question) -> str:
-        if self._failures > _MAX_FAILURES:
-            return "the registry could not be reached through sfw"
-        try:
-            return self._request(*question)
-        except Quarantined:
-            return _QUARANTINED
-        except NoAnswer as error:
-            self._failures += 1
-            return str(error)
-        except (ValueError, TypeError, LookupError):
-            return "the registry's index could not be read"
-
-    def _request(self, registry: Registry, package: Package) -> str:
-        with self._lock:
-            index = registry.index(self._machine)
-        if not index:
-            return f"no manager for {registry.name} is on PATH to tell its registry"
-        read = partial(self._page, registry)
-        url = registry.archive(package, index, read)
-        if not url:
-            return MISSING
-        status = self._client.touch(url, partial(self._is_public, registry))
-        if status in (200, 206):
-            return ""
-        if status in registry.absent and not registry.lists(package, index, read):
-            return MISSING
-        return f"the request was answered with {status}"
-
-    def _is_public(self, registry: Registry, url: str) -> bool:
-        with self._lock:
-            return registry.is_public(url, self._machine)
-
-    def _page(self, registry: Registry, url: str) -> str | None:
-        """An index page. The last one is kept, since cargo needs the same for every crate."""
-        pages = self._pages
-        if url not in pages:
-            status, _, body = self._client.page(url, partial(self._is_public, registry))
-            if status != 200 and status not in registry.absent:
-                raise NoAnswer(f"the registry's index answered with {status}")
-            pages = self._pages = {url: body.decode(errors="replace") if status == 200 else None}
-        return pages[url]
+    One that came has passed only if sfw's `report` turns out to cover it.
+    """
+    pool = ThreadPoolExecutor(_THREADS)
+    try:
+        futures = {
+            each: pool.submit(public.problem_with, PROTOCOLS[each.registry.name], each.package)
+            for each in questions
+        }
+        for done, future in enumerate(futures.values()):
+            progress(done)
+            while not (future.done() or how.reason_to_stop()):
+                with suppress(TimeoutError):
+                    future.result(0.05)
+        problems = {
+            question: future.result() if future.done() else "asking was cut short"
+            for question, future in futures.items()
+        }
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    for (registry, package), problem in problems.items():
+        if problem == QUARANTINED:
+            report.add_block(registry.name, Finding("blocked", *package[:2], problem))
+    return {question: problem for question, problem in problems.items() if problem}

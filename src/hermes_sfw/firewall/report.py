@@ -132,6 +132,17 @@ class Report:
         flagged = named or list(self.flagged.values())
         return [*blocked, *faults, *flagged]
 
+    def gap(self, passed_on: int) -> str:
+        """Why this report does not cover so many releases that sfw let through, if it does not."""
+        for finding in self.findings():
+            if finding.kind == "firewall_error":
+                return str(finding.reason)
+            if not finding.package:
+                return "it objected to a package without naming it"
+        if self.fetched < passed_on:
+            return f"it says that it checked {self.fetched} of {passed_on}"
+        return ""
+
     def _read_blocks(self, text: str, raw: str) -> None:
         for registry, details in _BLOCKED.findall(text) or _BLOCKED.findall(raw):
             self.add_block(registry, _block_from(details))

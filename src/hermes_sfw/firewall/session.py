@@ -57,11 +57,19 @@ class SfwSession:
     def open(
         self, argv: Sequence[str], cwd: str, env: Mapping[str, str], how: Supervision
     ) -> Proxy | Ending:
-        """Start sfw, as if for `argv`. An Ending means that it gave no proxy. Raises Refusal."""
+        """Start sfw, and wait for its proxy."""
+        self.start(argv, cwd, env)
+        return self.proxy(how)
+
+    def start(self, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
+        """Start sfw, as if for `argv`."""
         launcher = Launcher(self._sfw, argv, self.with_report_path(env), self.folder, self._sink)
         self._launcher = self._cleanup.enter_context(launcher.start(cwd))
+
+    def proxy(self, how: Supervision) -> Proxy | Ending:
+        """Wait for it. An Ending means that sfw gave no proxy. Raises Refusal."""
         try:
-            variables = launcher.variables(how)
+            variables = self._launcher.variables(how)
         except (OSError, ValueError) as error:
             raise cannot_start(self._sfw, error) from None
         if isinstance(variables, Ending):

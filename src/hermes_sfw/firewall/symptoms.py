@@ -9,6 +9,7 @@ from typing import NamedTuple
 NO_BINARY = "Failed to prepare firewall binary"
 NO_START = "no start"
 NODE_CRASH = "node crash"
+NO_VERSION = "no version"
 _FLOOD = 200_000  # characters at each end of the output that are searched
 SILENT = (
     "sfw ended without any output, as its launcher does when it cannot start the binary."
@@ -139,18 +140,19 @@ _SYMPTOMS = (
         ),
     ),
     Symptom(
-        "no version",
+        NO_VERSION,
         (
-            "ETARGET",
-            "ENOVERSIONS",
-            "NO_MATCHING_VERSION",
-            "NO_MATURE",
-            "quarantined",
-            "No matching distribution",
-            "No solution found",
-            "minimum-release-age",
-            "minimumReleaseAge",
-            "failed to select a version",
+            *("ETARGET", "ENOVERSIONS", "NO_MATCHING_VERSION", "NO_VERSIONS", "No version"),
+            *(
+                "No matching",
+                "No candidates",
+                "Couldn't find any version",
+                "not found, but package",
+            ),
+            *("Could not find a version", "No solution found", "ResolutionImpossible"),
+            *("annot install", "Could not find a matching", "doesn't match any versions"),
+            *("Unable to find", "failed to select a version", "has been yanked", "could not find"),
+            *("could not be found", "Couldn't find package", "Tag not found", "No valid version"),
         ),
     ),
 )
@@ -184,6 +186,13 @@ def seen(text: str) -> frozenset[str]:
     return frozenset(
         symptom.name for symptom in _SYMPTOMS if any(_shows(text, sign) for sign in symptom.signs)
     )
+
+
+def from_first(name: str, text: str) -> str:
+    """The output from the first line on that shows a symptom; empty if none does."""
+    signs = (sign for each in _SYMPTOMS if each.name == name for sign in each.signs)
+    first = min((text.find(sign) for sign in signs if sign in text), default=None)
+    return "" if first is None else text[text.rfind("\n", 0, first) + 1 :]
 
 
 def _shows(text: str, sign: str) -> bool:

@@ -39,7 +39,7 @@ class Plugin:
         _link_the_dashboard_tab()
         advice = HOW_TO_INSTALL_ISOLATED if self._isolated else HOW_TO_INSTALL
         offer(ctx, "register_system_prompt_section", "hermes-sfw", advice)
-        offer(ctx, "register_command", "sfw", self.slash, _HELP + ", unlock", "COMMAND")
+        offer(ctx, "register_command", "sfw", self.slash, _HELP + ", unlock, allow", "COMMAND")
         if not self._isolated:
             offer(ctx, "register_cli_command", "sfw", _HELP, _take_everything, self.command_line)
 

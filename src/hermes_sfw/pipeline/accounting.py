@@ -1,14 +1,17 @@
-"""Accounts for each package of a run: sfw saw it now, the ledger knows it, or sfw is asked."""
+"""Finds out how each package of a run came, and has sfw asked about those that it has not seen."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from ..audit.ledger import Entry, Ledger, Release, Status
+from ..audit.ledger import Entry, Ledger, Status
 from ..config import SFWConfig
-from ..ecosystems.model import FactKind, Kind, Package
+from ..ecosystems.model import FactKind, Kind, Package, Release
+from ..ecosystems.names import plain_version
 from ..firewall.report import Report
+from ..firewall.traffic import Delivery
+from ..policy.admission import Admission
 from ..policy.sources import is_trusted
 from ..result import TRUSTED, Finding
 from . import origins
@@ -16,121 +19,208 @@ from .evidence import Evidence, Sighting
 from .hosts import Hosts
 from .origins import Origins
 from .preparation import Preparation
+from .verdict import KINDS, Check, Seen, Use, settle
 
-if TYPE_CHECKING:
-    from ..firewall.ask import Answers
 
-Asker = Callable[[Sequence[Sighting]], "Answers"]
+class Replies(NamedTuple):
+    """What came of asking sfw about some releases."""
 
-_BAD = {Status.BLOCKED: "blocked", Status.FLAGGED: "flagged"}
-_MAX_NAMED = 10  # packages that get a finding each for one cause
+    problems: Mapping[Release, str]  # why each one that did not pass did not
+    report: Report | None = None  # of a start of sfw that was only for the questions
+
+
+Ask = Callable[[Sequence[Sighting]], Replies]
 
 
 class Accounting:
-    """The books of one download. `settle` adds what comes of them to the evidence."""
+    """Call `trace` while sfw can still be asked, and `conclude` when its report is in."""
 
     def __init__(
         self,
-        config: SFWConfig,
+        admission: Admission,
         ledger: Ledger,
         prepared: Preparation,
         evidence: Evidence,
         hosts: Hosts,
         known: Origins,
     ) -> None:
-        self._config, self._ledger, self._prepared = config, ledger, prepared
+        self._admission, self._ledger, self._prepared = admission, ledger, prepared
         self._evidence, self._hosts, self._origins = evidence, hosts, known
-        self._report = evidence.output.report
         self._sightings = {each.release: each for each in evidence.used if each.package.version}
-        self._entries: dict[Release, Entry] = {}  # what the ledger knew
-        self._new: dict[Release, Entry] = {}  # what it is about to be told
+        self._earlier: dict[Release, Entry] = {}
+        self._uses: dict[Release, Use] = {}
+        self._asked: list[Release] = []
+        self._replies = Replies({})
 
-    def settle(self, held: Callable[[], list[Sighting]], ask: Asker) -> None:
+    def trace(self, held: Callable[[], list[Sighting]], ask: Ask) -> None:
         """`held` gives all that the project holds, and is called only if that can matter."""
-        public = self._sort_by_source()
-        self._take_verdicts(self._report, self._evidence.findings)
-        left_over = self._read_ledger(held)
-        self._repeat_bad_news()
-
-        if self._evidence.interruption or self._went_badly():
-            self._enter(self._set_private_aside(public), Status.UNVERIFIED)
-        else:
-            if self._count_proves(public):
-                self._enter(public, Status.PASSED)
+        evidence, traffic = self._evidence, self._evidence.traffic
+        self._read_ledger(held)
+        delivered = {_identity(release): each for release, each in traffic.deliveries.items()}
+        refused = set(map(_identity, traffic.refused))
+        for release, sighting in self._sightings.items():
+            if delivery := delivered.pop(_identity(release), None):
+                self._uses[release] = self._delivered(release, delivery, sighting.spelled)
             else:
-                left_over += self._set_private_aside(public)
-                self._note_reuse(public)
-            self._ask(list(dict.fromkeys(left_over)), ask)
-            self._note_unknown_program()
-        self._write_ledger()
+                use = self._undelivered(release, sighting.spelled)
+                self._uses[release] = use._replace(is_here=_identity(release) not in refused)
+        for release, delivery in traffic.deliveries.items():
+            if _identity(release) in delivered:
+                self._uses[release] = self._delivered(release, delivery, delivery.package)
 
-    def _status(self, release: Release) -> Status:
-        known = (entries[release] for entries in (self._entries, self._new) if release in entries)
-        return max((entry.status for entry in known), default=Status.UNVERIFIED)
+        # After a block or a fault, asking can wait for the next run.
+        report = evidence.output.report
+        if not (evidence.interruption or traffic.refused or report.blocked or report.faults):
+            self._ask(ask)
 
-    def _enter(self, releases: Iterable[Release], status: Status, detail: str = "") -> None:
-        for release in releases:
-            if self._status(release) <= status:
-                self._new[release] = Entry(status, detail)
+    def conclude(self) -> None:
+        """Add what comes of it all to the evidence, and tell the ledger."""
+        evidence, report = self._evidence, self._evidence.output.report
+        findings = [*report.findings(), *evidence.findings, *evidence.traffic.stops]
+        has_failed = any(each.kind in ("blocked", "firewall_error") for each in findings)
+        passed_on = set(evidence.traffic.passed_on)
+        if own := self._replies.report:
+            named = [f for f in own.findings() if f.kind in KINDS.values() and f.package]
+            evidence.findings += named
+            findings += named
+            report.registries.update(own.registries)
+        else:
+            passed_on.update(r for r in self._asked if r not in self._replies.problems)
+        count = len(set(map(_identity, passed_on)))
+        gap = (evidence.interruption or report.gap(count)) if count else ""
+        objections = self._objections(findings)
+        for release in objections.keys() & self._uses.keys():
+            if release not in self._asked and self._uses[release].check is not Check.SEEN:
+                self._uses[release] = self._uses[release]._replace(is_here=False)
+        has_failed |= bool(evidence.interruption or evidence.traffic.stops)
 
-    def _sort_by_source(self) -> list[Release]:
-        """Note where each package came from, and return those that sfw has to answer for."""
-        public, serving = [], {}
-        for release in self._sightings:
-            origin = self._origins.of(release)
-            source = origins.in_words(origin) if origin else origins.PUBLIC
-            self._evidence.sources[release] = source
-            if origin is None:
-                public.append(release)
-            elif origin.kind is FactKind.SOURCE:
-                if origin not in self._sightings[release].package.facts:  # those are reported
-                    serving[id(origin)] = origin
-                if source in self._origins.hosts:
-                    self._enter([release], Status.PRIVATE, source)
-        self._evidence.facts += serving.values()
-        return public
-
-    def _take_verdicts(self, report: Report, own: Sequence[Finding] = ()) -> None:
-        for status, kind in _BAD.items():
-            for finding in (*report.findings(), *own):
-                if finding.verdict == kind and finding.package:
-                    releases = self._evidence.releases_in(finding, report)
-                    self._enter((r for r in releases if r.version), status, finding.reason or "")
-
-    def _read_ledger(self, held: Callable[[], list[Sighting]]) -> list[Release]:
-        """Returns the unverified packages that earlier runs left in this project."""
-        doubts = {}
+        seen = Seen(
+            self._uses, objections, self._earlier, gap, evidence.traffic.unnamed, has_failed
+        )
+        settled = settle(seen)
+        evidence.findings += settled.findings
+        evidence.unaccounted, evidence.malware_on_disk = (
+            settled.unaccounted,
+            settled.malware_on_disk,
+        )
+        if not (has_failed or evidence.interruption):
+            evidence.findings += [*self._reuse(), *self._unknown_program()]
         try:
-            self._entries = self._ledger.entries(self._sightings)
+            self._ledger.add(settled.entries)
+        except OSError as error:
+            reason = f"what sfw said was not remembered: {error}"
+            evidence.findings.append(Finding("not_remembered", reason=reason))
+
+    def _delivered(self, release: Release, delivery: Delivery, package: Package) -> Use:
+        self._evidence.sources[release] = delivery.mirror or origins.PUBLIC
+        self._evidence.downloaded[release] = package
+        if delivery.is_private and delivery.mirror:
+            doubt = f"{TRUSTED}sfw is not asked about a private package from {delivery.mirror}"
+            return Use(package, Check.PRIVATE, delivery.mirror, doubt)
+        if delivery.mirror:
+            self._evidence.mirrored.add(release)
+        if delivery.doubt:
+            doubt = f"it is from {delivery.mirror}, and sfw has no answer: {delivery.doubt}"
+            return Use(package, Check.BYPASSED, delivery.mirror, doubt)
+        return Use(package, Check.SEEN)
+
+    def _undelivered(self, release: Release, package: Package) -> Use:
+        """It is from a cache or a store, from the user's own folders, or from another host."""
+        sources, config = self._evidence.sources, self._admission.config
+        if origin := self._origins.of(release):
+            sources[release] = name = origins.in_words(origin)
+            if (
+                origin.kind is FactKind.SOURCE
+                and origin not in self._sightings[release].package.facts
+            ):
+                self._evidence.facts.append(origin)
+            return Use(package, Check.EXEMPT, name if name in self._origins.hosts else "")
+
+        earlier = self._earlier.get(release, Entry(Status.UNVERIFIED))
+        has_passed = earlier.status is Status.PASSED
+        # With no public registry in the run, even a name that has passed may be a mirror's.
+        if (others := self._other_sources(release)) and not (has_passed and self._hosts.public):
+            sources[release] = origins.UNKNOWN
+            if self._hosts.own_program:  # those may be its own business, so the next install asks
+                return Use(package, Check.BYPASSED, others[0], _may_be_from(config, others))
+            return Use(package, Check.PRIVATE, others[0])  # each such host has its finding
+        if earlier.status is Status.PRIVATE:
+            sources[release] = earlier.detail
+            return Use(
+                package, Check.PRIVATE, earlier.detail, _may_be_from(config, [earlier.detail])
+            )
+        if not has_passed and self._admission.is_private(release):
+            sources[release] = origins.UNKNOWN
+            return Use(
+                package, Check.EXEMPT, "", f"{TRUSTED}sfw is not asked about a private package"
+            )
+        sources[release] = origins.PUBLIC
+        return Use(package, Check.UNSEEN, doubt="sfw did not see it")
+
+    def _other_sources(self, release: Release) -> list[str]:
+        """What was on disk before the first connection to another host did not come from one."""
+        arrival = self._evidence.times.get(release)
+        hosts = () if arrival and arrival <= self._hosts.foreign_since else self._hosts.foreign
+        return [
+            *(each for each in hosts if each not in self._origins.hosts),
+            *self._origins.nameless,
+        ]
+
+    def _ask(self, ask: Ask) -> None:
+        unseen = (release for release, use in self._uses.items() if use.check is Check.UNSEEN)
+        unknown = Entry(Status.UNVERIFIED)
+        self._asked = [r for r in unseen if self._earlier.get(r, unknown).status < Status.PASSED]
+        if self._asked:
+            self._replies = ask([self._sightings[release] for release in self._asked])
+        for release in self._asked:
+            use = self._uses[release]
+            if problem := self._replies.problems.get(release):
+                self._uses[release] = use._replace(doubt=f"{use.doubt}, and {problem}")
+                self._evidence.sources[release] = origins.UNKNOWN
+            else:
+                self._uses[release] = use._replace(check=Check.SEEN)
+
+    def _objections(self, findings: Iterable[Finding]) -> dict[Release, Entry]:
+        found: dict[Release, Entry] = {}
+        statuses = {kind: status for status, kind in KINDS.items()}
+        for finding in findings:
+            if finding.verdict in statuses and finding.package:
+                entry = Entry(statuses[finding.verdict], finding.reason or "")
+                for release in self._evidence.releases_in(finding):
+                    is_a_repeat = (
+                        finding in self._evidence.traffic.stops and release in self._earlier
+                    )
+                    if release.version:
+                        new = self._earlier[release] if is_a_repeat else entry
+                        found[release] = max(new, found.get(release, new))
+        return found
+
+    def _read_ledger(self, held: Callable[[], list[Sighting]]) -> None:
+        """Also add the doubtful packages that earlier runs left in this project."""
+        traffic = self._evidence.traffic
+        try:
+            self._earlier = self._ledger.entries(
+                {*self._sightings, *traffic.deliveries, *traffic.refused}
+            )
             doubts = self._ledger.doubts()
+            for sighting in self._still_here(held(), doubts) if doubts else ():
+                release = sighting.release
+                # An entry in lower case may have been made for this package, so sfw is asked.
+                if release in doubts or release._replace(name=release.name.lower()) in doubts:
+                    self._sightings.setdefault(release, sighting)
+                    self._earlier |= self._ledger.entries([release])
+                    self._origins.add(sighting.owner.registry, sighting.package.facts)
             self._ledger.check_writable()
         except OSError as error:
             reason = f"earlier verdicts are unknown, because {error}"
             self._evidence.findings.append(Finding("unchecked", reason=reason))
-        left_over = []
-        for sighting in self._still_here(held(), doubts) if doubts else ():
-            release = sighting.release
-            # An entry in lower case may have been made for this package, so sfw is asked.
-            if release not in doubts and release._replace(name=release.name.lower()) in doubts:
-                if not self._ledger.entries([release]):
-                    doubts[release] = Entry(Status.UNVERIFIED)
-            if release in doubts and release not in self._sightings:
-                self._sightings[release], self._entries[release] = sighting, doubts[release]
-                self._origins.add(sighting.owner.registry, sighting.package.facts)
-                origin = self._origins.of(release)
-                self._evidence.sources[release] = (
-                    origins.in_words(origin) if origin else origins.PUBLIC
-                )
-                if doubts[release].status is Status.UNVERIFIED and not origin:
-                    left_over.append(release)
-        return left_over
 
     def _still_here(self, held: list[Sighting], doubts: Iterable[Release]) -> list[Sighting]:
         """`held`, and the doubtful packages that a command asked for and brought no trace of.
 
         A second `pnpm store add x`, for example, finds x in the store and prints nothing.
         """
-        if self._sightings or self._evidence.exit_code:
+        if self._sightings or self._evidence.traffic.deliveries or self._evidence.exit_code:
             return held
         found = {each.release[:2] for each in held}
         from_stores = (
@@ -149,124 +239,35 @@ class Accounting:
         named = ((*wanted[each[:2]], each.version) for each in unfound)
         return held + [Sighting(owner, Package(name, version)) for owner, name, version in named]
 
-    def _repeat_bad_news(self) -> None:
-        """Report the packages that are here although sfw objected to them in an earlier run."""
-        for release, entry in self._entries.items():
-            is_news = release in self._new and self._new[release].status >= entry.status
-            if entry.status in _BAD and not is_news:
-                reason = f"{entry.detail or 'malware'}, as an earlier run found"
-                package = self._sightings[release].spelled
-                self._evidence.findings.append(Finding(_BAD[entry.status], *package[:2], reason))
-                if entry.status is Status.BLOCKED:
-                    self._evidence.malware_on_disk[release] = package
-
-    def _went_badly(self) -> bool:
-        """Whether the verdict is bad already, so that asking can wait for the next run."""
-        return any(each.kind != "flagged" or not each.package for each in self._report.findings())
-
-    def _count_proves(self, public: Sequence[Release]) -> bool:
-        """sfw gives a count and no names. It will do if no package can have come another way."""
-        fetched = self._report.fetched
-        if fetched != len(public) or self._hosts.own_program:
-            return False
-        isolated = {
-            p.op.ecosystem for p in self._prepared.parts if self._prepared.has_isolated_cache(p)
-        }
-        owners = {self._sightings[release].owner for release in public}
-        text = self._evidence.output.text
-        return owners <= isolated or all(owner.downloads(text) == fetched for owner in owners)
-
-    def _set_private_aside(self, public: Sequence[Release]) -> list[Release]:
-        """Report the packages whose names must stay on the machine. Returns those to ask about."""
-        pending = [release for release in public if self._status(release) < Status.PASSED]
-        if self._report.fetched >= len(public):  # sfw saw enough downloads for all of them
-            return pending
-        unexplained = [host for host in self._hosts.foreign if host not in self._origins.hosts]
-        others = [*unexplained, *self._origins.nameless]
-        # With no public registry in the run, even a name that has passed may be a mirror's.
-        unsure = pending if self._hosts.public else public
-        doubtful = {release for release in unsure if others and self._may_be_foreign(release)}
-        self._leave_unasked([release for release in public if release in doubtful], others)
-
-        rest = [release for release in pending if release not in doubtful]
-        for release in rest:
-            if self._status(release) is Status.PRIVATE:
-                source = self._evidence.sources[release] = self._entries[release].detail
-                start = TRUSTED if is_trusted(self._config, source) else ""
-                self._unchecked(release, f"{start}sfw did not see it, and it may be from {source}")
-        return [release for release in rest if self._status(release) is not Status.PRIVATE]
-
-    def _may_be_foreign(self, release: Release) -> bool:
-        """What was on disk before the first connection to another host did not come from one."""
-        arrival = self._evidence.times.get(release)
-        return not arrival or arrival > self._hosts.foreign_since or bool(self._origins.nameless)
-
-    def _leave_unasked(self, releases: Sequence[Release], others: list[str]) -> None:
-        is_the_only_source = len(others) == 1 and others[0] in self._hosts.foreign
-        source = others[0] if is_the_only_source and not self._hosts.public else origins.UNKNOWN
-        self._evidence.sources.update(dict.fromkeys(releases, source))
-        if releases and not self._hosts.own_program:  # each such host has its finding already
-            self._enter(releases, Status.PRIVATE, others[0])
-        elif releases:  # the hosts may be the program's own business, so the next install asks
-            self._enter(releases, Status.UNVERIFIED)
-            start = TRUSTED if all(is_trusted(self._config, each) for each in others) else ""
-            reason = f"{start}sfw did not see it, and it may be from {', '.join(others[:5])}"
-            for release in releases:
-                self._unchecked(release, reason)
-
-    def _ask(self, releases: Sequence[Release], ask: Asker) -> None:
-        if not releases:
+    def _reuse(self) -> Iterable[Finding]:
+        config, traffic = self._admission.config, self._evidence.traffic
+        if all(map(self._prepared.has_isolated_cache, self._prepared.parts)) or not config.relay:
             return
-        report, unanswered = ask([self._sightings[release] for release in releases])
-        self._take_verdicts(report)
-        named = [f for f in report.findings() if f.kind in _BAD.values() and f.package]
-        self._evidence.findings += named
-        self._report.registries.update(report.registries)
-        problems = {
-            (r.name, r.normalise(p.name), p.version): why for (r, p), why in unanswered.items()
-        }
-        for release in releases:
-            if self._status(release) is Status.BLOCKED:
-                self._evidence.malware_on_disk[release] = self._sightings[release].spelled
-            elif release not in problems:
-                self._enter([release], Status.PASSED)
-            elif self._status(release) is not Status.FLAGGED:
-                self._enter([release], Status.UNVERIFIED)
-                self._evidence.sources[release] = origins.UNKNOWN
-                self._unchecked(release, f"sfw did not see it, and {problems[release]}")
-
-    def _unchecked(self, release: Release, reason: str) -> None:
-        unaccounted = self._evidence.unaccounted
-        if not reason.startswith(TRUSTED):
-            unaccounted.append(release)
-        if len(unaccounted) <= _MAX_NAMED:
-            package = self._sightings[release].spelled
-            self._evidence.findings.append(Finding("unchecked", *package[:2], reason))
-
-    def _note_reuse(self, public: Sequence[Release]) -> None:
-        all_isolated = all(map(self._prepared.has_isolated_cache, self._prepared.parts))
-        if not all_isolated and len(public) > self._report.fetched:
+        delivered = set(map(_identity, traffic.deliveries))
+        public = (r for r, use in self._uses.items() if use.check in (Check.SEEN, Check.UNSEEN))
+        if not delivered.issuperset(map(_identity, public)):
             reason = "packages in the manager's own cache or store were not downloaded again"
-            reason += "" if self._config.isolated_cache else " (`isolated_cache` is off)"
-            self._evidence.findings.append(Finding("reused", reason=reason))
+            reason += "" if config.isolated_cache else " (`isolated_cache` is off)"
+            yield Finding("reused", reason=reason)
 
-    def _note_unknown_program(self) -> None:
+    def _unknown_program(self) -> Iterable[Finding]:
         """A runner's program is a package too, even if we cannot find where the manager put it."""
-        if self._sightings or self._report.fetched or self._evidence.exit_code:
+        if self._uses or self._evidence.exit_code:
             return
         for part in self._prepared.parts:
-            is_fetched = part.op.kind is Kind.RUNNER and not part.op.ecosystem.is_local(
-                part.op, part.machine.cwd
-            )
+            op = part.op
+            is_fetched = op.kind is Kind.RUNNER and not op.ecosystem.is_local(op, part.machine.cwd)
             if is_fetched and not self._prepared.has_isolated_cache(part):
-                reason = (
-                    f"`{part.op.title}` may have taken its program from a cache that is not ours"
-                )
-                self._evidence.findings.append(Finding("unchecked", reason=reason))
+                reason = f"`{op.title}` may have taken its program from a cache that is not ours"
+                yield Finding("unchecked", reason=reason)
 
-    def _write_ledger(self) -> None:
-        try:
-            self._ledger.add(self._new)
-        except OSError as error:
-            reason = f"what sfw said was not remembered: {error}"
-            self._evidence.findings.append(Finding("not_remembered", reason=reason))
+
+def _identity(release: Release) -> tuple[str, ...]:
+    """An archive's name may spell a version another way. In Python, `+cpu` is another release."""
+    build = release.version.partition("+")[2] if release.registry == "pypi" else ""
+    return *release[:2], plain_version(release.version), build
+
+
+def _may_be_from(config: SFWConfig, sources: Sequence[str]) -> str:
+    start = TRUSTED if all(is_trusted(config, each) for each in sources) else ""
+    return f"{start}sfw did not see it, and it may be from {', '.join(sources[:5])}"

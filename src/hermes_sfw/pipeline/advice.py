@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 
 from ..ecosystems.model import FactKind
 from ..firewall import symptoms
+from ..policy.sources import host_of, replaces_the_registry, to_list_as_mirror
 from ..result import Finding
 from ..text.untrusted import one_line
 from .evidence import Evidence
@@ -17,6 +18,16 @@ UNEXPLAINED = (
     " ask the user to run `hermes sfw doctor`. Do not try it without the firewall."
 )
 _MAYBE_THE_SANDBOX = "If a permission was denied, that may be the sandbox for install scripts."
+_ONLY_THE_USER = (
+    " Do not get it another way. Only the user can lift that, with `/sfw allow {0}` in chat."
+)
+_BY_STOP = {
+    "release_age": "{0} exists, whatever the manager's error says, but {1}. Most attacks are found"
+    " within that wait. Use an older version, or wait." + _ONLY_THE_USER,
+    "new_name": "{0} was not installed: {1}. Attackers register names that agents invent, so check"
+    " the name in the project's own documentation." + _ONLY_THE_USER,
+    "denied": "{0} was stopped before it arrived: {1}. Tell the user; do not get it another way.",
+}
 _BY_FINDING = (
     (
         "blocked",
@@ -51,6 +62,17 @@ _BY_FINDING = (
         "{packages} arrived although the user's `deny_packages` or `deny_versions` names it. Tell"
         " the user, and do not run it.",
     ),
+    (
+        "no_such_name",
+        "There is no package called {packages}. Do not guess another name: attackers register the"
+        " names that agents invent. Find the right one in the documentation, or ask the user.",
+    ),
+    (
+        "relay_error",
+        "A request got no usable answer (see findings), so the manager got an error in its place."
+        " Try once more; if it stays, ask the user to check the network and to run"
+        " `hermes sfw doctor --live`. Do not try it without the firewall.",
+    ),
     ("write_error", "The command's output could not be written. Repair that, and run it again."),
     (
         "suspicious_output",
@@ -64,15 +86,28 @@ def names(findings: Iterable[Finding], kind: str) -> list[str]:
     return list(dict.fromkeys(f.package for f in findings if f.kind == kind and f.package))
 
 
-def next_steps(findings: Sequence[Finding], evidence: Evidence) -> str | None:
+def refusal(stops: Sequence[Finding]) -> str:
+    """What a rule has kept from arriving, in a sentence."""
+    return f"the user's settings stopped {', '.join(dict.fromkeys(map(_release, stops[:10])))}."
+
+
+def _release(finding: Finding) -> str:
+    return "@".join(filter(None, (finding.package, finding.version)))
+
+
+def next_steps(
+    findings: Sequence[Finding], stops: Sequence[Finding], evidence: Evidence
+) -> str | None:
     """The advice for a run, or None when all is well."""
-    findings = [finding for finding in findings if not finding.is_trusted]
+    rules = [each for each in stops if each.kind in _BY_STOP]
+    findings = [each for each in findings if not each.is_trusted and each not in rules]
     kinds = {finding.kind for finding in findings}
-    steps = [*_for_findings(findings, evidence), *_for_what_was_observed(evidence)]
+    steps = [_BY_STOP[each.kind].format(_release(each), each.reason) for each in rules[:5]]
+    steps += [*_for_findings(findings, evidence), *_for_what_was_observed(evidence)]
     failed = evidence.exit_code or "firewall_error" in kinds
-    if failed and "blocked" not in kinds and not evidence.refused_hosts:
+    if failed and not (stops or kinds & {"blocked", "no_such_name"} or evidence.refused_hosts):
         repairs = list(_for_failure(evidence))
-        is_explained = kinds & {"interrupted", "firewall_error", "write_error"}
+        is_explained = kinds & {"interrupted", "firewall_error", "relay_error", "write_error"}
         steps += repairs or ([] if is_explained else [UNEXPLAINED])
     return " ".join(steps) or None
 
@@ -97,6 +132,9 @@ def _for_what_was_observed(evidence: Evidence) -> Iterator[str]:
             " Remove it from the project, and from the manager's own store: with"
             " `pnpm store prune`, say, or from `registry/` in cargo's home."
         )
+    for host in dict.fromkeys(host_of(f.value) for f in evidence.facts if replaces_the_registry(f)):
+        yield f"Nothing is checked while {host} replaces the public registry."
+        yield to_list_as_mirror(host)
     if evidence.refused_hosts:
         yield (
             f"The connection to {', '.join(evidence.refused_hosts[:10])} was refused."
@@ -114,7 +152,7 @@ def _for_failure(evidence: Evidence) -> Iterator[str]:
             f"{cause} If the user trusts the package, they can add the path to `sandbox_allow`."
             " Do not try it outside the sandbox."
         )
-    seen = evidence.output.symptoms
+    seen = evidence.output.symptoms | symptoms.seen("\n".join(evidence.traffic.errors.values()))
     own_certificates = [fact for fact in evidence.facts if fact.kind is FactKind.CERTIFICATE]
     if "trust" in seen and own_certificates:
         seen.discard("trust")
@@ -125,11 +163,6 @@ def _for_failure(evidence: Evidence) -> Iterator[str]:
         )
     yield from symptoms.advice(seen)
     yield from _about_secrets(evidence, is_login_refused="auth" in seen)
-    if "no version" in seen and evidence.cutoff:
-        yield (
-            f"The user's `min_release_age` hides releases after {evidence.cutoff}, which may be why"
-            " no version matched. Choose an older version, wait, or ask the user."
-        )
 
 
 def _about_secrets(evidence: Evidence, is_login_refused: bool) -> Iterator[str]:

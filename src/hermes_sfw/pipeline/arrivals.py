@@ -7,9 +7,8 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from ..config import SFWConfig
 from ..ecosystems import ECOSYSTEMS
-from ..ecosystems.model import Aftermath, Ecosystem, Package, marked_since, time_of, version_in
+from ..ecosystems.model import Aftermath, Ecosystem, Package, marked_since, time_of
 from ..result import Finding
 from .evidence import Evidence, Output, Sighting
 from .folders import MAX_FOLDERS, folders_below, is_cut_short
@@ -27,13 +26,29 @@ class Inspection:
     An `own_program` may install anywhere, so its whole directory is searched.
     """
 
-    def __init__(self, config: SFWConfig, prepared: Preparation, own_program: bool) -> None:
-        self._config, self._prepared, self._own_program = config, prepared, own_program
+    def __init__(self, prepared: Preparation, own_program: bool) -> None:
+        self._prepared, self._own_program = prepared, own_program
         self._start = time.time_ns() - _CLOCK_TICK
         self.folders: set[str] = set()  # those in which an `own_program` has installed
         self._before = self._after = self._inventory() | stored(prepared)
-        # The versions have to be read now, since the run replaces their files.
-        self._old = identified(self._before) if config.min_release_age else []
+        self._on_disk: list[Sighting] = []
+        self._is_complete = False
+
+    def installed_before(self) -> list[Sighting]:
+        """What was there when the run began. A task's own environments are among it."""
+        marks = dict(self._before)
+        if self._own_program:
+            marks |= self._installed_in(folders_below(self._prepared.machine.cwd), 0)
+        return identified(marks)
+
+    def _installed_in(self, folders: Iterable[str], moment: int) -> Iterator[tuple[str, Ecosystem]]:
+        for folder in (*folders, *filter(None, [self._prepared.machine.env.get("VIRTUAL_ENV")])):
+            for owner in ECOSYSTEMS:
+                yield from ((mark, owner) for mark in owner.installed_since(folder, moment))
+
+    def arrived(self, output: Output) -> list[Sighting]:
+        """What the run installed. sfw's report may name some of it."""
+        return arrived(self._on_disk, output, self._is_complete)
 
     def add_to(self, evidence: Evidence, complete: bool, killed_at: int | None) -> None:
         """Add what arrived and what was used. `complete`: the command did all that it planned.
@@ -52,9 +67,9 @@ class Inspection:
             for package in owner.identify(mark)
         }
         on_disk = list(times)
+        self._on_disk, self._is_complete = on_disk, complete
         evidence.folders = sorted(set(map(_folder_of, new)) - {""})[:_MAX_LOGGED]
         evidence.times = {each.release: at + _CLOCK_TICK for each, at in times.items() if at}
-        evidence.arrived = arrived(on_disk, evidence.output, complete)
 
         others = dict(in_stores) if complete else {}
         if killed_at is not None:
@@ -65,11 +80,6 @@ class Inspection:
 
         if complete and not evidence.exit_code:
             evidence.findings += self._blind_spots(evidence.output.text, len(new))
-        if self._config.min_release_age:
-            replaced = set(self._old) - set(identified(self._after))
-            evidence.findings += _downgrades(
-                [*replaced, *evidence.output.removed], evidence.arrived
-            )
 
     @property
     def is_dry_run(self) -> bool:
@@ -157,11 +167,3 @@ def _folder_of(mark: str) -> str:
     """The project or environment in a mark's path, if it has one."""
     found = re.match(r"\d+ (/.*?)/(?:node_modules/|lib/py[^/]*/|[^/]*\.dist-info$)", mark)
     return found[1] if found else ""
-
-
-def _downgrades(replaced: Iterable[Sighting], new: Iterable[Sighting]) -> Iterator[Finding]:
-    earlier = {package.name: package.version for _, package in replaced}
-    for _, package in new:
-        old = earlier.get(package.name, "")
-        if package.version and version_in(package.version) < version_in(old):
-            yield Finding("downgrade", package.name, package.version, f"it was {old}")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..config import SFWConfig
 from ..ecosystems.model import Asker, Fact, FactKind, Kind, Machine, Operation
 from ..firewall import discovery
+from ..firewall.authority import find_openssl
 from ..policy import rules
 from ..policy.locks import Locks
 from ..result import Refusal, Unusable
@@ -91,6 +92,8 @@ def _firewall_for(request: Request, plan: Plan) -> str:
     found = discovery.find(request.config.sfw_bin, request.profile)
     if found.cause:
         raise Unusable(f"{found.cause} {found.repair} Nothing is downloaded without it.")
+    if request.config.relay:
+        find_openssl(request.profile)
     program = plan.job.argv[0]
     if not plan.job.whole and not plan.preparation.parts[0].machine.which(program):
         raise Refusal(

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 
 from ..ecosystems.model import time_of
-from ..profile import Profile
+from ..policy.allowances import Allowances
 from ..runtime.cache import Lease
 from .folders import folders_below
 from .part import Part
+from .request import Request
 
 _COARSE_TIMES = 2_000_000_000  # nanoseconds by which some file systems round a time down
 
@@ -24,7 +26,7 @@ class Caches:
 
     def __init__(
         self,
-        profile: Profile,
+        request: Request,
         parts: Sequence[Part],
         own_program: bool,
         scratch: str,
@@ -39,13 +41,13 @@ class Caches:
         for op, machine, _ in parts:
             variable = op.ecosystem.cache_variable(op, machine)
             if variable and variable not in self.env:
-                self.env[variable] = self._lease(variable, profile, scratch)
-                self.env.update(op.ecosystem.beside_cache(op, machine))
+                self.env[variable] = self._lease(variable, request, scratch)
+                self.env.update(op.ecosystem.beside_cache(op, machine, self.env[variable]))
 
-    def _lease(self, variable: str, profile: Profile, scratch: str) -> str:
+    def _lease(self, variable: str, request: Request, scratch: str) -> str:
         name = variable.lower().replace("_", "-").replace("-config", "").removesuffix("-dir")
         try:
-            self._leases[variable] = Lease(profile.state(".cache", name))
+            self._leases[variable] = Lease(request.profile.state(".cache", name), _rules(request))
         except OSError:  # a throwaway cache is isolated too
             return os.path.join(scratch, name)
         return self._leases[variable].path
@@ -113,6 +115,15 @@ class Caches:
             self._settle()
         for lease in self._leases.values():
             lease.release()
+
+
+def _rules(request: Request) -> str:
+    """All that decides what the relay lets into a cache."""
+    config, allowed = request.config, Allowances(request.profile).entries()
+    ages = config.min_release_age, config.min_release_age_exclude, allowed
+    return json.dumps(
+        [config.relay, ages, config.deny_packages, config.deny_versions, config.mirrors]
+    )
 
 
 def _changed_in(places: set[str], moment: int) -> Iterator[str]:

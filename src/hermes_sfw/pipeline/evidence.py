@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..audit.ledger import Release
-from ..ecosystems.model import Ecosystem, Fact, Package, Registry
+from ..ecosystems import REGISTRIES
+from ..ecosystems.model import Ecosystem, Fact, Package, Registry, Release
 from ..ecosystems.names import plain_version
 from ..firewall import symptoms
 from ..firewall.echo import Echo
 from ..firewall.report import Report, plain
+from ..firewall.traffic import Traffic
 from ..result import Finding
 from ..runtime.output import Stream
 
@@ -27,8 +28,7 @@ class Sighting(NamedTuple):
     @property
     def release(self) -> Release:
         """Its key in the ledger."""
-        name = self.owner.normalise(_valid(self.package.name))
-        return Release(self.owner.registry.name, name, _valid(self.package.version))
+        return self.owner.registry.release(self.spelled)
 
     @property
     def spelled(self) -> Package:
@@ -81,8 +81,8 @@ class Output:
                     found.update({Sighting(ecosystem, package): None for package in packages})
 
     def close(self) -> None:
-        """The output has ended."""
-        for stream in (*self.streams, self.of_sfw):
+        """The command's own output has ended."""
+        for stream in self.streams:
             stream.close()
 
     @property
@@ -140,13 +140,22 @@ class Evidence:
     denied_paths: Sequence[str] = ()  # that the output complains of, and the sandbox protects
     may_be_denied: bool = False  # it was contained, and the output complains of a permission
     withheld: Sequence[str] = ()  # the secret variables that it did not get
-    cutoff: str = ""  # of `min_release_age`, where that was enforced
+    traffic: Traffic = field(default_factory=Traffic)  # what the relay read
+    downloaded: dict[Release, Package] = field(default_factory=dict)  # the archives that passed it
+    mirrored: set[Release] = field(default_factory=set)  # copies of public packages, from a mirror
+    stops: list[Finding] = field(default_factory=list)  # what a rule kept from arriving
 
-    def releases_in(self, finding: Finding, report: Report) -> list[Release]:
+    def releases_in(self, finding: Finding) -> list[Release]:
         """What a finding in one of sfw's reports is about. sfw may omit the registry or version."""
-        registries = dict.fromkeys(each.registry for each in self.output.ecosystems)
-        named = releases_named(finding, report, registries)
-        return meant_by(named, self.sources) or named
+        registries = {each.registry.name: each.registry for each in self.output.ecosystems}
+        if stopped_in := self.traffic.stops.get(finding):
+            registries = {stopped_in: REGISTRIES[stopped_in]}
+        report = self.output.report
+        known = {*self.sources, *self.traffic.refused}
+        anywhere = releases_named(finding, report, REGISTRIES.values())
+        return sorted(meant_by(anywhere, known)) or releases_named(
+            finding, report, registries.values()
+        )
 
 
 def releases_named(

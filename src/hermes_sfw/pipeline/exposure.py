@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from ..audit import record
 from ..audit.history import installs_in
-from ..audit.ledger import Release
 from ..audit.log import AuditLog
 from ..audit.query import texts
-from ..ecosystems import ECOSYSTEMS, files
-from ..ecosystems.model import Asker, Machine, Package
+from ..ecosystems import ECOSYSTEMS, REGISTRIES, files
+from ..ecosystems.model import Asker, Machine, Package, Release
 from ..policy.locks import key
 from ..profile import Profile
 from ..runtime.sandbox.rules import is_within
@@ -85,10 +84,9 @@ def on_disk(profile: Profile, releases: Sequence[Release]) -> dict[Release, list
     wanted, names = set(releases), {key(each.name) for each in releases}
     if not wanted:
         return {}
-    registries = {each.registry.name: each.registry for each in ECOSYSTEMS}
     held: dict[Release, list[str]] = {}
     for found in search(profile, lambda name, _: key(name) in names).present:
-        name = registries[found.ecosystem].normalise(found.name)
+        name = REGISTRIES[found.ecosystem].normalise(found.name)
         if (release := Release(found.ecosystem, name, found.version)) in wanted:
             held.setdefault(release, []).append(found.directory)
     return held

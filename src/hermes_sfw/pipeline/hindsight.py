@@ -16,7 +16,7 @@ from ..audit.record import log_of
 from ..ecosystems import ECOSYSTEMS
 from ..ecosystems.model import FactKind
 from ..firewall import discovery
-from ..policy.rules import denying_pattern, denying_version
+from ..policy.rules import denial
 from ..profile import Profile
 from ..result import Finding, SFWResult
 from ..runtime.process import Supervision
@@ -58,7 +58,10 @@ def judge_newcomers(
         assert plan.preparation
         observer = Observer(request, plan, plan.preparation, Download((), own_program=True))
         sfw = discovery.find(request.config.sfw_bin, request.profile).binary or "sfw"
-        observer.account(evidence, sfw, Supervision(request.config.timeout), folders)
+        observer.trace(
+            evidence, observer.asking_apart(sfw, Supervision(request.config.timeout)), folders
+        )
+        observer.conclude(evidence)
 
     # A run of ours that is still going may have brought them. It cannot have brought malware.
     if not evidence.malware_on_disk and _are_all_busy(request.profile, folders):
@@ -125,11 +128,7 @@ def _not_accepted_before(request: Request, found: Sequence[Sighting]) -> list[Si
 
 
 def _is_denied(request: Request, sighting: Sighting) -> bool:
-    config, (owner, package) = request.config, sighting
-    return bool(
-        denying_pattern(config, owner, package.name)
-        or denying_version(config, package.name, package.version)
-    )
+    return bool(denial(request.config, sighting.owner.registry, sighting.package))
 
 
 def _is_the_users_own(sighting: Sighting) -> bool:

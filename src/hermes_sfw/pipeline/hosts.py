@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..config import SFWConfig
 from ..ecosystems import ECOSYSTEMS
-from ..policy.sources import host_of, is_trusted
+from ..policy.sources import host_of, is_listed, is_trusted
 from ..result import TRUSTED, Finding
 from ..runtime.relay import Target, Way
 from .preparation import Preparation
@@ -23,7 +23,7 @@ _MAX_SHOWN = 20  # of a script's own hosts
 class Contact(NamedTuple):
     """What a connection to one host was taken for, and what became of it."""
 
-    is_public: bool  # a public registry, which sfw checks
+    is_public: bool  # a public registry or a mirror of one, whose packages sfw checks
     is_source: bool  # any other place that packages may come from
     way: Way
     is_look_up: bool = False  # a manager's own question, which brings no package
@@ -54,6 +54,7 @@ class Hosts:
         parts = (*prepared.parts, *prepared.unseen_parts)
         self._look_ups = [glob for part in parts for glob in part.op.ecosystem.look_up_hosts]
         self._contacts: dict[Target, Contact] = {}
+        self._owners: dict[str, str] = {}
         self._lock = threading.Lock()
         self.foreign_since = 0  # when the first of `foreign` was contacted, in nanoseconds
 
@@ -80,9 +81,11 @@ class Hosts:
 
     def _contact(self, target: Target) -> Contact:
         host, is_local = target.host, _is_loopback(target.host)
-        is_registry = not is_local and self._is_registry(host)
-        if is_registry and (target.port == 443 or target.is_plain_http):
-            return Contact(True, False, Way.FIREWALL)  # plain HTTP fails there
+        is_registry = not is_local and bool(self.registry_of(host))
+        if is_registry and target.is_plain_http:
+            return Contact(True, False, Way.FIREWALL)  # it fails there
+        if target.port == 443 if is_registry else is_listed(self._config.mirrors, _shown(host)):
+            return Contact(True, False, Way.READ)
         if any(fnmatchcase(host, glob) for glob in self._look_ups):
             return Contact(False, False, Way.FIREWALL, is_look_up=True)
         is_source = not self.own_program or host in self._known_sources()
@@ -93,11 +96,15 @@ class Hosts:
         # sfw answers plain HTTP with 405, and has no business with this machine's own servers.
         is_direct = is_local or (target.is_plain_http and (self.own_program or trusted))
         if self.own_program and host.startswith("upload."):  # sfw would answer a publish with 403
-            is_direct = is_direct or self._is_registry(host.removeprefix("upload."))
+            is_direct = is_direct or bool(self.registry_of(host.removeprefix("upload.")))
         return Contact(False, is_source, Way.DIRECT if is_direct else Way.FIREWALL)
 
-    def _is_registry(self, host: str) -> bool:
-        return any(each.is_public(f"https://{host}", self._machine) for each in self._registries)
+    def registry_of(self, host: str) -> str:
+        """The name of the public registry that a host belongs to, if any."""
+        if host not in self._owners:
+            owners = (r for r in self._registries if r.is_public(f"https://{host}", self._machine))
+            self._owners[host] = next((each.name for each in owners), "")
+        return self._owners[host]
 
     def registry_domains(self) -> list[str]:
         """The hosts of the public registries, each of which stands for those below it too."""
@@ -116,7 +123,7 @@ class Hosts:
 
     @property
     def public(self) -> list[str]:
-        """The hosts of public registries."""
+        """The hosts of public registries and of listed mirrors."""
         return self._where(lambda contact: contact.is_public)
 
     @property

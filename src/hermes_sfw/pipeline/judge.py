@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from ..audit.ledger import Release
 from ..audit.record import Listed
 from ..config import SFWConfig
-from ..ecosystems.model import FactKind
+from ..ecosystems.model import FactKind, Release
 from ..firewall.report import without_routine_lines
 from ..policy import allowlist, rules
 from ..policy.locks import key
@@ -29,6 +28,7 @@ def judge(request: Request, evidence: Evidence, redact: Redactor) -> SFWResult:
     stdout, stderr = _excerpts(evidence, request.verbose, redact)
     found = [
         *evidence.output.report.findings(),
+        *evidence.stops,
         *_about_the_ending(evidence),
         *_unchecked_sources(evidence, request.config),
         *_unread_manifests(evidence),
@@ -39,11 +39,15 @@ def judge(request: Request, evidence: Evidence, redact: Redactor) -> SFWResult:
     ]
     findings = list(dict.fromkeys(_safe_to_show(finding, redact) for finding in found))
     verdict = Verdict.worst(finding.verdict for finding in findings)
+    stops = [_safe_to_show(finding, redact) for finding in evidence.stops]
+    if stops and verdict in (Verdict.UNCHECKED, Verdict.CLEAN):
+        verdict = Verdict.REFUSED
     blocked = advice.names(findings, "blocked")
     installed = {one_line(package.name) for _, package in evidence.arrived} - set(blocked)
     return SFWResult(
         success=verdict.allows_success
         and evidence.exit_code == 0
+        and not stops
         and not _is_forbidden(request.config, verdict, evidence),
         verdict=verdict.value,
         command=redact(request.command),
@@ -53,7 +57,8 @@ def judge(request: Request, evidence: Evidence, redact: Redactor) -> SFWResult:
         blocked=blocked,
         installed=sorted(installed),
         findings=findings,
-        advice=advice.next_steps(findings, evidence),
+        advice=advice.next_steps(findings, stops, evidence),
+        error=advice.refusal(stops) if verdict is Verdict.REFUSED else None,
         asked_for=_asked_for(evidence),
     )
 
@@ -96,17 +101,25 @@ def listed(result: SFWResult, evidence: Evidence) -> list[Listed]:
         release, name = sighting.release, sighting.package.name
         source = one_line(evidence.sources.get(release, origins.UNKNOWN))
         if name not in result.blocked or release in evidence.malware_on_disk:
-            packages.append(Listed(name, release.version, "installed", release.registry, source))
+            is_a_copy = release in evidence.mirrored
+            packages.append(
+                Listed(name, release.version, "installed", release.registry, source, is_a_copy)
+            )
+    arrived = {sighting.release for sighting in evidence.arrived}
+    for release, package in evidence.downloaded.items():
+        if release not in arrived:
+            source, is_a_copy = evidence.sources[release], release in evidence.mirrored
+            packages.append(Listed(*package[:2], "downloaded", release.registry, source, is_a_copy))
     packages.sort()
     for finding in result.findings:
         if finding.package and finding.verdict in ("blocked", "flagged"):
-            release, *others = evidence.releases_in(finding, evidence.output.report) or [
-                _NO_RELEASE
-            ]
+            release, *others = evidence.releases_in(finding) or [_NO_RELEASE]
             registry = "" if others else release.registry
             source = evidence.sources.get(release, origins.PUBLIC)
             version = finding.version or ""
             packages.append(Listed(finding.package, version, finding.verdict, registry, source))
+    stopped = (each for each in evidence.stops if each.verdict not in ("blocked", "flagged"))
+    packages += (Listed(str(f.package), f.version or "", "requested") for f in stopped)
     return list(dict.fromkeys(packages))
 
 
@@ -134,7 +147,7 @@ def _unchecked_sources(evidence: Evidence, config: SFWConfig) -> Iterator[Findin
         elif fact.kind is FactKind.PROXY:
             reason = f"the proxy setting `{fact.value}` appeared in {fact.where}"
             yield Finding("unchecked", reason=reason)
-    for _, package in evidence.used:
+    for _, package in (each for each in evidence.used if each.release not in evidence.mirrored):
         for fact in package.facts:
             if fact.kind is FactKind.SOURCE and fact.value not in named:
                 finding = rules.unchecked(config, fact)
@@ -150,13 +163,14 @@ def _unread_manifests(evidence: Evidence) -> Iterator[Finding]:
 
 def _denied_dependencies(evidence: Evidence, config: SFWConfig) -> Iterator[Finding]:
     for ecosystem, package in evidence.arrived:
-        if pattern := rules.denying_pattern(config, ecosystem, package.name):
+        if pattern := rules.denying_pattern(config, ecosystem.normalise, package.name):
             reason = f"it matches `{pattern}` in deny_packages"
             yield Finding("denied", package.name, package.version, reason)
 
 
 def _denied_versions(evidence: Evidence, config: SFWConfig) -> Iterator[Finding]:
-    for _, package in evidence.used if config.deny_versions else ():
+    here = (each for each in evidence.used if each.release not in evidence.traffic.refused)
+    for _, package in here if config.deny_versions else ():
         if entry := rules.denying_version(config, package.name, package.version):
             yield Finding("denied", package.name, package.version, f"deny_versions has `{entry}`")
 

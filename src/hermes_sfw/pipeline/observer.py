@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..audit.ledger import Ledger, Status
-from ..ecosystems.model import Fact, FactKind, Registry
+from ..ecosystems.model import Fact, FactKind, Registry, Release
+from ..firewall.gateway import Gateway
+from ..firewall.report import Report
 from ..policy.sources import host_of
 from ..result import Finding, Refusal
 from ..runtime.process import Supervision
 from . import arrivals
-from .accounting import Accounting
+from .accounting import Accounting, Ask, Replies
+from .admission import admission_for
 from .evidence import Evidence, Sighting
 from .hosts import Hosts
 from .origins import Origins
@@ -24,57 +28,88 @@ from .preparation import Preparation
 from .request import Request
 
 if TYPE_CHECKING:
-    from ..firewall.ask import Answers
+    from ..firewall.ask import Question
 
 _Known = list[tuple[Registry, Sequence[Fact]]]  # facts, with the registry whose names they use
 
 
 class Observer:
-    """Make it just before the download, give `hosts` to the relay, and call `add_to` after it."""
+    """Make it just before the download. After it, call `look`, and with sfw's report `conclude`."""
 
     def __init__(self, request: Request, plan: Plan, prepared: Preparation, step: Download) -> None:
-        self._config, self._ledger = request.config, Ledger(request.profile)
-        self._profile = request.profile
-        self._plan, self._prepared, self._own_program = plan, prepared, step.own_program
-        self._inspection = arrivals.Inspection(request.config, prepared, step.own_program)
+        self._request, self._ledger = request, Ledger(request.profile)
+        self._plan, self._prepared = plan, prepared
+        self._inspection = arrivals.Inspection(prepared, step.own_program)
+        self._accounting: Accounting | None = None
+        self._killed: Collection[str] | None = None  # known once the disk has been looked at
         self.hosts = Hosts(request.config, prepared, step.own_program, lambda: self._source_hosts)
+        self.admission = admission_for(
+            request, prepared, step.own_program, self._inspection.installed_before
+        )
 
-    def add_to(self, evidence: Evidence, sfw: str, how: Supervision) -> None:
-        """Add the packages and the hosts. sfw is asked about the packages that it did not see."""
-        try:
-            self._add_packages(evidence, sfw, how)
-        except Exception as error:  # it has run, so sfw's own verdict must still get out
-            reason = f"what arrived is unknown: {error!r}"
-            evidence.findings.append(Finding("unchecked", reason=reason))
+    def look(self, evidence: Evidence, ask: Ask) -> None:
+        """Add the packages on disk. sfw is asked about those that it did not see."""
+        with _reported(evidence):
+            for op, machine, _ in (*self._prepared.parts, *self._prepared.unseen_parts):
+                holds = evidence.traffic.holds.items()
+                own = (
+                    hold.name
+                    for (registry, _), hold in holds
+                    if registry == op.ecosystem.registry.name
+                )
+                op.ecosystem.restore_index(machine, own)
+            killed = self._killed_runs()
+            succeeded = not (evidence.exit_code or self._inspection.is_dry_run)
+            complete = self._plan.job.whole or succeeded
+            self._inspection.add_to(evidence, complete, min(killed.values(), default=None))
+            self._killed = killed
+            self.trace(evidence, ask, self._inspection.folders)
+
+    def trace(self, evidence: Evidence, ask: Ask, folders: set[str]) -> None:
+        """Trace each package in the evidence. `folders` are those in which they were found."""
+        origins = self._origins(evidence, folders)
+        accounting = Accounting(
+            self.admission, self._ledger, self._prepared, evidence, self.hosts, origins
+        )
+        accounting.trace(self._inspection.held, ask)
+        self._accounting = accounting
+
+    def conclude(self, evidence: Evidence) -> None:
+        """Add what the packages and the hosts mean for the verdict."""
+        with _reported(evidence):
+            if self._killed is not None:
+                evidence.arrived = self._inspection.arrived(evidence.output)
+            if self._accounting:
+                self._accounting.conclude()
+                with suppress(OSError):
+                    for directory in self._killed or ():
+                        self._ledger.remove_unjudged(directory)
         sources = (fact.value for fact in evidence.facts if fact.kind is FactKind.SOURCE)
         evidence.findings += self.hosts.findings(already_named=set(map(host_of, sources)))
         evidence.hosts, evidence.refused_hosts = self.hosts.all, self.hosts.refused
 
-    def _add_packages(self, evidence: Evidence, sfw: str, how: Supervision) -> None:
-        killed = self._killed_runs()
-        succeeded = not (evidence.exit_code or self._inspection.is_dry_run)
-        complete = self._plan.job.whole or succeeded
-        self._inspection.add_to(evidence, complete, min(killed.values(), default=None))
-        self.account(evidence, sfw, how, self._inspection.folders)
-        with suppress(OSError):
-            for directory in killed:
-                self._ledger.remove_unjudged(directory)
+    def asking_through(self, gateway: Gateway, report: Report, how: Supervision) -> Ask:
+        """Asks the sfw that the download went through, before it ends."""
 
-    def account(self, evidence: Evidence, sfw: str, how: Supervision, folders: set[str]) -> None:
-        """Settle each package in the evidence. `folders` are those in which they were found."""
+        def ask(sightings: Sequence[Sighting]) -> Replies:
+            from ..firewall.ask import put
 
-        def ask(sightings: Sequence[Sighting]) -> Answers:
-            from ..firewall.ask import Question, ask
+            public = gateway.checkpoint().public
+            return Replies(_by_release(put(_questions(sightings), public, report, _anew(how))))
 
-            questions = [Question(s.owner.registry, s.spelled) for s in sightings]
-            program = sightings[0].owner.programs[0]
-            return ask(questions, sfw, program, self._prepared.machine, self._profile, how)
+        return ask
 
-        origins = self._origins(evidence, folders)
-        books = Accounting(
-            self._config, self._ledger, self._prepared, evidence, self.hosts, origins
-        )
-        books.settle(self._inspection.held, ask)
+    def asking_apart(self, sfw: str, how: Supervision) -> Ask:
+        """Starts sfw for the questions alone, where there is no relay."""
+
+        def ask(sightings: Sequence[Sighting]) -> Replies:
+            from ..firewall.ask import ask
+
+            program, machine = sightings[0].owner.programs[0], self._prepared.machine
+            answers = ask(_questions(sightings), sfw, program, machine, self._request.profile, how)
+            return Replies(_by_release(answers.unanswered), answers.report)
+
+        return ask
 
     def _killed_runs(self) -> dict[str, int]:
         """The directories of this job in which a run was killed, each with that run's start."""
@@ -92,7 +127,7 @@ class Observer:
         known += [
             (part.op.ecosystem.registry, part.facts(packages)) for part in self._prepared.parts
         ]
-        if self._all_came_from_public_registries(evidence):
+        if evidence.traffic.deliveries and not self.hosts.foreign:  # it ignored other registries
             known = [(registry, [f for f in facts if not f.is_guess]) for registry, facts in known]
         evidence.facts = list(dict.fromkeys(fact for _, facts in known for fact in facts))
 
@@ -115,12 +150,6 @@ class Observer:
             for part in self._prepared.unseen_parts:
                 yield part._replace(machine=part.machine._replace(cwd=folder))
 
-    def _all_came_from_public_registries(self, evidence: Evidence) -> bool:
-        """If so, the manager ignored any other registry that we found in its files."""
-        releases = {each.release for each in evidence.used if each.package.version}
-        was_watched = self._config.relay and self.hosts.all == self.hosts.public
-        return was_watched and evidence.output.report.fetched >= len(releases) > 0
-
     def _known_before(self) -> _Known:
         return [(op.ecosystem.registry, facts) for op, facts in self._plan.facts]
 
@@ -133,6 +162,28 @@ class Observer:
         for op, machine, _ in self._prepared.parts:
             urls += op.ecosystem.source_urls(op, machine)
         return set(map(host_of, urls))
+
+
+@contextmanager
+def _reported(evidence: Evidence) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # it has run, so sfw's own verdict must still get out
+        evidence.findings.append(Finding("unchecked", reason=f"what arrived is unknown: {error!r}"))
+
+
+def _anew(how: Supervision) -> Supervision:
+    return how._replace(since=time.monotonic())
+
+
+def _questions(sightings: Sequence[Sighting]) -> list[Question]:
+    from ..firewall.ask import Question
+
+    return [Question(each.owner.registry, each.spelled) for each in sightings]
+
+
+def _by_release(problems: Mapping[Question, str]) -> dict[Release, str]:
+    return {registry.release(package): why for (registry, package), why in problems.items()}
 
 
 def stored_packages_have_passed(request: Request, plan: Plan, can_ask: bool) -> bool:

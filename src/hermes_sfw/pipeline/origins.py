@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from ..audit.ledger import Release
-from ..ecosystems.model import Fact, FactKind, Registry
+from ..ecosystems.model import Fact, FactKind, Registry, Release
 from ..policy.sources import host_of, name_of
 
 PUBLIC, LOCAL, UNKNOWN = "public", "local", "unknown"  # the log's words for a package's source

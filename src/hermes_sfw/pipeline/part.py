@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..ecosystems.model import Fact, FactKind, Machine, Operation, Package
-from ..policy.sources import host_of
+from ..policy.sources import host_of, with_mirror
 
 
 class Part(NamedTuple):
@@ -28,7 +28,7 @@ class Part(NamedTuple):
                     facts.append(fact._replace(kind=FactKind.SOURCE, is_guess=True))
             elif fact.kind is not FactKind.PROXY or not fact.partial or self._covers(fact.serves):
                 facts.append(fact)
-        return facts
+        return [with_mirror(fact, self.machine.mirrors) for fact in facts]
 
     def stated_facts(self, arrived: Sequence[Package] = ()) -> list[Fact]:
         """The facts as they are stated, which takes no question about the public registry."""

@@ -24,6 +24,7 @@ class Preparation:
         self._place, self.scratch = job.place, scratch
         os.makedirs(f"{scratch}/tmp", exist_ok=True)  # the part that a contained manager can write
         self._memory = request.profile.state("defaults.json")
+        self._mirrors = request.config.mirrors
         self._askers: dict[str, Questions] = {}
         self.machine = self._machine(job.place.cwd)
         self.parts = [self._part(task) for task in job.tasks]
@@ -31,11 +32,10 @@ class Preparation:
         self.unseen_parts = list(self._unseen_parts()) if job.whole and job.own_program else []
         self.switches = Switches(request.config, self.parts, self.unseen_parts, job.whole)
         cached = [*self.parts, *self.unseen_parts] if request.config.isolated_cache else []
-        self.caches = Caches(request.profile, cached, job.own_program, scratch, cleanup)
-        # The variables that choose the cache and the versions. A program that follows gets these.
-        self.controls = self.switches.age_variables | self.caches.env
+        self.caches = Caches(request, cached, job.own_program, scratch, cleanup)
+        self.controls = self.caches.env  # a program that follows gets these too
         # All the variables that the manager gets from us.
-        self.changes = self.switches.scripts_variables | self.controls
+        self.changes = self.switches.variables | self.controls
         attended = request.routed is not None
         for part in self.parts:
             self.changes |= part.op.ecosystem.environment(part.op, self.as_run(part), attended)
@@ -61,9 +61,13 @@ class Preparation:
         """The machine of a part, with the variables that the manager gets from us."""
         return part.machine._replace(env=environment.override(part.machine.env, self.changes))
 
-    def has_isolated_cache(self, part: Part) -> bool:
-        """Whether all that this part can take from a cache was put there behind sfw."""
+    def cached_by_us(self, part: Part) -> bool:
+        """Whether this part's cache, which holds its indexes, is one of ours."""
         return part.op.ecosystem.cache_variable(part.op, part.machine) in self.caches.env
+
+    def has_isolated_cache(self, part: Part) -> bool:
+        """Whether all that this part can take from a cache or store was put there behind sfw."""
+        return self.cached_by_us(part) and not part.op.ecosystem.has_own_store
 
     def _part(self, task: Task) -> Part:
         cwd = task.cwd if os.path.isdir(task.cwd) else self._place.cwd
@@ -74,7 +78,7 @@ class Preparation:
     def _machine(self, cwd: str) -> Machine:
         if cwd not in self._askers:
             self._askers[cwd] = Questions(cwd, self._place.env, self.scratch, self._memory)
-        return Machine(cwd, self._place.env, self._askers[cwd], self.scratch)
+        return Machine(cwd, self._place.env, self._askers[cwd], self.scratch, self._mirrors)
 
     def _unseen_parts(self) -> Iterator[Part]:
         """A plain install for each manager on the machine that the job is not known to start."""

@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 
 from ..audit import record
 from ..audit.history import Install, installs_in
-from ..audit.ledger import Entry, Ledger, Release, Status
+from ..audit.ledger import Entry, Ledger, Status
 from ..config import SFWConfig
-from ..ecosystems import ECOSYSTEMS, files
-from ..ecosystems.model import Machine, Package
+from ..ecosystems import REGISTRIES, files
+from ..ecosystems.model import Machine, Package, Release
 from ..firewall import discovery
-from ..firewall.ask import CONTROL, MISSING, Answers, Question, ask
+from ..firewall.ask import CONTROL, Answers, Question, ask
+from ..firewall.public import MISSING
 from ..firewall.report import Report
+from ..policy.admission import matches
 from ..profile import Profile
 from ..result import Finding, SFWResult, Verdict
 from ..runtime import cache
@@ -29,7 +31,6 @@ Progress = Callable[[int, int], None]  # how many are done, and of how many
 
 DAMAGED = "lines of the log cannot be read or are gone, and may have held installs"
 
-_REGISTRIES = {each.registry.name: each.registry for each in ECOSYSTEMS if each.registry.name}
 _STATUSES = {"blocked": Status.BLOCKED, "flagged": Status.FLAGGED}
 _SECONDS_EACH = 0.5  # that a long list may take beyond `timeout`
 
@@ -50,7 +51,7 @@ class Outcome:
 
 def recheck(config: SFWConfig, profile: Profile, since: str, progress: Progress) -> Outcome:
     """Ask, and act on each new block. Raises OSError if the log or the ledger cannot be used."""
-    outcome = _history(profile, since)
+    outcome = _history(profile, since, config.private_packages)
     found = discovery.find(config.sfw_bin, profile)
     if config.problems or found.cause:
         outcome.doubt = "; ".join(config.problems) or f"{found.cause} {found.repair}"
@@ -63,7 +64,7 @@ def recheck(config: SFWConfig, profile: Profile, since: str, progress: Progress)
     return outcome
 
 
-def _history(profile: Profile, since: str) -> Outcome:
+def _history(profile: Profile, since: str, private: Collection[str]) -> Outcome:
     log, public, others = record.log_of(profile), {}, set()
     old_damage = 0  # what lies before `since`
     for entry in log.records():
@@ -71,10 +72,11 @@ def _history(profile: Profile, since: str) -> Outcome:
             old_damage = log.unreadable
             continue
         for install in installs_in(entry):
-            registry = _REGISTRIES.get(install.registry)
+            registry = REGISTRIES.get(install.registry)
             name = registry.normalise(install.name) if registry else install.name
             release = Release(install.registry, name, install.version)
-            if registry and install.version and install.source == "public":
+            is_public = install.source == "public" or install.is_a_copy
+            if registry and install.version and is_public and not matches(private, install.name):
                 public[release] = install
             elif install.source != "local":
                 others.add(release)
@@ -82,7 +84,7 @@ def _history(profile: Profile, since: str) -> Outcome:
 
 
 def _question(install: Install) -> Question:
-    return Question(_REGISTRIES[install.registry], Package(install.name, install.version))
+    return Question(REGISTRIES[install.registry], Package(install.name, install.version))
 
 
 def _ask(
@@ -102,7 +104,7 @@ def _ask(
 
 def _releases_in(finding: Finding, report: Report, asked: Collection[Release]) -> list[Release]:
     """If sfw gives a version that was not asked about, it may mean any."""
-    named = releases_named(finding, report, _REGISTRIES.values())
+    named = releases_named(finding, report, REGISTRIES.values())
     return meant_by(named, asked) or meant_by([r._replace(version="") for r in named], asked)
 
 

@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 
-from ..audit.ledger import Release
 from ..config import SFWConfig
-from ..ecosystems.model import FactKind, Invocation
+from ..ecosystems.model import FactKind, Invocation, Release
+from ..firewall.authority import find_openssl
 from ..firewall.echo import Echo
 from ..policy import secrets
 from ..policy.sources import is_trusted
@@ -18,6 +18,7 @@ from ..runtime import environment, process, shims, signals
 from ..runtime.relay import Relay, Way
 from . import arrivals, origins, start
 from .authorize import Authorization
+from .causes import explain_failure
 from .containment import Containment
 from .evidence import Evidence, Output
 from .git_watch import GitWatch
@@ -140,25 +141,28 @@ def _local_download(
         request.caller.on_start()
     with signals.caught(signals.STOPS if request.routed else ()) as received:
         how = _supervision(request, step, received)
+        evidence = Evidence(0, "", output, plan.all_facts(), withheld=withheld)
         if config.relay:
-            ending = start.through_relay(
-                command, sfw, prepared.scratch, observer.hosts, output, how
-            )
+            openssl = find_openssl(request.profile)
+            ending = start.through_relay(command, sfw, openssl, observer, evidence, how)
         else:
-            ending = start.directly(command, sfw, prepared.scratch, output, how)
-        output.close()
+            ending = start.directly(command, sfw, output, how)
+        output.of_sfw.close()
         if plan.job.is_task and not (output.has_started or ending.interruption):
             causes = (str(finding.reason) for finding in output.report.findings())
             raise Unusable(f"sfw failed to start: {'; '.join(causes)}")
-        evidence = Evidence(*ending, output, plan.all_facts(), withheld=withheld)
+        evidence.exit_code, evidence.interruption = ending
+        if not config.relay:
+            asking = process.Supervision(config.timeout, how.stop)
+            observer.look(evidence, observer.asking_apart(sfw, asking))
         evidence.findings += prepared.switches.findings
         evidence.findings += git.findings()
         evidence.findings += (Finding("unchecked", reason=n) for n in shims.notes(prepared.scratch))
         evidence.is_task = plan.job.is_task
         if command.containment:
             command.containment.add_to(evidence)
-        evidence.cutoff = prepared.switches.cutoff
-        observer.add_to(evidence, sfw, process.Supervision(config.timeout, how.stop))
+        observer.conclude(evidence)
+        explain_failure(evidence)
 
     _add_late_trouble(evidence, received)
     return evidence
@@ -170,7 +174,9 @@ def _command(
     """A manager is started in the sandbox, and a routed task with shims for its managers."""
     prepared, job = plan.preparation, plan.job
     assert prepared
-    command = start.Firewalled(prepared.with_args(step.argv), job.place, env, step.own_program)
+    command = start.Firewalled(
+        prepared.with_args(step.argv), job.place, env, prepared.machine, step.own_program
+    )
     if not step.own_program and _is_contained(request.config):
         return command._replace(containment=Containment(request, prepared, plan.all_facts(), hosts))
     if step.own_program and request.routed and job.whole:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import signal
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from typing import NamedTuple
 
+from ..ecosystems.model import Machine
+from ..firewall.authority import Authority
+from ..firewall.gateway import Gateway
 from ..firewall.session import Proxy, SfwSession, cannot_start
 from ..result import Refusal
 from ..runtime import borrowed, environment, linger, process, shims, trust
@@ -14,8 +17,9 @@ from ..runtime.process import Child, Ending, Supervision
 from ..runtime.relay import Relay
 from ..runtime.temporary import Folder
 from .containment import Containment, Started
-from .evidence import Output
+from .evidence import Evidence, Output
 from .hosts import Hosts
+from .observer import Observer
 from .request import Place
 
 
@@ -25,53 +29,78 @@ class Firewalled(NamedTuple):
     argv: Sequence[str]
     place: Place  # with the user's own variables
     env: Mapping[str, str]  # the variables that it gets
+    machine: Machine
     own_program: bool
     prefix: Sequence[str] = ()  # of `exec`, if the program's calls of a manager should reach it
     containment: Containment | None = None
     uncovered: Sequence[str] = ()  # the programs that it may start and sfw cannot cover
 
 
+class _Way(NamedTuple):
+    """What lies between a command and the registries."""
+
+    proxy: Proxy
+    relay: Relay
+    authority: Authority
+
+
 def through_relay(
-    command: Firewalled, sfw: str, scratch: str, hosts: Hosts, output: Output, how: Supervision
+    command: Firewalled,
+    sfw: str,
+    openssl: str,
+    observer: Observer,
+    evidence: Evidence,
+    how: Supervision,
 ) -> Ending:
     """Run it as our own child, with the relay between it and sfw. Raises Refusal."""
+    output, hosts, machine = evidence.output, observer.hosts, command.machine
     for_sfw = dict(command.env)
     if key := command.place.env.get(environment.FIREWALL_KEY):
         for_sfw[environment.FIREWALL_KEY] = key
-    with (
-        SfwSession(sfw, scratch, output.report, output.of_sfw) as session,
-        _head_start(command, output, how) as child,
-    ):
-        proxy = session.open(command.argv, command.place.cwd, for_sfw, how)
+    with ExitStack() as cleanup:
+        session = cleanup.enter_context(
+            SfwSession(sfw, machine.scratch, output.report, output.of_sfw)
+        )
+        child = cleanup.enter_context(_head_start(command, output, how))
+        session.start(command.argv, command.place.cwd, for_sfw)
+        authority = Authority(openssl, session.folder)
+        proxy = session.proxy(how)
         if not isinstance(proxy, Proxy):
             output.has_started = False
             return proxy
+        gateway = Gateway(proxy, authority, observer.admission, machine, hosts.registry_of)
         try:
-            relay = Relay(proxy.address, hosts.choose)
+            relay = Relay(proxy.address, hosts.choose, reader=gateway.serve)
         except OSError as error:
             output.report.faults.add(f"the relay could not listen on loopback: {error}")
             return session.close(Ending(1), how)
-        with ExitStack() as afterwards, relay:
-            if command.prefix:
-                command = _as_task(command, proxy, relay, scratch, hosts, afterwards)
-            else:
-                command = command._replace(env=_variables(command, proxy, relay, session.folder))
-            with _contained(command, relay, how) as (argv, env):
-                ending = _run(command._replace(argv=argv), env, output, how, child)
-        output.report.faults |= relay.faults
+        with closing(gateway):
+            with ExitStack() as afterwards, relay:
+                way = _Way(proxy, relay, authority)
+                if command.prefix:
+                    command = _as_task(command, way, hosts, afterwards)
+                else:
+                    command = command._replace(env=_variables(command, way, session.folder))
+                with _contained(command, relay, how) as (argv, env):
+                    ending = _run(command._replace(argv=argv), env, output, how, child)
+            output.close()
+            output.report.faults |= relay.faults
+            evidence.exit_code, evidence.interruption = ending
+            evidence.traffic = gateway.traffic.snapshot()
+            asking = Supervision(observer.admission.config.timeout, how.stop)
+            observer.look(evidence, observer.asking_through(gateway, output.report, asking))
         return session.close(ending, how)
 
 
-def directly(
-    command: Firewalled, sfw: str, scratch: str, output: Output, how: Supervision
-) -> Ending:
+def directly(command: Firewalled, sfw: str, output: Output, how: Supervision) -> Ending:
     """Have sfw start it, as `relay: false` asks. Raises Refusal."""
-    with SfwSession(sfw, scratch, output.report, output.of_sfw) as session:
+    with SfwSession(sfw, command.machine.scratch, output.report, output.of_sfw) as session:
         argv, env = [sfw, *command.argv], session.with_report_path(command.env)
         try:
             ending = process.run(argv, command.place.cwd, env, output.streams, how)
         except (OSError, ValueError) as error:
             raise cannot_start(sfw, error) from None
+    output.close()
     output.report.faults.update(faults_in_ending(ending, output))
     return ending
 
@@ -87,27 +116,25 @@ def faults_in_ending(ending: Ending, output: Output) -> list[str]:
 
 def _as_task(
     command: Firewalled,
-    proxy: Proxy,
-    relay: Relay,
-    scratch: str,
+    way: _Way,
     hosts: Hosts,
     afterwards: ExitStack,
 ) -> Firewalled:
     """The user's own program gets shims, and a proxy and certificates that can outlast it."""
     folder = Folder.make("task")
-    listener = afterwards.enter_context(relay.spare_listener())
+    listener = afterwards.enter_context(way.relay.spare_listener())
 
     @afterwards.callback
     def leave_or_remove() -> None:
-        if linger.is_used(relay.address):
+        if linger.is_used(way.relay.address):
             folder.give_away()
             linger.start(listener, folder.path, hosts.registry_domains())
         else:
             folder.remove()
 
     own = environment.without(command.place.env, [shims.INSIDE_SCRIPT])
-    env = borrowed.with_note(own, _variables(command, proxy, relay, folder.path))
-    shims.inside_task(own, env, scratch, command.uncovered, command.prefix)
+    env = borrowed.with_note(own, _variables(command, way, folder.path))
+    shims.inside_task(own, env, command.machine.scratch, command.uncovered, command.prefix)
     return command._replace(env=env)
 
 
@@ -127,12 +154,16 @@ def _contained(
     return nullcontext((command.argv, command.env))
 
 
-def _variables(command: Firewalled, proxy: Proxy, relay: Relay, folder: str) -> dict[str, str]:
+def _variables(command: Firewalled, way: _Way, folder: str) -> dict[str, str]:
+    proxy, relay, authority = way
     sees_loopback = not command.own_program  # a program's own servers are its own business
     env = environment.behind_relay(
         command.env, proxy.variables, f"http://{relay.address}", sees_loopback
     )
-    return {**env, **trust.variables(command.place.env, proxy.variables, folder)}
+    return {
+        **env,
+        **trust.variables(command.place.env, proxy.variables, authority.certificate, folder),
+    }
 
 
 def _run(

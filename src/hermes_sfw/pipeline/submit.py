@@ -146,7 +146,11 @@ def _asked_directory(request: Request) -> str:
 def redactor(request: Request, plan: Plan | None) -> Callable[[str], str]:
     """Gives the function that hides the secrets of this job in a text."""
     env = {**os.environ, **(plan.job.place.env if plan else {})}
-    sources = (f for f in (plan.all_facts() if plan else ()) if f.kind is FactKind.SOURCE)
+    sources = (
+        f
+        for f in (plan.all_facts() if plan else ())
+        if f.kind in (FactKind.SOURCE, FactKind.MIRROR)
+    )
     registries = [f.value for f in sources if any("*" in glob for glob in f.serves)]
 
     def redact(text: str) -> str:

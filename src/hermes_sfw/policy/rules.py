@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from ..config import SFWConfig
 from ..ecosystems import files
-from ..ecosystems.model import Ecosystem, Fact, FactKind, Operation
+from ..ecosystems.model import Fact, FactKind, Operation, Package, Registry
 from ..ecosystems.names import name_and_version, plain_version
 from ..result import TRUSTED, Finding, Refusal
 from .locks import key, locked_name
@@ -50,7 +50,7 @@ def _objection_to_fact(config: SFWConfig, op: Operation, fact: Fact) -> Refusal 
             " `deny_packages`. Correct the file, then try again."
         )
     if fact.kind is FactKind.WANTED:
-        if pattern := denying_pattern(config, op.ecosystem, fact.value):
+        if pattern := denying_pattern(config, op.ecosystem.normalise, fact.value):
             return Refusal(
                 f"{fact.value} (in {fact.where}) matches `{pattern}` in the user's `deny_packages`."
                 " Tell the user; do not get it another way."
@@ -81,7 +81,16 @@ def cannot_be_strict(config: SFWConfig, is_local: bool) -> Refusal | None:
     )
 
 
-def denying_pattern(config: SFWConfig, ecosystem: Ecosystem, name: str) -> str | None:
+def denial(config: SFWConfig, registry: Registry, package: Package) -> Finding | None:
+    """The finding for a release that the user's settings deny."""
+    if pattern := denying_pattern(config, registry.normalise, package.name):
+        return Finding("denied", *package[:2], f"it matches `{pattern}` in deny_packages")
+    if entry := denying_version(config, *package[:2]):
+        return Finding("denied", *package[:2], f"deny_versions has `{entry}`")
+    return None
+
+
+def denying_pattern(config: SFWConfig, normalise: Callable[[str], str], name: str) -> str | None:
     """The entry of `deny_packages` that matches a name, if any."""
     for pattern in config.deny_packages:
         bare = re.sub(r"(?<=.)[@=<>~].*|!=.*", "", pattern)  # it denies every version
@@ -89,7 +98,7 @@ def denying_pattern(config: SFWConfig, ecosystem: Ecosystem, name: str) -> str |
             bare += "/*"
         without_extras = re.sub(r"\[[\w,-]*\]$", "", bare)  # brackets are extras, or a glob's
         for glob in (bare, without_extras):
-            if fnmatchcase(ecosystem.normalise(name).lower(), ecosystem.normalise(glob).lower()):
+            if fnmatchcase(normalise(name).lower(), normalise(glob).lower()):
                 return pattern
     return None
 

@@ -75,7 +75,7 @@ def sources_with_logins(config: SFWConfig, machine: Machine, facts: Iterable[Fac
             or (is_typed_index and host_of(fact.value) in logins)
         )
 
-    sources = (fact for fact in facts if fact.kind is FactKind.SOURCE)
+    sources = (fact for fact in facts if fact.kind in (FactKind.SOURCE, FactKind.MIRROR))
     return [
         fact.value
         for fact in sources

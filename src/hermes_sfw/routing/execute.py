@@ -34,7 +34,7 @@ from .ticket import Ticket
 RunCommand = Callable[[Sequence[str], Ticket, Callable[[SFWResult], None]], int]
 
 _WORTH_SAYING = (
-    *("denied", "downgrade", "suspicious_output", "install_scripts", "unread", "sandbox"),
+    *("denied", "release_age", "suspicious_output", "install_scripts", "unread", "sandbox"),
     *("not_logged", "not_remembered"),
 )
 _AGAIN = "+"  # ends the path of a ticket that was issued for a command further out

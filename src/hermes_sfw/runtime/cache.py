@@ -20,6 +20,7 @@ import os
 import re
 import shutil
 import time
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -32,13 +33,20 @@ _NAME = re.compile(r"\d+-\w+")
 
 
 class Lease:
-    """One run's hold on a cache generation. `path` is the folder to give to the manager."""
+    """One run's hold on a cache generation. `path` is the folder to give to the manager.
 
-    def __init__(self, root: str) -> None:
-        self._root = root
+    What is cached has passed the relay's `rules`, so other rules get another generation.
+    """
+
+    def __init__(self, root: str, rules: str = "") -> None:
+        self._root, ending = root, f"_{zlib.crc32(rules.encode(errors='replace')):x}"
         with self._exclusive() as unused:
-            self._folder = f"{root}/{int(time.time())}-{_token()}"  # unless one is still open
+            self._folder = (
+                f"{root}/{int(time.time())}-{_token()}{ending}"  # unless one is still open
+            )
             for folder in self._generations():
+                if not folder.endswith(ending):
+                    _retire(folder)
                 _sweep(folder, unused)
                 if not _is_retired(folder):
                     self._folder = folder

@@ -100,6 +100,17 @@ def ask(argv: Sequence[str], cwd: str, env: Mapping[str, str], how: Supervision)
     return Answer(exit_code, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
 
 
+def piped(argv: Sequence[str], env: Mapping[str, str], given: str) -> Answer:
+    """Run a quick program of the system's, with `given` as its input."""
+    try:
+        done = subprocess.run(argv, env=env, input=given.encode(), capture_output=True, timeout=30)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return Answer(127, "", str(error))
+    return Answer(
+        done.returncode, *(each.decode(errors="replace") for each in (done.stdout, done.stderr))
+    )
+
+
 class Child(NamedTuple):
     """A command that has been started, and whose output nobody reads yet."""
 

@@ -1,4 +1,7 @@
-"""A proxy on loopback that sees which host each connection is for. It decrypts nothing."""
+"""A proxy on loopback that sees which host each connection is for.
+
+It tunnels most connections. Those for a registry it gives to a reader, which ends their TLS.
+"""
 
 from __future__ import annotations
 
@@ -14,12 +17,14 @@ from urllib.parse import urlsplit
 _MAX_HEAD = 65_536  # bytes of a request before its body
 _CHUNK = 262_144
 _CONNECT_TIMEOUT = 30
+_ESTABLISHED = b"HTTP/1.1 200 Connection Established\r\n\r\n"
 _HOST = re.compile(r"[\w.:%-]{1,253}", re.ASCII)
 
 
 class Way(Enum):
     """Where the relay sends a connection."""
 
+    READ = "to the reader, which passes each request on to sfw"
     FIREWALL = "on to sfw"
     DIRECT = "straight to the host"
     REFUSED = "nowhere"
@@ -53,8 +58,9 @@ class Relay:
         firewall: tuple[str, int],
         choose: Callable[[Target], Way],
         listener: socket.socket | None = None,
+        reader: Callable[[socket.socket, Target, bytes], None] | None = None,
     ) -> None:
-        self._firewall, self._choose = firewall, choose
+        self._firewall, self._choose, self._reader = firewall, choose, reader
         self._listener = listener or socket.create_server(("127.0.0.1", 0), backlog=512)
         self.port: int = self._listener.getsockname()[1]
         self.address = f"127.0.0.1:{self.port}"
@@ -131,7 +137,13 @@ class Relay:
             raise RuntimeError(error) from None
         if way is Way.REFUSED:
             return _turn_down(client, "403 Refused by hermes-sfw")
-        address = self._firewall if way is Way.FIREWALL else request.target[:2]
+        if way is Way.READ and self._reader:
+            if request.target.is_plain_http:
+                head = "\r\n".join([request.line, *request.headers, "", ""]).encode("latin-1")
+                return self._reader(client, request.target, head + request.rest)
+            client.sendall(_ESTABLISHED)
+            return self._reader(client, request.target, b"")
+        address = request.target[:2] if way is Way.DIRECT else self._firewall
         try:
             server = socket.create_connection(address, _CONNECT_TIMEOUT)
         except OSError as error:
@@ -140,7 +152,7 @@ class Relay:
             return _turn_down(client, "502 Bad Gateway")
         with self._tracked(server):
             if way is Way.DIRECT and not request.target.is_plain_http:
-                client.sendall(b"HTTP/1.1 200 Connection Established\r\n\r\n")
+                client.sendall(_ESTABLISHED)
             else:
                 server.sendall(_head_to_send(request, way))
             server.sendall(request.rest)

@@ -1,7 +1,7 @@
 """The certificates that a command behind sfw trusts.
 
 sfw points the usual variables at its own certificate alone. That fails for every host that it only
-tunnels, such as a git server, so the command gets the machine's roots as well.
+tunnels, such as a git server, so the command gets the machine's roots as well, and the relay's.
 """
 
 from __future__ import annotations
@@ -38,18 +38,27 @@ def firewall_certificate(from_sfw: Mapping[str, str]) -> str:
     return next((from_sfw[name] for name in _VARIABLES if name in from_sfw), "")
 
 
-def variables(own: Mapping[str, str], from_sfw: Mapping[str, str], folder: str) -> dict[str, str]:
+def roots(own: Mapping[str, str]) -> list[str]:
+    """The files of the authorities that the user's variables name, and last the system's."""
+    system = next(filter(os.path.isfile, _SYSTEM_ROOTS), "")
+    return [*(own[name] for name in _VARIABLES if name in own), system]
+
+
+def variables(
+    own: Mapping[str, str], from_sfw: Mapping[str, str], of_relay: str, folder: str
+) -> dict[str, str]:
     """Write bundles into `folder`, and return the variables that name them.
 
     `own` holds the user's variables, whose certificates stay trusted.
     """
     certificate = firewall_certificate(from_sfw)
-    if not certificate:
-        return {}
-    chosen = [certificate, *(own[name] for name in _VARIABLES if name in own)]
-    system = next(filter(os.path.isfile, _SYSTEM_ROOTS), "")
+    *users, system = roots(own)
+    chosen = [of_relay, certificate, *users]
     bundle = _write(f"{folder}/{FILE_NAME}", [*chosen, system])
-    names = [*_VARIABLES, *(name for name, value in from_sfw.items() if value == certificate)]
+    names = [
+        *_VARIABLES,
+        *(name for name, value in from_sfw.items() if value and value == certificate),
+    ]
     # Node adds these to roots of its own, and would take long to read them all again.
     for_node = _write(f"{folder}/extra.crt", [path for path in chosen if path != system])
     return dict.fromkeys(names, bundle) | {_NODE: for_node}

@@ -1,16 +1,15 @@
-"""Reads lengths of time: strictly in our own settings, and leniently in a manager's."""
+"""Reads and writes lengths of time."""
 
 from __future__ import annotations
 
 import re
 import time
 
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _ONE_DURATION = (
     r"(?P<number>\d+(?:\.\d*)?|\.\d+) ?"
     r"(?P<unit>s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)?"
 )
-_NUMBER_AND_UNIT = r"(\d+(?:\.\d+)?)\s*(ms|[smhdw]?)"
 _MAX_SECONDS = 1e9
 
 
@@ -30,22 +29,14 @@ def parse_duration(text: str, unit: str) -> float | None:
     return seconds / _SECONDS[unit] if remainder else int(whole)
 
 
-def age_in_hours(value: str, unit: str) -> float:
-    """The hours in a manager's age setting: a date, `P3D`, `3 days`, or a number of `unit`.
-
-    Nothing is refused: text without a number is 0, and an unreadable date is infinitely old.
-    """
-    if re.match(r"\d{4}-\d\d", value):
-        return _hours_since(value)
-    parts = re.findall(_NUMBER_AND_UNIT, value.lower())
-    return sum(float(number) * (_SECONDS[letter or unit] / 3600) for number, letter in parts)
+def in_words(seconds: float) -> str:
+    """A length of time in its largest whole unit, such as `3 hour(s)`."""
+    for unit, least in (("day", 2 * 86400), ("hour", 3600)):
+        if seconds >= least:
+            return f"{int(seconds // _SECONDS[unit[0]])} {unit}(s)"
+    return f"{max(int(seconds // 60), 0)} minute(s)"
 
 
-def _hours_since(date: str) -> float:
-    from datetime import datetime
-
-    try:
-        moment = datetime.fromisoformat(date).timestamp()
-    except ValueError:
-        return float("inf")
-    return (time.time() - moment) / 3600
+def as_date(moment: float) -> str:
+    """The first whole minute at or after a moment."""
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(min(moment + 59, 2**37)))

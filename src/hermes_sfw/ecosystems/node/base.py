@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...shell.syntax import HOLE
-from ...text.durations import age_in_hours
 from .. import files
 from ..model import (
-    LOCKED,
     UNKNOWN_VERB,
     Aftermath,
     Ecosystem,
@@ -22,10 +19,7 @@ from ..model import (
     Machine,
     Operation,
     Package,
-    ReleaseAge,
-    Switch,
     direct_hosts,
-    label,
     version_in,
 )
 from . import config, lockfile, project, tree, workspace
@@ -40,10 +34,6 @@ _FOLDER_KEYS = """
     virtualstoredir
 """.split()
 _INSTALLS_NOTHING = ("packagelockonly", "lockfileonly", "resolutiononly", "dryrun", "filter")
-# Settings that switch a release age off, for some packages or for all.
-_LIFTS_THE_AGE = re.compile(
-    r"releaseageexclude|preapprovedpackages|^no.*(?:timegate|releaseage|before)$"
-)
 _NEVER_SCRIPTS = ("install", "add", "remove", "update", "upgrade", "up", UNKNOWN_VERB)
 # Scripts and programs that so many projects have, that no manager will take one for a new verb.
 _USUAL_NAMES = """
@@ -70,19 +60,12 @@ def is_remote(spec: str) -> bool:
     return any(read_spec(spec)) or HOLE in spec
 
 
-def whole_minutes(hours: float) -> int:
-    """`hours` in minutes, rounded up, but not for a floating-point error."""
-    return math.ceil(round(hours * 60, 6))
-
-
 class NodeEcosystem(Ecosystem):
     """A manager that installs from npm's registry into node_modules."""
 
     registry = REGISTRY
     lock_files: tuple[str, ...] = ()  # the one that the manager prefers comes first
-    age_keys: tuple[str, ...] = ()  # its settings for a release age
     inert_verbs: Sequence[str] = ()  # if a bare word can name a script: those that download nothing
-    age_unit = "m"  # the unit of a bare number in those settings
 
     def folder(self, op: Operation, machine: Machine) -> str:
         """The folder that the manager works in."""
@@ -141,6 +124,12 @@ class NodeEcosystem(Ecosystem):
         locked = [*((name, "") for name in lockfile.names(path)), *lockfile.releases(path)]
         return (Fact(FactKind.WANTED, name, path, version=version) for name, version in locked)
 
+    def private_scopes(self, op: Operation, machine: Machine) -> Iterable[str]:
+        for setting in self.settings(op, machine):
+            if setting.key.startswith("@") and _names_registry(setting):
+                if not REGISTRY.is_public(files.expand(setting.value, machine.env), machine):
+                    yield setting.key.partition(":")[0] + "/*"
+
     def _needed_variables(self, machine: Machine) -> list[Fact]:
         """The manager's own variables that hold a registry or its credentials."""
         prefix = "yarn" if self.name == "yarn" else f"{self.name}_config"
@@ -154,48 +143,6 @@ class NodeEcosystem(Ecosystem):
         if pinned and "corepack" in os.path.realpath(machine.which(program)):
             return pinned
         return version_in(machine.ask([*op.launcher[:-1], program, "--version"], cwd="/")) or pinned
-
-    def picks_versions(self, op: Operation, machine: Machine) -> bool:
-        """False when a lock file already holds everything that the operation installs."""
-        frozen = op.arguments.has("--frozen-lockfile", "--immutable", "--pure-lockfile")
-        if op.removes or frozen or op.verb in ("ci", "install-ci-test", "fetch", "rebuild"):
-            return False
-        if op.targets or op.verb != "install" or not self.in_project(op):
-            return True
-        return not project.is_locked(self.folder(op, machine), self.lock_files_in_use(op, machine))
-
-    def strictest_age(
-        self,
-        op: Operation,
-        machine: Machine,
-        minimum: ReleaseAge,
-        switch: Callable[[float], Switch],
-        built_in: float = 0,
-    ) -> Switch:
-        """The manager's switch for the strictest release age: ours, the user's or `built_in`.
-
-        `switch` builds it from a number of hours. The user's own age is passed through it too,
-        since not every version of a manager reads the file that holds it.
-        """
-        if not self.picks_versions(op, machine):
-            return LOCKED
-        own: dict[str, tuple[float, str]] = {}
-        for key, value, where in self.settings(op, machine):
-            if _LIFTS_THE_AGE.search(key) and not os.path.isabs(where):
-                return Switch(False, conflict=where)
-            if key in self.age_keys:
-                hours = age_in_hours(files.expand(value, machine.env), self.age_unit)
-                if hours < minimum.hours and where.startswith("--"):
-                    return Switch(False, conflict=where)
-                own.setdefault(key, (hours, where))
-        hours, where = max(own.values(), default=(built_in, "its defaults"))
-        note = label(self.name, self.version(op, machine))
-        if hours <= minimum.hours:
-            return switch(minimum.hours)._replace(note=note)
-        note += f" with the stricter setting in {where}"
-        if where.startswith("--") or hours == math.inf:  # already in force, or an unreadable date
-            return Switch(True, note)
-        return switch(hours)._replace(note=note)
 
     def scripts_conflict(self, op: Operation) -> str:
         """The option that turns install scripts back on, if there is one."""

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
 from collections.abc import Iterator, Mapping
 
 from .. import files
-from ..model import UNKNOWN_VERB, Kind, Machine, Operation, ReleaseAge, Switch, known_verb, too_old
+from ..model import UNKNOWN_VERB, Kind, Machine, Operation, Switch, known_verb
 from ..names import without_version
 from ..options import Arguments, Grammar
 from . import config, project
@@ -63,8 +62,6 @@ class Bun(NodeEcosystem):
     programs = ("bun", "bunx")
     cache_options = ("--cache-dir",)
     lock_files = ("bun.lock",)
-    age_keys = ("minimumreleaseage",)
-    age_unit = "s"
     inert_verbs = _INERT
     closed_cache = "BUN_INSTALL_CACHE_DIR"
     traces = (".bun/install/cache",)
@@ -159,19 +156,6 @@ class Bun(NodeEcosystem):
         folders = [path for path in files.children(temporary) if path.startswith(start)]
         scopes = [path for path in folders if path.startswith(f"{start}@")]
         return folders + [path for scope in scopes for path in files.children(scope)]
-
-    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
-        version = self.version(op, machine)
-        if version < (1, 3):
-            return too_old("bun", version, (1, 3))
-        if op.kind is not Kind.INSTALL:
-            return Switch(False, f"`{op.title}` has no such switch")
-
-        def switch(hours: float) -> Switch:
-            seconds = math.ceil(round(hours * 3600, 6))
-            return Switch(True, args=(f"--minimum-release-age={seconds}",))
-
-        return self.strictest_age(op, machine, minimum, switch)
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         if op.kind is not Kind.INSTALL:

@@ -7,7 +7,7 @@ since npm still installs from one with merge conflicts.
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from .. import files
 from ..model import Fact, FactKind
@@ -37,8 +37,6 @@ _LOCKED_RELEASE = (
     rf'(?m)^"?{_NAME}@.*\n  version:? "?{_VERSION}',  # Yarn
     rf'\["{_NAME}@{_VERSION}"',  # bun
 )
-# A dependency as the text formats record it: the name, and then the rest of the line.
-_DECLARED = re.compile(rf"""{_NAME}["']?(?:: "|@(?:npm:)?|:\s+specifier: ["']?)(?=(.{{0,300}}))""")
 
 
 def facts(path: str) -> Iterator[Fact]:
@@ -76,22 +74,6 @@ def releases(path: str) -> list[tuple[str, str]]:
         if "node_modules/" in place
     ]
     return found or [pair for pattern in _LOCKED_RELEASE for pair in re.findall(pattern, text)]
-
-
-def holds(path: str, wanted: Collection[tuple[str, str]]) -> bool:
-    """Whether the lock file exists and records each pair of name and specifier in `wanted`."""
-    text = files.text(path)
-    if pairs := _json_pairs(path, text):
-        return set(pairs).issuperset(wanted)
-    recorded: dict[str, set[str]] = {}
-    for name, rest_of_line in _DECLARED.findall(text):
-        recorded.setdefault(name, set()).add(rest_of_line)
-
-    def is_recorded(name: str, spec: str) -> bool:
-        start = "" if spec.startswith("catalog:") else spec[:300]
-        return any(line.startswith(start) for line in recorded.get(name, ()))
-
-    return bool(text) and all(is_recorded(name, spec) for name, spec in wanted)
 
 
 def _urls(path: str) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
 from ...shell.syntax import HOLE
@@ -17,7 +17,6 @@ from ..model import (
     Operation,
     Package,
     Phases,
-    ReleaseAge,
     Switch,
     marked_since,
     unlisted,
@@ -119,8 +118,6 @@ class Npm(NodeEcosystem):
     proxy_variables = ("npm_config_proxy", "npm_config_https_proxy")
     no_proxy_variables = ("npm_config_noproxy",)
     lock_files = ("npm-shrinkwrap.json", "package-lock.json", "yarn.lock")
-    age_keys = ("before", "enjoyby", "minreleaseage")
-    age_unit = "d"
     variable_prefix = "npm_config_"
     closed_cache = "npm_config_cache"
     traces = (".npm/_cacache/tmp",)
@@ -200,21 +197,6 @@ class Npm(NodeEcosystem):
 
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "npm_config_cache"
-
-    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
-        def switch(hours: float) -> Switch:
-            if config.first(self.settings(op, machine), "minreleaseage"):
-                if self.version(op, machine) >= (11, 10):  # some versions refuse a mixture
-                    return Switch(True, env={"npm_config_min_release_age": f"{hours / 24:f}"})
-            before = minimum.cutoff if hours == minimum.hours else ReleaseAge.of(hours).cutoff
-            return Switch(True, env={"npm_config_before": before})
-
-        return self.strictest_age(op, machine, minimum, switch)
-
-    def age_exceptions(self, op: Operation, machine: Machine, globs: Sequence[str]) -> Switch:
-        if self.version(op, machine) < (11, 19):
-            return Switch(False)
-        return Switch(True, env={"npm_config_min_release_age_exclude": "\n\n".join(globs)})
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         env = {"npm_config_ignore_scripts": "true"}

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
 from .. import files
@@ -18,16 +17,14 @@ from ..model import (
     Operation,
     Package,
     Phases,
-    ReleaseAge,
     Switch,
     known_verb,
-    too_old,
     version_in,
 )
 from ..names import without_version
 from ..options import Grammar, verb_place, without
-from . import config, project
-from .base import NodeEcosystem, installs_by_itself, is_remote, whole_minutes
+from . import config, project, tree
+from .base import NodeEcosystem, installs_by_itself, is_remote
 from .config import Setting
 from .spec import initializer
 
@@ -83,13 +80,13 @@ class Pnpm(NodeEcosystem):
     name = "pnpm"
     example = "pnpm add"
     needs_named_variables = True
+    has_own_store = True
     programs = ("pnpm", "pnpx", "pn", "pnx")
     tool_operations = "install, add, remove, update"
     lock_files = ("pnpm-lock.yaml",)
     variable_prefix = "pnpm_config_"
     proxy_variables = ("pnpm_config_http_proxy", "pnpm_config_https_proxy")
     no_proxy_variables = ("pnpm_config_no_proxy",)
-    age_keys = ("minimumreleaseage",)
     inert_verbs = _INERT
     traces = (".local/share/pnpm/store/*/projects", "Library/pnpm/store/*/projects")
     offline_env = MappingProxyType({_VERIFY: "false"})
@@ -183,48 +180,29 @@ class Pnpm(NodeEcosystem):
 
     def blind_spot(self, op: Operation, machine: Machine, aftermath: Aftermath) -> str:
         output, _, new_marks = aftermath
-        for reused, added in re.findall(r"\breused (\d{1,9}),.* added (\d{1,9}), done", output):
+        counts = re.findall(r"\breused (\d{1,9}),.* added (\d{1,9}), done", output)
+        if counts and not any(int(reused) for reused, _ in counts):
+            return ""  # all of it passed the relay
+        for reused, added in counts:
             if int(reused) and int(added) > new_marks:
                 return "pnpm took packages from its store, and not all of them could be found"
         return super().blind_spot(op, machine, aftermath)
 
-    def downloads(self, output: str) -> int | None:
-        counts = re.findall(r"\breused (\d{1,9}), downloaded (\d{1,9}),", output)
-        if not counts or any(int(reused) for reused, _ in counts):
-            return None
-        return int(counts[-1][1])
+    def cache_variable(self, op: Operation, machine: Machine) -> str:
+        """It holds indexes and the programs of `dlx`. A project breaks if the store moves."""
+        return "pnpm_config_cache_dir"
 
-    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
-        version = self.version(op, machine)
-        if version < (10, 16):
-            return too_old("pnpm", version, (10, 16))
-        # In pnpm 10 the workspace file outranks the variable, and only an option outranks it.
-        in_workspace = files.upwards(self.folder(op, machine), "pnpm-workspace.yaml")
-        outranked = version < (11,) and any(
-            "minimumReleaseAge:" in files.text(p) for p in in_workspace
+    def beside_cache(self, op: Operation, machine: Machine, cache: str) -> Mapping[str, str]:
+        """pnpm 10 reads npm's spelling, which npm warns of. It is set only where it may count."""
+        is_called = " ".join(op.argv) != self.plain_install(machine)
+        is_in_use = files.nearest(machine.cwd, *self.lock_files, "pnpm-workspace.yaml")
+        installed = tree.manifest(config.package_folder(machine.which("pnpm")))
+        version = project.pinned_version(self.folder(op, machine), self.name)
+        version = version or str(
+            installed.get("version") if installed.get("name") == "pnpm" else ""
         )
-
-        def switch(hours: float) -> Switch:
-            minutes = str(whole_minutes(hours))
-            args = (f"--config.minimum-release-age={minutes}",)
-            needed = outranked and op.kind is Kind.INSTALL
-            # npm warns of each variable of its own kind that it does not know.
-            env = _variables("minimum_release_age", minutes)
-            if version >= (11,):
-                del env["npm_config_minimum_release_age"]
-            return Switch(True, "", env, args if needed else ())
-
-        return self.strictest_age(
-            op, machine, minimum, switch, built_in=24 if version >= (11,) else 0
-        )
-
-    def age_exceptions(self, op: Operation, machine: Machine, globs: Sequence[str]) -> Switch:
-        version = self.version(op, machine)
-        if version >= (11,):
-            return Switch(True, env={"pnpm_config_minimum_release_age_exclude": json.dumps(globs)})
-        # pnpm 10 takes a single value letter by letter, so each is given twice.
-        args = tuple(f"--config.minimum-release-age-exclude={glob}" for glob in globs) * 2
-        return Switch(version >= (10, 17) and op.kind is Kind.INSTALL, args=args)
+        may_count = (is_called or is_in_use) and op.kind is not Kind.IMPLICIT
+        return {"npm_config_cache_dir": cache} if may_count and version_in(version) < (11,) else {}
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         # pnpm-workspace.yaml outranks the variables in pnpm 10.

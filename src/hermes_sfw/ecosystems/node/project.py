@@ -172,19 +172,6 @@ def facts(folder: str, lock_files: Sequence[str], removed: Collection[str]) -> I
     yield from lockfile.facts(files.nearest(folder, *lock_files))
 
 
-def is_locked(folder: str, lock_files: Sequence[str]) -> bool:
-    """True when the lock file holds everything that the manifests ask for."""
-    projects = manifests(folder).values()
-    members = {str(manifest.get("name")) for manifest in projects}
-    wanted = {
-        (name, spec)
-        for manifest in projects
-        for name, spec in declared(manifest).items()
-        if name not in members
-    }
-    return lockfile.holds(files.nearest(folder, *lock_files), wanted)
-
-
 def pinned_version(folder: str, manager: str) -> str:
     """The version in `packageManager`, which corepack and pnpm switch to."""
     for path in files.upwards(folder, "package.json"):

@@ -15,16 +15,14 @@ from ..model import (
     Machine,
     Operation,
     Package,
-    ReleaseAge,
     Switch,
     known_verb,
-    too_old,
     version_in,
 )
 from ..names import without_version
 from ..options import Arguments, Grammar, verb_place
 from . import config, project
-from .base import NodeEcosystem, whole_minutes
+from .base import NodeEcosystem
 from .config import Setting
 from .spec import initializer
 
@@ -74,7 +72,6 @@ class Yarn(NodeEcosystem):
     cache_options = ("--cache-folder", "--preferred-cache-folder")
     proxy_variables = ("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
     lock_files = ("yarn.lock",)
-    age_keys = ("npmminimalagegate",)
     inert_verbs = _INERT
     traces = (".yarn/berry/cache", ".cache/yarn/v6", "Library/Caches/Yarn/v6")
 
@@ -210,22 +207,6 @@ class Yarn(NodeEcosystem):
         if self._is_berry(op, machine):
             return {"YARN_ENABLE_TELEMETRY": "0"}
         return {"npm_config_disable_self_update_check": "true"}  # a later Yarn refuses `YARN_…`
-
-    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
-        version = self.version(op, machine)
-        if version < (4, 10):
-            return too_old("yarn", version, (4, 10))
-
-        def switch(hours: float) -> Switch:
-            minutes = whole_minutes(hours)
-            return Switch(True, env={"YARN_NPM_MINIMAL_AGE_GATE": str(minutes)})
-
-        return self.strictest_age(
-            op, machine, minimum, switch, built_in=24 if version >= (4, 15) else 0
-        )
-
-    def age_exceptions(self, op: Operation, machine: Machine, globs: Sequence[str]) -> Switch:
-        return Switch(True, env={"YARN_NPM_PREAPPROVED_PACKAGES": ",".join(globs)})
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         if not self._is_berry(op, machine):

@@ -4,10 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
 
-from .. import files
-from ..model import Ecosystem, Fact, FactKind, Kind, Machine, Operation, Package, names_in_toml_lock
+from .. import files, locks
+from ..model import (
+    Ecosystem,
+    Fact,
+    FactKind,
+    Machine,
+    Operation,
+    Package,
+    Release,
+    names_in_toml_lock,
+)
 from ..names import normalise
 from . import installed, project, requirements
 from .registry import REGISTRY
@@ -72,14 +80,12 @@ class PythonEcosystem(Ecosystem):
                 names = [normalise(name) for name in re.findall(r"[\w.-]+", extras)]
                 yield machine.path(folder, op.directory) + "/pyproject.toml", names
 
-    def is_pinned(self, op: Operation, machine: Machine) -> bool:
-        """True when requirements files fix every version, as a lock file does."""
-        paths = self.requirement_paths(op, machine)
-        if op.kind is not Kind.INSTALL or not paths or not all(map(is_path, op.targets)):
-            return False
-        if op.arguments.has("--require-hashes") or all("pylock." in path for path in paths):
-            return True
-        return requirements.pin_every_version(self.all_lines(op, machine))
+    def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
+        constraints = op.arguments.values(*self.constraint_options)
+        for name in (*self.requirement_files(op), *constraints):
+            path = machine.path(name, op.directory)
+            yield from locks.locked_in(path)
+            yield from locks.pinned_in(path, machine)
 
     def all_lines(self, op: Operation, machine: Machine) -> Iterator[str]:
         """The lines of the requirements files, and of those that they include."""
@@ -106,13 +112,6 @@ class PythonEcosystem(Ecosystem):
         programs = [machine.path(f"~/.local/{name}") for name in ("bin", "lib") if for_the_user]
         folders = [*(machine.path(each, op.directory) for each in named), *holding, *programs]
         return [machine.path(op.directory), *folders]
-
-    def names_like(self, globs: Sequence[str], op: Operation, machine: Machine) -> list[str]:
-        """For a manager that takes no globs: the plain names, and those in `op` that match one."""
-        facts = (*self.command_facts(op), *self.configured_facts(op, machine, ()))
-        known = {normalise(fact.value) for fact in facts if fact.kind is FactKind.WANTED}
-        known |= {normalise(glob) for glob in globs if re.fullmatch(r"\w[\w.-]*", glob)}
-        return sorted(name for name in known if any(fnmatchcase(name, normalise(g)) for g in globs))
 
     def identify(self, mark: str) -> Iterable[Package]:
         return [installed.package(mark.partition(" ")[2])]

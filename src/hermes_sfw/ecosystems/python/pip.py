@@ -6,10 +6,8 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ...text.durations import age_in_hours
 from .. import files
 from ..model import (
-    LOCKED,
     UNKNOWN_VERB,
     Fact,
     FactKind,
@@ -17,12 +15,9 @@ from ..model import (
     Machine,
     Operation,
     Package,
-    ReleaseAge,
     Switch,
     known_verb,
-    label,
     marked_since,
-    too_old,
     unlisted,
     version_in,
 )
@@ -128,22 +123,6 @@ class Pip(PythonEcosystem):
     def is_at_hand(self, machine: Machine) -> bool:
         """Each new virtual environment brings one."""
         return True
-
-    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
-        version = self.version(op, machine)
-        key = "uploaded-prior-to"
-        if version < (26, 0):
-            return too_old("pip", version, (26, 0))
-        if self.is_pinned(op, machine):
-            return LOCKED
-        value, where = pip_config.settings(op, machine).get(key, ("", ""))
-        if op.arguments.has(f"--{key}"):
-            value, where = op.arguments.last(f"--{key}"), f"--{key}"
-        if age_in_hours(value, "d") >= minimum.hours:
-            return Switch(True, f"{label('pip', version)} with the stricter setting in {where}")
-        conflict = where if where.startswith("--") else _isolated(op)
-        env = {"PIP_UPLOADED_PRIOR_TO": minimum.cutoff}
-        return Switch(True, label("pip", version), env, conflict=conflict)
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         env = {"PIP_ONLY_BINARY": ":all:"}

@@ -101,4 +101,4 @@ def _source_facts(op: Operation, key: str, value: str, where: str) -> Iterator[F
             if link.startswith("http"):  # a folder counts once pip's report shows it was used
                 yield Fact(FactKind.SOURCE, link, where)
     elif key not in _MAIN_INDEX_KEYS or not op.arguments.has("-i", "--index-url"):
-        yield from index_facts(value, where)
+        yield from index_facts(value, where, is_extra="extra" in key)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ...text.durations import age_in_hours
 from .. import files
 from ..model import (
     UNKNOWN_VERB,
@@ -14,7 +13,6 @@ from ..model import (
     Machine,
     Operation,
     Package,
-    ReleaseAge,
     Switch,
     known_verb,
     unlisted,
@@ -87,12 +85,6 @@ class Pipx(PythonEcosystem):
     def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
         cache = machine.env.get("PIP_CACHE_DIR")
         return {"UV_CACHE_DIR": f"{cache}/uv"} if cache else {}
-
-    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
-        env = {"PIP_UPLOADED_PRIOR_TO": minimum.cutoff, "UV_EXCLUDE_NEWER": minimum.cutoff}
-        stricter = any(age_in_hours(machine.env.get(key, ""), "d") >= minimum.hours for key in env)
-        note = "pipx's backend enforces it only if that is uv, or pip 26.0 or later"
-        return Switch(False, note, {} if stricter else env)
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         if op.arguments.has("--pip-args") or op.verb not in ("install", "inject", "upgrade", "run"):

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from .. import files
-from ..model import LOCKED, Machine, Operation, Package, ReleaseAge, Switch, label, too_old
+from ..model import Machine, Operation, Package, Switch
 from ..names import normalise
 from ..options import Grammar
 from .project_manager import ProjectManager
@@ -59,27 +58,12 @@ class Poetry(ProjectManager):
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "POETRY_CACHE_DIR"
 
-    def beside_cache(self, op: Operation, machine: Machine) -> Mapping[str, str]:
+    def beside_cache(self, op: Operation, machine: Machine, cache: str) -> Mapping[str, str]:
         return {"POETRY_VIRTUALENVS_PATH": self.environment_home(self.folder(op, machine), machine)}
 
     def closed_env(self, door: str) -> Mapping[str, str]:
         """It has no variable for a proxy or an index. With these two, no file suits it."""
         return {"POETRY_INSTALLER_NO_BINARY": ":all:", "POETRY_INSTALLER_ONLY_BINARY": ":all:"}
-
-    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
-        folder = self.folder(op, machine)
-        if op.verb in ("install", "sync") and files.text(f"{folder}/{self.lock_file}"):
-            return LOCKED
-        version = self.version(op, machine)
-        if version < (2, 5):
-            return too_old("poetry", version, (2, 5))
-        own = self._setting(folder, machine, "solver", "min-release-age")
-        days = max(math.ceil(minimum.hours / 24), int(own) if own.isdecimal() else 0)
-        return Switch(True, label("poetry", version), {"POETRY_SOLVER_MIN_RELEASE_AGE": str(days)})
-
-    def age_exceptions(self, op: Operation, machine: Machine, globs: Sequence[str]) -> Switch:
-        names = ",".join(self.names_like(globs, op, machine))
-        return Switch(True, env={"POETRY_SOLVER_MIN_RELEASE_AGE_EXCLUDE": names} if names else {})
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         return Switch(True, env={"POETRY_INSTALLER_ONLY_BINARY": ":all:"})

@@ -53,12 +53,12 @@ def option_facts(arguments: Arguments, where: str = "") -> Iterator[Fact]:
     """The indexes and `--find-links` sources among the options."""
     for name, value, *_ in arguments.options:
         if value and name in _INDEX_OPTIONS:
-            yield from index_facts(value, where or name)
+            yield from index_facts(value, where or name, is_extra="extra" in name)
         elif value and name in ("-f", "--find-links"):
             yield Fact(FactKind.SOURCE, value, where or name)
 
 
-def index_facts(urls: str, where: str) -> Iterator[Fact]:
+def index_facts(urls: str, where: str, is_extra: bool) -> Iterator[Fact]:
     """A registry for each URL in a list, where uv allows `name=URL`."""
     for url in urls.split():
-        yield Fact(FactKind.REGISTRY, re.sub(r"^[\w.-]+=", "", url), where)
+        yield Fact(FactKind.REGISTRY, re.sub(r"^[\w.-]+=", "", url), where, partial=is_extra)

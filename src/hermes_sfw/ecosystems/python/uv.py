@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 
-from ...text.durations import age_in_hours
-from .. import files
+from .. import files, locks
 from ..model import (
-    LOCKED,
     Fact,
     FactKind,
     Kind,
@@ -19,9 +16,8 @@ from ..model import (
     Operation,
     Package,
     Phases,
-    ReleaseAge,
+    Release,
     Switch,
-    label,
     names_in_toml_lock,
 )
 from . import installed, project, uv_command, uv_files, uv_phases
@@ -123,6 +119,11 @@ class Uv(PythonEcosystem):
         elif self._in_project(op) and op.verb not in ("lock", "export", "tree"):
             yield from names_in_toml_lock(files.nearest(self._folder(op, machine), "uv.lock"))
 
+    def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
+        """A script has a lock file of its own."""
+        script = self._script(op, machine)
+        return [*super().already_chosen(op, machine), *locks.locked_in(f"{script}.lock")]
+
     def _sources(self, op: Operation, configuration: files.Table) -> files.Table:
         """The entries of `[tool.uv.sources]` that this operation can use."""
         paths = [*filter(is_path, op.targets), *self.requirement_files(op)]
@@ -147,44 +148,6 @@ class Uv(PythonEcosystem):
 
     def plain_install(self, machine: Machine) -> str:
         return "uv sync" if files.nearest(machine.cwd, "uv.lock") else self.example
-
-    def age(self, op: Operation, machine: Machine, minimum: ReleaseAge) -> Switch:
-        version = self.version(op, machine)
-        name = label("uv", version)
-        if op.verb == "pip sync" or (op.verb == "pip install" and self.is_pinned(op, machine)):
-            return LOCKED
-        if exception := _exception_to(minimum, op, machine):
-            return Switch(False, conflict=exception)
-        own = next(self._own_cutoffs(op, machine), None)
-        if own and age_in_hours(own[0], "d") >= minimum.hours:
-            return Switch(True, f"{name} with the stricter setting in {own[1]}")
-        if self._may_lock(op, machine):
-            return Switch(False, f"{name} would write the cutoff into uv.lock")
-        conflict = "--exclude-newer" if op.arguments.has("--exclude-newer") else ""
-        env = {"UV_EXCLUDE_NEWER": _cutoff(op, minimum, version)}
-        return Switch(True, name, env, conflict=conflict)
-
-    def age_exceptions(self, op: Operation, machine: Machine, globs: Sequence[str]) -> Switch:
-        now, names = ReleaseAge.of(0).cutoff, self.names_like(globs, op, machine)
-        args = tuple(f"--exclude-newer-package={name}={now}" for name in names)
-        return Switch(op.kind is Kind.INSTALL and op.verb.startswith("pip"), args=args)
-
-    def _own_cutoffs(self, op: Operation, machine: Machine) -> Iterator[tuple[str, str]]:
-        """Each `exclude-newer` that the user has set, and where, the highest rank first."""
-        for value in op.arguments.values("--exclude-newer"):
-            yield value, "--exclude-newer"
-        if value := machine.env.get("UV_EXCLUDE_NEWER", ""):
-            yield value, "UV_EXCLUDE_NEWER"
-        for path, configuration in self._configuration(op, machine):
-            for keys, value in files.leaves(configuration):
-                if keys[-1] == "exclude-newer":
-                    yield value, path
-
-    def _may_lock(self, op: Operation, machine: Machine) -> bool:
-        """Whether `op` works on a project or a script, for which uv may keep a lock file."""
-        if self._in_project(op) and files.nearest(self._folder(op, machine), "pyproject.toml"):
-            return True
-        return bool(self._script(op, machine))
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         undoing = ("--no-binary", "--no-binary-package", "--build", "--only-binary")
@@ -284,27 +247,9 @@ def _environment_facts(env: Mapping[str, str]) -> Iterator[Fact]:
         if name.startswith(("UV_INDEX", "UV_FIND_LINKS")) or name in _INDEX_VARIABLES:
             yield Fact(FactKind.NEEDED, name, name)
         if name in _INDEX_VARIABLES:
-            yield from index_facts(value, name)
+            yield from index_facts(value, name, is_extra="EXTRA" in name)
         elif name in ("UV_FIND_LINKS", "UV_TORCH_BACKEND") and value:
             yield Fact(FactKind.SOURCE, value, name)
-
-
-def _exception_to(minimum: ReleaseAge, op: Operation, machine: Machine) -> str:
-    """The option or variable that lets some package be newer, if there is one."""
-    option, variable = "--exclude-newer-package", "UV_EXCLUDE_NEWER_PACKAGE"
-    given = [(option, value) for value in op.arguments.values(option)]
-    given += [(variable, value) for value in machine.env.get(variable, "").split()]
-    for where, value in given:
-        if not minimum.hours <= age_in_hours(value.partition("=")[2], "d") < math.inf:
-            return where
-    return ""
-
-
-def _cutoff(op: Operation, minimum: ReleaseAge, version: tuple[int, ...]) -> str:
-    """A tool remembers this value for its upgrades, so it gets a duration where uv takes one."""
-    if op.verb.startswith("tool") and op.kind is Kind.INSTALL and version >= (0, 9, 17):
-        return f"{math.ceil(minimum.hours * 60)} minutes"
-    return minimum.cutoff
 
 
 def program_store(machine: Machine) -> str:

@@ -47,7 +47,7 @@ def _setting_facts(keys: tuple[str, ...], value: str, path: str) -> Iterator[Fac
     elif keys == ("no-proxy",):
         yield direct_hosts(key, value, path)
     elif key in ("index-url", "extra-index-url"):
-        yield Fact(FactKind.REGISTRY, value, path)
+        yield Fact(FactKind.REGISTRY, value, path, partial="extra" in key)
     elif key in ("find-links", "git", "url", "torch-backend"):
         yield from source_facts(value, path, keys[1] if table == "sources" else "*")
     elif table.endswith("-dependencies"):

@@ -1,0 +1,85 @@
+"""Says when a failed install failed because of what the relay left out, or could not find.
+
+A manager that is shown no fitting version says that there is none, which would mislead.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ..ecosystems import REGISTRIES
+from ..ecosystems.model import Fact, FactKind
+from ..ecosystems.names import plain_version, version_order
+from ..firewall import symptoms
+from ..firewall.traffic import Hold, Traffic
+from ..policy.locks import key
+from ..result import Finding
+from .evidence import Evidence
+
+_MAX_ERRORS = 5
+
+
+def explain_failure(evidence: Evidence) -> None:
+    """Add what the relay has stopped, and what else it knows of a failure."""
+    traffic = evidence.traffic
+    evidence.stops = list(traffic.stops)
+    evidence.findings += traffic.notes
+    if evidence.exit_code and not evidence.interruption:
+        if not (traffic.refused or traffic.errors):
+            evidence.stops += _left_out(traffic, evidence.facts, evidence.output.text)
+        evidence.findings += _missing_names(traffic, evidence.facts)
+        errors = list(dict.fromkeys(traffic.errors.values()))[:_MAX_ERRORS]
+        evidence.findings += (Finding("relay_error", reason=reason) for reason in errors)
+
+
+def _left_out(traffic: Traffic, facts: Sequence[Fact], output: str) -> Iterator[Finding]:
+    """A finding for each package that the manager needed, and that a rule had left out."""
+    complaint = symptoms.from_first(symptoms.NO_VERSION, output)
+    wanted = [fact for fact in facts if fact.kind is FactKind.WANTED]
+    for hold in traffic.holds.values():
+        pins = [f.version for f in wanted if key(f.value) == key(hold.name)]
+        if version := _needed(hold, pins, complaint):
+            yield hold.finding(version)
+    yield from (each for each in traffic.hidden if _after(str(each.package), complaint))
+
+
+def _missing_names(traffic: Traffic, facts: Sequence[Fact]) -> Iterator[Finding]:
+    """A finding for each name that was asked for, and that no registry of the run knows."""
+    for (registry, name), exists in traffic.exists.items():
+        for fact in () if exists else facts:
+            if fact.kind is FactKind.WANTED and REGISTRIES[registry].normalise(fact.value) == name:
+                yield Finding("no_such_name", fact.value, reason="the registry has no such package")
+                break
+
+
+def _needed(hold: Hold, pins: Sequence[str], complaint: str) -> str:
+    """The version that the manager would have taken, if it failed for want of a held one."""
+    held = {plain_version(version): version for version in hold.until}
+    newest = max(hold.until, key=version_order)
+    if pinned := [held[plain_version(pin)] for pin in pins if plain_version(pin) in held]:
+        return pinned[0]
+    mentions = _after(hold.name, complaint)
+    if any(pins) and not mentions:
+        return ""
+    if not hold.instead and (pins or mentions):
+        return newest
+    for text in mentions:
+        found = re.match(
+            r"""[`'"]?(?:\[[^]]*\])?(?: that matches)?[\s@=("]*(?:npm:)?([\^~>=]*)\s*v?(\d[\w.+-]*)?""",
+            text,
+        )
+        sign, bound = (found[1], (found[2] or "").rstrip(".")) if found else ("", "")
+        if plain_version(bound) in held and sign != ">":
+            return held[plain_version(bound)]
+        is_a_range = sign or bound.count(".") < 2
+        if bound and is_a_range and not any(pins):
+            fitting = [v for v in hold.until if version_order(v) >= version_order(bound)]
+            return max(fitting, key=version_order, default="")
+    return newest if mentions and not any(pins) and not re.search(r"\d", mentions[0][:8]) else ""
+
+
+def _after(name: str, text: str) -> list[str]:
+    """The rest of each line in which a package is named."""
+    spelled = "[-_.]".join(map(re.escape, re.split("[-_.]", name)))
+    return re.findall(rf"(?im)(?<![\w@/.-]){spelled}(?![\w/-]|\.\w)(?=(.{{0,80}}))", text)

@@ -1,0 +1,141 @@
+"""May this release pass the relay? The rules for one run, the same for every manager."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from ..config import SFWConfig
+from ..ecosystems import REGISTRIES
+from ..ecosystems.model import Package, Release
+from ..ecosystems.names import plain_version
+from ..result import Finding
+from . import rules
+from .locks import key
+
+
+def matches(globs: Iterable[str], name: str) -> bool:
+    """Whether a name is among these. `@scope` stands for every package in that scope."""
+    whole = (f"{glob}/*" if re.fullmatch("@[^/]+", glob) else glob for glob in globs)
+    return any(fnmatchcase(key(name), key(glob)) for glob in whole)
+
+
+def _plain(releases: Iterable[Release]) -> set[Release]:
+    return {each._replace(version=plain_version(each.version)) for each in releases}
+
+
+@dataclass
+class Admission:
+    """A release with no version stands for its package. Each callable is called once at most."""
+
+    config: SFWConfig
+    allowed: Collection[str] = ()  # what `/sfw allow` has lifted
+    locked: Collection[str] = ()  # the names that were blocked as malware
+    added: Collection[Release] = ()  # the packages that the command adds by name
+    own_cache: Collection[str] = ()  # the registries whose indexes are cached only behind us
+    own_store: Collection[str] = ()  # those whose archives a manager takes from its own store
+    known_bad: Callable[[], Mapping[Release, Finding]] = dict  # what earlier runs found
+    chosen: Callable[[], Iterable[Release]] = tuple  # what is locked, pinned or installed already
+    chosen_nearby: Callable[[], Iterable[Release]] = tuple  # what lock files in subfolders name
+    private_scopes: Callable[[], Collection[str]] = tuple  # globs
+    now: float = field(default_factory=time.time)
+
+    @property
+    def release_age(self) -> float:
+        """In seconds."""
+        return self.config.min_release_age * 3600
+
+    @property
+    def name_age(self) -> float:
+        """In seconds."""
+        return self.config.min_name_age * 24 * 3600
+
+    @cached_property
+    def _chosen(self) -> set[Release]:
+        return _plain(self.chosen())
+
+    @cached_property
+    def _chosen_nearby(self) -> set[Release]:
+        return _plain(self.chosen_nearby())
+
+    @cached_property
+    def _known_bad(self) -> Mapping[Release, Finding]:
+        return self.known_bad()
+
+    @cached_property
+    def _private(self) -> list[str]:
+        return [*self.config.private_packages, *self.private_scopes()]
+
+    def is_private(self, release: Release) -> bool:
+        """Whether its name must not leave the machine in a question of ours."""
+        return matches(self._private, release.name)
+
+    def objection(self, release: Release, package: Package) -> Finding | None:
+        """Why this archive must never arrive, if it must not."""
+        if found := self._known_bad.get(release):
+            return found._replace(package=package.name)
+        return self.denial(release.registry, package)
+
+    def denial(self, registry: str, package: Package) -> Finding | None:
+        """The finding for a release that the user's settings deny."""
+        return rules.denial(self.config, REGISTRIES[registry], package)
+
+    def objection_to_unchecked(
+        self, release: Release, package: Package, why: str
+    ) -> Finding | None:
+        """Why a mirror's archive for which sfw has no answer must not arrive, if it must not."""
+        if self.config.lockdown and key(release.name) in self.locked:
+            cause = "its name is locked since it was blocked as malware"
+        elif self.config.unchecked == "block" and not self.is_private(release):
+            cause = "the user has set `unchecked: block`"
+        else:
+            return None
+        return Finding("denied", *package[:2], f"sfw has no answer for it ({why}), and {cause}")
+
+    def has_rules_for(self, release: Release) -> bool:
+        """Whether anything may have to be left out of this package's index."""
+        return self.is_aged(release) or self.is_added_by_name(release) or self.hides_denied(release)
+
+    def hides_denied(self, release: Release) -> bool:
+        """Whether a denied version has to be left out, since no archive would be requested."""
+        return self.config.denies_something and release.registry in self.own_store
+
+    def trusts_cached_index(self, registry: str, name: str) -> bool:
+        """Whether a copy that the manager has can only be one that had nothing young."""
+        return registry in self.own_cache and not self.is_added_by_name(Release(registry, name, ""))
+
+    def is_aged(self, release: Release) -> bool:
+        """Whether the release age applies to it."""
+        is_spared = matches(self.config.min_release_age_exclude, release.name)
+        versions = self._allowed_versions(release)
+        is_allowed = "" in versions or plain_version(release.version) in versions
+        return bool(self.release_age) and not (is_spared or is_allowed)
+
+    def must_wait(self, release: Release) -> bool:
+        """Whether it is held for as long as it is young."""
+        return self.is_aged(release) and not _plain([release]) <= self._chosen
+
+    def is_locked_nearby(self, release: Release) -> bool:
+        """Whether an install that a script starts in a subfolder may have it from a lock file."""
+        return _plain([release]) <= self._chosen_nearby
+
+    def is_added_by_name(self, release: Release) -> bool:
+        """Whether the name age applies: the command names it, and the project lacks it."""
+        if not self.name_age or release._replace(version="") not in self.added:
+            return False
+        if matches(self.config.min_release_age_exclude, release.name):
+            return False
+        has_it = any(each[:2] == release[:2] for each in self._chosen)
+        return not (has_it or self._allowed_versions(release))
+
+    def _allowed_versions(self, release: Release) -> set[str]:
+        """An empty one stands for all."""
+        registry = REGISTRIES[release.registry]
+        pairs = ([*re.split(r"(?<=.)@", entry, maxsplit=1), ""] for entry in self.allowed)
+        return {
+            plain_version(v) for name, v, *_ in pairs if registry.normalise(name) == release.name
+        }
