@@ -62,7 +62,7 @@ def test_a_sound_machine_passes_every_check_live(hermes, world):
         "sfw", "doctor", "--live", env={"HTTPS_PROXY": None, "YARN_HTTPS_PROXY": None}
     )
     *lines, last = done.stdout.splitlines()
-    names = "plugin copies hooks hermes settings sfw bun cargo npm pdm pip pipenv pipx pnpm poetry"
+    names = "plugin copies hooks hermes settings sfw relay bun cargo npm pdm pip pipenv pipx pnpm poetry"
     names += " uv yarn sources sandbox guard log"
     assert [line.split(":")[0] for line in lines] == [
         f"PASS  {n}" for n in f"{names} live ask".split()
@@ -201,6 +201,16 @@ def test_live_fails_when_sfw_does_not_judge_our_own_requests(world, checks):
     world.sfw.configure(fault="managers_only")
     found = checks("--live")
     assert (found["live"][:4], found["ask"][:4]) == ("PASS", "FAIL")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault, said", [("untrusted_ca", "do not get along"), ("bare_403", "not")])
+def test_live_fails_clearly_when_sfw_refuses_the_relay(world, checks, fault, said):
+    world.use("node", "npm")
+    world.sfw.add(*PLACEHOLDER, verdict="malicious")
+    world.sfw.configure(fault=fault)
+    live = checks("--live")["live"]
+    assert live.startswith("FAIL") and said in live and "`relay: false`" in live
 
 
 def test_a_ledger_that_cannot_be_read(world, checks):

@@ -48,8 +48,10 @@ def _download(config: SFWConfig, profile: Profile, folder: str) -> Check:
     causes = "; ".join(finding.reason for finding in result.findings if finding.reason)
     detail = f"`{command}` was not blocked ({causes or f'exit code {result.exit_code}'})"
     repair = "Repair what failed above, check the network, and upgrade sfw: `npm i -g sfw`."
+    if any(finding.kind == "relay_error" for finding in result.findings):
+        detail = f"the relay and sfw do not get along, so no download works: {causes}"
     if config.relay:
-        repair += " If only `relay: false` makes this pass, report that as a bug."
+        repair += " If that does not help, set `relay: false`, and report it as a bug."
     return Check("live", "FAIL", detail, repair)
 
 

@@ -62,7 +62,7 @@ def _brief(summary: dict[str, Any], result: SFWResult) -> dict[str, Any]:
 
 
 def _is_routine(finding: Finding) -> bool:
-    return finding.kind in ("reused", "contacted", "release_age")
+    return finding.kind in ("reused", "contacted")
 
 
 def notice(verdicts: Sequence[SFWResult]) -> str:

@@ -18,6 +18,10 @@ from ..result import Finding
 from .evidence import Evidence
 
 _MAX_ERRORS = 5
+# What stands between a name and what is wanted of it, as in `x@^1.2` or `x[extra] (>=1.2)`.
+_BETWEEN = r"""[`'"]?(?:\[[^]]*\])?(?: that matches)?[\s@("]*(?:= ")?(?:npm:)?"""
+_REQUIREMENT = re.compile(_BETWEEN + r"([\^~>=]*)\s*v?(\d[\w.+-]*)")
+_TAG = re.compile(r"@(?:npm:)?[a-z]")
 
 
 def explain_failure(evidence: Evidence) -> None:
@@ -38,7 +42,8 @@ def _left_out(traffic: Traffic, facts: Sequence[Fact], output: str) -> Iterator[
     complaint = symptoms.from_first(symptoms.NO_VERSION, output)
     wanted = [fact for fact in facts if fact.kind is FactKind.WANTED]
     for hold in traffic.holds.values():
-        pins = [f.version for f in wanted if key(f.value) == key(hold.name)]
+        own = [fact for fact in wanted if key(fact.value) == key(hold.name)]
+        pins = [f.version for f in [f for f in own if f.where == "the command"] or own]
         if version := _needed(hold, pins, complaint):
             yield hold.finding(version)
     yield from (each for each in traffic.hidden if _after(str(each.package), complaint))
@@ -54,29 +59,24 @@ def _missing_names(traffic: Traffic, facts: Sequence[Fact]) -> Iterator[Finding]
 
 
 def _needed(hold: Hold, pins: Sequence[str], complaint: str) -> str:
-    """The version that the manager would have taken, if it failed for want of a held one."""
+    """The version that the manager would have taken, if it failed for want of a held one.
+
+    `pins` has an entry for each time that the command or the project asks for the package.
+    """
     held = {plain_version(version): version for version in hold.until}
     newest = max(hold.until, key=version_order)
-    if pinned := [held[plain_version(pin)] for pin in pins if plain_version(pin) in held]:
-        return pinned[0]
     mentions = _after(hold.name, complaint)
-    if any(pins) and not mentions:
-        return ""
+    if exact := [plain_version(pin) for pin in pins if pin]:
+        return next((held[pin] for pin in exact if pin in held), "")
     if not hold.instead and (pins or mentions):
         return newest
-    for text in mentions:
-        found = re.match(
-            r"""[`'"]?(?:\[[^]]*\])?(?: that matches)?[\s@=("]*(?:npm:)?([\^~>=]*)\s*v?(\d[\w.+-]*)?""",
-            text,
-        )
-        sign, bound = (found[1], (found[2] or "").rstrip(".")) if found else ("", "")
+    for found in filter(None, map(_REQUIREMENT.match, mentions)):
+        sign, bound = found[1], found[2].rstrip(".")
         if plain_version(bound) in held and sign != ">":
             return held[plain_version(bound)]
-        is_a_range = sign or bound.count(".") < 2
-        if bound and is_a_range and not any(pins):
-            fitting = [v for v in hold.until if version_order(v) >= version_order(bound)]
-            return max(fitting, key=version_order, default="")
-    return newest if mentions and not any(pins) and not re.search(r"\d", mentions[0][:8]) else ""
+        is_a_range = sign.strip("=") or bound.count(".") < 2
+        return newest if is_a_range and version_order(newest) >= version_order(bound) else ""
+    return newest if any(_TAG.match(text) for text in mentions) else ""
 
 
 def _after(name: str, text: str) -> list[str]:
