@@ -32,7 +32,7 @@ SETTINGS = [
     ("guard", "redirect", "route", "route"),
     ("unchecked", "warn", "block", "block"),
     ("isolated_cache", True, "off", False),
-    ("min_release_age", 0, "3 days", 72),
+    ("min_release_age", 48, "3 days", 72),
     ("install_scripts", True, "no", False),
     ("deny_packages", (), "left-pad, @example/*", ("left-pad", "@example/*")),
     ("pass_env", (), "A_TOKEN B_*", ("A_TOKEN", "B_*")),
@@ -70,7 +70,7 @@ class HostWithCommands(Host):
 def machine(world, monkeypatch):
     """Move into a world with a shell, an `sfw` that passes everything, and an idle `npm`."""
     world.remove(*(path.name for path in world.bin.iterdir()))
-    for name in ("bash", "cat", "env", "sh"):
+    for name in ("bash", "cat", "env", "sh", "openssl"):
         world.link(Path(shutil.which(name)))
     world.write(world.bin / "npm", "#!/bin/sh\necho 11.0.0\n", executable=True)
     canned.prints(world, stdout=ROUTINE)

@@ -18,7 +18,7 @@ def only(world, *names):
     """Asking every manager takes seconds, so most tests keep few or none."""
     world.remove(*(path.name for path in world.bin.iterdir() if path.name not in ("sfw", "hermes")))
     world.use(*names)
-    for name in ("sh", "env", "bash"):
+    for name in ("sh", "env", "bash", "openssl"):
         (world.bin / name).symlink_to(shutil.which(name))
     world.env["PATH"] = str(world.bin)
 
@@ -62,8 +62,8 @@ def test_a_sound_machine_passes_every_check_live(hermes, world):
         "sfw", "doctor", "--live", env={"HTTPS_PROXY": None, "YARN_HTTPS_PROXY": None}
     )
     *lines, last = done.stdout.splitlines()
-    names = "plugin copies hooks hermes settings sfw relay bun cargo npm pdm pip pipenv pipx pnpm poetry"
-    names += " uv yarn sources sandbox guard log"
+    names = "plugin copies hooks hermes settings sfw relay bun cargo npm pdm pip pipenv pipx pnpm"
+    names += " poetry uv yarn sources sandbox guard log"
     assert [line.split(":")[0] for line in lines] == [
         f"PASS  {n}" for n in f"{names} live ask".split()
     ]
@@ -120,7 +120,7 @@ def test_what_did_not_run_does_not_pass(world, checks):
     found = checks()
     assert {name: line[:4] for name, line in found.items()} == {
         "plugin": "FAIL",
-        **dict.fromkeys(("settings", "sfw", "sandbox", "guard"), "PASS"),
+        **dict.fromkeys(("settings", "sfw", "relay", "sandbox", "guard"), "PASS"),
         **dict.fromkeys(("managers", "log", "live"), "SKIP"),
     }
 
@@ -157,10 +157,10 @@ def test_proxies_and_mirrors(world, checks):
 @pytest.mark.slow
 def test_a_setting_that_a_manager_cannot_enforce(world, checks):
     world.use("uv", "cargo")
-    world.env["HERMES_SFW_MIN_RELEASE_AGE"] = "24"
+    world.env["HERMES_SFW_INSTALL_SCRIPTS"] = "false"
     found = checks()
-    assert found["uv"].endswith("with isolated_cache, min_release_age, install_scripts")
-    assert found["cargo"].startswith("WARN") and "enforce your min_release_age" in found["cargo"]
+    assert found["uv"].endswith("with isolated_cache, install_scripts")
+    assert found["cargo"].startswith("WARN") and "enforce your install_scripts" in found["cargo"]
 
 
 def test_a_guard_that_decides_wrongly(checks, monkeypatch):

@@ -61,19 +61,14 @@ def test_a_question_loads_no_plugin_of_the_projects(world, run, manager):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("on_path", "path", "text", "note"),
+    ("on_path", "path", "text"),
     [
-        ("yarn1", ".yarnrc.yml", "yarnPath: berry.cjs", "enforced by yarn 4.18.1"),
-        ("yarn4", ".yarnrc", 'yarn-path "yarn-1.22.19.cjs"', "enforced by yarn 4.18.1"),
-        (
-            "yarn4",
-            "../home/.yarnrc.yml",
-            "yarnPath: ../project/old.js",
-            "not enforced: yarn 1.22.22",
-        ),
+        ("yarn1", ".yarnrc.yml", "yarnPath: berry.cjs"),
+        ("yarn4", ".yarnrc", 'yarn-path "yarn-1.22.19.cjs"'),
+        ("yarn4", "../home/.yarnrc.yml", "yarnPath: ../project/old.js"),
     ],
 )
-def test_yarns_version_is_that_of_the_copy_that_runs(world, run, on_path, path, text, note):
+def test_yarns_version_is_that_of_the_copy_that_runs(world, run, on_path, path, text):
     world.use(on_path)
     world.init("npm")
     (world.project / "berry.cjs").symlink_to(tools.programs("yarn4")[0].resolve())
@@ -81,8 +76,9 @@ def test_yarns_version_is_that_of_the_copy_that_runs(world, run, on_path, path, 
         tools.programs("yarn1")[0].resolve().parents[1] / "lib/cli.js"
     )
     world.write(path, text)
-    result = run("yarn add standin-good", config={"min_release_age": 48})
-    assert note in result.findings[0].reason
+    assert run("yarn add standin-good").success
+    (cache,) = world.hermes_home.glob("plugin-data/hermes-sfw/.cache/yarn-*")
+    assert ("global" in cache.name) == ("old.js" not in text)
 
 
 @pytest.mark.parametrize("denied", [False, True])

@@ -91,7 +91,6 @@ def test_the_verdict_and_success(observed, verdict, success):
         ({"interruption": STOPPED}, [STOPPED, "`timeout`"]),
         ({"facts": MIRROR}, ["Tell the user"]),
         ({"printed": "E401\n", "exit_code": 1, "withheld": ["A_TOKEN"]}, ["A_TOKEN", "pass_env"]),
-        ({"printed": "ETARGET\n", "exit_code": 1, "cutoff": "2026-01-31"}, ["min_release_age"]),
     ],
 )
 def test_the_advice_names_the_cause_and_the_next_step(observed, words):
@@ -102,7 +101,7 @@ def test_the_advice_names_the_cause_and_the_next_step(observed, words):
 @pytest.mark.parametrize(
     "observed",
     [
-        {"exit_code": 1, "withheld": ["A_TOKEN"], "cutoff": "2026-01-31"},
+        {"exit_code": 1, "withheld": ["A_TOKEN"]},
         {"printed": "E401 ETARGET\n", "exit_code": 1},
     ],
 )

@@ -69,14 +69,6 @@ def test_a_patch_can_be_made(world, host):
     assert "// ours" in (world.project / "node_modules/standin-good/index.js").read_text()
 
 
-def test_a_shrinkwrap_file_locks_nothing_so_the_release_age_holds(world, host):
-    world.run("npm install standin-fresh", env=world.open_proxy().env, check=True)
-    world.run("mv package-lock.json npm-shrinkwrap.json && rm -r node_modules", check=True)
-    result = host(min_release_age="7d").terminal("npm install")
-
-    assert result["exit_code"] and world.find("standin-fresh", ".") == [], result
-
-
 @pytest.mark.parametrize(
     "arguments, advice",
     [("URL", "allow-remote"), ("--no-such-flag standin-good", "spelled out")],

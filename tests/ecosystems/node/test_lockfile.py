@@ -45,17 +45,3 @@ def test_where_a_package_comes_from(tmp_path, resolved, expected):
     path = write(tmp_path, "package-lock.json", f'{{"resolved": "{resolved}"}}')
 
     assert brief(lockfile.facts(path)) == expected
-
-
-@pytest.mark.parametrize(
-    "name, text, held",
-    [
-        ("package-lock.json", NPM, True),
-        ("package-lock.json", NPM.replace("^1", "^10"), False),
-        ("yarn.lock", '"a@npm:^1":\n', True),
-        ("pnpm-lock.yaml", "a:\n  specifier: ^1\n", True),
-        ("yarn.lock", "", False),
-    ],
-)
-def test_holds(tmp_path, name, text, held):
-    assert lockfile.holds(write(tmp_path, name, text), [("a", "^1")]) is held
