@@ -14,6 +14,7 @@ from . import report
 from .authority import Authority
 from .detours import Detour
 from .registry import Registry
+from .saved import SavedRegistry
 from .server import Response, Server
 from .settings import Settings
 
@@ -40,6 +41,8 @@ class Firewall:
         self.settings, self.verbose = settings, verbose
         self.state = Path(settings.state)
         self.registry = Registry(settings.packages, self.state / "markers", settings.index_caching)
+        if settings.saved:
+            self.registry = SavedRegistry(settings)
         self.blocked, self.fetched, self.hosts = {}, {}, {}
         self.crashed = False
         self.detour = Detour(settings.detour)

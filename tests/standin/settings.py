@@ -37,6 +37,8 @@ class Settings:
     version: str = "1.16.0"
     detour: str | None = None  # a key of detours.DETOURS
     index_caching: str = INDEX_CACHING  # the Cache-Control header of index pages
+    saved: str | None = None  # a folder of real packages, served in place of `packages`
+    saved_malware: tuple[str, ...] = ()  # the names in that folder to refuse
 
     @classmethod
     def load(cls, path):
