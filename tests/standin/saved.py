@@ -39,8 +39,9 @@ class Shelf:
         """A path can have several types. The first is for a client that asks for none of them."""
         self.pages.setdefault(path, {})[content_type] = self._store(gzip.compress(body, 6, mtime=0))
 
-    def add_archive(self, path, ecosystem, name, version, body):
-        self.archives[path] = {"release": [ecosystem, name, version], "file": self._store(body)}
+    def add_archive(self, paths, ecosystem, name, version, body):
+        entry = {"release": [ecosystem, name, version], "file": self._store(body)}
+        self.archives |= dict.fromkeys(paths, entry)
 
     def save(self):
         self._list.write_text(json.dumps({"pages": self.pages, "archives": self.archives}))

@@ -1,0 +1,1 @@
+"""Real dependency trees: saving them, and running their projects in Hermes."""
