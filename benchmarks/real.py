@@ -9,6 +9,7 @@ the stand-in serves them on loopback.
 import argparse
 import json
 import operator
+import os
 import sys
 from pathlib import Path
 from statistics import median
@@ -80,6 +81,7 @@ def measure(name, rounds, show):
     print_text("every request", standing_text(plain_conversation), standing_text(conversation))
     verdict = poisoned.report.get("verdict")
     print(f"  {project.malware} as malware: {verdict}, in {poisoned.characters:,} characters")
+    print(f"  the machine's load over the last minute: {os.getloadavg()[0]:.1f}")
     if show:
         shown = {"without the plugin": plain, "with it": guarded[0], "with malware": [poisoned]}
         for way, outcomes in shown.items():
