@@ -36,10 +36,11 @@ def run_rounds(project, rounds):
 
 def print_time(title, bare, guarded):
     """The machine's speed drifts, so each time is compared with the bare one of its round."""
-    bare, guarded = ([each.seconds for each in outcomes] for outcomes in (bare, guarded))
+    if not all(bare):
+        return  # the system does not tell
     added = list(map(operator.sub, guarded, bare))
     print(
-        f"  time, {title}: {median(map(operator.truediv, guarded, bare)):.2f} times the bare"
+        f"  {title}: {median(map(operator.truediv, guarded, bare)):.2f} times the bare"
         f" stand-in's {median(bare):.2f} s; {median(added):+.2f} s"
         f" ({min(added):+.2f} to {max(added):+.2f})"
     )
@@ -74,8 +75,10 @@ def measure(name, rounds, show):
 
     archives = len(checks.downloads(project, bare[0][0]))
     print(f"  {archives} archives; serving a cold install takes {plain[0].own_cpu:.2f} s of CPU")
-    for step, title in enumerate(("cold", "nothing to fetch")):
-        print_time(title, [each[step] for each in bare], [each[step] for each in guarded])
+    for clock, field in {"time": "seconds", "CPU": "cpu"}.items():
+        for step, title in enumerate(("cold", "nothing to fetch")):
+            times = ([getattr(each[step], field) for each in way] for way in (bare, guarded))
+            print_time(f"{clock}, {title}", *times)
     for step, title in enumerate(("cold", "nothing to fetch", "tests")):
         print_text(title, plain[step].characters, guarded[0][step].characters)
     print_text("every request", standing_text(plain_conversation), standing_text(conversation))

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from tests.support.hermes import sfw, terminal
 
+from . import cpu
+
 PATIENCE = 600  # seconds for one command
 
 
@@ -17,8 +19,9 @@ class Outcome:
 
     texts: list[str]  # what the model read
     seconds: float
+    own_cpu: float  # seconds of processor time in this process, and so in its servers
+    cpu: float  # the same in Hermes and all that it started
     requests: list[dict]  # what the stand-in was asked meanwhile
-    own_cpu: float  # seconds that this process, and so each server in it, worked meanwhile
 
     @property
     def result(self):
@@ -51,8 +54,8 @@ def _steps(command, standin, outcomes):
     before = {}
 
     def start(texts):
-        before.update(texts=len(texts), requests=len(standin.requests))
-        before.update(time=time.perf_counter(), cpu=time.process_time())
+        before.update(texts=len(texts), requests=len(standin.requests), cpu=cpu.of_descendants())
+        before.update(time=time.perf_counter(), own_cpu=time.process_time())
         return terminal(command, timeout=PATIENCE)
 
     def follow_redirect(texts):
@@ -60,9 +63,14 @@ def _steps(command, standin, outcomes):
         return call and sfw(**dict(word.split("=", 1) for word in shlex.split(call[1])))
 
     def finish(texts):
-        seconds, cpu = time.perf_counter() - before["time"], time.process_time() - before["cpu"]
-        requests = standin.requests[before["requests"] :]
-        outcomes.append(Outcome(texts[before["texts"] :], seconds, requests, cpu))
+        outcome = Outcome(
+            texts=texts[before["texts"] :],
+            seconds=time.perf_counter() - before["time"],
+            own_cpu=time.process_time() - before["own_cpu"],
+            cpu=cpu.of_descendants() - before["cpu"],
+            requests=standin.requests[before["requests"] :],
+        )
+        outcomes.append(outcome)
 
     return [start, follow_redirect, finish]
 

@@ -5,7 +5,7 @@ import json
 import re
 import shutil
 import time
-from datetime import datetime
+from datetime import UTC, datetime
 from urllib.parse import unquote, urlsplit
 
 import yaml
@@ -78,7 +78,7 @@ def _cached(cache):
 
 def full_index(index):
     """The index as it was at the cutoff. A mirror may have dropped `created` and `modified`."""
-    known = index["time"]
+    known = {key: _as_npm_writes(text) for key, text in index["time"].items()}
     times = {each: known[each] for each in index["versions"] if known.get(each, CUTOFF) < CUTOFF}
     tags = {tag: each for tag, each in index["dist-tags"].items() if each in times}
     if "latest" not in tags:
@@ -103,6 +103,11 @@ def short_index(full):
         "versions": versions,
         "modified": full["time"]["modified"],
     }
+
+
+def _as_npm_writes(timestamp):
+    moment = datetime.fromisoformat(timestamp).astimezone(UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _rank(version):
