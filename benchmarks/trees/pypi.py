@@ -53,7 +53,7 @@ def _pins(project, also, scratch):
         *manifest.get("dependency-groups", {}).values(),
     ]
     (scratch / "wanted.in").write_text("".join(f"{each}\n" for group in groups for each in group))
-    options = ["--universal", "--no-cache", f"--exclude-newer={CUTOFF}"]
+    options = ["--universal", "--no-cache", "--only-binary=:all:", f"--exclude-newer={CUTOFF}"]
     listing = run(
         "uv", "pip", "compile", *options, "--python", sys.executable, "wanted.in", cwd=scratch
     )
