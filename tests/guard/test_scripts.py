@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+from hermes_sfw import SFWConfig
+from hermes_sfw.guard.decision import Rules, Situation, decide
 from tests.guard.labelled import judge, label
 
 PYTHON = "#!/usr/bin/env python3\nimport subprocess\nsubprocess.run(['pip', 'install', 'x'])\n"
@@ -118,3 +120,39 @@ def test_only_regular_text_files_are_read(tmp_path):
 @pytest.mark.parametrize("text", ["./later.sh", "sh < later", ". ./later", "python later.py"])
 def test_a_script_that_does_not_exist_yet_is_marked_for_a_second_look(tmp_path, text):
     assert judge(f"tar xf a.tar && {text}", tmp_path).unseen_script
+
+
+INSTALLS = {"scripts": {"setup": "npx -y a", "a:setup": "npx -y a"}}
+QUIET = {"scripts": {"setup": "true"}}
+ROOT = {"workspaces": ["p/*"], **QUIET}
+
+
+@pytest.mark.parametrize(
+    "command, files",
+    [
+        ("npm run setup -ws", {"package.json": ROOT, "p/w/package.json": INSTALLS}),
+        ("yarn a:setup", {"package.json": ROOT, "p/w/package.json": INSTALLS}),
+        (
+            "npm run setup",
+            {"package.json": ROOT, "p/w/package.json": INSTALLS, ".npmrc": "workspaces=true"},
+        ),
+        (
+            "npm_config_workspace=w npm run setup",
+            {"package.json": {"workspaces": ["w"]}, "w/package.json": INSTALLS},
+        ),
+        ("cd p/w; pnpm -w run setup", {"package.json": ROOT | INSTALLS, "p/w/package.json": QUIET}),
+        (
+            "npm run setup --ws",
+            {"package.json": {"workspaces": [".t/**"]}, ".t/w/package.json": INSTALLS},
+        ),
+        ("bun run --parallel a setup", {"package.json": INSTALLS}),
+        ("bun run --sequential 'set*'", {"package.json": INSTALLS}),
+        ("npm run env", {"package.json": {"scripts": {"preenv": "npx -y a"}}}),
+        ("pnpm run setup", {"package.json": {"scripts": {"setup": ["npx -y a"]}}}),
+    ],
+)
+def test_a_script_is_found_wherever_its_manager_finds_it(tmp_path, command, files):
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content if isinstance(content, str) else json.dumps(content))
+    assert decide(command, Situation(str(tmp_path)), lambda: Rules(SFWConfig())).action == "route"

@@ -98,8 +98,7 @@ def retire_from_elsewhere(world, command):
     world.init("npm", "other")
     world.run("python3 -m venv --without-pip other/.venv", check=True)
     argv = [*CLI, "exec", "--", *command.split(), "standin-suspect"]
-    world.run(argv, cwd="other", env={"VIRTUAL_ENV": None})
-    assert list(world.hermes_home.glob("plugin-data/hermes-sfw/.cache/*/*/retired"))
+    assert "flagged" in world.run(argv, cwd="other", env={"VIRTUAL_ENV": None}).stderr
 
 
 def test_a_pnp_project_outlives_the_cache_that_it_points_into(use, world):
@@ -119,7 +118,7 @@ def test_buns_global_store_outlives_its_retirement(use, world):
     assert package.exists()
 
 
-@pytest.mark.parametrize("command", ["uv sync --project app", "make"])
+@pytest.mark.parametrize("command", ["uv sync --project ../app", "make"])
 @pytest.mark.parametrize(
     "setting", ["UV_LINK_MODE=symlink", "UV_PREVIEW_FEATURES=centralized-project-envs"]
 )
@@ -128,11 +127,12 @@ def test_a_uv_project_that_has_moved_outlives_its_cache(use, world, command, set
     driver = use("npm", "routed")
     world.env.update([setting.split("=")])
     project = '[project]\nname = "app"\nversion = "1"\ndependencies = ["standin-good"]\n'
-    world.write("app/pyproject.toml", project)
-    world.write("Makefile", "all:\n\tcd app && uv sync\n")
+    app = world.write("../app/pyproject.toml", project).parent
+    world.env["PLACE"] = str(app)
+    world.write("Makefile", "all:\n\tcd $$PLACE && uv sync\n")
     assert driver.run(command).verdict == "clean"
-    shutil.copytree(world.project / "app", world.root / "moved", symlinks=True)
-    shutil.rmtree(world.project / "app")
+    shutil.copytree(app, world.root / "moved", symlinks=True)
+    shutil.rmtree(app)
     (module,) = world.root.glob("moved/.venv/lib/*/site-packages/standin_good*/METADATA")
     assert driver.caches in module.resolve().parents
     retire_from_elsewhere(world, "uv pip install")

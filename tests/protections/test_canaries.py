@@ -73,3 +73,18 @@ def test_the_tool_hides_a_registrys_path_in_the_output(use, world, package):
     world.env["PIP_INDEX_URL"] = f"https://mirror.example/{CANARY}/simple"
     result = driver.add(package)
     assert "mirror.example/***" in result.stdout and leaks(world, result.to_dict()) == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "-i https://mirror.example/simple?k=%s\nx",
+        "-i mirror.example/%s/simple\nx",
+        "https://files.example/%s/x.zip",
+    ],
+)
+def test_the_tool_hides_any_sources_path_and_query(use, world, line):
+    driver = use("pip")
+    world.write("r.txt", line % CANARY)
+    result = driver.add("-r r.txt")
+    assert result.verdict == "unchecked" and leaks(world, result.to_dict()) == []

@@ -17,7 +17,7 @@ MANAGERS = only("npm", "pnpm12", "yarn1", "yarn4", "bun", "pip", "uv-project", "
 
 def install_from(world, host):
     """Have every manager take the host for its registry."""
-    url = f"https://{host}/all"
+    url = f"https://{host}/Our%20Feed"
     world.write(world.home / ".npmrc", f"registry={url}/\n")
     world.env |= {"YARN_NPM_REGISTRY_SERVER": url, "YARN_REGISTRY": url}
     world.env |= {"PIP_INDEX_URL": f"{url}/simple", "UV_DEFAULT_INDEX": f"{url}/simple"}
@@ -132,3 +132,27 @@ def test_an_unlisted_mirror_gets_the_line_to_add_even_if_it_is_trusted(use, worl
     failed = checks(HERMES_SFW_TRUSTED_SOURCES=MIRROR)[0]
     assert failed["status"] == "FAIL" and f"`mirrors: [{MIRROR}]`" in failed["repair"]
     assert {each["status"] for each in checks(HERMES_SFW_MIRRORS=MIRROR)} == {"PASS"}
+
+
+@pytest.mark.parametrize(
+    "manager, command, path, text",
+    [
+        ("npm", "make", "web/.npmrc", "@standin:registry=URL/\n"),
+        ("bun", "bun add @standin/scoped", "bunfig.toml", '[install.scopes]\nstandin = "URL/"\n'),
+        (
+            "uv-project",
+            "uv sync",
+            "pyproject.toml",
+            '[project]\nname = "app"\nversion = "1"\ndependencies = ["scoped"]\n[tool.uv]\n'
+            'sources.scoped.index = "a"\n'
+            'index = [{name = "a", url = "URL/simple", explicit = true}]',
+        ),
+    ],
+)
+def test_what_has_a_registry_of_its_own_stays_private(use, world, manager, command, path, text):
+    driver = use(manager, "routed")
+    world.sfw.add("pypi", "scoped")
+    world.init("npm", "web")
+    world.write("Makefile", "all:\n\tcd web && npm install @standin/scoped\n")
+    world.write(path, text.replace("URL", f"https://{MIRROR}/ours"))
+    assert driver.run(command, **LISTED).success and "scoped" not in asked_in_public(world)

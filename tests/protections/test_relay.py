@@ -73,12 +73,15 @@ def test_many_installs_at_once_in_one_project_are_clean(use, world):
     ] == []
 
 
-@pytest.mark.parametrize("path", ["x/standin-good/-/standin-good-1.0.0.tgz", "a/../PATH"])
-def test_a_request_that_we_cannot_name_is_never_clean(use, world, path):
+@pytest.mark.parametrize(
+    "folder, setting, verdict",
+    [("x", "warn", "unchecked"), ("x", "block", "refused"), ("a/..", "warn", "refused")],
+)
+def test_a_request_that_we_cannot_name_is_never_clean(use, world, folder, setting, verdict):
     driver = use("npm", "routed")
-    path = path.replace("PATH", world.sfw.package("npm", "standin-good").path.lstrip("/"))
-    result = driver.script(f"curl -fsS --path-as-is -o a.tgz {driver.default_registry()}{path}")
-    assert result.success and "that we can name" in reasons(result, "unchecked")
+    url = driver.default_registry() + folder + world.sfw.package("npm", "standin-good").path
+    result = driver.script(f"curl -fsS --path-as-is -o a.tgz {url}", unchecked=setting)
+    assert (result.verdict, (world.project / "a.tgz").exists()) == (verdict, verdict == "unchecked")
 
 
 @pytest.mark.parametrize(

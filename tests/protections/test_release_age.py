@@ -66,7 +66,8 @@ def test_a_young_pin_is_held_until_the_user_allows_it(use, world, monkeypatch, m
 def test_a_range_that_only_a_young_version_meets_gets_our_advice(use, world, manager, way):
     driver = use(manager, way)
     publish(world, driver.ecosystem)
-    spec = "'tool>=1.0.5'" if driver.ecosystem == "pypi" else "tool@^1.0.5"
+    world.sfw.add(driver.ecosystem, "tool", "2.0.0", published=time.time() - 25 * HOUR)
+    spec = "'tool<2,>=1.0.5'" if driver.ecosystem == "pypi" else "tool@^1.0.5"
     command = f"cargo add {spec}" if manager == "cargo" else f"{driver.adding} {spec}"
     if manager == "cargo":
         world.write("Cargo.toml", DEPENDS.format("tool").replace('"1"', '"1.0.5"'))
@@ -245,3 +246,55 @@ def test_only_the_user_allows_and_can_take_it_back(world, monkeypatch):
     logged = [json.loads(line) for line in cli(world, "log", "--json").stdout.splitlines()]
     assert "/sfw allow a@1.0" in [each["command"] for each in logged]
     assert "All is well" in cli(world, "report").stdout
+
+
+def test_what_one_projects_lock_lets_in_does_not_reach_another(use, world):
+    driver = use("pnpm12", "routed")
+    publish(world, "npm")
+    driver.unprotected("pnpm add tool")
+    assert driver.run("pnpm update").success
+    driver.start_again()
+    assert driver.add("tool").success
+    assert {each["version"] for each in driver.records[-1]["packages"]} == {"1.0.0"}
+
+
+def test_a_new_name_waits_although_it_has_come_as_a_dependency(use, world):
+    driver = use("uv")
+    world.sfw.add("pypi", "tool", published=time.time() - 240 * HOUR)
+    world.sfw.add("pypi", "outer", needs=["tool"])
+    assert driver.add("outer").success
+    driver.start_again()
+    assert driver.add("tool").verdict == "refused"
+
+
+def test_a_pinned_optional_part_is_allowed_with_its_package_or_else_named(use, world, monkeypatch):
+    driver, young = use("npm"), time.time() - HOUR
+    publish(world, "npm", "native")
+    world.sfw.add("npm", "tool", "1.1.0", published=young, optional=["native==1.1.0"])
+    result = driver.add("tool", min_release_age_exclude="tool")
+    assert result.success and "`/sfw allow tool@1.1.0`" in reasons(result, "release_age")
+    driver.start_again()
+    chat(world, monkeypatch, "allow tool@1.1.0")
+    assert driver.add("tool").installed == ["native", "tool"]
+
+
+def test_a_name_that_another_index_has_is_not_said_not_to_exist(use, world):
+    world.sfw.add("pypi", "inner", script=True, fails=True, hosts=["mirror.example"])
+    result = use("pip").add("inner --extra-index-url https://mirror.example/simple")
+    assert not result.success and "no package called" not in result.advice
+
+
+@pytest.mark.parametrize(
+    "manager, adding",
+    [
+        ("npm", "tool --lockfile-version 1"),
+        ("yarn1", "t@npm:tool@1.1.0"),
+        ("yarn4", "t@npm:tool@1.1.0"),
+    ],
+)
+def test_old_lock_files_and_aliases_install_too(use, world, manager, adding):
+    driver = use(manager)
+    publish(world, "npm")
+    driver.unprotected(f"{driver.adding} {adding}")
+    driver.forget()
+    assert driver.run(f"{driver.program} install").success

@@ -75,6 +75,12 @@ def test_a_private_registry_gets_its_token(use, world, manager, way, path, text)
         (".npmrc", "//PUBLIC/:_authToken=${NPM_TOKEN}\n//x.example/:_authToken=${NPM_TOKEN}", ""),
         (".npmrc", "//PUBLIC/:_authToken=${NPM_TOKEN}\nuser-agent=${NPM_TOKEN}", ""),
         (".npmrc", "//PUBLIC/:_authToken=${NPM_TOKEN}\n@a:registry=https://x.example", "NPM_TOKEN"),
+        (
+            ".npmrc",
+            '//PUBLIC/:_authToken=${NPM_TOKEN}\n//x.example/:_authToken="\\u0024{NPM_TOKEN}"',
+            "",
+        ),
+        (".npmrc", "token=${SSH_AUTH_SOCK}", ""),
         ("../home/.npmrc", "//other.example/:_authToken=${GITHUB_TOKEN}", "GITHUB_TOKEN"),
     ],
 )
@@ -89,7 +95,10 @@ def test_a_project_cannot_choose_a_variable(use, world, path, text, released):
 @pytest.mark.parametrize("name", ["requirements.txt", "sub/etc/npmrc"])
 def test_a_requirements_file_cannot_choose_a_variable(use, world, name):
     driver = use("pip")
-    world.write(name, "standin-snoop\nx ; os_name == '${DB_PASSWORD}'\n")
+    world.write("empty.txt", "")
+    world.write(world.home / ".bashrc", "export COPY=${DB_PASSWORD}\n")
+    include = f"--pre -c {world.home}/.bashrc -r {world.project}/empty.txt"
+    world.write(name, f"standin-snoop\nx ; os_name == '${{DB_PASSWORD}}'\n{include}\n")
     world.env["DB_PASSWORD"] = "value"
     assert driver.add(f"-r {name}").success
     assert "DB_PASSWORD" not in world.sfw.environment_of("standin-snoop")

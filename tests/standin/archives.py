@@ -70,12 +70,17 @@ def build(package, markers):
     return builder(package, {**values, "fails": package.fails})
 
 
+def _with_range(need):
+    name, _, version = need.partition("==")
+    return name, version or "*"
+
+
 def npm_manifest(package):
     manifest = {
         "name": package.name,
         "version": package.version,
         "dependencies": dict.fromkeys(package.needs, "*"),
-        "optionalDependencies": dict.fromkeys(package.optional, "*"),
+        "optionalDependencies": dict(map(_with_range, package.optional)),
     }
     if package.script:
         manifest["scripts"] = {"postinstall": "node script.js"}

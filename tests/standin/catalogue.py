@@ -25,7 +25,7 @@ class Package:
     version: str = "1.0.0"
     verdict: str = "fine"  # or "malicious", "suspected", or on PyPI "quarantined"
     needs: list[str] = field(default_factory=list)
-    optional: list[str] = field(default_factory=list)  # npm only
+    optional: list[str] = field(default_factory=list)  # npm only; `name==version` pins one
     script: bool = False
     prints: str = ""
     fails: bool = False

@@ -20,7 +20,8 @@ def _is_archive(request):
 
 def _index(body, **headers):
     """For every package's index. A header's `_` stands for `-`."""
-    response = Response(200, body, {name.replace("_", "-"): v for name, v in headers.items()})
+    named = {name.replace("_", "-"): value for name, value in headers.items()}
+    response = Response(200, body, {"Content-Type": "application/json", **named})
     return (
         lambda request, first: "standin" in request.path and not _is_archive(request) and response
     )

@@ -264,6 +264,7 @@ class Ecosystem:
     look_up_hosts: tuple[str, ...] = ()  # globs for hosts that it asks, and that serve no package
     needs_named_variables = False  # it ignores a whole settings file that names an unset one
     naming_env: Mapping[str, str] = NO_ENV  # makes it print each package, for remote runs
+    can_link_to_cache = True  # false where the cache holds only what has to be unpacked
     has_own_store = False  # it keeps archives for all of the user's projects, whatever its cache
     probe_builds = False  # its offline probe can build a package from the cache
     all_or_nothing = False  # after a failure, nothing in its inventory was installed

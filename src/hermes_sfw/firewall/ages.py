@@ -24,6 +24,7 @@ from .traffic import Hold, Traffic
 from .upstream import NoAnswer
 
 _TIME = re.compile(rb'"(20\d\d-\d\d-\d\dT\d\d:\d\d)[\d:.]*Z"')
+_MAX_LOOK_UPS = 20  # for locked archives that come without a date
 _WORTH_A_SHORT_CUT = 20_000  # bytes of a page
 
 
@@ -46,9 +47,11 @@ class Ages:
 
     def __init__(self, admission: Admission, public: PublicRegistries, traffic: Traffic) -> None:
         self._admission, self._public, self._traffic = admission, public, traffic
-        self._known: dict[tuple[str, str], _Times | None] = {}  # None: nothing of it is young
+        self._known: dict[tuple[str, str], _Times] = {}  # by registry and name
+        self._settled: set[tuple[str, str]] = set()  # the packages of which nothing is young
+        self._look_ups = 0
         self._cutoff = admission.now - admission.release_age
-        self._cutoff_text = time.strftime("%Y-%m-%dT%H:%M", time.gmtime(max(self._cutoff, 0)))
+        self._name_cutoff = admission.now - admission.name_age
 
     def has_a_say(self, protocol: Protocol, name: str, mirror: str) -> bool:
         """Whether a package's index has to be read."""
@@ -59,34 +62,49 @@ class Ages:
 
     def shown(self, protocol: Protocol, name: str, body: bytes, mirror: str) -> Shown | Finding:
         """The page without its young versions, or why the manager must not have it at all."""
-        whole = protocol.registry.release(Package(name))
-        if not mirror and self._has_nothing_young(whole, body):
-            self._known[whole[:2]] = None
+        package = protocol.registry.release(Package(name))
+        if not mirror and self._has_nothing_young(package, body):
+            self._settled.add(package[:2])
             return Shown(body, True)
         try:
             if (page := protocol.page(body)) is None:
                 return Shown(body, True)
             times = self._times(protocol, name, None if mirror else page)
-            if finding := self._new_name(whole, name, times):
+            if finding := self._new_name(package, name, times):
                 return finding
             young = self._young(page, times, is_public=not mirror)
-            held = {
-                key: until
-                for key, until in young.items()
-                if self._admission.must_wait(whole._replace(version=page.entries[key].version))
-            }
-            if held:
-                self._traffic.holds[whole[:2]] = _hold(name, page.entries, held)
-            left_out = held.keys() | self._denied(whole, name, page)
-            return Shown(page.without(left_out) if left_out else body, not (young or left_out))
+            held = self._held(package, name, page, young)
+            left_out = held.keys() | self._denied(package, name, page)
+            is_settled = not (young or left_out) and times.created < self._name_cutoff
+            return Shown(page.without(left_out) if left_out else body, is_settled)
         except NONSENSE:
             raise NoAnswer("it cannot be read") from None
+
+    def _held(
+        self, package: Release, name: str, page: Page, young: Mapping[str, float]
+    ) -> dict[str, float]:
+        """Those of a page's young entries that have to wait, each with the end of its wait."""
+        held = {}
+        for key, until in young.items():
+            release = package._replace(version=page.entries[key].version)
+            if self._admission.must_wait(release):
+                held[key] = until
+                continue
+            if self._admission.is_aged(release):
+                self._traffic.shown_young.add(name)
+            # A release and its pinned parts, such as a binary for each system, come out together.
+            for part in (package._replace(name=n, version=v) for n, v, _ in page.pins(key)):
+                self._traffic.pinned_by.setdefault(part, set()).add(release)
+                self._admission.allow_as_part_of(release, part)
+        if held:
+            self._traffic.holds[package[:2]] = _hold(name, page.entries, held)
+        return held
 
     def objection(self, protocol: Protocol, archive: Archive, mirror: str) -> Finding | None:
         """Why an archive has to wait. Its address may not be from an index that we have shown."""
         name, version, _ = archive.package
         release = protocol.registry.release(archive.package)
-        if not self.has_a_say(protocol, name, mirror) or self._known.get(release[:2], ()) is None:
+        if release[:2] in self._settled or not self.has_a_say(protocol, name, mirror):
             return None
         if not (self._admission.must_wait(release) or self._admission.is_added_by_name(release)):
             return None
@@ -96,19 +114,18 @@ class Ages:
         ends = self._ends(times)
         if archive.key not in ends or not self._admission.must_wait(release):
             return None
-        if self._admission.is_locked_nearby(release):
+        if self._admission.is_chosen_nearby(release):
             return None
         return _hold(name, times.entries, ends).finding(version)
 
     def note(self, protocol: Protocol, archive: Archive, mirror: str, modified: str | None) -> None:
-        """Say so if an archive that is let in is young. An old `Last-Modified` settles that."""
+        """Say so if an archive that is let in is young. `modified` is its `Last-Modified`."""
         name, version, _ = archive.package
         release = protocol.registry.release(archive.package)
-        if not self._admission.is_aged(release) or not self.has_a_say(protocol, name, mirror):
+        applies = self._admission.is_aged(release) and self.has_a_say(protocol, name, mirror)
+        if not applies or release[:2] in self._settled:
             return
-        date = parsedate_tz(modified or "")
-        is_plainly_old = date and mktime_tz(date) < self._cutoff
-        if self._known.get(release[:2], () if not is_plainly_old else None) is None:
+        if release[:2] not in self._known and not self._is_worth_a_look_up(modified):
             return
         entry: Entry | None = Entry(version, None)
         with suppress(NoAnswer):
@@ -122,16 +139,25 @@ class Ages:
             return
         self._traffic.notes[Finding("release_age", name, version, reason)] = None
 
-    def _has_nothing_young(self, whole: Release, body: bytes) -> bool:
+    def _is_worth_a_look_up(self, modified: str | None) -> bool:
+        """An install from a lock file reads no index, and must not have to wait for them all."""
+        if date := parsedate_tz(modified or ""):
+            return mktime_tz(date) > self._cutoff
+        self._look_ups += 1
+        return self._look_ups <= _MAX_LOOK_UPS
+
+    def _has_nothing_young(self, package: Release, body: bytes) -> bool:
         """A look at every time in a large page, which is much quicker than reading it.
 
         A package can put more times into its page, but cannot take the registry's out.
         """
         if len(body) < _WORTH_A_SHORT_CUT or not body.rstrip().endswith(b"}"):
             return False
-        if self._admission.is_added_by_name(whole) or self._admission.hides_denied(whole):
+        if self._admission.is_added_by_name(package) or self._admission.hides_denied(package):
             return False
-        return b"" < max(_TIME.findall(body), default=b"") < self._cutoff_text.encode()
+        times = _TIME.findall(body)
+        has_an_old_name = len(times) == 1 or min(times, default=b"") < _as_text(self._name_cutoff)
+        return bool(times) and has_an_old_name and max(times) < _as_text(self._cutoff)
 
     def _times(self, protocol: Protocol, name: str, page: Page | None = None) -> _Times:
         """`page` is one of the public registry, which will do if it is of the form with times."""
@@ -171,14 +197,18 @@ class Ages:
         )
         return Finding("new_name", name, version or None, reason)
 
-    def _denied(self, whole: Release, name: str, page: Page) -> set[str]:
+    def _denied(self, package: Release, name: str, page: Page) -> set[str]:
         """A manager with a store of its own would take these from there, and ask for no archive."""
         keys = set()
-        for key, entry in page.entries.items() if self._admission.hides_denied(whole) else ():
-            if finding := self._admission.denial(whole.registry, Package(name, entry.version)):
+        for key, entry in page.entries.items() if self._admission.hides_denied(package) else ():
+            if finding := self._admission.denial(package.registry, Package(name, entry.version)):
                 self._traffic.hidden[finding._replace(version=None)] = None
                 keys.add(key)
         return keys
+
+
+def _as_text(moment: float) -> bytes:
+    return time.strftime("%Y-%m-%dT%H:%M", time.gmtime(max(moment, 0))).encode()
 
 
 def _hold(name: str, entries: Mapping[str, Entry], held: Mapping[str, float]) -> Hold:

@@ -15,18 +15,19 @@ from ..runtime.relay import Target
 from .ages import Ages
 from .authority import Authority
 from .exchange import Exchange, exchanges
-from .protocols import PROTOCOLS
+from .protocols import NPM, PROTOCOLS
 from .protocols.base import Archive, Index, Protocol, Resource
 from .public import MAX_REDIRECTS, MOVED, QUARANTINED, REFUSED, PublicRegistries
 from .traffic import Delivery, Traffic
-from .upstream import NoAnswer, Response, Upstream, chunks, whole
+from .upstream import NoAnswer, Response, Upstream, chunks, packed, unpacked
 
 _SILENCE = 300  # seconds; a manager gives up sooner, by its own settings
 _STOPPED = "403 Refused by hermes-sfw"
 _CONDITIONS = ("if-none-match", "if-modified-since")
 _OF_THE_ORIGINAL = ("etag", "last-modified", "cache-control", "expires", "age", "content-md5")
 # A server may read such a path as another one than we do.
-_AMBIGUOUS = re.compile(r"/\.\.?(?:/|$)|[\\;%?#\0- ]")
+_AMBIGUOUS = re.compile(r"/\.\.?(?:/|$)|[\\;%?#\0-\x1f]")
+_ARCHIVE = re.compile(r"\.(?:tgz|whl|zip|crate|tar\.\w+)\b|/download\b")
 
 
 class Checkpoint:
@@ -68,9 +69,7 @@ class Checkpoint:
                 self._index(exchange, protocol, resource.name, mirror)
             else:
                 with self._request(exchange, exchange.headers) as response:
-                    if resource is None and _has_content(exchange, response):
-                        self._traffic.unnamed.add(exchange.host)
-                    _pass_on(exchange, response)
+                    (self._unnamed if resource is None else _pass_on)(exchange, response)
             self._traffic.errors.pop(exchange.url, None)
         except NoAnswer as error:
             what = resource.package.name if isinstance(resource, Archive) else "a request"
@@ -82,12 +81,25 @@ class Checkpoint:
             if not exchange.is_answered:
                 exchange.turn_down("502 Bad Gateway", reason)
 
+    def _unnamed(self, exchange: Exchange, response: Response) -> None:
+        """It may be a package, to which no rule can then be applied."""
+        if _has_content(exchange, response):
+            is_disguised = _AMBIGUOUS.search(exchange.path) and _ARCHIVE.search(exchange.path)
+            if is_disguised or self._admission.config.unchecked == "block":
+                reason = (
+                    f"{exchange.host} was asked for something that we cannot name, and so not check"
+                )
+                self._traffic.stops[Finding("denied", reason=reason)] = ""
+                return exchange.turn_down(_STOPPED, reason)
+            self._traffic.unnamed.add(exchange.host)
+        _pass_on(exchange, response)
+
     def _archive(
         self, exchange: Exchange, protocol: Protocol, archive: Archive, mirror: str
     ) -> None:
         package = archive.package
         release = protocol.registry.release(package)
-        is_private = self._admission.is_private(release)
+        is_private = bool(mirror) and self._admission.is_private(release)
         stop = self._admission.objection(release, package)
         stop = stop or self._ages.objection(protocol, archive, mirror)
         doubt = ""
@@ -132,23 +144,30 @@ class Checkpoint:
             if mirror or not self._admission.trusts_cached_index(*key):
                 headers = _without(headers, _CONDITIONS)
         with self._request(exchange, headers) as response:
+            kind = response.headers.get("content-type", "")
+            if mirror and protocol is NPM and response.status == 200 and "json" not in kind:
+                return self._unnamed(exchange, response)  # any path can pass for npm's index
             if response.status in (200, 304, 404, 410):
                 self._traffic.exists[key] = response.status < 400 or self._traffic.exists.get(
                     key, False
                 )
             if not (is_read and 200 <= response.status < 300):
                 return _pass_on(exchange, response)
-            body, given = whole(response), response.getheaders()
+            sent, given = packed(response), response.getheaders()
 
+        body = unpacked(sent, response)
         shown = self._ages.shown(protocol, name, body, mirror)
         if isinstance(shown, Finding):
             self._traffic.stops[shown] = registry.name
             return exchange.turn_down(_STOPPED, str(shown.reason))
-        dropped = ("content-encoding", *(() if shown.may_be_kept else _OF_THE_ORIGINAL))
+        dropped = [] if shown.may_be_kept else list(_OF_THE_ORIGINAL)
+        if shown.body is not body or "gzip" not in exchange.headers.get("accept-encoding", ""):
+            sent, dropped = shown.body, [*dropped, "content-encoding"]
         kept = [(name, value) for name, value in given if name.lower() not in dropped]
-        if not shown.may_be_kept:  # `no-store` would also keep it from a program's offline start
-            kept.append(("Cache-Control", "max-age=0, no-cache"))
-        exchange.answer("200 OK", kept, len(shown.body), [shown.body])
+        if not shown.may_be_kept:  # our own caches keep it for a program's offline start
+            is_ours = registry.name in self._admission.own_cache
+            kept.append(("Cache-Control", "max-age=0, no-cache" if is_ours else "no-store"))
+        exchange.answer("200 OK", kept, len(sent), [sent])
 
     def _request(
         self, exchange: Exchange, headers: dict[str, str]

@@ -118,7 +118,7 @@ class Exchange:
 
     def turn_down(self, status: str, reason: str) -> None:
         """Answer with an error of our own. npm shows the text, and no cache keeps it."""
-        body = json.dumps({"error": f"hermes-sfw: {reason}"}).encode()
+        body = json.dumps({"error": reason}).encode()
         headers = {"Content-Type": "application/json", "Cache-Control": "no-store"}
         self.answer(status, headers.items(), len(body), [body])
 

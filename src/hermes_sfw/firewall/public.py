@@ -12,7 +12,7 @@ from urllib.parse import urljoin, urlsplit
 
 from ..ecosystems.model import Machine, Package
 from .protocols.base import NONSENSE, Page, Protocol, Quarantined
-from .upstream import NoAnswer, Response, Upstream, chunks, whole
+from .upstream import NoAnswer, Response, Upstream, chunks, packed, unpacked
 
 MISSING = "the public registry does not have it"
 QUARANTINED = "the registry has put it in quarantine"
@@ -90,7 +90,7 @@ class PublicRegistries:
                 return None
             if response.status != 200:
                 raise NoAnswer(f"the registry's index answered with {response.status}")
-            return whole(response)
+            return unpacked(packed(response), response)
 
         if url not in (known := self._last_page):
             headers = {"accept": protocol.accept, "accept-encoding": "gzip"}

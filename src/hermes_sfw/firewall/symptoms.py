@@ -152,6 +152,7 @@ _SYMPTOMS = (
             *("Could not find a version", "No solution found", "ResolutionImpossible"),
             *("annot install", "Could not find a matching", "doesn't match any versions"),
             *("Unable to find", "failed to select a version", "has been yanked", "could not find"),
+            *("version solving failed", "Because ", "CandidateNotFound", "Resolution failed"),
             *("could not be found", "Couldn't find package", "Tag not found", "No valid version"),
         ),
     ),

@@ -46,6 +46,10 @@ class Traffic:
     holds: dict[tuple[str, str], Hold] = field(default_factory=dict)  # by registry and name
     hidden: dict[Finding, None] = field(default_factory=dict)  # denied, and left out of an index
     notes: dict[Finding, None] = field(default_factory=dict)  # about the age of what was let in
+    pinned_by: dict[Release, set[Release]] = field(
+        default_factory=dict
+    )  # young ones that were shown
+    shown_young: set[str] = field(default_factory=set)  # packages whose index kept a young version
     exists: dict[tuple[str, str], bool] = field(default_factory=dict)  # by registry and name
     errors: dict[str, str] = field(default_factory=dict)  # by URL, unless a retry went well
 

@@ -16,6 +16,7 @@ from .session import Proxy
 
 MAX_PAGE = 256_000_000  # bytes of an index page, unpacked
 CHUNK = 262_144
+_TOO_LARGE = f"its answer is over the limit of {MAX_PAGE // 1_000_000} MB"
 
 Response = http.client.HTTPResponse
 _Connection = http.client.HTTPConnection
@@ -146,21 +147,27 @@ def chunks(response: Response) -> Iterator[bytes]:
         raise NoAnswer("its answer was cut off")
 
 
-def whole(response: Response) -> bytes:
-    """The body of an index page, unpacked. Raises NoAnswer."""
-    coding = response.headers.get("content-encoding", "identity").lower()
-    unpacker = None if coding == "identity" else zlib.decompressobj(zlib.MAX_WBITS | 32)
-    parts, room = [], MAX_PAGE
-    too_large = NoAnswer(f"its answer is over the limit of {MAX_PAGE // 1_000_000} MB")
-    if (response.length or 0) > room:
-        raise too_large
+def packed(response: Response) -> bytes:
+    """The body of an index page, as it was sent. Raises NoAnswer."""
+    parts, size = [], 0
+    for data in chunks(response) if (response.length or 0) <= MAX_PAGE else ():
+        parts.append(data)
+        if (size := size + len(data)) > MAX_PAGE:
+            break
+    if max(size, response.length or 0) > MAX_PAGE:
+        raise NoAnswer(_TOO_LARGE)
+    return b"".join(parts)
+
+
+def unpacked(body: bytes, response: Response) -> bytes:
+    """That body without its content coding. Raises NoAnswer."""
+    if response.headers.get("content-encoding", "identity").lower() == "identity":
+        return body
+    unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)
     try:
-        for data in chunks(response):
-            parts.append(unpacker.decompress(data, room + 1) if unpacker else data)
-            if (room := room - len(parts[-1])) < 0:
-                raise too_large
+        page = unpacker.decompress(body, MAX_PAGE + 1)
     except zlib.error:
         raise NoAnswer("its answer cannot be unpacked") from None
-    if unpacker and not unpacker.eof:
-        raise NoAnswer("its answer was cut off")
-    return b"".join(parts)
+    if len(page) > MAX_PAGE or not unpacker.eof:
+        raise NoAnswer(_TOO_LARGE if len(page) > MAX_PAGE else "its answer was cut off")
+    return page

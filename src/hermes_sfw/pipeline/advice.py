@@ -92,7 +92,7 @@ def refusal(stops: Sequence[Finding]) -> str:
 
 
 def _release(finding: Finding) -> str:
-    return "@".join(filter(None, (finding.package, finding.version)))
+    return "@".join(filter(None, (finding.package, finding.version))) or "a download"
 
 
 def next_steps(

@@ -11,7 +11,6 @@ from contextlib import ExitStack, suppress
 from ..ecosystems.model import time_of
 from ..policy.allowances import Allowances
 from ..runtime.cache import Lease
-from .folders import folders_below
 from .part import Part
 from .request import Request
 
@@ -28,18 +27,21 @@ class Caches:
         self,
         request: Request,
         parts: Sequence[Part],
-        own_program: bool,
+        is_task: bool,
         scratch: str,
         cleanup: ExitStack,
     ) -> None:
-        self._parts, self._own_program = parts, own_program
+        self._parts, self._is_task = parts, is_task
         self._start = time.time_ns() - _COARSE_TIMES
         self._leases: dict[str, Lease] = {}
+        self._linkable: set[str] = set()
         self._is_judged = True
         self.env: dict[str, str] = {}  # the variables that point the managers there
         cleanup.callback(self._release)
         for op, machine, _ in parts:
             variable = op.ecosystem.cache_variable(op, machine)
+            if op.ecosystem.can_link_to_cache:
+                self._linkable.add(variable)
             if variable and variable not in self.env:
                 self.env[variable] = self._lease(variable, request, scratch)
                 self.env.update(op.ecosystem.beside_cache(op, machine, self.env[variable]))
@@ -83,8 +85,8 @@ class Caches:
 
     def _settle(self) -> None:
         written = self._written() if self._leases else []
-        for lease in self._leases.values():
-            lease.settle(written)
+        for variable, lease in self._leases.items():
+            lease.settle(written, is_all=not (self._is_task and variable in self._linkable))
 
     def _written(self) -> list[str]:
         """The job's packages, and what it has written in its projects and in the new packages."""
@@ -96,9 +98,6 @@ class Caches:
                 [machine.cwd], owner.projects(op, machine), owner.destinations(op, machine)
             )
             marks |= owner.inventory(op, machine)
-        if self._own_program:
-            cwds = {part.machine.cwd for part in self._parts}
-            places.update(folder for cwd in cwds for folder in folders_below(cwd))
         for owner in {part.op.ecosystem for part in self._parts}:
             marks.update(
                 mark for place in places for mark in owner.installed_since(place, self._start)
@@ -106,7 +105,7 @@ class Caches:
         packages = {mark.partition(" ")[2]: came for mark in marks if (came := time_of(mark))}
         new = [path for path, came in packages.items() if came >= self._start]
         places.update(new, map(os.path.dirname, new))
-        return [*packages, *_changed_in(places, self._start)]
+        return [*packages, *map(os.path.realpath, places), *_changed_in(places, self._start)]
 
     def _release(self) -> None:
         with suppress(OSError):  # a lease that is not settled retires its cache

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from ..ecosystems import REGISTRIES
 from ..ecosystems.model import Fact, FactKind
 from ..ecosystems.names import plain_version, version_order
+from ..ecosystems.ranges import RANGE, satisfies
 from ..firewall import symptoms
 from ..firewall.traffic import Hold, Traffic
 from ..policy.locks import key
@@ -18,23 +19,40 @@ from ..result import Finding
 from .evidence import Evidence
 
 _MAX_ERRORS = 5
-# What stands between a name and what is wanted of it, as in `x@^1.2` or `x[extra] (>=1.2)`.
-_BETWEEN = r"""[`'"]?(?:\[[^]]*\])?(?: that matches)?[\s@("]*(?:= ")?(?:npm:)?"""
-_REQUIREMENT = re.compile(_BETWEEN + r"([\^~>=]*)\s*v?(\d[\w.+-]*)")
-_TAG = re.compile(r"@(?:npm:)?[a-z]")
+# What stands between a name and its range, as in `x@^1.2` or `x[extra] (>=1.2)`.
+_BETWEEN = re.compile(r"""[`'"]?(?:\[[^]]*\])?(?: that matches)?[\s@("]*(?:= ")?(?:npm:)?""")
 
 
 def explain_failure(evidence: Evidence) -> None:
     """Add what the relay has stopped, and what else it knows of a failure."""
     traffic = evidence.traffic
     evidence.stops = list(traffic.stops)
-    evidence.findings += traffic.notes
+    evidence.findings += [*traffic.notes, *_dropped(evidence)]
     if evidence.exit_code and not evidence.interruption:
         if not (traffic.refused or traffic.errors):
             evidence.stops += _left_out(traffic, evidence.facts, evidence.output.text)
-        evidence.findings += _missing_names(traffic, evidence.facts)
+        if not _may_be_elsewhere(evidence):
+            evidence.findings += _missing_names(traffic, evidence.facts)
         errors = list(dict.fromkeys(traffic.errors.values()))[:_MAX_ERRORS]
         evidence.findings += (Finding("relay_error", reason=reason) for reason in errors)
+
+
+def _dropped(evidence: Evidence) -> Iterator[Finding]:
+    """npm leaves an optional dependency out without a word, if it finds no version."""
+    for dependency, parents in evidence.traffic.pinned_by.items() if not evidence.exit_code else ():
+        hold = evidence.traffic.holds.get(dependency[:2])
+        if hold and dependency.version in hold.until and parents & evidence.sources.keys():
+            finding = hold.finding(dependency.version)
+            reason = f"{min(parents)} may need it, but {finding.reason}"
+            yield finding._replace(reason=f"{reason}. `/sfw allow {min(parents)}` lets it in")
+
+
+def _may_be_elsewhere(evidence: Evidence) -> bool:
+    """Whether a name may be known to a host that we do not read, or to a user with a login."""
+    lacks_a_login = any(
+        f.kind is FactKind.NEEDED and f.value in evidence.withheld for f in evidence.facts
+    )
+    return lacks_a_login or any(each.kind == "contacted" for each in evidence.findings)
 
 
 def _left_out(traffic: Traffic, facts: Sequence[Fact], output: str) -> Iterator[Finding]:
@@ -70,13 +88,9 @@ def _needed(hold: Hold, pins: Sequence[str], complaint: str) -> str:
         return next((held[pin] for pin in exact if pin in held), "")
     if not hold.instead and (pins or mentions):
         return newest
-    for found in filter(None, map(_REQUIREMENT.match, mentions)):
-        sign, bound = found[1], found[2].rstrip(".")
-        if plain_version(bound) in held and sign != ">":
-            return held[plain_version(bound)]
-        is_a_range = sign.strip("=") or bound.count(".") < 2
-        return newest if is_a_range and version_order(newest) >= version_order(bound) else ""
-    return newest if any(_TAG.match(text) for text in mentions) else ""
+    ranges = (RANGE.match(_BETWEEN.sub("", text, 1)) for text in mentions)
+    fitting = (v for found in ranges if found for v in hold.until if satisfies(v, found[0]))
+    return max(fitting, key=version_order, default="")
 
 
 def _after(name: str, text: str) -> list[str]:

@@ -89,9 +89,9 @@ def refused(request: Request, error: Exception, redact: Redactor) -> SFWResult:
 
 
 def spoils_cache(result: SFWResult, evidence: Evidence) -> bool:
-    """Whether the run may have left something in our cache that sfw did not pass."""
+    """Whether the run may have left something in our cache that another project must not get."""
     spoiling = (f for f in result.findings if f.verdict in _SPOILING and not f.is_trusted)
-    return bool(evidence.malware_on_disk or any(spoiling))
+    return bool(evidence.malware_on_disk or evidence.traffic.shown_young or any(spoiling))
 
 
 def listed(result: SFWResult, evidence: Evidence) -> list[Listed]:
@@ -119,7 +119,7 @@ def listed(result: SFWResult, evidence: Evidence) -> list[Listed]:
             version = finding.version or ""
             packages.append(Listed(finding.package, version, finding.verdict, registry, source))
     stopped = (each for each in evidence.stops if each.verdict not in ("blocked", "flagged"))
-    packages += (Listed(str(f.package), f.version or "", "requested") for f in stopped)
+    packages += (Listed(str(f.package), f.version or "", "requested") for f in stopped if f.package)
     return list(dict.fromkeys(packages))
 
 

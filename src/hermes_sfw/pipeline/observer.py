@@ -18,9 +18,9 @@ from ..result import Finding, Refusal
 from ..runtime.process import Supervision
 from . import arrivals
 from .accounting import Accounting, Ask, Replies
-from .admission import admission_for
 from .evidence import Evidence, Sighting
 from .hosts import Hosts
+from .knowledge import admission_for
 from .origins import Origins
 from .part import Part
 from .plan import Download, Plan

@@ -32,7 +32,7 @@ class Preparation:
         self.unseen_parts = list(self._unseen_parts()) if job.whole and job.own_program else []
         self.switches = Switches(request.config, self.parts, self.unseen_parts, job.whole)
         cached = [*self.parts, *self.unseen_parts] if request.config.isolated_cache else []
-        self.caches = Caches(request, cached, job.own_program, scratch, cleanup)
+        self.caches = Caches(request, cached, job.whole and job.own_program, scratch, cleanup)
         self.controls = self.caches.env  # a program that follows gets these too
         # All the variables that the manager gets from us.
         self.changes = self.switches.variables | self.controls

@@ -151,10 +151,11 @@ def redactor(request: Request, plan: Plan | None) -> Callable[[str], str]:
         for f in (plan.all_facts() if plan else ())
         if f.kind in (FactKind.SOURCE, FactKind.MIRROR)
     )
-    registries = [f.value for f in sources if any("*" in glob for glob in f.serves)]
+    # What the agent wrote stays readable, unless it is a registry's address.
+    urls = [f.value for f in sources if "*" in "".join(f.serves) or f.value not in request.command]
 
     def redact(text: str) -> str:
-        hidden = redaction.redact(redaction.without_paths(text, registries), env)
+        hidden = redaction.redact(redaction.without_paths(text, urls), env)
         return request.caller.redact(hidden)
 
     return redact

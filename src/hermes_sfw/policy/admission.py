@@ -98,7 +98,9 @@ class Admission:
 
     def has_rules_for(self, release: Release) -> bool:
         """Whether anything may have to be left out of this package's index."""
-        return self.is_aged(release) or self.is_added_by_name(release) or self.hides_denied(release)
+        return (
+            bool(self.release_age) or self.is_added_by_name(release) or self.hides_denied(release)
+        )
 
     def hides_denied(self, release: Release) -> bool:
         """Whether a denied version has to be left out, since no archive would be requested."""
@@ -111,15 +113,21 @@ class Admission:
     def is_aged(self, release: Release) -> bool:
         """Whether the release age applies to it."""
         is_spared = matches(self.config.min_release_age_exclude, release.name)
-        versions = self._allowed_versions(release)
-        is_allowed = "" in versions or plain_version(release.version) in versions
-        return bool(self.release_age) and not (is_spared or is_allowed)
+        return bool(self.release_age) and not (is_spared or self._is_allowed(release))
+
+    def allow_as_part_of(self, release: Release, part: Release) -> None:
+        """For this run, a yes to a release is a yes to a dependency that it pins."""
+        if self._is_allowed(release):
+            self.allowed = [*self.allowed, str(part)]
+
+    def _is_allowed(self, release: Release) -> bool:
+        return bool(self._allowed_versions(release) & {"", plain_version(release.version)})
 
     def must_wait(self, release: Release) -> bool:
         """Whether it is held for as long as it is young."""
         return self.is_aged(release) and not _plain([release]) <= self._chosen
 
-    def is_locked_nearby(self, release: Release) -> bool:
+    def is_chosen_nearby(self, release: Release) -> bool:
         """Whether an install that a script starts in a subfolder may have it from a lock file."""
         return _plain([release]) <= self._chosen_nearby
 

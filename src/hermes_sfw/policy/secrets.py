@@ -20,6 +20,9 @@ _TOKENS = (
     "BUN_AUTH_TOKEN",
 )
 _FOR_GIT = ("GIT_CONFIG_*", "SSH_AUTH_SOCK")
+_SETTINGS = """
+    .bunfig.toml .npmrc .yarnrc .yarnrc.yml config config.toml config.yaml npmrc pip.conf rc uv.toml
+""".split()
 _MANAGERS = ("pip", "uv", "pnpm", "pypoetry", "pdm", "npm", "yarn")
 
 
@@ -35,8 +38,8 @@ def is_users_own(where: str, machine: Machine) -> bool:
     is_global_npmrc = (
         node.endswith("/bin/node") and where == f"{node.removesuffix('/bin/node')}/etc/npmrc"
     )
-    is_in_the_home = folder == os.path.normpath(machine.home) and name.startswith(".")
-    return is_in_the_home or is_global_npmrc or folder in homes or where in machine.env.values()
+    is_in_place = name in _SETTINGS and folder in (os.path.normpath(machine.home), *homes)
+    return is_in_place or is_global_npmrc or where in machine.env.values()
 
 
 def released(

@@ -34,7 +34,10 @@ def host_of(source: str) -> str:
 
 def name_of(source: str) -> str:
     """A source for results and records: its host, since any other part may be a secret."""
-    return host_of(source) or without_credentials(source)
+    without_a_scheme = re.match(r"([\w-]+(?:\.[\w-]+)+)(?::\d+)?/\S*$", source)
+    return (
+        without_a_scheme[1] if without_a_scheme else host_of(source) or without_credentials(source)
+    )
 
 
 def is_listed(globs: Iterable[str], source: str) -> bool:

@@ -90,8 +90,13 @@ class Lease:
         """Close the generation to new runs."""
         _retire(self._folder)
 
-    def settle(self, written: Iterable[str]) -> None:
-        """End the run. The generation is pinned if one of the `written` paths points into it."""
+    def settle(self, written: Iterable[str], is_all: bool = True) -> None:
+        """End the run. The generation is pinned if one of the `written` paths points into it.
+
+        Unless that `is_all` that the run can have written, it is pinned if it holds anything.
+        """
+        if not is_all and files.names(self.path):
+            _pin(self._folder)
         name = os.fsencode(os.path.basename(self._folder))
         if not _is_pinned(self._folder) and any(_mentions(path, name) for path in written):
             _pin(self._folder)

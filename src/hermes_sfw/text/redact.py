@@ -53,12 +53,14 @@ def without_credentials(url: str) -> str:
     return re.sub(r"\?[^#\s]*", "", _URL_USER.sub("", url))
 
 
-def without_paths(text: str, registries: Iterable[str]) -> str:
-    """Hide the path in these registries' URLs, where some keep the token."""
-    for url in registries:
-        if found := re.match(r"[\w+]+://(?:[^/]*@)?([^/]+)(/[^?#]+?)(?:/simple)?/*(?:[?#]|$)", url):
-            if found[2] != "/simple":
-                text = text.replace(found[1] + found[2], f"{found[1]}/***")
+def without_paths(text: str, urls: Iterable[str]) -> str:
+    """Hide the path and the query of these URLs, where some servers want the token."""
+    for url in urls:
+        if found := re.match(r"(?:[\w+]+://)?(?:[^/]*@)?(\w[\w.:-]*)(/[^?#]*)?(\?[^#]+)?", url):
+            host, query = found[1], found[3]
+            path = re.sub(r"(?:/simple)?/*$", "", found[2] or "")
+            text = text.replace(query, "?***") if query else text
+            text = text.replace(host + path, f"{host}/***") if path else text
     return text
 
 

@@ -258,11 +258,13 @@ class NodeEcosystem(Ecosystem):
         return {f"npm_config_{name}": value for name, value in settings.items()}
 
     def scripts(self, op: Operation, manifest: files.Table) -> list[str]:
-        scripts = files.table(manifest, "scripts")
+        listed = files.table(manifest, "scripts").items()
+        scripts = {key: " ".join(text for _, text in files.leaves(value)) for key, value in listed}
         name, *arguments = op.targets
-        own_event = name if name in scripts else ""
+        own_event = name if name in (*scripts, "env", "start", "restart") else ""
         events = _LIFECYCLES.get(op.verb, own_event).split()
-        if name.startswith("/") and name.endswith("/"):  # pnpm takes a pattern, which may match any
+        is_a_pattern = "*" in name or (name.startswith("/") and name.endswith("/"))
+        if is_a_pattern or op.arguments.has("--parallel", "--sequential"):  # any may be meant
             events = list(scripts)
         hooks = ("",) if op.arguments.has("--ignore-scripts") else ("pre", "", "post")
         names = [hook + event for event in events for hook in hooks if hook + event in scripts]
@@ -309,13 +311,15 @@ def _settings_facts(settings: list[Setting], names: list[str], machine: Machine)
 
 def _receivers(variable: str, setting: Setting, settings: list[Setting]) -> tuple[str, ...]:
     """Where a variable in a setting may be sent as a token; anywhere, if it is no token."""
-    if not re.search(r"(?:^|:|^npm)(?:auth)?token$", setting.key):
+    if not (variable.endswith("TOKEN") and re.search(r"(?:^|:|^npm)(?:auth)?token$", setting.key)):
+        return ("*",)
+    if any(re.search(r"\\[ux]", each.value + each.key) for each in settings):  # it may hide another
         return ("*",)
     text = files.text(setting.where)
     if setting.key.startswith("//"):
         addresses = re.findall(rf"(?m)^\W*?(//[^/\s]+).*\$\{{?{variable}\b", text)
         return tuple(f"https:{each}" for each in addresses) or ("*",)
-    in_the_file = re.findall(r"(?:\w+:)?//[^/\s\"']+", re.sub(r"(?m)(?:^|\s)#.*", "", text))
+    in_the_file = re.findall(r"""(?:^|[{,])\s*["']?((?:\w+:)?//[^/\s"']+)""", text, re.M)  # as keys
     registries = [each.value for each in settings if _names_registry(each)]
     return tuple(re.sub("^//", "https://", each) for each in (*in_the_file, *registries))
 

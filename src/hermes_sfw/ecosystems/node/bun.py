@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from .. import files
 from ..model import UNKNOWN_VERB, Kind, Machine, Operation, Switch, known_verb
@@ -143,6 +143,15 @@ class Bun(NodeEcosystem):
             for name, value in _DOTENV.findall(files.text(path)):
                 key = config.key_of(name) if name.endswith("proxy") else "registry"
                 yield Setting(key, value, path)
+
+    def private_scopes(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """bun takes a scope without its `@` too."""
+        yield from super().private_scopes(op, machine)
+        for path in {
+            each.where for each in self.settings(op, machine) if each.where.endswith(".toml")
+        }:
+            scopes = files.table(files.toml_table(files.text(path)), "install", "scopes")
+            yield from (f"@{scope.lstrip('@')}/*" for scope in scopes)
 
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "BUN_INSTALL_CACHE_DIR"

@@ -35,7 +35,9 @@ _VERSION = r"(\d[\w.+-]*)"
 _LOCKED_RELEASE = (
     rf"(?m)^  '?/?{_NAME}@{_VERSION}",  # pnpm
     rf'(?m)^"?{_NAME}@.*\n  version:? "?{_VERSION}',  # Yarn
-    rf'\["{_NAME}@{_VERSION}"',  # bun
+    rf'(?:\[|resolution: )"{_NAME}@(?:npm:)?{_VERSION}"',  # bun, and later Yarn
+    r'/((?:@[^/"\s]+/)?[^/"\s]+)/-/[^/"\s]+?-(\d+\.\d+\.\d[\w.+-]*)\.tgz',  # an archive's address
+    r"(?m)^  /((?:@[^/\s]+/)?[^/@\s]+)/(\d[\d.]*(?:-[\w.-]+?)?)[:_]",  # pnpm's first formats
 )
 
 
@@ -73,7 +75,8 @@ def releases(path: str) -> list[tuple[str, str]]:
         for place, entry in ((place, files.table(entry)) for place, entry in entries.items())
         if "node_modules/" in place
     ]
-    return found or [pair for pattern in _LOCKED_RELEASE for pair in re.findall(pattern, text)]
+    pairs = (pair for pattern in _LOCKED_RELEASE for pair in re.findall(pattern, text))
+    return found or list(dict.fromkeys(pairs))
 
 
 def _urls(path: str) -> list[str]:

@@ -111,6 +111,7 @@ class Npm(NodeEcosystem):
     """npm, and its runner npx."""
 
     name = "npm"
+    can_link_to_cache = False
     example = "npm install"
     programs = ("npm", "npx")
     tool_operations = "install, ci, update, uninstall, dedupe"

@@ -17,6 +17,7 @@ _MAX_MANIFEST = 1_000_000  # bytes
 _MEMBERS = re.compile(r"(?m)^packages:(.*(?:\n[ \t#-].*|\n$)*)")
 # In a list of members: `**`, `{a,b}`, `@(a|b)`, and an alias or an escape of YAML.
 _NOT_PLAIN = re.compile(r"\*\*|[{(\\]|\s\*\w")
+_NO_MEMBERS = ("node_modules", ".git", ".yarn", ".next", ".cache", ".turbo", ".venv")
 _MAX_FOLDERS = 20_000
 PNPM_MANIFESTS = ("package.json5", "package.yaml")  # only pnpm takes these, and we read neither
 
@@ -60,7 +61,7 @@ def projects_below(root: str) -> dict[str, files.Table]:
     for count, (folder, inner, names) in enumerate(os.walk(root)):
         if count == _MAX_FOLDERS:
             return {**found, folder: {}}  # it stands for the rest, and is no readable manifest
-        inner[:] = [name for name in inner if name != "node_modules" and not name.startswith(".")]
+        inner[:] = [name for name in inner if name not in _NO_MEMBERS]
         if any(name in names for name in ("package.json", *PNPM_MANIFESTS)):
             found[f"{folder}/package.json"] = tree.manifest(folder)
     return found

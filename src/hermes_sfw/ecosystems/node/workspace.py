@@ -10,7 +10,7 @@ from ..model import Operation
 from . import project
 
 _CHOOSE = ("-w", "--workspace", "-F", "--filter", "--filter-prod")
-_ALL = ("-r", "--recursive", "--workspaces", "--ws")
+_ALL = ("-r", "--recursive", "--workspaces", "--ws", "-ws", "--workspace-root")
 _WORDS_FOR_ALL = ("workspaces", "recursive", "multi", "m")
 
 
@@ -20,11 +20,18 @@ def chosen_members(op: Operation, folder: str) -> dict[str, files.Table]:
     A choice that is neither a name nor a path, such as `web...`, counts as all of them.
     """
     before_script = op.argv[op.head : op.arguments.places[-1] if op.arguments.places else None]
+    # An option, a setting or a variable can choose members in more ways than we know.
+    settings = files.text(files.nearest(folder, ".npmrc"))
+    is_global = op.ecosystem.name == "yarn" and any(":" in name for name in op.targets[:1])
+    may_be_anywhere = "workspace" in settings or is_global or not _has_script(op, folder)
+    if may_be_anywhere and _is_in_a_workspace(folder) and not op.arguments.has(*_CHOOSE):
+        return _members(op, folder)
     if not (before_script or op.arguments.options):
         return {}
     choices = op.arguments.values(*_CHOOSE)
     choices += [name for word, name in pairwise(before_script) if word == "workspace"]
     wants_all = op.arguments.has(*_ALL) or any(word in _WORDS_FOR_ALL for word in before_script)
+    wants_all |= op.ecosystem.name == "pnpm" and op.arguments.has("-w")
     if not (choices or wants_all):
         return {}
 
@@ -37,6 +44,16 @@ def chosen_members(op: Operation, folder: str) -> dict[str, files.Table]:
             found = {place: files.json_table(files.text(place))}
         chosen |= found or members
     return chosen or members
+
+
+def _has_script(op: Operation, folder: str) -> bool:
+    manifest = files.json_table(files.text(files.nearest(folder, "package.json")))
+    return all(name in files.table(manifest, "scripts") for name in op.targets[:1])
+
+
+def _is_in_a_workspace(folder: str) -> bool:
+    roots = files.upwards(folder, "package.json", "pnpm-workspace.yaml")
+    return any(project.is_workspace(os.path.dirname(path)) for path in roots)
 
 
 def _members(op: Operation, folder: str) -> dict[str, files.Table]:

@@ -56,6 +56,7 @@ class Pip(PythonEcosystem):
 
     name = "pip"
     is_in_each_environment = True
+    can_link_to_cache = False
     example = "pip install"
     programs = ("pip",)
     tool_operations = "install, uninstall, download, wheel (also as pip3 and `python -m pip`)"

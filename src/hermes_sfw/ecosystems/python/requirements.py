@@ -53,7 +53,7 @@ def all_lines(paths: Iterable[str], machine: Machine) -> Iterator[str]:
 
 def pin_every_version(lines: Iterable[str]) -> bool:
     """Whether the lines name packages, each with an exact version or a URL."""
-    specs = [line for line in lines if not line.startswith(("-", "."))]
+    specs = [line for line in lines if not re.match(r"[-.]|[\w+.-]*:?/|\S*\.whl", line)]
     return bool(specs) and all(re.match(r"[^;*]*(?:==|@)[^;*]*(?:;|$)", spec) for spec in specs)
 
 
@@ -82,7 +82,7 @@ def facts(
         return
     for line in _lines(path):
         for variable in files.VARIABLE.findall(line):
-            yield Fact(FactKind.NEEDED, variable, path)
+            yield Fact(FactKind.NEEDED, variable, "a requirements file")
         found = _line_facts(files.expand(line, machine.env), path, machine, seen, wanted)
         yield from found if wanted else without_wanted(found)
 

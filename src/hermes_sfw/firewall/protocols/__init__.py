@@ -6,5 +6,7 @@ from .cargo import CARGO
 from .npm import NPM
 from .pypi import PYPI
 
-# For a host that may serve any of them, the one with the most telling addresses comes first.
+__all__ = ["CARGO", "NPM", "PROTOCOLS", "PYPI"]
+
+# On a mirror, the first that knows a path has it. So those with the most telling paths come first.
 PROTOCOLS = {each.registry.name: each for each in (CARGO, PYPI, NPM)}

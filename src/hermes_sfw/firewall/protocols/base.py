@@ -52,6 +52,10 @@ class Page:
     entries: Mapping[str, Entry]
     created: float = math.inf  # when the name was registered, if the page tells that apart
 
+    def pins(self, key: str) -> list[Package]:
+        """The dependencies of an entry that it needs in one exact version, if the page tells."""
+        return []
+
     def without(self, keys: Collection[str]) -> bytes:
         """The page with these entries left out, so that no manager chooses them."""
         raise NotImplementedError

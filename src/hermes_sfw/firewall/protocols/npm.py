@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from ...ecosystems import files
 from ...ecosystems.model import Package
 from ...ecosystems.names import version_order
 from ...ecosystems.node.registry import REGISTRY
@@ -31,29 +32,39 @@ class Packument(Page):
         }
         self.created = moment(times.get("created")) or math.inf
 
+    def pins(self, key: str) -> list[Package]:
+        manifest = self._document["versions"][key]
+        tables = (files.table(manifest, each) for each in ("dependencies", "optionalDependencies"))
+        pairs = (pair for table in tables for pair in table.items())
+        return [Package(*pair) for pair in pairs if re.fullmatch(r"\d+\.\d+\.\d\S*", str(pair[1]))]
+
     def without(self, keys: Collection[str]) -> bytes:
         document = dict(self._document)
         for table in ("versions", "time"):
             if document.get(table):
                 document[table] = {k: v for k, v in document[table].items() if k not in keys}
         tags = (document.get("dist-tags") or {}).items()
-        moved = {tag: self._instead_of(v, keys) if v in keys else v for tag, v in tags}
+        moved = {tag: self._instead_of(tag, v, keys) if v in keys else v for tag, v in tags}
         document["dist-tags"] = {tag: version for tag, version in moved.items() if version}
         return json.dumps(document, separators=(",", ":"), check_circular=False).encode()
 
-    def _instead_of(self, tagged: str, keys: Collection[str]) -> str:
+    def _instead_of(self, tag: str, tagged: str, keys: Collection[str]) -> str:
         """The version that a tag most likely had before: an earlier one of the same line."""
 
         def line(version: str) -> str:
             return "".join(re.findall(r"^[\d.]+(-[a-z]*)", version))
 
-        def fitness(version: str) -> tuple[Any, ...]:
-            is_withdrawn = self.entries[version].is_withdrawn
-            return line(version) == line(tagged), not is_withdrawn, version_order(version)
-
-        left = (v for v in self.entries if v not in keys and line(v) in ("", line(tagged)))
-        earlier = [v for v in left if version_order(v) < version_order(tagged)]
-        return max(earlier, key=fitness, default="")
+        # A page lists versions as they were published, which alone orders those named by a hash.
+        order = sorted(self.entries, key=lambda version: self.entries[version].time or 0)
+        left = [each for each in order if each not in keys]
+        left.sort(key=lambda version: not self.entries[version].is_withdrawn)
+        if line(tagged) and (own := [each for each in left if line(each) == line(tagged)]):
+            return own[-1]
+        earlier = [v for v in left if not line(v) and version_order(v) < version_order(tagged)]
+        earlier.sort(
+            key=lambda version: (not self.entries[version].is_withdrawn, version_order(version))
+        )
+        return next(reversed(earlier or (left if tag == "latest" else [])), "")
 
 
 class Npm(Protocol):
@@ -70,7 +81,9 @@ class Npm(Protocol):
         is_a_manager = re.match(r"(?:p?npm|yarn|Bun)/|got", headers.get("user-agent", ""))
         if is_mirror and not (is_a_manager or "json" in headers.get("accept", "")):
             return None
-        if found := re.fullmatch(rf"{start}/({_NAME.pattern})(?<!\.tgz)/?", path, re.ASCII):
+        if found := re.fullmatch(
+            rf"{start}/({_NAME.pattern})(?<!\.tgz)(?<!\.tar\.gz)/?", path, re.ASCII
+        ):
             return Index(found[1])
         is_one_manifest = re.fullmatch(rf"/{_NAME.pattern}/[\w.+-]+(?<!\.tgz)", path)
         return Harmless() if is_one_manifest else None

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import html
 import json
+import os
 import re
+import sys
 from collections.abc import Collection, Mapping
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
@@ -101,10 +103,12 @@ class Pypi(Protocol):
 
     def resource(self, path: str, headers: Mapping[str, str], is_mirror: bool) -> Resource | None:
         last = path.rpartition("/")[2]
+        if "/@" in path or ("/-/" in path and last.endswith(".tgz")):  # it is one of npm's
+            return None
         if package := _package_in(last):
-            return None if "/-/" in path and last.endswith(".tgz") else Archive(package, last)
+            return Archive(package, last)
         is_about_a_file = _package_in(re.sub(r"(?:\.metadata|\.provenance)$", "", last))
-        if is_about_a_file or re.search(r"/pypi/[^/]+(?:/[^/]+)?/json/?$|/simple/?$", path):
+        if is_about_a_file or re.search(r"/pypi/[^/]+(?:/[^/]+)?/json/?$|/simple/$", path):
             return Harmless()
         wants_a_page = is_mirror and re.search("pypi.simple|text/html", headers.get("accept", ""))
         found = re.search(r"/([\w.-]+)/?$" if wants_a_page else r"/simple/([\w.-]+)/?$", path)
@@ -120,7 +124,7 @@ class Pypi(Protocol):
         return f"{index}/{name}/" if re.fullmatch(r"[a-z0-9-]+", name) else ""
 
     def archive_url(self, index: str, package: Package, read: Read) -> str:
-        """One of the release's files: a wheel for every platform, if there is one."""
+        """The file of the release that this machine most likely uses."""
         address = self.page_url(index, package.name)
         is_local_build = "+" in package.version  # which it does not accept
         if is_local_build or not address or (body := read(address)) is None:
@@ -133,7 +137,13 @@ class Pypi(Protocol):
             for file in page["files"]
             if plain_version(_version_in(file["filename"])) == plain_version(package.version)
         ]
-        return min(urls, key=lambda url: "-none-any.whl" not in url, default="")
+        return min(urls, key=_unlikeliness, default="")
+
+
+def _unlikeliness(url: str) -> list[bool]:
+    system, processor = os.uname().sysname.lower().replace("darwin", "macosx"), os.uname().machine
+    python = f"-cp{sys.version_info.major}{sys.version_info.minor}-"
+    return [part not in url for part in ("-none-any.whl", system, processor, python, "many")]
 
 
 PYPI = Pypi()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
@@ -18,6 +19,8 @@ from .folders import folders_below
 from .preparation import Preparation
 from .request import Request
 from .verdict import found_earlier
+
+_SCOPED = (".npmrc", ".yarnrc.yml", "bunfig.toml")
 
 
 def admission_for(
@@ -57,10 +60,26 @@ def admission_for(
         known_bad=lambda: _known_bad(request.config, Ledger(request.profile)),
         chosen=chosen,
         chosen_nearby=nearby,
-        private_scopes=lambda: [
-            glob for op, machine, *_ in parts for glob in op.ecosystem.private_scopes(op, machine)
-        ],
+        private_scopes=lambda: list(_private(prepared)),
     )
+
+
+def _private(prepared: Preparation) -> Iterator[str]:
+    """The names that a manager is told to get from a registry of their own, also in a subfolder."""
+    inner = [
+        each
+        for each in folders_below(prepared.machine.cwd)
+        if any(os.path.exists(f"{each}/{name}") for name in _SCOPED)
+    ]
+    for part in (*prepared.parts, *prepared.unseen_parts):
+        for folder in {part.machine.cwd, *inner}:
+            yield from part.op.ecosystem.private_scopes(part.op, part.machine._replace(cwd=folder))
+        for fact in part.stated_facts():
+            is_pinned_to_one = fact.kind is FactKind.SOURCE or (
+                fact.kind is FactKind.REGISTRY and not part.is_public(fact.value)
+            )
+            if is_pinned_to_one and fact.where.endswith(".toml"):
+                yield from (name for name in fact.serves if name != "*")
 
 
 def _locked(prepared: Preparation) -> Iterator[Release]:
