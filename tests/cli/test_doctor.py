@@ -145,13 +145,14 @@ def test_proxies_and_mirrors(world, checks):
         "cafile=/absent.pem\n",
     )
     found = checks()
-    assert found["mirror"].startswith("FAIL sfw does not check https://mirror.example")
+    assert found["mirror"].startswith("FAIL nothing is checked, since mirror.example")
+    assert "`mirrors: [mirror.example]`" in found["mirror"]
     assert found["proxy"].startswith("FAIL") and ".npmrc leads around sfw" in found["proxy"]
     assert "WARN installs run without HTTPS_PROXY" in found["proxy"]
     assert found["cafile"].startswith("WARN")
     assert "sources" not in found and "s3cr3t" not in str(found)
-    world.env["HERMES_SFW_TRUSTED_SOURCES"] = "mirror.example"
-    assert "mirror" not in checks()
+    world.env["HERMES_SFW_MIRRORS"] = "mirror.example"
+    assert checks()["mirror"].startswith("PASS")
 
 
 @pytest.mark.slow

@@ -112,7 +112,7 @@ def test_run_ends_with_the_verdict_and_fails_when_the_result_does(world):
     world.sfw.configure(exit_code=None)
     failed = cli(world, "run", "npm", "install", "no-such-package")
     assert failed.returncode == 1
-    assert failed.stderr.splitlines()[-1].startswith("hermes-sfw: clean. sfw blocked nothing, but")
+    assert failed.stderr.splitlines()[-1].startswith("hermes-sfw: clean. There is no package")
 
 
 def test_a_closed_pipe_does_not_turn_a_failure_into_success(world):

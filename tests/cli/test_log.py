@@ -105,7 +105,13 @@ def test_runs_and_refusals_are_recorded(world, profile):
                 for name in ("leaf", "parent")
             ],
         ),
-        ("blocked", [("standin-malicious", "1.0.0", "blocked", "npm", "public")]),
+        (
+            "blocked",
+            [
+                ("standin-carrier", "1.0.0", "downloaded", "npm", "public"),
+                ("standin-malicious", "1.0.0", "blocked", "npm", "public"),
+            ],
+        ),
         ("refused", [("unwanted", "", "requested", "npm", "")]),
     ]
     assert {(r["session"], r["directory"]) for r in records} == {("s1", str(world.project))}

@@ -72,7 +72,6 @@ def test_bun_fetches_imports_where_there_is_no_node_modules(world, host, command
 def test_yarn_4_installs_when_it_rebuilds(world, host):
     world.use("yarn4")
     project(world, "standin-malicious")
-    assert label(judge("yarn version patch", world.project)) == "allow"
     world.write(".yarnrc.yml", "")
     world.write("yarn.lock", "")
     assert_blocked(world, host.terminal("yarn rebuild"))

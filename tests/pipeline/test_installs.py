@@ -110,7 +110,7 @@ def test_a_blocked_optional_dependency_is_a_block(world, run):
         ("crash", "firewall_error", False, "VPN"),
         ("bare_403", "clean", False, ""),
         ("parse_failure", "clean", True, ""),
-        ("untrusted_ca", "clean", False, "Never turn verification off"),
+        ("untrusted_ca", "firewall_error", False, "Never turn verification off"),
     ],
 )
 def test_faults_in_mid_install(world, run, fault, verdict, success, advice):

@@ -68,7 +68,7 @@ def test_the_exit_code_is_the_managers(world, run):
 
 def test_a_relay_that_cannot_reach_sfw_is_a_firewall_error(world, run):
     relay = "/dev/tcp/127.0.0.1/${HTTPS_PROXY##*:}"
-    request = r"printf 'CONNECT registry.example:443 HTTP/1.1\r\n\r\n' >&3"
+    request = r"printf 'CONNECT other.example:443 HTTP/1.1\r\n\r\n' >&3"
     canned.with_relay(world, npm=f"exec 3<>{relay}; {request}; cat <&3")
     result = run()
     assert (result.verdict, result.exit_code) == ("firewall_error", 0)
@@ -76,7 +76,7 @@ def test_a_relay_that_cannot_reach_sfw_is_a_firewall_error(world, run):
 
 
 def test_a_relay_that_cannot_listen_is_a_firewall_error(world, run, monkeypatch):
-    def no_ports(*_):
+    def no_ports(*_, **__):
         raise OSError("no ports")
 
     monkeypatch.setattr(start, "Relay", no_ports)

@@ -20,7 +20,9 @@ DEPENDS = '[package]\nname = "app"\nversion = "1.0.0"\nedition = "2021"\n[depend
 
 
 def questions(world):
-    return sum(command[1:] == ["--version"] for command in world.sfw.commands)
+    """How many archives we have requested ourselves."""
+    ours = (each["path"] for each in world.sfw.requests if not each["is_of_a_manager"])
+    return sum(path.endswith((".tgz", ".whl", ".crate", "/download")) for path in ours)
 
 
 def ledger(world):
@@ -80,20 +82,26 @@ def test_sfw_is_asked_once_a_week_and_none_of_the_code_runs(use, world):
     for _ in range(2):
         driver.forget()
         result = driver.run(command, isolated_cache=False)
-        assert (result.verdict, questions(world)) == ("clean", 1)
-    archives = [
-        request["path"] for request in world.sfw.requests if request["path"].endswith("whl")
-    ]
-    assert len(archives) == 2
+        assert (result.verdict, questions(world)) == ("clean", 2)
+    assert len(world.sfw.commands) == 2
 
 
-@pytest.mark.parametrize("fault", ["managers_only", "api_error", "bare_403", "crash"])
-def test_without_a_usable_answer_it_is_unchecked_until_there_is_one(use, world, fault):
+@pytest.mark.parametrize(
+    "fault, verdict",
+    [
+        ("managers_only", "unchecked"),
+        ("bare_403", "unchecked"),
+        ("api_error", "firewall_error"),
+        ("crash", "firewall_error"),
+    ],
+)
+def test_without_a_usable_answer_it_is_not_clean_until_there_is_one(use, world, fault, verdict):
     driver = use("pnpm10")
     driver.unprotected(f"pnpm store add {BAD}")
     world.sfw.configure(fault=fault)
     result = driver.add(BAD)
-    assert (result.verdict, result.findings[-1].package) == ("unchecked", BAD)
+    assert result.verdict == verdict
+    assert verdict != "unchecked" or BAD in [each.package for each in result.findings]
     assert not driver.run("pnpm install", unchecked="block").success
     world.sfw.configure(fault=None)
     assert driver.run("pnpm install").verdict == "blocked"
@@ -120,7 +128,7 @@ def test_the_user_can_have_a_flag_forgotten(use, world):
 def test_a_retry_after_a_firewall_error_asks_about_what_is_on_disk(use, world, name, verdict):
     driver = use("npm")
     world.sfw.configure(fault="api_error")
-    assert [driver.add(name).verdict for _ in range(2)] == ["firewall_error", "unchecked"]
+    assert [driver.add(name).verdict for _ in range(2)] == ["firewall_error"] * 2
     world.sfw.configure(fault=None)
     assert driver.add(name).verdict == verdict
 

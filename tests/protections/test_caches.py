@@ -64,7 +64,7 @@ def test_the_cache_is_used_until_a_run_spoils_it(use, world, way):
 
     assert fetched_again()
     assert driver.add(MALWARE).verdict == "blocked"
-    assert driver.add("x --exclude-newer 1h", min_release_age=48).verdict == "refused"
+    assert driver.add("x", deny_packages="x").verdict == "refused"
     assert not fetched_again()
     assert driver.add("standin-suspect").verdict == "flagged"
     driver.run("uv pip uninstall standin-suspect")

@@ -36,7 +36,7 @@ def test_a_denied_version_is_refused_by_name_and_in_a_lock_file(use, world, mana
     again = "uv sync" if driver.ecosystem == "pypi" else f"{driver.program} install"
     assert driver.run(again, **DENIED).success
     assert "deny_versions" in driver.run(again, deny_versions="standin-fresh@1.1.0").error
-    assert driver.add(f"{exact}1.0.0", deny_versions="standin-fresh@1.1.0").verdict != "refused"
+    assert driver.run(f"{driver.program} remove pins", deny_versions="standin-fresh@1.1.0").success
 
 
 @pytest.mark.parametrize(("manager", "way"), only("npm", "pnpm10", "yarn4", "bun", "pip", "cargo"))

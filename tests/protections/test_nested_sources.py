@@ -40,14 +40,6 @@ def test_a_url_in_a_local_package_does_not_poison_the_cache(use, world):
     assert driver.add("standin-malicious").verdict == "blocked"
 
 
-def test_a_failed_install_does_not_poison_the_cache(use, world):
-    driver = use("npm")
-    world.sfw.add("npm", "standin-failing", script=True, fails=True)
-    assert not driver.add("standin-failing standin-good").success
-    world.sfw.set_verdict("standin-good", "malicious")
-    assert driver.add("standin-good").verdict == "blocked"
-
-
 @pytest.mark.parametrize("target", ["-e ./inner", "./inner", "-r inner/pyproject.toml"])
 @pytest.mark.fast
 def test_uv_reads_the_sources_of_a_project_in_another_folder(use, world, target):

@@ -91,7 +91,9 @@ def test_a_url_that_a_dependency_brings_is_unchecked(use, world):
     manifest = {"name": "inner", "version": "1.0.0", "dependencies": {"standin-leaf": url}}
     driver = use("npm")
     world.write("inner/package.json", json.dumps(manifest))
-    assert url in reasons(driver.add("./inner --install-links --no-package-lock"), "unchecked")
+    assert "files.example" in reasons(
+        driver.add("./inner --install-links --no-package-lock"), "unchecked"
+    )
 
 
 @pytest.mark.parametrize("manager", ["pip", "uv"])

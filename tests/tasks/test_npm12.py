@@ -37,7 +37,7 @@ def test_it_knows_all_that_we_add(world, host, settings):
         assert "Unknown" not in result["output"] + result["stderr"], (command, result)
 
     installed = json.loads((world.project / "node_modules/standin-fresh/package.json").read_text())
-    assert installed["version"] == ("1.0.0" if settings else "1.1.0")
+    assert installed["version"] == "1.0.0"
 
 
 def test_a_script_runs_once_it_is_approved_and_gets_no_secret(world, host):

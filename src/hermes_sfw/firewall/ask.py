@@ -61,7 +61,7 @@ def ask(
     stream = Stream(report.read)
     env = environment.for_firewall(machine.env, sfw)
     env = environment.without(env, environment.secrets(env, [environment.FIREWALL_KEY], ()))
-    env |= environment.of_sfw(profile, machine)
+    env.update(environment.of_sfw(profile, machine))
     how = how._replace(since=time.monotonic())
     unanswered: dict[Question, str] = {}
     try:

@@ -20,7 +20,7 @@ def status(sfw_bin: str, profile: Profile, timeout: float = 60) -> dict[str, Any
         return describe(found)
     env = environment.for_firewall({**os.environ, "PATH": profile.search_path}, found.binary)
     env = environment.without(env, environment.secrets(env, (), ()))
-    env |= environment.of_sfw(profile, Machine("/", env, Asker(), ""))
+    env.update(environment.of_sfw(profile, Machine("/", env, Asker(), "")))
     answer = process.ask([found.binary, "--version"], "/", env, process.Supervision(timeout))
     if "timed out" in answer.stderr:
         cause = "sfw did not answer: its launcher waits for GitHub without a time limit."

@@ -94,7 +94,7 @@ def _named_files(op: Operation) -> list[str]:
 
 def _is_a_stream(name: str) -> bool:
     """Whether the recipes come from standard input or a pipe, where we cannot read ahead."""
-    return name in ("-", "/dev/stdin") or name.startswith(("/dev/fd/", "/proc/self/fd/"))
+    return name in ("-", "/dev/stdin") or bool(re.match(r"/(?:dev|proc/\w+)/fd/", name))
 
 
 def _first_files(op: Operation, folder: str) -> list[str]:

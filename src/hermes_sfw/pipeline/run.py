@@ -220,10 +220,11 @@ def _environment(
         ]
         withheld = environment.secrets(env, released, request.config.pass_env)
     env = environment.override(environment.without(env, withheld), prepared.changes)
-    env |= environment.of_sfw(request.profile, prepared.machine)
+    env.update(environment.of_sfw(request.profile, prepared.machine))
     for op, facts in plan.facts:
         if op.ecosystem.needs_named_variables:
-            env |= {f.value: "" for f in facts if f.kind is FactKind.NEEDED and f.value in withheld}
+            named = (f.value for f in facts if f.kind is FactKind.NEEDED)
+            env.update({name: "" for name in named if name in withheld})
     if plan.job.whole:
         env = shims.harmless_sfw(env, prepared.scratch)
     return env, withheld
