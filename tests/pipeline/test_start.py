@@ -66,6 +66,7 @@ def test_the_exit_code_is_the_managers(world, run):
     assert (result.verdict, result.success, result.exit_code) == ("clean", False, 7)
 
 
+@pytest.mark.slow
 def test_a_relay_that_cannot_reach_sfw_is_a_firewall_error(world, run):
     relay = "/dev/tcp/127.0.0.1/${HTTPS_PROXY##*:}"
     request = r"printf 'CONNECT other.example:443 HTTP/1.1\r\n\r\n' >&3"
