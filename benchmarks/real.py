@@ -11,6 +11,7 @@ import json
 import operator
 import os
 import sys
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -56,8 +57,8 @@ def standing_text(conversation):
     return len(json.dumps([prompt, conversation.tools], ensure_ascii=False))
 
 
-def measure(name, rounds, show):
-    """Print the project's figures, and return whether its checks passed."""
+def measure(name, rounds, show, totals):
+    """Print the project's figures and add its times to `totals`. True if its checks passed."""
     project = PROJECTS[name]
     print(f"{name}: `{project.install}`, then `{project.test}`", flush=True)
     plain, plain_conversation = ways.plain(project)
@@ -77,8 +78,9 @@ def measure(name, rounds, show):
     print(f"  {archives} archives; serving a cold install takes {plain[0].own_cpu:.2f} s of CPU")
     for clock, field in {"time": "seconds", "CPU": "cpu"}.items():
         for step, title in enumerate(("cold", "nothing to fetch")):
-            times = ([getattr(each[step], field) for each in way] for way in (bare, guarded))
+            times = [[getattr(each[step], field) for each in way] for way in (bare, guarded)]
             print_time(f"{clock}, {title}", *times)
+            totals[f"{clock}, {title}"].append(list(map(median, times)))
     for step, title in enumerate(("cold", "nothing to fetch", "tests")):
         print_text(title, plain[step].characters, guarded[0][step].characters)
     print_text("every request", standing_text(plain_conversation), standing_text(conversation))
@@ -108,7 +110,11 @@ def main():
     for name in names:
         save.ensure(PROJECTS[name].tree)
     network.isolate()
-    failed = [name for name in names if not measure(name, arguments.rounds, arguments.show)]
+    totals = defaultdict(list)
+    failed = [n for n in names if not measure(n, arguments.rounds, arguments.show, totals)]
+    print("all together:")
+    for title, pairs in totals.items():
+        print_time(title, *([sum(way)] for way in zip(*pairs, strict=True)))
     print(f"{len(names) - len(failed)} passed, {len(failed)} failed")
     return int(bool(failed))
 

@@ -53,3 +53,11 @@ def test_npx_needs_no_rehearsal_when_its_cache_holds_the_page(world, host):
 
     logs = [path.read_text() for path in world.hermes_home.rglob("_logs/*")]
     assert sum('argv "exec"' in log for log in logs) == 2  # the fetch and the run
+
+
+def test_npx_needs_no_sfw_for_an_exact_version_that_it_has(world, host):
+    plugin, command = host(), f"npx -y {GOOD}@1.0.0"
+    assert verdict(plugin.terminal(command)) == "clean"
+    again = plugin.terminal(command)
+    assert (verdict(again), again["exit_code"], len(world.sfw.commands)) == (None, 0, 1), again
+    assert verdict(plugin.terminal(f"npx -y {GOOD}@1")) == "clean"

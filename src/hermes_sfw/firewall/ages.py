@@ -129,7 +129,13 @@ class Ages:
             return
         entry: Entry | None = Entry(version, None)
         with suppress(NoAnswer):
-            entry = self._times(protocol, name).entries.get(archive.key)
+            page = None
+            if release[:2] not in self._known:
+                body = self._public.body(protocol, name)
+                if self._has_nothing_young(release, body):
+                    return
+                page = self._public.page(protocol, name, body)
+            entry = self._times(protocol, name, page).entries.get(archive.key)
         if entry and entry.time is None:
             reason = "the registry does not say when it was published"
         elif entry and entry.time and entry.time > self._cutoff:

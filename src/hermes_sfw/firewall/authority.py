@@ -110,6 +110,7 @@ class Authority:
 
     def _run(self, *arguments: str, given: str = "") -> str:
         env = {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}
+        env["SSL_CERT_FILE"] = os.devnull  # or it would first read all of the machine's roots
         answer = process.piped([self._openssl, *arguments], env, given)
         if answer.exit_code:
             said = " ".join(answer.stderr.split())[:300]

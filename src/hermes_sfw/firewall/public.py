@@ -38,12 +38,16 @@ class PublicRegistries:
         self._lock = threading.Lock()  # for the questions to managers about their registry
         self._failures = 0
 
-    def page(self, protocol: Protocol, name: str) -> Page | None:
-        """A package's index, with its times; None if there is none. Raises NoAnswer."""
+    def body(self, protocol: Protocol, name: str) -> bytes:
+        """A package's index with its times, unread; empty if there is none. Raises NoAnswer."""
         url = protocol.page_url(self._index(protocol), name)
-        body = self._read(protocol, url) if url else None
+        return (self._read(protocol, url) if url else None) or b""
+
+    def page(self, protocol: Protocol, name: str, body: bytes = b"") -> Page | None:
+        """That index, read. It is requested unless its `body` is at hand. Raises NoAnswer."""
+        body = body or self.body(protocol, name)
         try:
-            return None if body is None else protocol.page(body)
+            return protocol.page(body) if body else None
         except NONSENSE:
             raise NoAnswer("the registry's index cannot be read") from None
 

@@ -56,7 +56,8 @@ class Inspection:
         `killed_at` is the start of an earlier run here that was killed before it was judged.
         """
         in_stores = stored(self._prepared)
-        self._after = self._inventory() | in_stores
+        self._prepared.caches.on_disk = inventory = self._inventory()
+        self._after = inventory | in_stores
         new = {mark: owner for mark, owner in self._after.items() if mark not in self._before}
         if self._own_program:
             new |= {m: owner for m, owner in self._nearby(self._start) if m not in self._before}

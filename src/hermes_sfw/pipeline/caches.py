@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
 
 from ..ecosystems.model import time_of
@@ -36,6 +36,7 @@ class Caches:
         self._leases: dict[str, Lease] = {}
         self._linkable: set[str] = set()
         self._is_judged = True
+        self.on_disk: Collection[str] | None = None  # the job's marks, if they were just taken
         self.env: dict[str, str] = {}  # the variables that point the managers there
         cleanup.callback(self._release)
         for op, machine, _ in parts:
@@ -61,7 +62,7 @@ class Caches:
 
     def start_download(self, spoils: bool) -> None:
         """`spoils`: it will fill the caches from where sfw does not look, so no run may join."""
-        self._is_judged = False
+        self._is_judged, self.on_disk = False, None
         if spoils:
             self._retire()
 
@@ -91,13 +92,14 @@ class Caches:
     def _written(self) -> list[str]:
         """The job's packages, and what it has written in its projects and in the new packages."""
         places: set[str] = set()
-        marks: set[str] = set()
+        marks = set(self.on_disk or ())
         for op, machine, _ in self._parts:
             owner = op.ecosystem
             places.update(
                 [machine.cwd], owner.projects(op, machine), owner.destinations(op, machine)
             )
-            marks |= owner.inventory(op, machine)
+            if self.on_disk is None:
+                marks |= owner.inventory(op, machine)
         for owner in {part.op.ecosystem for part in self._parts}:
             marks.update(
                 mark for place in places for mark in owner.installed_since(place, self._start)

@@ -246,7 +246,20 @@ class Npm(NodeEcosystem):
             return Phases(fetch, Invocation(op.argv), run_downloads=True)
         offline = (*op.launcher, "--offline", *op.argv[op.head :])
         run = Invocation(offline, {**controls, "npm_config_offline": "true"})
-        return Phases(fetch, run, rehearsal=Invocation((*fetch, "--offline")))
+        is_there = self._has_fetched(op, machine._replace(env={**machine.env, **controls}))
+        probes = (Invocation(("true",)),) if is_there and controls else ()
+        return Phases(fetch, run, probes, rehearsal=Invocation((*fetch, "--offline")))
+
+    def _has_fetched(self, op: Operation, machine: Machine) -> bool:
+        """Whether the runner's folder for these exact versions is whole, so nothing can change."""
+        from hashlib import sha512
+
+        key = sha512(os.fsencode("\n".join(sorted(op.targets)))).hexdigest()[:16]
+        modules = f"{self._cache(op, machine)}/_npx/{key}/node_modules"
+        for name, _, version in (target.rpartition("@") for target in op.targets):
+            if not name or tree.manifest(f"{modules}/{name}").get("version") != version:
+                return False
+        return os.path.exists(f"{modules}/.package-lock.json") and self.has_kept_index(op, machine)
 
     def has_kept_index(self, op: Operation, machine: Machine) -> bool:
         """npm is slow to start, and its cache files each page under the hash of its address."""
