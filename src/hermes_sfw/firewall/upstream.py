@@ -46,10 +46,10 @@ class Upstream:
         """End every request."""
         self.closed.set()
         for connection in list(self._open):
-            with suppress(OSError, AttributeError):  # this wakes a thread that waits on it
-                socket.socket.shutdown(connection.sock, socket.SHUT_RDWR)
-            with suppress(OSError, AttributeError):
-                connection.sock.close()
+            if opened := connection.sock:  # its own thread may close it at any time
+                with suppress(OSError):  # this wakes a thread that waits on it
+                    socket.socket.shutdown(opened, socket.SHUT_RDWR)
+                opened.close()
 
     @contextmanager
     def request(
