@@ -99,7 +99,7 @@ def test_it_is_left_alone(tmp_path, command, files):
         ("npm run setup -w packages/a", "route"),
         ("npm run setup -w @x/b", "allow"),
         ("npm run setup --workspaces", "route"),
-        ("npm run setup", "allow"),
+        ("npm run setup", "route"),  # a variable can choose the members
         ("yarn workspace @x/a setup", "route"),
         ("yarn workspace @x/b setup", "allow"),
         ("yarn workspaces foreach -A run setup", "route"),

@@ -20,16 +20,16 @@ def chosen_members(op: Operation, folder: str) -> dict[str, files.Table]:
     A choice that is neither a name nor a path, such as `web...`, counts as all of them.
     """
     before_script = op.argv[op.head : op.arguments.places[-1] if op.arguments.places else None]
+    choices = op.arguments.values(*_CHOOSE)
+    choices += [name for word, name in pairwise(before_script) if word == "workspace"]
     # An option, a setting or a variable can choose members in more ways than we know.
     settings = files.text(files.nearest(folder, ".npmrc"))
     is_global = op.ecosystem.name == "yarn" and any(":" in name for name in op.targets[:1])
     may_be_anywhere = "workspace" in settings or is_global or not _has_script(op, folder)
-    if may_be_anywhere and _is_in_a_workspace(folder) and not op.arguments.has(*_CHOOSE):
+    if may_be_anywhere and _is_in_a_workspace(folder) and not choices:
         return _members(op, folder)
     if not (before_script or op.arguments.options):
         return {}
-    choices = op.arguments.values(*_CHOOSE)
-    choices += [name for word, name in pairwise(before_script) if word == "workspace"]
     wants_all = op.arguments.has(*_ALL) or any(word in _WORDS_FOR_ALL for word in before_script)
     wants_all |= op.ecosystem.name == "pnpm" and op.arguments.has("-w")
     if not (choices or wants_all):
