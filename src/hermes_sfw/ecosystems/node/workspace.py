@@ -30,7 +30,8 @@ def chosen_members(op: Operation, folder: str) -> dict[str, files.Table]:
         return _members(op, folder)
     if not (before_script or op.arguments.options):
         return {}
-    wants_all = op.arguments.has(*_ALL) or any(word in _WORDS_FOR_ALL for word in before_script)
+    wants_all = op.arguments.has(*_ALL) or "-ws" in op.argv  # the grammar reads it as `-w -s`
+    wants_all |= any(word in _WORDS_FOR_ALL for word in before_script)
     wants_all |= op.ecosystem.name == "pnpm" and op.arguments.has("-w")
     if not (choices or wants_all):
         return {}
