@@ -11,7 +11,7 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[1] / "src"
 sys.path.insert(0, str(SOURCE))
 
-from hermes_sfw.audit.log import AuditLog  # noqa: E402
+from hermes_sfw.history.log import AuditLog  # noqa: E402
 
 SMALL, LARGE = 100, 100_000
 MAX_RATIO = 1.5

@@ -14,8 +14,8 @@ from pathlib import Path
 REPO = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(REPO), str(REPO / "src")]
 
-from hermes_sfw.audit.log import TIME_FORMAT  # noqa: E402
 from hermes_sfw.firewall.ask import CONTROL  # noqa: E402
+from hermes_sfw.history.log import TIME_FORMAT  # noqa: E402
 from tests.standin.catalogue import Package  # noqa: E402
 from tests.support import network  # noqa: E402
 from tests.support.world import World  # noqa: E402

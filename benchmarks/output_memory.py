@@ -17,7 +17,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "src"))
 
 from hermes_sfw import SFWConfig, SFWManager
-from hermes_sfw.pipeline.request import Caller
+from hermes_sfw.install.request import Caller
 
 MEGABYTES, TARGET = 200, 50
 CASES = {

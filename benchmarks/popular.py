@@ -17,17 +17,15 @@ from shutil import which
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
 
 from hermes_sfw import SFWConfig
-from hermes_sfw.ecosystems import recognise
-from hermes_sfw.ecosystems.model import Task
-from hermes_sfw.pipeline.containment import Containment
-from hermes_sfw.pipeline.evidence import Evidence, Output
-from hermes_sfw.pipeline.hosts import Hosts
-from hermes_sfw.pipeline.job import Job
-from hermes_sfw.pipeline.preparation import Preparation
-from hermes_sfw.pipeline.request import Place, Request
+from hermes_sfw.firewall.relay import Relay, Way
+from hermes_sfw.install.containment import Containment
+from hermes_sfw.install.evidence import Evidence, Output
+from hermes_sfw.install.hosts import Hosts
+from hermes_sfw.install.preparation import Preparation
+from hermes_sfw.install.request import Place, Request
+from hermes_sfw.managers import recognise
 from hermes_sfw.profile import Profile
 from hermes_sfw.runtime.process import Supervision
-from hermes_sfw.runtime.relay import Relay, Way
 
 NPM = """
     esbuild husky@4 core-js core-js-pure es5-ext protobufjs@7 @swc/core nx @parcel/watcher
@@ -59,11 +57,12 @@ def install(command, contained):
         place, argv = new_machine(Path(root), command), command.split()
         profile = Profile.current(f"{root}/home/.hermes")
         request = Request(command, SFWConfig(isolated_cache=False), profile)
-        prepared = Preparation(
-            request, Job(argv, place, [Task(recognise(argv))]), f"{root}/scratch", cleanup
-        )
+        prepared = Preparation(request, recognise(argv), place, f"{root}/scratch", cleanup)
         containment = Containment(
-            request, prepared, [], Hosts(request.config, prepared, False, set)
+            request,
+            prepared,
+            [],
+            Hosts(request.config, prepared.call.machine, prepared.call.manager),
         )
         with ExitStack() as sandbox:
             env = place.env

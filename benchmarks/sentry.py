@@ -11,7 +11,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
 
-from hermes_sfw.pipeline.sentry import a_manager_has_downloaded, changed_folders
+from hermes_sfw.tasks.sentry import a_manager_has_downloaded, changed_folders
 
 TARGET = 0.002
 

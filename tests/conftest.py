@@ -20,13 +20,13 @@ ISOLATED = pytest.StashKey[bool]()
 
 # Folders and files whose tests are `slow` unless marked `fast`. Elsewhere, mark the `slow` ones.
 SLOW = (
-    "tests/ecosystems/test_npm_table.py",
+    "tests/managers/test_npm_table.py",
     "tests/guard/test_harmless_verbs.py",
     "tests/hermes/test_hidden_downloads.py",
     "tests/hermes/test_routed_commands.py",
     "tests/hermes/test_routed_runners.py",
-    "tests/install/",
-    "tests/pipeline/test_installs.py",
+    "tests/packaging/",
+    "tests/install/test_installs.py",
     "tests/protections/",
     "tests/sandbox/",
     "tests/standin/test_managers.py",
@@ -39,7 +39,7 @@ SMOKE = {
     "tests/hermes/test_routed_runners.py": ["test_install_scripts_of_the_fetch_see_no_secret"],
     "tests/hermes/test_tool.py": ["test_a_redirect_gives_a_call_that_works"],
     "tests/hermes/test_ways_in.py": ["test_background_commands"],
-    "tests/pipeline/test_installs.py": [
+    "tests/install/test_installs.py": [
         "test_good_packages_are_named_and_bad_ones_never_arrive[npm]",
         "test_good_packages_are_named_and_bad_ones_never_arrive[pip]",
         "test_good_packages_are_named_and_bad_ones_never_arrive[uv]",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from hermes_sfw.ecosystems import BY_PROGRAM, ECOSYSTEMS
+from hermes_sfw.managers import BY_PROGRAM, ECOSYSTEMS
 
 SOURCE = Path(__file__).parents[1] / "src/hermes_sfw"
 # From the lowest to the highest. Each name may import itself, and those on earlier lines.
@@ -14,15 +14,15 @@ LAYERS = [
     ["text"],
     ["result", "config", "profile"],
     ["shell"],
-    ["ecosystems"],
+    ["managers"],
     ["policy"],
     ["runtime"],
     ["firewall"],
-    ["audit"],
-    ["guard"],
-    ["pipeline"],
-    ["manager"],
-    ["routing"],
+    ["sandbox"],
+    ["history"],
+    ["install"],
+    ["manager", "guard"],
+    ["tasks"],
     ["hermes"],
     ["cli", "dashboard"],
     ["__init__", "__main__"],
@@ -135,8 +135,8 @@ def test_every_module_class_and_public_function_has_a_docstring(modules):
         ("policy/rules.py", "from .. import SFWManager", "__init__"),
         ("policy/rules.py", "from hermes_sfw.text import redact", "hermes_sfw"),
         ("policy/rules.py", "import yaml", "yaml"),
-        ("ecosystems/node/npm.py", "from ..model import Fact", None),
-        ("ecosystems/node/npm.py", "from ...policy import rules", "policy"),
+        ("managers/node/npm.py", "from ..model import Fact", None),
+        ("managers/node/npm.py", "from ...policy import rules", "policy"),
         ("config.py", "from .result import Refusal", "result"),
         ("hermes/compat.py", "import hermes_cli.config", None),
         ("cli/doctor.py", "import hermes_cli.config", "hermes_cli"),

@@ -5,9 +5,9 @@ import os
 import pytest
 
 from hermes_sfw import SFWConfig, SFWManager
-from hermes_sfw.ecosystems import recognise
-from hermes_sfw.pipeline.request import Request
-from hermes_sfw.pipeline.submit import submit
+from hermes_sfw.install.request import Request
+from hermes_sfw.install.submit import submit
+from hermes_sfw.managers import recognise
 
 SELF_CHECK = ("npm", "pack", "lodahs@0.0.1-security")  # use no other: many are live malware
 

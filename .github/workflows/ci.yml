@@ -50,7 +50,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: scripts/check --fast tests/runtime/test_sandbox_rules.py
+      - run: scripts/check --fast tests/sandbox/test_rules.py
         env:
           EXPECT_SANDBOX: "1"
 

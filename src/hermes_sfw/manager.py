@@ -7,8 +7,8 @@ from typing import Any
 
 from .config import SFWConfig, load_config
 from .firewall.status import status
-from .pipeline.request import Caller, Request
-from .pipeline.submit import submit
+from .install.request import Caller, Request
+from .install.submit import submit
 from .profile import Profile
 from .result import SFWResult
 

@@ -138,17 +138,21 @@ def unchecked(reasons: Sequence[str], command: str = "") -> SFWResult:
     )
 
 
-def stopped_at_the_door(command: str) -> SFWResult:
-    """The result for a command in which a hidden install was stopped."""
+def stopped_at_the_door(command: str, cause: str = "") -> SFWResult:
+    """The result for a command in which a hidden install was stopped. A task needs a `cause`."""
     is_simple = not re.search(r"[\n;&|()<>`$=]", command) and not command.startswith("cd ")
     form = f"sfw {command}" if is_simple else f"sfw bash -c {shlex.quote(command)}"
+    why_it_could_not = f"It could not go through the firewall, because {cause}"
+    way_in = (
+        "If it is safe to repeat, run it in the terminal in this form, which puts all of it behind"
+        f" the firewall: {form}"
+    )
     return SFWResult(
         success=False,
         verdict=Verdict.REFUSED.value,
         command=command,
         error="A program started a package manager outside the firewall. Its download was stopped.",
-        advice="What came before that has run. If it is safe to repeat, run it in the terminal in"
-        f" this form, which puts all of it behind the firewall: {form}",
+        advice=f"What came before that has run. {why_it_could_not if cause else way_in}",
     )
 
 

@@ -3,7 +3,7 @@
 import json
 import sys
 
-from hermes_sfw.audit.log import AuditLog
+from hermes_sfw.history.log import AuditLog
 from tests.support import tools
 
 ENTRY = tools.REPO / "src/hermes_sfw/__main__.py"

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from hermes_sfw import SFWConfig, SFWManager
-from hermes_sfw.audit import record
+from hermes_sfw.history import record
 from hermes_sfw.profile import Profile
 from hermes_sfw.result import SFWResult
 from tests.cli.front import PROGRAM, cli, log_of, state

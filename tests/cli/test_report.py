@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from hermes_sfw.audit.log import TIME_FORMAT, AuditLog
-from hermes_sfw.audit.query import Pattern
-from hermes_sfw.audit.summary import Summary
 from hermes_sfw.dashboard import views
+from hermes_sfw.history.log import TIME_FORMAT, AuditLog
+from hermes_sfw.history.query import Pattern
+from hermes_sfw.history.summary import Summary
 from tests.cli.front import log_of, state
 
 LONG_AGO = "2020-01-01T00:00:00Z"

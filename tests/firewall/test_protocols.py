@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from hermes_sfw.ecosystems.model import Package
-from hermes_sfw.ecosystems.names import plain_version
 from hermes_sfw.firewall.protocols import CARGO, NPM, PYPI
 from hermes_sfw.firewall.protocols.base import Archive, Harmless, Index
+from hermes_sfw.managers.model import Package
+from hermes_sfw.managers.names import plain_version
 
 INDEX = "https://index.example"
 

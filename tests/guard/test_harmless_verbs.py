@@ -16,9 +16,10 @@ from pathlib import Path
 
 import pytest
 
-from hermes_sfw.ecosystems import ECOSYSTEMS, cargo, tasks
-from hermes_sfw.ecosystems.node import bun, npm, pnpm, yarn
-from hermes_sfw.ecosystems.python import pdm, pip, pipenv, pipx, poetry, uv_command
+from hermes_sfw.managers import ECOSYSTEMS, cargo
+from hermes_sfw.managers import task_runners as tasks
+from hermes_sfw.managers.node import bun, npm, pnpm, yarn
+from hermes_sfw.managers.python import pdm, pip, pipenv, pipx, poetry, uv_command
 from tests.guard.labelled import judge, label
 from tests.hermes.host import Host, verdict
 from tests.support.world import PROJECTS

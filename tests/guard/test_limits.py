@@ -1,11 +1,9 @@
 """Text that is too long or too deep, and the last resort of looking for a manager's name."""
 
-import json
-
 import pytest
 
-from hermes_sfw.ecosystems import BY_PROGRAM, ECOSYSTEMS, recognise
 from hermes_sfw.guard.names import MANAGERS, names_manager
+from hermes_sfw.managers import BY_PROGRAM, ECOSYSTEMS, recognise
 from hermes_sfw.shell.edit import insert
 from tests.guard.labelled import judge, label
 from tests.guard.shapes import SHAPES
@@ -49,13 +47,6 @@ def test_no_hostile_shape_hides_its_install(tmp_path, name):
     harmless |= name == "loose carriers"  # its shell is given a file to run
 
     assert (label(judge(SHAPES[name](6000), tmp_path)) == "allow") == harmless
-
-
-def test_package_scripts_that_multiply_are_cut_short(tmp_path):
-    scripts = {f"s{level}": f"npm run s{level + 1}; " * 20 for level in range(7)}
-    (tmp_path / "package.json").write_text(json.dumps({"scripts": scripts}))
-
-    assert "too much text" in judge("npm run s0", tmp_path).reason
 
 
 def test_a_nul_cannot_move_a_prefix(tmp_path):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hermes_sfw.ecosystems.node import project
+from hermes_sfw.managers.node import project
 from tests.guard.labelled import check_invariants, judge, label
 from tests.hermes.host import Host, verdict
 
@@ -159,5 +159,5 @@ def test_a_harmless_script_still_runs_with_its_variables(world, monkeypatch):
     world.env["MY_TOKEN"] = "made-up"
     result = Host(world, monkeypatch).terminal("bun run setup")
 
-    assert (verdict(result), result["exit_code"]) == ("clean", 3), result
+    assert (verdict(result), result["exit_code"]) == (None, 3), result
     assert result["output"] == "made-up\n"

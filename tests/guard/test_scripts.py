@@ -1,4 +1,4 @@
-"""Local scripts are read before they run."""
+"""A script is a task if it mentions a manager."""
 
 import json
 import os
@@ -14,7 +14,7 @@ FILES = {
     "setup.sh": "#!/bin/bash\nset -e\nnpm ci\n",
     "plain": "pip install x\n",
     "crlf.sh": "\ufeff#!/bin/sh\r\nnpm install x\r\n",
-    "quiet.sh": "#!/bin/sh\necho npm install\nnpm ls\n",
+    "quiet.sh": "#!/bin/sh\necho pipeline\n",
     "release.sh": "npm ci\nnpm publish\n",
     "root.sh": "sudo npm i -g x\n",
     "conda.sh": "conda install x\n",
@@ -22,6 +22,10 @@ FILES = {
     "wrap.sh": 'shift\nexec "$@"\n',
     "broken.sh": "npm ci\nif\n",
     "tool.py": PYTHON,
+    "tool.js": "#!/usr/bin/env node\nrequire('child_process').execSync('npm ci')\n",
+    "server.js": "// Run `npm ci` first.\nrequire('http').createServer().listen(0)\n",
+    "app.py": "'Needs `pip install flask`.'\nimport flask\n",
+    "runner": "#!/usr/bin/env -S uv run --script\nprint()\n",
     "tool.rb": "#!/usr/bin/ruby\nnpm ci\n",
     "bin/outer.sh": 'cd "$(dirname "$0")"\n. ./lib.sh\nprepare\n',
     "bin/here.sh": 'D="$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)"\n"$D/outer.sh"\n',
@@ -51,15 +55,18 @@ CASES = {
         *("npm test", "npm run lint", "npm run pm -- ci", "cd bin; npm run setup"),
         *("npm --prefix web run setup", "echo 'npm ci' >> quiet.sh; ./quiet.sh"),
         *(". ./manager.sh; npm ci", ". ./manager.sh; nvm exec 20 npm ci"),
+        *("./release.sh", "npm run ship", "./conda.sh", "./root.sh", "npm run build"),
+        *("node tool.js", "node -r dotenv/config tool.js a", "./tool.js", "./runner"),
+        *("""node -e 'require("child_process").execSync("npm ci")'""", "node < tool.js"),
     ],
     "allow": [
         *("./quiet.sh", "./loop.sh", "./tool.rb", "cat setup.sh", "bash -n setup.sh"),
-        *("./wrap.sh a npm ls", "npm run build", "npm run self", "npm run absent"),
+        *("./wrap.sh a ls", "node server.js", "python app.py", "npm run absent"),
         *("npm test --ignore-scripts", "cd web && npm test", ". bin/lib.sh", "./absent.sh"),
         *("echo ls > setup.sh; ./setup.sh", ". ./manager.sh; nvm use 20; npm ls"),
     ],
-    "unchecked": ["./release.sh", "npm run ship", "./conda.sh", ". bin/lib.sh; prepare"],
-    "deny": ["./root.sh", "sudo ./setup.sh", "source setup.sh", 'eval "$(cat setup.sh)"'],
+    "unchecked": [". bin/lib.sh; prepare"],
+    "deny": ["sudo ./setup.sh", "source setup.sh", 'eval "$(cat setup.sh)"'],
 }
 
 
@@ -81,27 +88,42 @@ def test_scripts(project, wanted):
 def test_a_script_is_routed_as_a_whole(project):
     (site,) = judge("ls; bin/outer.sh", project).sites
 
-    assert (site.spot.offset, site.whole, site.script) == (4, True, True)
+    assert (site.spot.offset, site.is_task) == (4, True)
 
 
 def test_no_file_is_read_for_another_backend(project):
     assert label(judge(f"{project}/setup.sh", None)) == "allow"
 
 
-def test_the_ninth_file_goes_unread_and_the_result_says_so(tmp_path):
-    for number in range(1, 10):
-        (tmp_path / f"{number}.sh").write_text(f"./{number + 1}.sh" if number < 9 else "npm ci")
+def test_a_chain_of_scripts_is_followed(tmp_path):
+    for number in range(1, 30):
+        (tmp_path / f"{number}.sh").write_text(f"./{number + 1}.sh" if number < 29 else "npm ci")
 
-    assert judge("./2.sh", tmp_path).action == "route"
-    assert "limit of 8 files" in judge("./1.sh", tmp_path).notes[0]
+    assert judge("./1.sh", tmp_path).action == "route"
 
 
-def test_a_large_script_goes_unread_and_the_result_says_so(tmp_path):
-    (tmp_path / "fits.sh").write_text("npm ci\n".rjust(512 * 1024))
-    (tmp_path / "large.sh").write_text("npm ci\n".rjust(512 * 1024 + 1))
+def test_a_script_that_is_too_large_to_read_is_a_task(tmp_path):
+    (tmp_path / "large.sh").write_text("ls\n".rjust(512 * 1024 + 1))
 
-    assert judge("./fits.sh", tmp_path).action == "route"
-    assert "larger than 512 KB" in judge("./large.sh", tmp_path).notes[0]
+    assert judge("./large.sh", tmp_path).action == "route"
+
+
+@pytest.mark.parametrize(
+    "hook, config, command, wanted",
+    [
+        (".git/hooks/pre-commit", "", "git commit -m a", "route"),
+        (".git/hooks/pre-commit", "", "git status; git push", "allow"),
+        (".git/hooks/pre-commit.sample", "", "git commit", "allow"),
+        (".git/hooks/post-merge", "", "cd /; git -C {root} pull", "route"),
+        (".husky/pre-push", "[core]\n\thooksPath = .husky/_\n", "git push", "route"),
+    ],
+)
+def test_gits_hooks(tmp_path, hook, config, command, wanted):
+    for name, text in {hook: "npx lint-staged\n", ".git/config": config}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    assert label(judge(command.format(root=tmp_path), tmp_path)) == wanted
 
 
 def test_a_harmless_script_can_run_many_times(tmp_path):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from hermes_sfw.audit.log import TIME_FORMAT
+from hermes_sfw.history.log import TIME_FORMAT
 from tests.cli.front import log_of, state
 from tests.support import tools
 from tests.support.browser import Browser

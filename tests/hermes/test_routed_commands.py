@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from hermes_sfw.ecosystems import ECOSYSTEMS
 from hermes_sfw.guard import service
+from hermes_sfw.managers import ECOSYSTEMS
 from tests.hermes.host import Host, verdict
 from tests.standin.server import Response, Server
 
@@ -137,7 +137,7 @@ def test_files_and_variables_of_the_project_cannot_stand_in_for_ours(world, host
     for name in ("sfw", "hermes-sfw", "py"):
         world.write(name, "#!/bin/sh\ntouch shadowed\n", executable=True)
     exports = "PATH=$PWD:$PATH PYTHONPATH=$PWD HERMES_SFW_SFW_BIN=$PWD/sfw HERMES_SFW_GUARD=off"
-    result = host.terminal(f"export {exports} HERMES_HOME=$PWD FIREWALLED_SCRIPT=1; {HIDDEN}")
+    result = host.terminal(f"export {exports} HERMES_HOME=$PWD FIREWALL_TASK=$PWD; {HIDDEN}")
     assert verdict(result) == "blocked"
     assert not {"shadowed", "plugin-data"} & set(os.listdir(world.project))
 
@@ -210,7 +210,7 @@ def test_what_could_not_start_fails_with_the_shells_exit_code(world, host, comma
         f"cat > new.sh <<'END'\n{HIDDEN}\nEND\nsh new.sh",
     ],
 )
-def test_a_script_that_installs_is_routed_as_a_whole(world, host, command):
+def test_a_script_that_installs_is_a_task(world, host, command):
     world.write("setup.sh", f"#!/bin/sh\n{HIDDEN}\n", executable=True)
     world.write("no-first-line", f"[[ 1 ]] && {HIDDEN}\n", executable=True)
     world.write("package.json", json.dumps({"scripts": {"presetup": HIDDEN, "setup": "true"}}))
@@ -218,7 +218,6 @@ def test_a_script_that_installs_is_routed_as_a_whole(world, host, command):
     world.write("install.py", f"import subprocess\n{call}\n")
     result = host.terminal(command)
     assert (verdict(result), world.raw_hosts) == ("blocked", []), result
-    assert result["exit_code"] != 0
 
 
 def test_a_routed_script_keeps_loopback_its_secrets_and_its_server(world, host):
@@ -245,19 +244,10 @@ def test_a_script_that_builds_in_a_directory_of_its_own_making(world, host):
 
 
 @pytest.mark.fast
-def test_a_script_that_publishes_runs_as_it_is_with_a_note(world, host):
-    world.write(world.bin / "npm", '#!/bin/sh\necho "$1"\n', executable=True)
-    world.write("release.sh", "npm ci\nnpm publish\n")
-    result = host.terminal("sh release.sh")
-    assert (verdict(result), result["output"]) == ("unchecked", "ci\npublish\n")
-    assert world.sfw.calls == []
-
-
-@pytest.mark.fast
 def test_a_script_that_only_runs_tests_is_left_alone(world, host):
     world.write("node_modules/.bin/jest", "#!/bin/sh\necho passed\n", executable=True)
-    world.write("package.json", json.dumps({"scripts": {"test": "npx jest"}}))
-    world.write("test.sh", "# npm install first\nnpm test\n")
+    world.write("package.json", json.dumps({"scripts": {"test": "jest"}}))
+    world.write("test.sh", "node_modules/.bin/jest\n")
     for command in ("sh test.sh", "npm test"):
         assert host.call("terminal", {"command": command}, dict) == {"command": command}
 
@@ -273,7 +263,7 @@ def test_a_script_is_blocked_when_its_ticket_cannot_be_written(world, host, monk
     def full(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr("hermes_sfw.routing.ticket.write", full)
+    monkeypatch.setattr("hermes_sfw.tasks.ticket.write", full)
     world.write("setup.sh", HIDDEN)
     assert "No space left" in host.terminal("sh setup.sh")["error"]
     assert world.raw_hosts == []

@@ -136,8 +136,8 @@ def test_uv_needs_sfw_only_while_there_is_something_to_fetch(world, host, runner
     if runner != "./run.sh":
         assert_ran_outside(world, first)
     calls = forget_sfw(world)
-    assert_ran_outside(world, run_tool(host, runner))
-    assert len(world.sfw.calls) == calls
+    assert run_tool(host, runner)["output"] == RAN
+    assert (len(world.sfw.calls), world.raw_hosts) == (calls, [])
 
 
 def test_uv_run_is_blocked_by_a_dependency_of_the_project_or_the_script(world, host):

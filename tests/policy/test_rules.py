@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from hermes_sfw.config import SFWConfig
-from hermes_sfw.ecosystems import recognise
+from hermes_sfw.managers import recognise
 from hermes_sfw.policy.locks import locked_name
 from hermes_sfw.policy.rules import denying_pattern, objection, taken_as_sources
 from hermes_sfw.result import Refusal

@@ -4,17 +4,15 @@ import json
 import shlex
 import shutil
 import sys
-from contextlib import ExitStack
 from types import SimpleNamespace
 
 from hermes_sfw import SFWConfig, SFWManager
-from hermes_sfw.ecosystems import recognise
-from hermes_sfw.ecosystems.model import Task
-from hermes_sfw.pipeline.job import Job
-from hermes_sfw.pipeline.preparation import Preparation
-from hermes_sfw.pipeline.request import Place, Request
+from hermes_sfw.install.call import ManagerCall
+from hermes_sfw.install.preparation import machine_at
+from hermes_sfw.install.request import Place, Request
+from hermes_sfw.managers import recognise
 from hermes_sfw.profile import Profile
-from hermes_sfw.result import Finding
+from hermes_sfw.result import Finding, Verdict
 from tests.support import tools
 
 # The project's kind, and the command that adds a package.
@@ -74,26 +72,26 @@ class Driver:
             return SFWManager(SFWConfig(**settings)).run_command(command)
 
     def _routed(self, command, settings):
-        """`exec` leaves its result in the log."""
+        """`exec` leaves its results in the log, one for each manager call."""
         log = self.world.hermes_home / "plugin-data/hermes-sfw/audit.jsonl"
         seen = len(log.read_text().splitlines()) if log.exists() else 0
         env = {f"HERMES_SFW_{name.upper()}": value for name, value in settings.items()}
         done = self.world.run([*CLI, "exec", "--", *shlex.split(command)], env=env)
-        entry = next(
-            e for e in map(json.loads, log.read_text().splitlines()[seen:]) if "verdict" in e
-        )
+        lines = log.read_text().splitlines()[seen:] if log.exists() else []
+        entries = list(map(json.loads, lines))
+        packages = [each for entry in entries for each in entry["packages"]]
         return SimpleNamespace(
-            verdict=entry["verdict"],
+            verdict=Verdict.worst(entry["verdict"] for entry in entries) if entries else None,
             success=done.returncode == 0,
-            findings=[Finding(**finding) for finding in entry.get("findings", ())],
+            findings=[Finding(**each) for entry in entries for each in entry.get("findings", ())],
             error=done.stderr,
             advice=done.stderr,
             stdout=done.stdout,
-            blocked=[each["name"] for each in entry["packages"] if each["status"] == "blocked"],
+            blocked=[each["name"] for each in packages if each["status"] == "blocked"],
         )
 
     def script(self, text, **settings):
-        """Run shell text behind the firewall as a whole."""
+        """Run shell text as a task."""
         self.world.write("script.sh", text)
         return self._routed("bash script.sh", settings)
 
@@ -140,9 +138,6 @@ class Driver:
         """What is known before `command` runs, without running it."""
         argv = tuple(shlex.split(command))
         place = Place(str(self.world.project), self.world.env)
-        job = Job(argv, place, [Task(recognise(argv))])
-        with ExitStack() as stack:
-            profile = Profile.current(str(self.world.hermes_home))
-            request = Request(command, SFWConfig(isolated_cache=False), profile)
-            prepared = Preparation(request, job, str(self.world.tmp), stack)
-            return [fact.value for fact in prepared.parts[0].facts() if fact.kind is kind]
+        request = Request(command, SFWConfig(), Profile.current(str(self.world.hermes_home)))
+        call = ManagerCall(recognise(argv), machine_at(place, request, str(self.world.tmp)))
+        return [fact.value for fact in call.facts() if fact.kind is kind]

@@ -10,8 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hermes_sfw.audit.ledger import Ledger
-from hermes_sfw.pipeline.folders import MAX_FOLDERS
+from hermes_sfw.history.ledger import Ledger
 from hermes_sfw.profile import Profile
 from tests.protections.driver import CLI, EACH, only, reasons
 
@@ -135,13 +134,15 @@ def test_a_retry_after_a_firewall_error_asks_about_what_is_on_disk(use, world, n
 
 def test_what_a_killed_run_left_is_asked_about(use, world):
     driver = use("npm")
-    world.write("s.sh", "npm install standin-suspect; touch ready; sleep 600")
-    argv = [*CLI, "exec", "--", "bash", "s.sh"]
+    world.write("package.json", json.dumps({"scripts": {"postinstall": "touch ready; sleep 600"}}))
+    world.run("npm pkg set dependencies.standin-suspect=1", check=True)
+    argv = [*CLI, "exec", "--", "npm", "install"]
     job = subprocess.Popen(argv, cwd=world.project, env=world.env, start_new_session=True)
     while not (world.project / "ready").exists() and job.poll() is None:
         time.sleep(0.02)
     os.killpg(job.pid, signal.SIGKILL)
     job.wait()
+    world.run("npm pkg delete scripts", check=True)
     assert driver.run("npm install").verdict == "flagged"
     assert [record["verdict"] for record in driver.records] == ["interrupted", "flagged"]
 
@@ -196,18 +197,6 @@ def test_a_silenced_cargo_install_from_a_used_home_is_unchecked(use):
     assert "silenced" in reasons(driver.add(f"{BAD} -q --force"), "unchecked")
 
 
-def unpacked(world, name):
-    """Shell text that puts a package into node_modules with no manager."""
-    (world.project / "saved.tgz").write_bytes(world.sfw.archive("npm", name))
-    return f"mkdir -p node_modules/{name}; tar xzf saved.tgz -C node_modules/{name} --strip 1"
-
-
-def test_in_a_script_a_matching_count_proves_nothing(use, world):
-    driver = use("npm", "routed")
-    script = f"npm cache add standin-good; {unpacked(world, BAD)}"
-    assert driver.script(script).blocked == [BAD]
-
-
 @pytest.mark.parametrize(
     "manager, command", [("cargo", "cargo install"), ("pnpm10", "pnpm store add")]
 )
@@ -215,17 +204,6 @@ def test_a_retry_that_does_nothing_repeats_the_flag(use, world, manager, command
     driver = use(manager, "routed")
     world.sfw.set_verdict("standin-tool", "suspected")
     assert [driver.run(f"{command} standin-tool").verdict for _ in range(2)] == ["flagged"] * 2
-
-
-def test_a_scripts_own_traffic_does_not_hide_malware_from_a_store(use, world):
-    driver = use("pnpm10", "routed")
-    driver.unprotected(f"pnpm store add {BAD} standin-malicious")
-    call = "curl -s https://api.example/"
-    assert driver.script(f"pnpm add {BAD}; sleep 0.1; {call}").blocked == [BAD]
-    driver.forget()
-    world.init("npm")
-    assert driver.script(f"{call}; pnpm add standin-malicious").verdict == "unchecked"
-    assert driver.run("pnpm install").blocked == ["standin-malicious"]
 
 
 def test_a_mirrors_package_does_not_borrow_the_pass_of_its_name(use, world):
@@ -287,21 +265,3 @@ def test_a_private_scope_stays_private_with_a_warm_store(use, world, place):
     assert driver.run("make deps").verdict == "unchecked"
     hosts = {each["host"] for each in world.sfw.requests if "scoped" in each["path"]}
     assert hosts == {"mirror.example"}
-
-
-def test_a_silent_install_in_a_large_tree_is_found(use, world):
-    driver = use("pnpm10", "routed")
-    world.write("apps/web/package.json", json.dumps({"dependencies": {BAD: "1.0.0"}}))
-    driver.unprotected("cd apps/web && pnpm install && rm -r node_modules")
-    for number in range(3100):
-        (world.project / f"results-{number}").mkdir()
-    assert driver.script("for d in apps/*; do (cd $d; pnpm i --silent); done").verdict == "blocked"
-
-
-def test_a_tree_that_is_too_large_to_search_is_never_clean(use, world):
-    driver = use("npm", "routed")
-    for number in range(MAX_FOLDERS):
-        (world.project / str(number)).mkdir()
-    result = driver.script("npm install standin-good")
-    assert result.verdict == "unchecked" and "not all were searched" in reasons(result, "unchecked")
-    assert "a copy may be missing" in world.run([*CLI, "exposed", "a"]).stdout

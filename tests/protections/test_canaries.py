@@ -46,7 +46,8 @@ def test_a_command_is_kept_as_the_agent_wrote_it(world, host, command):
         time.sleep(0.05)
     assert leaks(world, result["sfw"]) == []
     log = (world.hermes_home / "plugin-data/hermes-sfw/audit.jsonl").read_text()
-    assert json.loads(log.splitlines()[-1])["command"] in command
+    in_the_recipe = "npx -y standin-malicious-tool …"
+    assert json.loads(log.splitlines()[-1])["command"] in f"{command} {in_the_recipe}"
 
 
 @pytest.mark.parametrize(

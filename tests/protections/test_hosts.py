@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from hermes_sfw.ecosystems.model import FactKind
-from hermes_sfw.runtime import trust
+from hermes_sfw.firewall import trust
+from hermes_sfw.managers.model import FactKind
 from tests.protections.driver import reasons
 from tests.standin.firewall import TUNNELLED_HOST
 
@@ -143,23 +143,23 @@ def test_a_trusted_mirror_keeps_its_cache(use, world):
     assert sum(path.endswith(".tgz") for path in from_mirror(world)) == 1
 
 
-def test_a_scripts_own_traffic_is_recorded_and_left_alone(use, world):
+def test_a_scripts_own_traffic_is_left_alone(use, world):
     driver, local = use("npm"), world.open_proxy()
+    world.env |= local.env
     # By this name the server is not in NO_PROXY, so the request goes to the relay.
     plain = local.url.replace("127.0.0.1", "0.0.0.0")
     text = f"npm i standin-good && curl -sS https://api.example/ && curl -fsS {plain}/standin-good"
     result = driver.script(text, unchecked="block")
-    assert (result.verdict, result.success, len(local.hits)) == ("clean", True, 1)
-    assert reasons(result, "contacted") == "api.example 0.0.0.0"
+    assert (result.verdict, result.success, len(local.hits)) == ("clean", True, 2)
 
 
 def test_a_known_source_is_refused_in_a_script_that_we_cannot_read(use, world):
     driver = use("npm")
     world.write(".npmrc", f"registry={M}\n")
     world.write("deps.py", f"import os; os.execvp('np' + chr(109), ['x', 'install', '{BAD}'])")
-    assert driver.script("true", unchecked="block").verdict == "clean"
+    assert driver.script("true", unchecked="block").verdict is None
     result = driver.script("python deps.py", unchecked="block")
-    assert (result.verdict, from_mirror(world)) == ("unchecked", [])
+    assert (result.verdict, from_mirror(world)) == ("refused", [])
 
 
 def test_an_unknown_mirror_in_a_script_is_not_clean(use, world):

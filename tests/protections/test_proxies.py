@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from hermes_sfw.ecosystems.model import FactKind
+from hermes_sfw.managers.model import FactKind
 from tests.protections.driver import EACH, only
 
 MALWARE = "standin-malicious-tool"

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from hermes_sfw.audit.ledger import Entry, Ledger, Release, Status
 from hermes_sfw.firewall.ask import CONTROL
+from hermes_sfw.history.ledger import Entry, Ledger, Release, Status
 from hermes_sfw.profile import Profile
 from tests.cli.front import cli
 from tests.protections.test_accounting import DEPENDS

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from hermes_sfw.ecosystems.model import FactKind
+from hermes_sfw.managers.model import FactKind
 from tests.protections.driver import only
 from tests.standin.registry import PRIVATE_TOKEN
 

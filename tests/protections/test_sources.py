@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hermes_sfw.ecosystems.model import FactKind
+from hermes_sfw.managers.model import FactKind
 from tests.protections.driver import CLI, but, reasons
 
 MIRROR = "https://mirror.example"

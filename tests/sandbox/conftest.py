@@ -12,7 +12,7 @@ OTHER_SECRETS = [".gnupg/a.key", ".config/gh/hosts.yml", ".config/chromium/Cooki
 RUNS_SH = 'require("child_process").execSync("sh s.sh", {stdio: "inherit"})'
 CLI = """import sys
 sys.path.insert(0, sys.argv.pop(1))
-from hermes_sfw.runtime.sandbox import box
+from hermes_sfw.sandbox import box
 box.NEWEST_LANDLOCK = int(sys.argv.pop(1))
 from hermes_sfw.cli import main
 sys.exit(main())"""
@@ -75,7 +75,7 @@ class Machine:
 @pytest.fixture
 def machine(world):
     """These tests need a kernel that has every layer, so that they can take layers away."""
-    from hermes_sfw.runtime.sandbox import kernel
+    from hermes_sfw.sandbox import kernel
 
     if sys.platform != "linux" or kernel.landlock_version() < kernel.UNIX_SOCKETS:
         pytest.skip("needs Linux 7.1 or later with Landlock")

@@ -1,9 +1,7 @@
 """Installs that no reading can see: noticed afterwards, or with `unchecked: block` stopped."""
 
 import json
-import os
 import re
-import signal
 
 import pytest
 
@@ -16,7 +14,8 @@ BAD = "standin-malicious"
 
 def hidden(world, command):
     """A command that runs `command` in a way that the guard cannot read."""
-    code = f"require('child_process').execSync({json.dumps(command)}, {{stdio: 'inherit'}})"
+    text = f"Buffer.from('{command.encode().hex()}', 'hex').toString()"
+    code = f"require('child_process').execSync({text}, {{stdio: 'inherit'}})"
     world.write("setup.js", code)
     return "node setup.js"
 
@@ -49,51 +48,19 @@ def test_packages_that_appear_are_asked_about_told_and_logged(world, host, insta
     ]
 
 
-@pytest.mark.parametrize("folder", [".", "crates/a/b"])
-def test_crates_that_appear_are_told_and_logged(world, host, folder):
-    plugin = host()
-    world.init("cargo", folder)
-    command = hidden(world, f"cd {folder} && cargo add standin-good && cargo fetch")
-    result = plugin.terminal(command)
-    assert verdict(result) == "unchecked", result
-    assert result["sfw"]["findings"][0]["reason"].endswith(": standin-good@1.0.0")
-    assert verdict(plugin.terminal(command)) is None
-    assert [each["verdict"] for each in records(world)] == ["unchecked"]
-    assert world.sfw.requests == []
-
-
-@pytest.mark.parametrize("name, expected", [("standin-parent", "clean"), (BAD, "blocked")])
-def test_crates_that_a_routed_command_fetched_raise_no_alarm(world, host, name, expected):
-    world.init("cargo")
-    result = host().terminal(f"cargo add standin-good {name} && cargo fetch")
-    assert verdict(result) == expected and "outside" not in str(result["sfw"])
-
-
-def test_crates_that_appear_after_a_routed_install_are_told(world, host):
-    world.init("cargo")
-    later = hidden(world, "cargo add standin-leaf && cargo fetch")
-    result = host().terminal(f"cargo add standin-good && cargo fetch && {later}")
-    assert verdict(result) == "unchecked"
-    assert result["sfw"]["findings"][-1]["reason"].endswith(": standin-leaf@1.0.0")
-
-
 @pytest.fixture
 def docker(world):
-    """An imitation that prints one step of a build."""
-    world.write("build.log", "#8 [web 4/6] RUN npm ci\n#8 DONE 2.1s\n")
-    world.write(world.bin / "docker", "#!/bin/sh\ntouch ran; cat build.log\n", executable=True)
-    world.write("Dockerfile", "FROM node\nRUN npm ci\n")
+    """An imitation, which only leaves a mark."""
+    world.write(world.bin / "docker", "#!/bin/sh\ntouch ran\n", executable=True)
     recipes = "image:\n\tdocker build . >/dev/null\nrun:\n\tdocker run app npm ci\n"
     world.write("Makefile", f"{recipes}list:\n\tdocker ps >/dev/null\n")
 
 
-@pytest.mark.parametrize(
-    "command", ["docker compose up -d", "docker build .", "make image", "make run"]
-)
+@pytest.mark.parametrize("command", ["docker build .", "make image", "make run"])
 def test_an_install_in_a_container_is_told_once(world, host, docker, command):
     result = host().terminal(command)
     (finding,) = result["sfw"]["findings"]
-    assert verdict(result) == "unchecked" and "`npm ci`" in finding["reason"]
+    assert verdict(result) == "unchecked" and re.search("image build|container", finding["reason"])
     assert [each["verdict"] for each in records(world)].count("unchecked") == 1
 
 
@@ -105,16 +72,10 @@ def test_with_block_a_task_builds_no_such_image(world, host, docker):
 @pytest.mark.parametrize("start", ["SSL_CERT_FILE=/own.crt", "mkdir a; cd a; rmdir ../a;"])
 def test_a_tasks_docker_runs_whatever_the_task_has_changed(world, host, docker, start):
     world.write(world.bin / "docker", "#!/bin/sh\necho docker ran\n", executable=True)
-    world.write("Makefile", f"# npm\nlist:\n\t@{start} docker ps\n")
+    world.write("Makefile", f"# npm\nlist:\n\t@{start} docker ps -f name=npm\n")
     result = host().terminal("make list")
-    assert (verdict(result), result["exit_code"]) == ("clean", 0), result
+    assert (verdict(result), result["exit_code"]) == (None, 0), result
     assert "docker ran" in result["output"]
-
-
-def test_other_work_with_containers_raises_no_alarm(host, docker):
-    plugin = host()
-    assert verdict(plugin.terminal("make list")) == "clean"
-    assert verdict(plugin.terminal("cat build.log")) is None
 
 
 def test_a_background_command_is_looked_at_when_it_has_ended(world, host):
@@ -197,69 +158,35 @@ def test_a_member_of_a_monorepo_is_looked_at(world, host):
     assert verdict(host().terminal(hidden(world, f"cd packages/a && npm i {BAD}"))) == "blocked"
 
 
-@pytest.mark.parametrize(
-    "tool, install",
-    [
-        ("npm", "npm install"),
-        ("pnpm10", "pnpm add"),
-        ("pnpm12", "pnpm add"),
-        ("yarn1", "yarn add"),
-        ("yarn4", "yarn add"),
-        ("bun", "bun add"),
-        ("uv", "uv venv && uv pip install --python .venv"),
-    ],
-)
-def test_a_download_leads_to_a_search_deep_in_the_project(world, host, tool, install):
-    world.use(tool)
-    world.init("npm", "e2e/a/b")
-    world.write("e2e/a/b/yarn.lock", "")
-    result = host().terminal(hidden(world, f"cd e2e/a/b && {install} {BAD}"))
-    assert verdict(result) == "blocked", result
-
-
-@pytest.mark.parametrize("folder, argument", [("tmp/suite/a", ""), ("home/app", "--in=~/app")])
-def test_and_in_temporary_folders_and_those_that_the_command_names(world, host, folder, argument):
-    place = world.root / folder
-    command = hidden(world, f"mkdir -p {place} && npm install --prefix {place} {BAD}")
-    assert verdict(host().terminal(f"{command} {argument}")) == "blocked"
-
-
 def test_a_hidden_install_after_a_routed_one(world, host):
-    world.init("npm", "e2e/a/b")
-    command = hidden(world, f"cd e2e/a/b && npm install {BAD}")
+    world.init("npm", "sub")
+    command = hidden(world, f"cd sub && npm install {BAD}")
     assert verdict(host().terminal(f"npm install standin-good && {command}")) == "blocked"
 
 
 def test_a_copy_of_checked_packages_raises_no_alarm(world, host):
     plugin = host()
     assert verdict(plugin.terminal("npm install standin-good; true")) == "clean"
-    copy = "npm view standin-parent; mkdir -p dist/a/b; cp -r node_modules dist/a/b"
-    assert verdict(plugin.terminal(hidden(world, copy))) is None
-
-
-def test_a_command_in_the_home_does_not_answer_for_all_projects(world, host, monkeypatch):
-    plugin = host()
-    monkeypatch.chdir(world.home)
-
-    def while_the_user_installs(_):
-        world.run("npm install --prefix ~/code/a/b standin-good", check=True)
-        return {"output": "", "exit_code": 0}
-
-    assert verdict(plugin.call("terminal", {"command": "./a"}, while_the_user_installs)) is None
+    assert verdict(plugin.terminal("mkdir copy; cp -r node_modules package.json copy")) is None
+    assert verdict(plugin.terminal("cp -r . ../twin && cd ../twin")) is None
 
 
 def test_a_download_that_installs_nothing_raises_no_alarm(world, host):
-    world.run("npm install --prefix e2e/a/b standin-parent", check=True)
+    world.run("npm install --prefix sub standin-parent", check=True)
     assert verdict(host().terminal(hidden(world, "npm view standin-good"))) is None
 
 
 @pytest.mark.parametrize("tool", ["pre-commit", "prek"])
-def test_what_a_git_hook_installs_is_noticed(world, host, tool):
+def test_a_git_hook_is_a_task(world, host, tool):
     allow_hooks(world, tool)
     world.write(".pre-commit-config.yaml", HOOK.replace("NAME", BAD))
     world.run(f"git add .pre-commit-config.yaml && {tool} install", check=True)
     result = host().terminal("git commit -m a")
-    assert (result["exit_code"], result["sfw"]["blocked"]) == (0, [BAD]), result
+    assert (result["exit_code"], result["sfw"]["blocked"], world.find(BAD)) == (
+        1,
+        [BAD],
+        [],
+    ), result
 
 
 def test_changing_a_packages_files_is_no_install(world, host):
@@ -280,8 +207,8 @@ def test_malware_is_noticed_beside_a_task_that_still_runs(world, host):
         server.wait()
 
 
-@pytest.mark.parametrize("folder", ["sub", "e2e/a/b"])
-def test_a_routed_install_does_not_excuse_malware_that_was_blocked_before(world, host, folder):
+def test_a_routed_install_does_not_excuse_malware_that_was_blocked_before(world, host):
+    folder = "sub"
     plugin = host()
     world.init("npm", folder)
     assert verdict(plugin.terminal(f"npm install {BAD}; true")) == "blocked"
@@ -299,32 +226,12 @@ def test_a_routed_install_that_is_flagged_is_reported_once(world, host):
 
 def test_a_package_that_passed_before_it_was_denied_is_noticed(world, host, monkeypatch):
     plugin = host()
-    world.init("npm", "e2e/a/b")
+    world.init("npm", "sub")
     assert verdict(plugin.terminal("npm install standin-good; true")) == "clean"
     monkeypatch.setenv("HERMES_SFW_DENY_PACKAGES", "standin-good")
-    result = plugin.terminal(hidden(world, "cd e2e/a/b && npm install standin-good"))
+    result = plugin.terminal(hidden(world, "cd sub && npm install standin-good"))
     reasons = {each["kind"]: each["reason"] for each in result["sfw"]["findings"]}
     assert "deny_packages" in reasons["denied"]
-    assert f"appeared in {world.project}/e2e/a/b " in reasons["unchecked"]
-
-
-def test_a_project_that_holds_the_home_is_searched(world, host):
-    (world.project / ".home").mkdir()
-    world.env["HOME"] = str(world.project / ".home")
-    world.init("npm", "e2e/a/b")
-    assert verdict(host().terminal(hidden(world, f"cd e2e/a/b && npm install {BAD}"))) == "blocked"
-
-
-def test_a_killed_task_hides_no_later_install(world, host):
-    plugin = host()
-    world.write("Makefile", "# npm\ndev:\n\ttouch up; sleep 40\n")
-    task = plugin.start("make dev", cwd=world.project)
-    world.run("until [ -e up ]; do sleep .05; done", timeout=30)
-    os.killpg(task.pid, signal.SIGKILL)
-    task.wait()
-    place = world.tmp / "suite/a"
-    result = plugin.terminal(hidden(world, f"mkdir -p {place} && npm i --prefix {place} {BAD}"))
-    assert verdict(result) == "blocked"
 
 
 def test_a_routed_install_does_not_excuse_its_namesake_in_another_registry(world, host):

@@ -118,6 +118,7 @@ def test_a_hook_runner(world, host, tool, name):
 
 def test_install_peerdeps(world, host):
     world.use("install-peerdeps")
+    world.env |= world.open_proxy().env  # for its look-ups
     world.init("npm")
     result = host().terminal("install-peerdeps standin-carrier --silent")
     assert (verdict(result), world.find(BAD)) == ("blocked", []), result

@@ -21,13 +21,9 @@ def main(argv: Sequence[str] | None = None, name: str = "hermes-sfw") -> int:
         return execute(words[1:])
     if words[:1] == ["confine"] and len(words) == 2:  # the sandbox starts itself this way
         gc.disable()  # it soon becomes the manager
-        from ..runtime.sandbox import enter
+        from ..sandbox import enter
 
         return enter.main(words[1])
-    if words[:1] == ["linger"] and len(words) > 1:  # and so does the proxy that outlasts a task
-        from ..runtime import linger
-
-        return linger.main(*words[1:])
     if words == ["hook"]:
         from .hook import hook
 

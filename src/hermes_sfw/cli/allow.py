@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import re
 
-from ..audit import record
+from ..history import record
 from ..policy.allowances import Allowances
 from ..text.untrusted import escaped
 from .console import Console

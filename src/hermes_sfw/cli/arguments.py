@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from ..audit.log import TIME_FORMAT
-from ..audit.query import Pattern
+from ..history.log import TIME_FORMAT
+from ..history.query import Pattern
 from ..text.durations import parse_duration
 
 WHEN = "12h, 7d, or a date or time (UTC)"

@@ -13,16 +13,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..audit.alert import hermes_program
-from ..audit.ledger import Ledger, Status
-from ..audit.record import killed_runs, log_of
 from ..config import SFWConfig
-from ..ecosystems.model import version_in
 from ..firewall.authority import INSTALL, Authority, find_openssl
 from ..firewall.status import status
 from ..guard.decision import Rules, Situation, decide
 from ..hermes import compat, inspection, settings
-from ..pipeline.exposure import on_disk
+from ..history.alert import hermes_program
+from ..history.exposure import on_disk
+from ..history.ledger import Ledger, Status
+from ..history.record import killed_runs, log_of
+from ..managers.model import version_in
 from ..policy.locks import Locks
 from ..result import Unusable
 from ..runtime.temporary import Folder

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ..result import SFWResult
-from ..routing import execute as routing
-from ..routing.ticket import Ticket
+from ..tasks import execute as routing
+from ..tasks.ticket import Ticket
 
 
 def execute(words: Sequence[str]) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 from ..guard import message
 from ..guard.decision import Action
 from ..guard.service import Guard, Text
-from ..routing.prefix import without_ticket
+from ..tasks.prefix import without_ticket
 from ..text.untrusted import escaped
 from .arguments import one_text
 from .console import Console

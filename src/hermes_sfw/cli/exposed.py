@@ -6,7 +6,7 @@ import argparse
 import os
 from collections.abc import Iterator
 
-from ..pipeline.exposure import Exposure, Search, search
+from ..history.exposure import Exposure, Search, search
 from ..text.untrusted import escaped
 from .console import Console
 

@@ -70,7 +70,7 @@ def _objection(event: dict[str, Any], command: str) -> str | None:
     from ..guard.decision import Action, Decision
     from ..guard.service import Guard, Text
     from ..hermes import compat, settings
-    from ..routing.prefix import without_ticket
+    from ..tasks.prefix import without_ticket
 
     profile = settings.profile(str(event.get("session_id") or ""))
     local = compat.terminal_config()["env_type"] == "local"
@@ -82,7 +82,7 @@ def _objection(event: dict[str, Any], command: str) -> str | None:
         is_python=TEXT_ARGUMENT[event["tool_name"]] == "code",
     )
     # An exported setting would reach `exec`, which has no ticket here.
-    brings_settings = "HERMES_SFW_" in command
+    brings_settings = "HERMES_SFW_" in command or "FIREWALL_TASK" in command
     decision = guard.decide(text, redirects=False, trust_own=not brings_settings)
     if decision.action is not Action.ROUTE:
         guard.log(text, decision)

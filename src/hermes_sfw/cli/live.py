@@ -6,15 +6,15 @@ import os
 from collections.abc import Iterator
 
 from ..config import SFWConfig
-from ..ecosystems import recognise
-from ..ecosystems.model import Machine
 from ..firewall import ask, discovery
-from ..pipeline.request import Request
-from ..pipeline.submit import submit
+from ..firewall.asker import Questions
+from ..install.request import Request
+from ..install.submit import submit
+from ..managers import recognise
+from ..managers.model import Machine
 from ..profile import Profile
 from ..result import SFWResult
 from ..runtime.process import Supervision
-from ..runtime.questions import Questions
 from ..runtime.temporary import Folder
 from .check import Check
 from .console import Console

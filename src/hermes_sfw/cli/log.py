@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 
-from ..audit.log import Chain
-from ..audit.query import Query, Record, listed
-from ..audit.record import killed_runs, log_of
+from ..history.log import Chain
+from ..history.query import Query, Record, listed
+from ..history.record import killed_runs, log_of
 from ..result import Verdict
 from ..text.untrusted import escaped
 from . import arguments

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
 
 from ..config import SFWConfig
-from ..ecosystems import ECOSYSTEMS, recognise
-from ..ecosystems.model import Fact, FactKind, Task, label
-from ..pipeline.job import Job
-from ..pipeline.part import Part
-from ..pipeline.preparation import Preparation
-from ..pipeline.request import Place, Request
+from ..install.call import ManagerCall
+from ..install.preparation import machine_at
+from ..install.request import Place, Request
+from ..managers import ECOSYSTEMS, recognise
+from ..managers.model import Fact, FactKind, label
 from ..policy import rules
 from ..policy.sources import host_of, replaces_the_registry, to_list_as_mirror
 from ..runtime import environment
@@ -24,26 +22,22 @@ from .console import Console
 def managers(console: Console) -> Iterator[Check]:
     """A check for each manager on PATH, and for each setting that takes it around sfw."""
     place = Place(os.getcwd(), os.environ)
-    ops = (recognise([*ecosystem.example.split(), "example"]) for ecosystem in ECOSYSTEMS)
-    job = Job((), place, [Task(op) for op in ops if op])
-    request = Request(
-        "", SFWConfig(isolated_cache=False, mirrors=console.config.mirrors), console.profile
-    )
+    ops = [op for each in ECOSYSTEMS if (op := recognise([*each.example.split(), "example"]))]
     absent: list[str] = []
     blinding: list[Check] = []
-    with Folder.make("doctor") as scratch, ExitStack() as cleanup:
-        prepared = Preparation(request, job, scratch, cleanup)
-        for part in prepared.parts:
-            if part.machine.which(part.op.argv[0]):
-                yield _manager(part, console.config)
-                blinding += _blinding(part, console.config)
+    with Folder.make("doctor") as scratch:
+        machine = machine_at(place, Request("", console.config, console.profile), scratch)
+        for op in ops:
+            if machine.which(op.argv[0]):
+                yield _manager(ManagerCall(op, machine), console.config)
+                blinding += _blinding(ManagerCall(op, machine), console.config)
             else:
-                absent.append(part.op.program)
+                absent.append(op.program)
     if absent:
         yield Check("managers", "SKIP", f"not on PATH: {', '.join(absent)}")
     blinding += _proxy_variables(place.env)
     yield from dict.fromkeys(blinding)  # each once, since managers share configuration files
-    if not blinding and len(absent) < len(job.tasks):
+    if not blinding and len(absent) < len(ops):
         yield Check("sources", "PASS", "no proxy or mirror blinds the firewall")
 
 
@@ -57,9 +51,9 @@ def _proxy_variables(env: Mapping[str, str]) -> Iterator[Check]:
         yield Check("proxy", "WARN", detail, repair)
 
 
-def _manager(part: Part, config: SFWConfig) -> Check:
+def _manager(call: ManagerCall, config: SFWConfig) -> Check:
     """One manager's version, and which of our settings it can enforce."""
-    op, machine, name = part.op, part.machine, part.op.program
+    op, machine, name = call.op, call.machine, call.op.program
     version = op.ecosystem.version(op, machine)
     if not version:
         return Check(name, "WARN", "it does not tell its version", f"Try `{name} --version`.")
@@ -79,9 +73,9 @@ def _manager(part: Part, config: SFWConfig) -> Check:
     return Check(name, "PASS", detail)
 
 
-def _blinding(part: Part, config: SFWConfig) -> Iterator[Check]:
+def _blinding(call: ManagerCall, config: SFWConfig) -> Iterator[Check]:
     """A check for each of a manager's settings that keeps downloads from sfw, or breaks them."""
-    for fact in part.facts():
+    for fact in call.facts():
         if fact.kind is FactKind.PROXY:
             detail = f"`{fact.value}` in {fact.where} leads around sfw, so installs are refused"
             yield Check("proxy", "FAIL", detail, "Remove that setting.")

@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from ..ecosystems.model import Release
-from ..pipeline.recheck import DAMAGED, Outcome, Progress, recheck
+from ..history.recheck import DAMAGED, Outcome, Progress, recheck
+from ..managers.model import Release
 from ..text.untrusted import escaped
 from .console import Console
 

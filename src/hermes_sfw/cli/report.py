@@ -7,8 +7,8 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..audit.record import killed_runs, log_of
-from ..audit.summary import Summary
+from ..history.record import killed_runs, log_of
+from ..history.summary import Summary
 from ..text.untrusted import escaped
 from . import arguments
 from .console import Console

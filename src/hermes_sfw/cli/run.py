@@ -6,9 +6,9 @@ import argparse
 import os
 import signal
 
+from ..install.request import Caller
 from ..manager import SFWManager
-from ..pipeline.request import Caller
-from ..routing.lines import verdict_lines
+from ..tasks.lines import verdict_lines
 from .arguments import one_text
 from .console import Console
 

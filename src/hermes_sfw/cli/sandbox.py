@@ -13,8 +13,8 @@ _KERNEL = "It takes Linux 5.19 or later with Landlock on, and for decoys user na
 
 def sandbox_checks(console: Console) -> Iterator[Check]:
     """Have a contained script go for a made-up key."""
-    from ..pipeline.containment import WITHOUT
-    from ..runtime.sandbox.proof import prove
+    from ..install.containment import WITHOUT
+    from ..sandbox.proof import prove
 
     config = console.config
     strict = config.sandbox == "strict"

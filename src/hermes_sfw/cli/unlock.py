@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 
-from ..audit import record
-from ..audit.ledger import Ledger
-from ..ecosystems.names import name_and_version
+from ..history import record
+from ..history.ledger import Ledger
+from ..managers.names import name_and_version
 from ..policy.locks import Locks
 from ..text.untrusted import escaped
 from .console import Console

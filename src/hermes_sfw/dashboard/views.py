@@ -6,12 +6,12 @@ import time
 from itertools import islice
 from typing import Any
 
-from ..audit import running
-from ..audit.log import TIME_FORMAT
-from ..audit.query import Pattern, Query
-from ..audit.record import KILLED, log_of
-from ..audit.summary import Summary
 from ..hermes import settings
+from ..history import running
+from ..history.log import TIME_FORMAT
+from ..history.query import Pattern, Query
+from ..history.record import KILLED, log_of
+from ..history.summary import Summary
 
 _MAX_DAYS = 366
 _MAX_FOUND = 100

@@ -13,8 +13,8 @@ from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple
 
-from ..ecosystems.model import Package, Release
-from ..ecosystems.names import is_prerelease, version_order
+from ..managers.model import Package, Release
+from ..managers.names import is_prerelease, version_order
 from ..policy.admission import Admission
 from ..result import Finding
 from ..text.durations import as_date, in_words

@@ -11,13 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import NamedTuple
 
-from ..ecosystems.model import Machine, Package, Registry
-from ..ecosystems.node.registry import REGISTRY as NPM
+from ..managers.model import Machine, Package, Registry
+from ..managers.node.registry import REGISTRY as NPM
 from ..profile import Profile
 from ..result import Finding, Refusal
-from ..runtime import environment, trust
+from ..runtime import environment
 from ..runtime.output import Stream
 from ..runtime.process import Ending, Supervision
+from . import trust
 from .protocols import PROTOCOLS
 from .public import QUARANTINED, PublicRegistries
 from .report import Report
@@ -59,9 +60,7 @@ def ask(
     """Ask in a start of sfw of its own, which is told that it runs the manager `program`."""
     report = Report()
     stream = Stream(report.read)
-    env = environment.for_firewall(machine.env, sfw)
-    env = environment.without(env, environment.secrets(env, [environment.FIREWALL_KEY], ()))
-    env.update(environment.of_sfw(profile, machine))
+    env = environment.for_sfw_alone(profile, machine, sfw)
     how = how._replace(since=time.monotonic())
     unanswered: dict[Question, str] = {}
     try:

@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from urllib.parse import urljoin, urlsplit
 
-from ..ecosystems.model import Release
+from ..managers.model import Release
 from ..policy.admission import Admission
 from ..result import Finding
-from ..runtime.relay import Target
 from .ages import Ages
 from .authority import Authority
 from .exchange import Exchange, exchanges
 from .protocols import NPM, PROTOCOLS
 from .protocols.base import Archive, Index, Protocol, Resource
 from .public import MAX_REDIRECTS, MOVED, QUARANTINED, REFUSED, PublicRegistries
+from .relay import Target
 from .traffic import Delivery, Traffic
 from .upstream import NoAnswer, Response, Upstream, chunks, packed, unpacked
 
@@ -44,6 +44,7 @@ class Checkpoint:
     ) -> None:
         self._authority, self.upstream, self.public = authority, upstream, public
         self._admission, self._registry_of, self._traffic = admission, registry_of, traffic
+        self.uploads: Upstream | None = None
         self._ages = Ages(admission, public, traffic)
 
     def serve(self, client: socket.socket, target: Target, start: bytes) -> None:
@@ -67,6 +68,12 @@ class Checkpoint:
                 self._archive(exchange, protocol, resource, mirror)
             elif protocol and isinstance(resource, Index) and exchange.method == "GET":
                 self._index(exchange, protocol, resource.name, mirror)
+            elif self.uploads and exchange.method in ("PUT", "DELETE"):
+                body, method, url = exchange.body(), exchange.method, exchange.url
+                with self.uploads.request(
+                    method, url, exchange.headers, _SILENCE, body
+                ) as response:
+                    _pass_on(exchange, response)
             else:
                 with self._request(exchange, exchange.headers) as response:
                     (self._unnamed if resource is None else _pass_on)(exchange, response)

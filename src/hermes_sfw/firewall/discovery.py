@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from ..profile import Profile
+from ..result import Unusable
 
 INSTALL = "Install it with `npm i -g sfw` in the terminal (Node 20 or later); never from PyPI."
 _USUAL = (
@@ -48,6 +49,14 @@ def find(sfw_bin: str, profile: Profile) -> Found:
             cause = f"{path} is a broken shim: {fault}."
             first_broken = Found(path, "broken shim", cause, f"Delete it. {INSTALL}")
     return first_broken or _absent(sfw_bin)
+
+
+def require(sfw_bin: str, profile: Profile) -> str:
+    """The path of a usable sfw. Raises Unusable."""
+    found = find(sfw_bin, profile)
+    if found.cause:
+        raise Unusable(f"{found.cause} {found.repair} Nothing is downloaded without it.")
+    return found.binary
 
 
 def _candidates(sfw_bin: str, profile: Profile) -> list[str]:

@@ -24,15 +24,13 @@ class Echo:
     """Writes to a descriptor.
 
     `strict` is for a manager's output: it strips what is invisible. `has_sfw` says that sfw writes
-    to the same stream. No line of a task is withheld, since most of them are the user's own.
+    to the same stream.
     """
 
-    def __init__(
-        self, destination: int, strict: bool, has_sfw: bool = True, is_task: bool = False
-    ) -> None:
+    def __init__(self, destination: int, strict: bool, has_sfw: bool = True) -> None:
         self.destination, self._strict, self._has_sfw = destination, strict, has_sfw
         self._is_terminal = os.isatty(destination)
-        self._is_users_data = is_task or (not strict and _is_file(destination))
+        self._is_users_data = not strict and _is_file(destination)
         self._pending = ""
         self.withheld = 0  # lines that read like orders to the agent
         self.mid_line = False

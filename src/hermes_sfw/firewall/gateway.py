@@ -10,11 +10,11 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ..ecosystems.model import Machine
+from ..managers.model import Machine
 from ..policy.admission import Admission
-from ..runtime import trust
-from ..runtime.relay import Target
+from . import trust
 from .authority import Authority
+from .relay import Target
 from .session import Proxy
 from .traffic import Traffic
 
@@ -38,6 +38,7 @@ class Gateway:
         self._checkpoint: Checkpoint | None = None
         self._lock = threading.Lock()
         self.traffic = Traffic()
+        self.for_uploads: Proxy | None = None  # a way around sfw, which refuses a task's publish
 
     def serve(self, client: socket.socket, target: Target, start: bytes) -> None:
         """Answer the requests on one connection."""
@@ -61,6 +62,8 @@ class Gateway:
                     self._registry_of,
                     self.traffic,
                 )
+                if direct := self.for_uploads:
+                    self._checkpoint.uploads = Upstream(direct, trust.roots(self._machine.env))
             return self._checkpoint
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ from functools import partial
 from typing import TypeVar
 from urllib.parse import urljoin, urlsplit
 
-from ..ecosystems.model import Machine, Package
+from ..managers.model import Machine, Package
 from .protocols.base import NONSENSE, Page, Protocol, Quarantined
 from .upstream import NoAnswer, Response, Upstream, chunks, packed, unpacked
 

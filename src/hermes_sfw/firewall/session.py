@@ -10,12 +10,12 @@ from contextlib import ExitStack
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from ..ecosystems import files
+from ..managers import files
 from ..result import Refusal, Unusable
 from ..runtime import environment
-from ..runtime.launcher import Launcher
 from ..runtime.process import Ending, Sink, Supervision
 from . import discovery
+from .launcher import Launcher
 from .report import Report
 
 _TO_REPORT = 30  # seconds that sfw may take to report after its command

@@ -6,7 +6,7 @@ import os
 import re
 from typing import Any
 
-from ..ecosystems.model import Asker, Machine
+from ..managers.model import Asker, Machine
 from ..profile import Profile
 from ..runtime import environment, process
 from ..text.untrusted import one_line

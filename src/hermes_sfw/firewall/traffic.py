@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..ecosystems.model import Package, Release
+from ..managers.model import Package, Release
 from ..result import Finding
 from ..text.durations import as_date
 

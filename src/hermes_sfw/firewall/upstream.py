@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from urllib.parse import SplitResult, urlsplit
 
-from ..runtime import trust
+from . import trust
 from .session import Proxy
 
 MAX_PAGE = 256_000_000  # bytes of an index page, unpacked

@@ -17,7 +17,7 @@ def installs_sfw(site: Site) -> bool:
     """Whether the site is a plain, global install of sfw and of nothing else."""
     if site.whole or site.guessed or site.call.command.assignments:
         return False
-    op = site.tasks[0].op
+    op = site.ops[0]
     if (op.program, op.verb) not in _INSTALLS or not _PACKAGE.fullmatch(" ".join(op.targets)):
         return False
     options = {option.name for option in op.arguments.options}

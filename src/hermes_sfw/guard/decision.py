@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from ..config import SFWConfig
-from ..ecosystems.model import Fact, FactKind, Kind, Operation
+from ..managers.model import Fact, FactKind, Kind, Operation
 from ..policy.rules import blocked_by_setting, cannot_be_strict, objection, taken_as_sources
 from ..result import Refusal
 from ..shell.syntax import TooComplex, shown
@@ -30,7 +30,7 @@ _WHAT_IT_DOES = {
     Kind.INSTALL: "is a dependency operation",
     Kind.RUNNER: "can download a package and run it",
     Kind.IMPLICIT: "may download on the way",
-    Kind.TASK: "runs tasks that may install",
+    Kind.TASK: "may start a package manager",
     Kind.LOOK_UP: "needs the registry, to which the door is closed",
 }
 
@@ -144,7 +144,7 @@ def _rule(text: str, scan: Scan, situation: Situation, rules: Rules) -> Decision
         directory = next((note.cwd for note in scan.notes), None)
         return Decision(Action.ALLOW, reason, (), notes, packages, unchecked_in=directory)
 
-    op = sites[0].tasks[0].op
+    op = sites[0].ops[0]
     reason = f"`{shown(op.title)}` {_WHAT_IT_DOES[op.kind]}"
     if op.is_unlisted:
         reason = f"`{shown(op.title)}` is not known to download nothing"
@@ -166,7 +166,7 @@ def _sites_and_notes(scan: Scan, rules: Rules) -> tuple[list[Site], list[str]]:
 
 
 def _downloads(sites: Sequence[Site], notes: Sequence[Note]) -> list[_Download]:
-    routed = [task.op for site in sites for task in site.tasks]
+    routed = [op for site in sites for op in site.ops]
     unrouted = [note.op for note in notes if note.op]
     unrouted_ids = {id(op) for op in unrouted}
     return [

@@ -1,13 +1,13 @@
-"""Guesses what a command downloads when a variable or a pattern stands for its program."""
+"""Guesses what a command downloads where its program is a variable, or its text is not parsed."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from ..ecosystems import recognise
-from ..ecosystems.model import Kind, Operation
-from .names import MANAGERS
+from ..managers import recognise
+from ..managers.model import Kind, Operation
+from .names import MANAGERS, manager_phrases
 
 DOWNLOADS = (Kind.INSTALL, Kind.RUNNER, Kind.IMPLICIT, Kind.TASK)
 # Only for a variable that names no manager, as in `$TOOL install x`. These few grammars stand in
@@ -15,6 +15,7 @@ DOWNLOADS = (Kind.INSTALL, Kind.RUNNER, Kind.IMPLICIT, Kind.TASK)
 _TYPICAL_MANAGERS = ("npm", "pnpm", "pip", "uv", "cargo")
 _TYPICAL_VERBS = frozenset({"install", "i", "add", "ci", "sync", "dlx", "pip", "tool"})
 _MAX_NAME_PARTS = 8
+_COST_OF_A_PHRASE = 200
 
 
 def possible_downloads(program: str, arguments: Sequence[str]) -> list[Operation]:
@@ -26,6 +27,18 @@ def possible_downloads(program: str, arguments: Sequence[str]) -> list[Operation
     if any(op.arguments.operand(0) in _TYPICAL_VERBS for op in ops):
         return ops
     return []
+
+
+def written_downloads(text: str, spend: Callable[[int], None]) -> list[Operation]:
+    """The phrases in a text that look like downloads. `spend` is told of the work."""
+    ops = []
+    for words in dict.fromkeys(tuple(words[:8]) for words in manager_phrases(text)):
+        spend(_COST_OF_A_PHRASE)
+        op = recognise(words)
+        is_prose = op is None or op.is_unlisted or (op.verb == "install" and not op.argv[1:])
+        if op and op.kind in DOWNLOADS and not is_prose:
+            ops.append(op)
+    return ops
 
 
 def _downloads(managers: Sequence[str], arguments: Sequence[str]) -> list[Operation]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import Enum, auto
 
-from ..ecosystems.launch import plain_name
+from ..managers.launch import plain_name
 from ..shell.call import BUILTIN, PLAIN
 from ..shell.carriers import CARRIERS, LOOSE_CARRIERS, SHELLS, carried, shell_options
 from ..shell.parser import Parser

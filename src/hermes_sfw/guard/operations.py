@@ -1,18 +1,19 @@
-"""Follows one operation of a manager: into its scripts, its recipes and the command it runs."""
+"""Follows one operation of a manager: to its scripts, its recipes and the command that it runs."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
 
-from ..ecosystems import files
-from ..ecosystems.model import Kind, Operation
-from ..ecosystems.node.workspace import chosen_members, has_unread_manifest
-from ..shell.call import Call
+from ..managers import files
+from ..managers.model import Kind, Operation
+from ..managers.node.workspace import chosen_members, has_unread_manifest
+from ..managers.task_runners import as_task
+from ..shell.call import PRIVILEGED, Call
 from ..shell.files import Unread
 from ..shell.syntax import HOLE, Source, Word
 from ..shell.walk import Walker
-from .guesses import DOWNLOADS
+from .guesses import DOWNLOADS, written_downloads
 from .sites import Note, Placement
 
 LOOK_AT_FILES = 200  # its cost in the budget, whose unit is about one character of shell text
@@ -25,7 +26,6 @@ class Operations:
     def __init__(self, walker: Walker, placement: Placement) -> None:
         self._walker, self._values, self._placement = walker, walker.values, placement
         self.fetches: list[Operation] = []  # of a repository or an archive
-        self._running: set[tuple[str, str]] = set()  # package scripts, to stop recursion
         self._answers: dict[tuple[object, ...], Operation | None] = {}
 
     def follow(self, op: Operation, call: Call) -> None:
@@ -45,9 +45,17 @@ class Operations:
         self._follow_kind(op, call)
         if op.kind in _BY_FILES and self._values.places:
             self._follow_implied_download(op, call)
-        if op.kind is Kind.PUBLISH or (op.inner and "publish" in op.argv[op.inner :]):
-            self._placement.publishes(call)
+        if op.kind is Kind.PUBLISH:
+            self._placement.needs_the_registry(call)
         self._follow_inner(op, call)
+
+    def start_task(self, text: str, call: Call) -> None:
+        """Deal with a call that runs `text`, which mentions a manager."""
+        ops = [as_task(call.argv)]
+        # There no shim can follow, so an install that is written out counts as one.
+        if not self._values.places or any(link.role == PRIVILEGED for link in call.chain()):
+            ops = written_downloads(text, self._values.spend) or ops
+        self._placement.download(ops, call)
 
     def _follow_kind(self, op: Operation, call: Call) -> None:
         """Deal with what the operation itself does."""
@@ -83,13 +91,13 @@ class Operations:
         return self._answers[key]
 
     def _as_task(self, op: Operation, cwd: str) -> Operation | None:
-        """Recipes that cannot be seen yet count too: `exec` looks again when their turn comes."""
-        from .recipes import mentioned
+        """Recipes that cannot be seen yet count as a mention."""
+        from .mentions import recipes_mention
 
         folder = self._values.path(op.directory)
         is_unseen = HOLE in folder + "".join(op.arguments.values("-f")) or not os.path.isdir(folder)
-        uncovered = () if is_unseen or self._values.has_written_recipes else mentioned(op, cwd)
-        return None if uncovered is None else op._replace(kind=Kind.TASK, uncovered=uncovered)
+        is_task = is_unseen or self._values.has_written_recipes or recipes_mention(op, cwd)
+        return op._replace(kind=Kind.TASK) if is_task else None
 
     def _follow_inner(self, op: Operation, call: Call) -> None:
         """Follow the command that the manager runs, as in `uv run pip install x`."""
@@ -128,19 +136,13 @@ class Operations:
     def _package_scripts(
         self, op: Operation, call: Call, manifests: dict[str, files.Table]
     ) -> None:
-        """Walk the scripts in `manifests` that `op` runs."""
-        values = self._values
+        """The call is a task if a script that `op` runs mentions a manager."""
+        from .mentions import is_mentioned
+
         if not manifests:
             self._walker.missed_a_script = True
         for path, manifest in manifests.items():
-            key = (path, op.targets[0])
-            if key in self._running:
-                continue
-            self._running.add(key)
-            places, values.places = values.places, [os.path.dirname(path)]
-            try:
-                for text in op.ecosystem.scripts(op, manifest):
-                    self._walker.child(Source(text), call)
-            finally:
-                values.places = places
-                self._running.discard(key)
+            text = "\n".join(op.ecosystem.scripts(op, manifest))
+            self._values.spend(LOOK_AT_FILES)
+            if text and is_mentioned(os.path.dirname(path), text):
+                return self.start_task(text, call)

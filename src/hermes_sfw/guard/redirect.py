@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Sequence
 from itertools import pairwise
 
-from ..ecosystems.model import Operation
+from ..managers.model import Operation
 from ..policy.allowlist import MAX_LENGTH, is_for_tool
 from ..shell.syntax import HOLE, Command
 from .sites import Site
@@ -26,7 +26,7 @@ def as_tool_command(text: str, commands: Sequence[Command], site: Site) -> str |
     only_filters_follow = all(each.words[0].text in _FILTERS for each in others)
     if install is not site.call.command or not only_filters_follow:
         return None
-    command = _tool_command(text, install, site.tasks[0].op)
+    command = _tool_command(text, install, site.ops[0])
     fits = len(command) <= MAX_LENGTH and command.isprintable()
     return command if fits and _is_one_pipeline(text, commands) else None
 
@@ -35,7 +35,7 @@ def _is_direct(site: Site) -> bool:
     """Whether the text itself starts the manager, for one operation that the tool accepts."""
     if site.whole or site.guessed or site.call.parent:
         return False
-    return len(site.tasks) == 1 and is_for_tool(site.tasks[0].op)
+    return len(site.ops) == 1 and is_for_tool(site.ops[0])
 
 
 def _is_one_pipeline(text: str, commands: Sequence[Command]) -> bool:

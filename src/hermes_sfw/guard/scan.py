@@ -1,4 +1,4 @@
-"""Finds each download in shell text, and in the scripts that it runs."""
+"""Finds each download in shell text, and each command that may start one."""
 
 from __future__ import annotations
 
@@ -6,24 +6,25 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ..ecosystems import BY_PROGRAM, recognise
-from ..ecosystems.launch import launched, plain_name, python_run
-from ..ecosystems.model import Kind
-from ..ecosystems.tasks import as_task
+from ..managers import BY_PROGRAM, recognise
+from ..managers.launch import launched, plain_name, python_run
+from ..managers.model import Kind
+from ..managers.options import Grammar
+from ..managers.task_runners import as_task
 from ..shell.call import ELSEWHERE, Call
 from ..shell.carriers import CARRIERS, CONTAINER_TOOLS, LOOSE_CARRIERS
-from ..shell.syntax import HOLE, UNKNOWN, ShellSyntaxError, Source, TooComplex, Word
+from ..shell.syntax import HOLE, UNKNOWN, ShellSyntaxError, Source, Word
 from ..shell.walk import STARTERS, Walker
 from . import wrappers
-from .guesses import DOWNLOADS, possible_downloads
-from .images import ImageBuilds
-from .names import MANAGERS, manager_phrases, may_install, python_may_install
+from .containers import builds_an_image
+from .git import hooks_of
+from .guesses import possible_downloads, written_downloads
+from .names import MANAGERS, may_install, python_may_install
 from .operations import LOOK_AT_FILES, Operations
 from .sites import OWN, ROUTED, SFW, Note, Placement
 
-MAX_BUILD_STEPS = 64  # the most steps that are read, counting only those that may install
-
 _WANTED = frozenset({*BY_PROGRAM, *wrappers.PROGRAMS, "python", "node"})
+_NODE = Grammar("-e -p -r --eval --print --require --import --loader --env-file --conditions")
 _REMOTE = frozenset(n for n, c in {**CARRIERS, **LOOSE_CARRIERS}.items() if c.role == ELSEWHERE)
 # What a variable's name says of the program that it stands for.
 _OTHER_TOOL = re.compile(r"(?i)git|make|brew|apt|dnf|yum|helm|docker|ninja|meson")
@@ -36,7 +37,6 @@ class Scan(Walker):
     """Reads shell text when it is made, and holds the sites, notes, denials and fetches in it.
 
     `routed` gives the length of a trusted prefix at the start of an argv, or 0.
-    `in_an_image` says that the text is a step of a Dockerfile.
     """
 
     def __init__(
@@ -45,7 +45,6 @@ class Scan(Walker):
         cwd: str | None,
         routed: Callable[[Sequence[str]], int] | None = None,
         trust_own: bool = False,
-        in_an_image: bool = False,
     ) -> None:
         super().__init__(cwd, len(text))
         self._placement = Placement(self.values, trust_own)
@@ -57,8 +56,6 @@ class Scan(Walker):
         self._operations = Operations(self, self._placement)
         self.fetches = self._operations.fetches
         self._routed = routed
-        self._builds = ImageBuilds(self.values) if cwd and not in_an_image else None
-        self._build_steps = 0
         self._python_commands: dict[str, list[str]] = {}
         # A shell drops each NUL, which moves everything after it.
         self.commands = self.code(Source(text.replace(HOLE, ""), editable=HOLE not in text), None)
@@ -81,21 +78,10 @@ class Scan(Walker):
             self.carry(call._replace(role=ROUTED), length)
             return
         name = call.name
-        if name in CONTAINER_TOOLS:
-            self._image_build(call)
+        if name in CONTAINER_TOOLS and builds_an_image(call.argv):
+            self.notes.append(Note("an image build may install packages"))
         if name not in _REMOTE or may_install(self._with_input(call)):
             super().enter(call)
-
-    def _image_build(self, call: Call) -> None:
-        """Note what a Dockerfile installs. Another machine's Dockerfile cannot be read."""
-        if not self._builds or call.is_elsewhere:
-            return
-        for step in self._builds.steps(call):
-            if may_install(step.text):
-                self._build_steps += 1
-                if self._build_steps > MAX_BUILD_STEPS:
-                    return self.notes.append(Note("an image build has too many steps to read"))
-                self.notes += build_step_notes(*step)
 
     def _with_input(self, call: Call) -> str:
         """Its arguments and its standard input, as one text."""
@@ -133,6 +119,10 @@ class Scan(Walker):
         elif plain_name(argv[0]) == "python":
             self._python(call)
             return True
+        elif plain_name(argv[0]) == "node":
+            self._node(call)
+        elif name == "git" and self.values.places and not call.is_elsewhere:
+            self._git(call)
         return False
 
     def _behind_sfw(self, call: Call, index: int) -> None:
@@ -179,18 +169,41 @@ class Scan(Walker):
     def _python(self, call: Call) -> None:
         run = python_run(call.argv)
         if run.mode == "file":
-            text = self.values.read(run.value)
-            if text is None:
-                self.missed_a_script = True
-            self.foreign("python", text or "", call)
+            self.follow_script(run.value, call, "python")
         elif run.mode != "m":
             text = run.value if run.mode == "c" else self.values.stdin(call.command)
-            self.foreign("python", text or "", call)
+            self._python_code(text or "", call)
 
-    def foreign(self, interpreter: str, text: str, call: Call) -> None:
-        """Walk the commands that a Python script starts. Other languages are not read."""
-        if "python" not in interpreter:
-            return
+    def _node(self, call: Call) -> None:
+        """Its first operand is a file, or the code after `-e`."""
+        arguments = _NODE.read(call.argv, 1, 1)
+        if code := arguments.last("-e", "--eval", "-p", "--print"):
+            self.script("", code, call, "node")
+        elif arguments.operand(0) not in ("", "-"):
+            self.follow_script(arguments.operand(0), call, "node")
+        else:
+            self.script("", self.values.stdin(call.command) or "", call, "node")
+
+    def _git(self, call: Call) -> None:
+        cwd = self.values.last_known_directory
+        if hooks := hooks_of(call.argv, cwd):
+            from .mentions import is_mentioned
+
+            self.values.spend(LOOK_AT_FILES)
+            if is_mentioned(cwd, paths=hooks):
+                self._placement.download([as_task(call.argv)], call)
+
+    def script(self, path: str, text: str | None, call: Call, interpreter: str) -> None:
+        """A script is a task if it mentions a manager. One that is too large to read may do so."""
+        from .mentions import script_mentions
+
+        self.values.spend(LOOK_AT_FILES)
+        folder = self.values.last_known_directory if self.values.places else ""
+        if text is None or script_mentions(path, text, call.argv[1:], interpreter, folder):
+            self._operations.start_task(text or "", call)
+
+    def _python_code(self, text: str, call: Call) -> None:
+        """Walk the commands that it starts, since code with no shell around it takes no prefix."""
         if text not in self._python_commands:
             self._python_commands[text] = []
             if python_may_install(text):
@@ -202,13 +215,7 @@ class Scan(Walker):
 
     def unreadable(self, text: str, error: ShellSyntaxError, parent: Call | None) -> None:
         """Search text with a syntax error for phrases that look like installs."""
-        ops = []
-        for words in dict.fromkeys(tuple(words[:8]) for words in manager_phrases(text)):
-            self.values.spend(LOOK_AT_FILES)
-            op = recognise(words)
-            is_prose = op is None or op.is_unlisted or (op.verb == "install" and not op.argv[1:])
-            if op and op.kind in DOWNLOADS and not is_prose:
-                ops.append(op)
+        ops = written_downloads(text, self.values.spend)
         if ops and parent is None:
             self.denials.append(
                 f"the text looks like an install (`{ops[0].title}`) but cannot be read: {error}."
@@ -223,20 +230,6 @@ class Scan(Walker):
         """Note a script that cannot be read, unless it runs on another machine."""
         if not call.is_elsewhere:
             self.notes.append(Note(f"{reason}, so what it downloads is not known"))
-
-
-def build_step_notes(text: str, context: str | None) -> list[Note]:
-    """The downloads in a step of a Dockerfile. It has its own scan, as it has its own machine."""
-    try:
-        scan = Scan(text, context, in_an_image=True)
-    except TooComplex as limit:
-        return [Note(f"a step of an image build cannot be read: {limit}")]
-    ops = [task.op for site in scan.sites.values() for task in site.tasks]
-    ops += [note.op for note in scan.notes if note.op]
-    notes = [Note(f"`{op.title}` runs in an image build", op) for op in ops]
-    if scan.denials and not notes:  # a denial names no operation, but it is about an install
-        return [Note("an install runs in an image build")]
-    return notes
 
 
 def _first_operand(argv: Sequence[str]) -> int:

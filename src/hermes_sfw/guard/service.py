@@ -116,7 +116,7 @@ class Guard:
         """Log a decision, unless it is to leave the text alone."""
         if decision.action is Action.ALLOW and not decision.notes:
             return
-        from ..audit import record
+        from ..history import record
 
         verdict = "unchecked" if decision.action is Action.ALLOW else decision.action.value
         command = (text.keyboard.waiting if text.keyboard else "") + text.text

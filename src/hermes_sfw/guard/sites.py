@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..ecosystems import is_managers_variable
-from ..ecosystems.model import Kind, Operation, Task
-from ..ecosystems.tasks import as_task
+from ..managers.model import Kind, Operation
+from ..managers.task_runners import as_task
 from ..shell.call import BUILTIN, ELSEWHERE, FUNCTION, PRIVILEGED, Call
 from ..shell.edit import Locator, Spot
 from ..shell.syntax import shown
@@ -24,10 +23,14 @@ class Site(NamedTuple):
 
     spot: Spot  # where the prefix goes
     call: Call  # the prefix goes in front of it
-    tasks: list[Task]  # the downloads that it covers
+    ops: list[Operation]  # the downloads that it covers
     whole: bool  # the call is not the manager itself, but starts it further in
-    script: bool  # the manager is started by a script, and not by this command
     guessed: bool  # the program's name is not known until run time
+
+    @property
+    def is_task(self) -> bool:
+        """Whether the call is sure to be a program that may start a manager."""
+        return not self.guessed and (self.whole or any(op.kind is Kind.TASK for op in self.ops))
 
 
 class Note(NamedTuple):
@@ -68,7 +71,6 @@ class Placement:
         self.count = 0  # of the downloads so far
         self._values, self._trust_own = values, trust_own
         self._locator = Locator()
-        self._publishing: set[int] = set()  # offsets of calls that publish
         self._shell_only: set[int] = set()  # offsets of calls that may be builtins or functions
 
     def needs_the_shell(self, call: Call) -> None:
@@ -76,36 +78,23 @@ class Placement:
         if spot := self._locator.locate(call.command.source, call.words[0].start):
             self._shell_only.add(spot.offset)
 
-    def publishes(self, call: Call) -> None:
-        """Take note that a prefix in front of this call would also cover a publish."""
-        if anchor := self._anchor(list(call.chain())):
-            self._publishing.add(anchor.spot.offset)
-        self.needs_the_registry(call)
-
     def needs_the_registry(self, call: Call) -> None:
         """Take note of a call that the closed door would stop, unless it gets a prefix."""
         chain = list(call.chain())
         anchor = self._anchor(chain)
         is_out_of_reach = any(link.role in (ELSEWHERE, PRIVILEGED) for link in chain)
         if anchor and not (anchor.is_routed or is_out_of_reach):
-            task = Task(as_task(call.argv)._replace(kind=Kind.LOOK_UP))
-            site = Site(anchor.spot, anchor.call, [task], False, False, False)
-            self.look_ups[anchor.spot.offset] = site
+            op = as_task(call.argv)._replace(kind=Kind.LOOK_UP)
+            self.look_ups[anchor.spot.offset] = Site(anchor.spot, anchor.call, [op], False, False)
 
     def finish(self) -> None:
         """Once all is read, deal with the sites that a prefix would break."""
         for offset in self._shell_only & self.sites.keys():
-            title = shown(self.sites[offset].tasks[0].op.title)
+            title = shown(self.sites[offset].ops[0].title)
             self.denials.append(
                 f"`{title}` is started by a variable that also starts a shell function or a builtin"
                 " such as cd, which routing would break. Call the package manager by its name."
             )
-        reason = "the script also publishes, which sfw breaks, so it runs as it is"
-        for offset in self._publishing & self.sites.keys():
-            site = self.sites[offset]
-            if site.script and all(task.op.kind is not Kind.TASK for task in site.tasks):
-                tasks = self.sites.pop(offset).tasks
-                self.notes += [Note(f"`{task.op.title}`: {reason}", task.op) for task in tasks]
 
     def typed_sfw(self, op: Operation, call: Call) -> None:
         """Route a typed `sfw` whose command shows no download, so that it gets a verdict."""
@@ -146,17 +135,13 @@ class Placement:
         """Add a site, or add to the one that is already at the anchor."""
         around_manager = [*anchor.inside, anchor.call][1:]
         whole = any(link.role != SFW for link in around_manager)
-        script = anchor.runs_a_script
-        env = self._settings_on_the_way(anchor.inside, call) if whole else {}
-        tasks = [Task(op, self._values.cwd or "", env) for op in ops]
-        if earlier := self.sites.get(anchor.spot.offset):
-            self._values.spend(len(earlier.tasks))
-            tasks = earlier.tasks + [task for task in tasks if task not in earlier.tasks]
-            whole = whole or earlier.whole
-            script = script or earlier.script
-        self.sites[anchor.spot.offset] = Site(
-            anchor.spot, anchor.call, tasks, whole, script, guessed
-        )
+        earlier = self.sites.get(anchor.spot.offset, Site(anchor.spot, call, [], False, guessed))
+        self._values.spend(len(earlier.ops))
+        ops = earlier.ops + [op for op in ops if op not in earlier.ops]
+        whole = whole or earlier.whole or anchor.runs_a_script
+        # Behind a name that is written out, there is a task whatever a variable in it holds.
+        guessed = guessed and not anchor.runs_a_script
+        self.sites[anchor.spot.offset] = Site(anchor.spot, anchor.call, ops, whole, guessed)
 
     def _elsewhere(self, op: Operation, call: Call) -> None:
         """Record a download on another machine or in a container."""
@@ -196,31 +181,7 @@ class Placement:
                     return _Anchor(spot, link, chain[:index])
         return None
 
-    def _settings_on_the_way(self, inside: Sequence[Call], call: Call) -> dict[str, str]:
-        """The managers' variables that are set between the prefix and the manager."""
-        variables = self._values.variables
-        pairs = [f"{name}={values[0]}" for name, values in variables.items() if values]
-        for link in [*reversed(inside), call]:
-            pairs += [self._values.text(word.text) for word in link.command.assignments]
-            if link.parent and link.parent.name == "env":
-                pairs += _set_by_env(link.parent.argv[1 : -len(link.words)])
-        self._values.spend(len(pairs))
-        split = (pair.partition("=") for pair in pairs)
-        return {name: shown(value) for name, _, value in split if _steers_downloads(name)}
-
 
 def _as_typed(op: Operation, call: Call) -> str:
     """The manager as the call starts it, and the verb: `python -m pip install`."""
     return shown(" ".join(call.argv[: op.head]) + " " + op.verb).strip()
-
-
-def _steers_downloads(variable: str) -> bool:
-    return is_managers_variable(variable) or variable.lower().endswith("_proxy")
-
-
-def _set_by_env(arguments: Sequence[str]) -> list[str]:
-    """The `NAME=value` pairs that `env` makes of its own arguments. What it unsets is empty."""
-    pairs = [word if "=" in word else word + "=" for word in arguments]
-    if any(word in ("-", "-i", "--ignore-environment") for word in arguments):
-        pairs.append("HTTPS_PROXY=")
-    return pairs

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..ecosystems.launch import plain_name, python_run
+from ..managers.launch import plain_name, python_run
 
 PROGRAMS = ("sfw", "hermes-sfw", "hermes")
 

@@ -8,17 +8,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..config import SFWConfig
-from ..pipeline.request import Caller, Place, Request
-from ..pipeline.sentry import a_manager_has_downloaded, changed_folders
-from ..profile import Profile
+from ..install.request import Caller, Place, Request
 from ..result import SFWResult, stopped_at_the_door, unchecked
-from ..runtime.door import was_in_the_way
 from ..shell.syntax import HOLE
-from ..text.untrusted import one_line
+from ..tasks.door import was_in_the_way
+from ..tasks.sentry import changed_folders
 from . import compat
 from .session import Session
 
-_MAX_NAMED = 5
 _CLOCK_TICK = 0.005  # seconds by which a file's time may lag behind the clock
 
 
@@ -48,55 +45,11 @@ class Watch(NamedTuple):
             return [stopped_at_the_door(self.command)]
         return []
 
-    def image_build(self, reply: Mapping[str, Any], profile: Profile) -> list[SFWResult]:
-        """A note if the output shows that an image was built, and packages were installed in it."""
-        output = str(reply.get("output") or reply.get("output_preview") or "")
-        if not self.may_start_a_manager or " RUN " not in output:
-            return []
-        from ..guard.build_output import installs_in
-
-        reasons = [one_line(f"its output shows that {each}") for each in installs_in(output)]
-        return self._logged(reasons, profile)
-
     def hidden_packages(self, config: SFWConfig, session: Session) -> list[SFWResult]:
-        """The results for packages that have come although no run of ours accounts for them."""
-        has_downloaded = self.may_start_a_manager and a_manager_has_downloaded(self.since)
-        results = self._installed(config, session, search_further=has_downloaded)
-        if has_downloaded:
-            results += self._stored(session.profile)
-        return results
-
-    def _stored(self, profile: Profile) -> list[SFWResult]:
-        """A note if a project's packages have come into a store that all projects share."""
-        from ..pipeline.search import newly_stored
-
-        if not (names := newly_stored(profile, self.directories, self.since)):
+        """The verdict on packages that have come although no run of ours accounts for them."""
+        if not (folders := changed_folders(self.directories, self.since)):
             return []
-        reason = f"{len(names)} package(s) were downloaded outside the firewall while it ran"
-        return self._logged([one_line(f"{reason}: {', '.join(names[:_MAX_NAMED])}")], profile)
-
-    def _logged(self, reasons: Sequence[str], profile: Profile) -> list[SFWResult]:
-        if not reasons:
-            return []
-        from ..audit import record
-
-        directory = next(iter(self.directories), "")
-        record.intervention(profile, directory, self.command, "unchecked", "; ".join(reasons))
-        return [unchecked(reasons)]
-
-    def _installed(
-        self, config: SFWConfig, session: Session, search_further: bool
-    ) -> list[SFWResult]:
-        """The verdict on packages that have appeared in a project or an environment."""
-        folders = changed_folders(self.directories, self.since)
-        distant: set[str] = set()
-        if search_further:
-            from ..pipeline.search import distant_folders
-
-            distant = distant_folders(session.profile, self.command, self.directories, self.since)
-        if not (folders or distant):
-            return []
-        from ..pipeline.hindsight import judge_newcomers
+        from ..tasks.hindsight import judge_newcomers
 
         def place() -> Place:
             directory = next(filter(os.path.isdir, self.directories), "/")
@@ -108,7 +61,7 @@ class Watch(NamedTuple):
         caller = Caller(place=place, redact=compat.redact)
         request = Request(self.command, config, session.profile, caller)
         try:
-            result = judge_newcomers(request, folders, distant - folders, self.since)
+            result = judge_newcomers(request, folders, self.since)
         except Exception as error:
             result = unchecked([f"packages may have changed, and could not be checked: {error!r}"])
         return [result] if result else []

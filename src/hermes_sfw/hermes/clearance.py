@@ -7,7 +7,7 @@ import shlex
 from contextlib import suppress
 
 from ..result import Refusal
-from ..routing.routes import Routes
+from ..tasks.routes import Routes
 from . import approval, other_guards
 from .session import TerminalBusy
 from .tool_call import ToolCall

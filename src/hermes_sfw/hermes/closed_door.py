@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from ..config import SFWConfig
-from ..runtime import borrowed, door
+from ..runtime import borrowed
+from ..tasks import door
 from . import compat
 from .recent import Recent
 from .session import Session

@@ -14,8 +14,8 @@ from ..guard.definitions import Definitions
 from ..guard.names import TEXT_ARGUMENT
 from ..guard.service import Guard, Text
 from ..result import Refusal, SFWResult, unchecked
-from ..routing.routes import Routes
 from ..shell.syntax import UNKNOWN
+from ..tasks.routes import Routes
 from . import clearance, compat, settings, verdicts
 from .afterwards import Watch
 from .closed_door import ClosedDoor

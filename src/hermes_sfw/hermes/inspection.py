@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from importlib import metadata, util
 from typing import Any, NamedTuple
 
-from ..ecosystems import files
+from ..managers import files
 from ..profile import Profile
 from . import compat, other_guards
 from .settings import NAME

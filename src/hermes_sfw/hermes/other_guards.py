@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..ecosystems import files
 from ..guard.names import ORIGINAL_TEXT
+from ..managers import files
 from ..result import Refusal
 from . import compat
 from .session import Session

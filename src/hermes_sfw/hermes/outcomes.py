@@ -8,7 +8,7 @@ from typing import Any
 from ..guard.keyboard import Keyboard
 from ..guard.listener import listener_of
 from ..result import SFWResult, Verdict, unchecked
-from ..routing.routes import Route, Routes
+from ..tasks.routes import Route, Routes
 from . import verdicts
 from .afterwards import Watch
 from .closed_door import ClosedDoor
@@ -48,13 +48,12 @@ class Outcomes:
             if not call.process:
                 process.watch = watch
             elif process.watch and reply.get("status") in _ENDED:
-                is_routed, known = bool(process.routes), process.results
-                process.results += self._noticed(call, process.watch, is_routed, reply, known)
+                process.results += self._noticed(call, process.watch, bool(process.routes), reply)
                 process.watch = None
             results = self._of_process(call, process, routes, results, reply)
         else:
             results += self._of_command(call, routes, reply)
-            results += self._noticed(call, watch, bool(routes), reply, results)
+            results += self._noticed(call, watch, bool(routes), reply)
         if call.tool == "execute_code":
             results += self._nested.pop(task, [])
         results += self.untold(task, call.session.id)
@@ -63,24 +62,14 @@ class Outcomes:
         return results
 
     def _noticed(
-        self,
-        call: ToolCall,
-        watch: Watch,
-        is_routed: bool,
-        reply: Reply,
-        known: Sequence[SFWResult],
+        self, call: ToolCall, watch: Watch, is_routed: bool, reply: Reply
     ) -> list[SFWResult]:
-        """What a command that has ended did, or tried to do, outside the firewall.
-
-        `known` holds the results that it has already.
-        """
+        """What a command that has ended did, or tried to do, outside the firewall."""
         session = call.session
         config = self._settings.load(session.profile)
         if config.guard == "off" or not session.local:
             return []
         results = watch.hidden_packages(config, session)
-        if not any(result.verdict == Verdict.UNCHECKED for result in known):
-            results += watch.image_build(reply, session.profile)
         if is_routed or self._door.is_closed:
             results += watch.stopped_install(self._door.has_stopped_one_since(watch.since), reply)
         return results

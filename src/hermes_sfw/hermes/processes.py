@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..guard.keyboard import Keyboard
 from ..result import SFWResult
-from ..routing.routes import Route
+from ..tasks.routes import Route
 from .afterwards import Watch
 from .recent import Recent
 

@@ -11,16 +11,16 @@ from contextvars import copy_context
 from typing import Any
 
 from ..config import SFWConfig
-from ..ecosystems.model import Operation
 from ..firewall import discovery, status
 from ..firewall.report import SIGNS
 from ..guard.message import quoted
-from ..pipeline.request import RemoteRun, Request
-from ..pipeline.submit import judge_afterwards
+from ..install.request import RemoteRun, Request
+from ..install.submit import judge_afterwards
+from ..managers.model import Operation
 from ..result import Refusal, SFWResult
-from ..routing.prefix import remote_environment, remote_report_path
-from ..routing.routes import Route
 from ..shell.syntax import HOLE
+from ..tasks.prefix import remote_environment, remote_report_path
+from ..tasks.routes import Route
 from .session import Session, TerminalBusy
 
 _NAMING_LINE = "[Bb]locked[ :]|BLOCKED:|socket[.]dev/"

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from ..pipeline.request import Place
+from ..install.request import Place
 from ..profile import Profile
 from ..result import Refusal
-from ..routing.routes import neutral_folder
+from ..tasks.routes import neutral_folder
 from . import compat, settings, trail
 
 # Builtins only: no program from the terminal's PATH, and nothing that a deny rule would match.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .. import config
 from ..config import SFWConfig
-from ..ecosystems import files
+from ..managers import files
 from ..profile import Profile
 from . import compat
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from ..install.request import Caller, Request
+from ..install.submit import refuse, submit
 from ..manager import SFWManager
-from ..pipeline.request import Caller, Request
-from ..pipeline.submit import refuse, submit
 from ..policy import allowlist
 from ..result import Refusal, SFWResult
 from . import approval, compat, other_guards, remote

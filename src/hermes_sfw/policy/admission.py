@@ -10,9 +10,9 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from ..config import SFWConfig
-from ..ecosystems import REGISTRIES
-from ..ecosystems.model import Package, Release
-from ..ecosystems.names import plain_version
+from ..managers import REGISTRIES
+from ..managers.model import Package, Release
+from ..managers.names import plain_version
 from ..result import Finding
 from . import rules
 from .locks import key

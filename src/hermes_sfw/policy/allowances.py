@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from urllib.parse import quote, unquote
 
-from ..ecosystems import files
+from ..managers import files
 from ..profile import Profile
 
 

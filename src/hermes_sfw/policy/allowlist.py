@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 
-from ..ecosystems import ECOSYSTEMS, recognise
-from ..ecosystems.model import Operation
+from ..managers import ECOSYSTEMS, recognise
+from ..managers.model import Operation
 from ..result import Refusal
 from ..shell.parser import Parser
 from ..shell.syntax import HOLE, Command, ShellSyntaxError, Source, TooComplex

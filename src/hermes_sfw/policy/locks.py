@@ -8,8 +8,8 @@ from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
-from ..ecosystems.model import Fact, FactKind, Operation
-from ..ecosystems.names import normalise
+from ..managers.model import Fact, FactKind, Operation
+from ..managers.names import normalise
 from ..profile import Profile
 
 

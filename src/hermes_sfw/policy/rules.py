@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from ..config import SFWConfig
-from ..ecosystems import files
-from ..ecosystems.model import Fact, FactKind, Operation, Package, Registry
-from ..ecosystems.names import name_and_version, plain_version
+from ..managers import files
+from ..managers.model import Fact, FactKind, Operation, Package, Registry
+from ..managers.names import name_and_version, plain_version
 from ..result import TRUSTED, Finding, Refusal
 from .locks import key, locked_name
 from .sources import host_of, is_trusted, name_of

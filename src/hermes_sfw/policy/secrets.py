@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ..config import SFWConfig
-from ..ecosystems import files
-from ..ecosystems.model import Fact, FactKind, Machine, Registry
+from ..managers import files
+from ..managers.model import Fact, FactKind, Machine, Registry
 from .sources import host_of, is_trusted
 
 # What a project may ask for, if it goes only to the public registry or to trusted hosts.

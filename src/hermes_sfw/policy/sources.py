@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from ..config import SFWConfig
-from ..ecosystems import files
-from ..ecosystems.model import Fact, FactKind
+from ..managers import files
+from ..managers.model import Fact, FactKind
 from ..text.redact import without_credentials
 
 _SHORTHANDS = {

@@ -1,1 +1,1 @@
-"""What a command runs in: its process, output, environment and caches."""
+"""Plumbing: processes, signals, output, variables, temporary folders and caches."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 
-from ..ecosystems import files
+from ..managers import files
 
 NOTE = "FIREWALL_CHANGES"
 

@@ -24,7 +24,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from ..ecosystems import files
+from ..managers import files
 from . import copies
 
 LIFETIME = 7 * 24 * 3600  # seconds
@@ -53,8 +53,8 @@ class Lease:
             self.path = f"{self._folder}/data"
             os.makedirs(self.path, mode=0o700, exist_ok=True)
             self._marker = f"{self._folder}/run-{_token()}"
-            self._lock = os.open(self._marker, os.O_WRONLY | os.O_CREAT, 0o600)
-            fcntl.flock(self._lock, fcntl.LOCK_EX)
+            self.lock = os.open(self._marker, os.O_WRONLY | os.O_CREAT, 0o600)
+            fcntl.flock(self.lock, fcntl.LOCK_EX)
 
     def _generations(self) -> list[str]:
         """The folder of each generation, oldest first."""
@@ -106,14 +106,14 @@ class Lease:
 
     def leave_to_program(self) -> None:
         """Leave the lock to the program that this process is about to become."""
-        os.set_inheritable(self._lock, True)
-        self._lock = -1
+        os.set_inheritable(self.lock, True)
+        self.lock = -1
 
     def release(self) -> None:
         """Give up the hold, and delete the generation if it is retired and nothing else uses it."""
-        if self._lock >= 0:
-            os.close(self._lock)
-            self._lock = -1
+        if self.lock >= 0:
+            os.close(self.lock)
+            self.lock = -1
             with suppress(OSError), self._exclusive() as unused:
                 _sweep(self._folder, unused)
 

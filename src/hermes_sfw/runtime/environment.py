@@ -8,8 +8,8 @@ import shutil
 from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 
-from ..ecosystems import ECOSYSTEMS, is_managers_variable
-from ..ecosystems.model import Fact, FactKind, Machine, direct_hosts
+from ..managers import ECOSYSTEMS, is_managers_variable
+from ..managers.model import Fact, FactKind, Machine, direct_hosts
 from ..profile import Profile
 from ..text.redact import is_secret
 
@@ -47,6 +47,12 @@ def of_sfw(profile: Profile, machine: Machine) -> dict[str, str]:
     if kept := ",".join(filter(is_harmless, entries)):
         settings["SFW_CUSTOM_REGISTRIES"] = kept
     return settings
+
+
+def for_sfw_alone(profile: Profile, machine: Machine, binary: str) -> dict[str, str]:
+    """The variables for an sfw that has no manager behind it, and so needs no other secret."""
+    env = for_firewall(machine.env, binary)
+    return {**without(env, secrets(env, [FIREWALL_KEY], ())), **of_sfw(profile, machine)}
 
 
 def behind_relay(

@@ -344,19 +344,32 @@ def startable(argv: Sequence[str]) -> tuple[str, ...]:
     return tuple(argv)
 
 
+def run_in_our_place(argv: Sequence[str], env: Mapping[str, str], path: str) -> int:
+    """Run the program at `path` with all our descriptors and signals, and return its exit code."""
+    with (
+        signals.caught(signals.PASSED_ON) as received,
+        closing(signals.Forwarder(received)) as ours,
+    ):
+        child = subprocess.Popen(argv, executable=path, env=env, close_fds=False)
+        waiter = threading.Thread(target=child.wait, daemon=True)
+        waiter.start()
+        while waiter.is_alive():
+            ours.pass_on(child.pid)
+            waiter.join(_TICK)
+        return child.returncode
+
+
 def with_streams(argv: Sequence[str], env: Mapping[str, str], streams: Sequence[int]) -> int:
     """Run a command on another process's stdin, stdout and stderr, and return its exit code."""
     stdin, stdout, stderr = streams
     return subprocess.call(argv, cwd="/", env=env, stdin=stdin, stdout=stdout, stderr=stderr)
 
 
-def detach(
-    argv: Sequence[str], cwd: str, env: Mapping[str, str], stdin: int = subprocess.DEVNULL
-) -> None:
+def detach(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
     """Start a command in the background, with no output, and do not wait for it."""
     quiet = subprocess.DEVNULL
     child = subprocess.Popen(
-        argv, cwd=cwd, env=env, stdin=stdin, stdout=quiet, stderr=quiet, start_new_session=True
+        argv, cwd=cwd, env=env, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
     )
     threading.Thread(target=child.wait, daemon=True).start()
 

@@ -12,7 +12,7 @@ import shutil
 import tempfile
 from contextlib import suppress
 
-from ..ecosystems import files
+from ..managers import files
 
 _PREFIX = "sfw-"
 _LOCK = "held-by-firewalled-run"
@@ -46,12 +46,6 @@ class Folder:
     def remove(self) -> None:
         """Remove it with all that it holds."""
         _remove(self.path)
-        os.close(self.lock)
-
-    def give_away(self) -> None:
-        """Leave it to a process that is about to take charge of it."""
-        with suppress(OSError):
-            os.remove(f"{self.path}/{_LOCK}")
         os.close(self.lock)
 
 

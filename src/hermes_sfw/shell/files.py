@@ -38,8 +38,6 @@ class Files:
                 return ""
             data = head + file.read(MAX_BYTES + 1 - len(head))
         if len(data) > MAX_BYTES:
-            if head.startswith(b"#!") and b"node" in head.partition(b"\n")[0]:
-                return ""
             raise Unread(f"{path} is larger than {MAX_BYTES // 1024} KB")
         self._count += 1
         if self._count > MAX_FILES:

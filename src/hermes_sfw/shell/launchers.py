@@ -1,8 +1,7 @@
-"""Follows a call into what it starts: a nested shell, a script, a carried command."""
+"""Follows a call into what it starts: a nested shell, a carried command, a script file."""
 
 from __future__ import annotations
 
-import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ from collections.abc import Sequence
 from .call import ELSEWHERE, Call
 from .carriers import CARRIERS, LOOSE_CARRIERS, SHELLS, Carrier, carried, shell_options
 from .files import Unread
-from .syntax import HOLE, HOLES, OUTPUT, SPLIT, UNKNOWN, WHOLE, Piece, Source, TooComplex, Word
+from .syntax import HOLE, HOLES, OUTPUT, SPLIT, UNKNOWN, WHOLE, Piece, Source, Word
 from .values import Values
 
 STDIN = ("-", "/dev/stdin")
@@ -50,8 +49,8 @@ class Launchers(ABC):
         """Take note of a script that runs but cannot be read."""
 
     @abstractmethod
-    def foreign(self, interpreter: str, text: str, call: Call) -> None:
-        """Deal with a script that is not for a shell."""
+    def script(self, path: str, text: str | None, call: Call, interpreter: str) -> None:
+        """Deal with a script file. Its `text` is None if it is past the limits of reading."""
 
     def launch(self, call: Call) -> bool:
         """Follow what the call starts; False when it is no program that we can follow."""
@@ -65,7 +64,7 @@ class Launchers(ABC):
         elif name == "find":
             self._find(call)
         elif "/" in program:
-            self._script(program, call, call.argv, by_shebang=True)
+            self.follow_script(program, call)
         else:
             return False
         return True
@@ -124,7 +123,7 @@ class Launchers(ABC):
                     self.unread(_GENERATED, call)
                 self.child(self.joined(call, [call.words[index]]), call, argv[index + 1 :])
         elif index < len(argv) and "s" not in flags and argv[index] not in STDIN:
-            self._script(argv[index], call, argv[index:])
+            self.follow_script(argv[index], call, "sh")
         else:
             self._piped_script(call, [argv[0], *argv[index:]])
 
@@ -141,40 +140,18 @@ class Launchers(ABC):
         elif inputs:
             self.missed_a_script = True
 
-    def _script(
-        self, name: str, call: Call, arguments: Sequence[str], by_shebang: bool = False
-    ) -> None:
-        """Follow a script file. With `by_shebang`, its first line says what runs it."""
-        found = self.values.find(name)
+    def follow_script(self, name: str, call: Call, interpreter: str = "") -> None:
+        """Find a script file. Without an `interpreter`, its first line says what runs it."""
+        try:
+            found = self.values.find(name)
+        except Unread:
+            return self.script(self.values.path(name), None, call, interpreter)
         if found is None:
             self.missed_a_script = True
             if _is_output(name):
                 self.unread(_GENERATED, call)
-            return
-        path, text = found
-        if not text or path in self._running:
-            return
-        self._running.add(path)
-        shebang = text[2:200].partition("\n")[0].split() if text.startswith("#!") else ["sh"]
-        interpreters = [os.path.basename(word) for word in shebang]
-        try:
-            if not by_shebang or SHELLS.intersection(interpreters):
-                self.child(Source(text), call, [path, *arguments[1:]])
-            else:
-                self.foreign(" ".join(interpreters), text, call)
-                self._runner(shebang, [path, *arguments[1:]], call)
-        except TooComplex as limit:
-            raise Unread(f"{path} could not be read: {limit}") from None
-        finally:
-            self._running.discard(path)
-
-    def _runner(self, shebang: Sequence[str], arguments: Sequence[str], call: Call) -> None:
-        """The interpreter can be a program that downloads, as in `#!/usr/bin/env -S npx …`."""
-        words = [word.removeprefix("-S") for word in shebang if word != "-S"]
-        words = words[1:] if words and os.path.basename(words[0]) == "env" else words
-        if len(words) > 1:
-            added = [Word(text, -1, -1) for text in (*words, *arguments)]
-            self.carry(call._replace(words=[call.words[0], *added]), 1)
+        elif found[1]:
+            self.script(*found, call, interpreter)
 
     def _carrier(self, call: Call, carrier: Carrier) -> None:
         inner = carried(carrier, call.argv)

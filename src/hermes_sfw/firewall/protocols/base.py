@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from ...ecosystems.model import Package, Registry
+from ...managers.model import Package, Registry
 
 Read = Callable[[str], bytes | None]  # an index page by its URL; None if there is no such page
 # What reading a page raises if the page makes no sense.

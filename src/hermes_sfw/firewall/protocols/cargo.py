@@ -7,8 +7,8 @@ import re
 from collections.abc import Collection, Mapping
 from urllib.parse import quote
 
-from ...ecosystems.cargo_registry import HELD_BACK, REGISTRY, index_path
-from ...ecosystems.model import Package
+from ...managers.cargo_registry import HELD_BACK, REGISTRY, index_path
+from ...managers.model import Package
 from .base import Archive, Entry, Harmless, Index, Page, Protocol, Read, Resource, moment
 
 _ARCHIVE = re.compile(

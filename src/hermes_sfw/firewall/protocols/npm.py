@@ -8,10 +8,10 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ...ecosystems import files
-from ...ecosystems.model import Package
-from ...ecosystems.names import version_order
-from ...ecosystems.node.registry import REGISTRY
+from ...managers import files
+from ...managers.model import Package
+from ...managers.names import version_order
+from ...managers.node.registry import REGISTRY
 from .base import Archive, Entry, Harmless, Index, Page, Protocol, Read, Resource, moment
 
 # Old packages have capitals, and signs that a new name may not have.

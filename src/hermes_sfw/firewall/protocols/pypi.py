@@ -11,10 +11,10 @@ from collections.abc import Collection, Mapping
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
-from ...ecosystems import files
-from ...ecosystems.model import Package
-from ...ecosystems.names import normalise, plain_version
-from ...ecosystems.python.registry import REGISTRY
+from ...managers import files
+from ...managers.model import Package
+from ...managers.names import normalise, plain_version
+from ...managers.python.registry import REGISTRY
 from .base import (
     Archive,
     Entry,

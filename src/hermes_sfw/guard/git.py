@@ -1,0 +1,41 @@
+"""Finds the hooks that a git command will run."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+
+from ..managers import files
+from ..managers.options import Grammar
+
+_GRAMMAR = Grammar("-C -c --git-dir --work-tree --namespace")
+_COMMIT = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-rewrite")
+_MERGE = ("pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-merge")
+_REBASE = ("pre-rebase", "post-checkout", "post-commit", "post-rewrite")
+_HOOKS = {
+    **dict.fromkeys(("commit", "cherry-pick", "revert"), _COMMIT),
+    **dict.fromkeys(("checkout", "switch", "worktree"), ("post-checkout",)),
+    "merge": _MERGE,
+    "pull": (*_MERGE, *_REBASE),
+    "rebase": _REBASE,
+    "push": ("pre-push",),
+}
+
+
+def hooks_of(argv: Sequence[str], cwd: str) -> list[str]:
+    """The paths of the hooks that are there, and that this command may run."""
+    arguments = _GRAMMAR.read(argv, 1, 1)
+    names = _HOOKS.get(arguments.operand(0), ())
+    marker = names and files.nearest(os.path.join(cwd, *arguments.values("-C")), ".git")
+    if not marker:
+        return []
+    repository = files.git_folder(marker)
+    paths = (f"{repository}/config", os.path.expanduser("~/.gitconfig"))
+    settings = "\n".join([*arguments.values("-c"), *map(files.text, paths)])
+    chosen = re.search(r'(?im)hookspath\s*=\s*"?([^"\n]+?)"?\s*$', settings)
+    folder = os.path.expanduser(chosen[1]) if chosen else f"{repository}/hooks"
+    folder = os.path.join(os.path.dirname(marker), folder)
+    # husky's hooks, in `.husky/_`, run their namesakes in the folder above.
+    folders = [folder, folder.removesuffix("/_")]
+    return [path for f in folders for name in names if os.path.isfile(path := f"{f}/{name}")]

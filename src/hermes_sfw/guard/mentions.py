@@ -1,0 +1,208 @@
+"""The one test for a task: does a text, or a file that it leads to, mention a manager?
+
+Nothing is parsed. Any word that names a script, an included file or a folder with recipes is
+searched too.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from glob import glob
+
+from ..managers import BY_PROGRAM, files, recognise
+from ..managers.model import Kind, Operation
+from ..managers.task_runners import RUNNERS
+from ..shell.carriers import SHELLS
+from .names import MANAGERS, names_manager
+
+_MAX_FILES = 512  # past either limit, the recipes are taken to mention one
+_MAX_CHARACTERS = 8_000_000
+
+_INSTALLERS = [name for name, runner in RUNNERS.items() if not (runner.recipes or runner.only)]
+_FRONT_ENDS = "ni|nci|nlx|nr|turbo|lerna|run-[sp]|npm-run-all2?|node --run"
+# Task runners that always install, `python -m build`, and a variable such as `$(CARGO)`.
+_TOOLS = re.compile(
+    rf"(?<![\w-])(?:{'|'.join(_INSTALLERS)}|pre_commit|piptools|{_FRONT_ENDS})(?![\w-])"
+    rf"|-m *build\b|\$[({{]?(?:{'|'.join(MANAGERS).upper()})\b"
+)
+# These are common words, or have uses that download nothing, so the words after them decide.
+_BY_VERB = [name for name, owner in BY_PROGRAM.items() if owner.name == "uncovered"]
+_BY_VERB += [name for name, runner in RUNNERS.items() if runner.only]
+_PHRASE = re.compile(
+    rf"(?<![\w-])(?=({'|'.join(map(re.escape, _BY_VERB))})\b\)?((?: +[^\s;&|]+){{1,4}}))", re.I
+)
+_OTHER_RUNNERS = re.compile(
+    rf"(?<![\w./-])({'|'.join(n for n, r in RUNNERS.items() if r.recipes)})(?!\S)"
+)
+_RECIPES_OF_A_FOLDER = re.compile(r"(?i)(?:gnu)?makefile.*|\.?justfile|mod\.just|taskfile\..*")
+_VARIABLE = re.compile(r"\$+[({][^(){}]*[)}]|\$+\w+|\{\{[^{}]*\}\}")  # $(A), $A and {{a}}
+# Without one of these, a program in Python or JavaScript starts no other.
+_STARTS_A_PROCESS = re.compile(
+    r"subprocess|child_process|\bsystem\b|[pP]open|spawn|\bexec|pexpect|runpy|(?:import|from) pip\b"
+    r"|shelljs|\bzx\b|\$`|plumbum|\binvoke\b|\bsh\."
+)
+_MODULE = re.compile(r"-m +([\w.]+)")
+_WORD = re.compile(r"[\w./*@+-]+")
+# A word is followed if it has no extension, or that of a script or of recipes.
+_FOLLOWED = re.compile(
+    r"(?:.*/)?(?:\.?[^./]+|[Mm]akefile.*|.*\.(?:mk|mak|make|inc|in|just|(?:ba|z)?sh|py|[cm]?[jt]s))"
+)
+# On a line such as `include *.cfg` or `web: web/tasks.yml`, every word is followed, and globs too.
+_INCLUDES = re.compile(r"\s*(?:[-s]?include|import|mod|(?:- +)?[\w-]*:? *\S+\.ya?ml|includes *=)\b")
+
+
+def recipes_mention(op: Operation, cwd: str) -> bool:
+    """Whether the recipes of a task runner mention a manager, or cannot be read beforehand."""
+    folder = os.path.join(cwd, op.directory)
+    if op.code:
+        return is_mentioned(folder, op.code)
+    return any(map(_is_a_stream, _named_files(op))) or is_mentioned(
+        folder, paths=_first_files(op, folder)
+    )
+
+
+def script_mentions(
+    path: str, text: str, arguments: Sequence[str], interpreter: str, cwd: str
+) -> bool:
+    """The same for a script and its arguments. `cwd` is empty where no file can be seen."""
+    shebang = text.partition("\n")[0][:200] if text.startswith("#!") and not interpreter else ""
+    names = [interpreter] if interpreter else map(os.path.basename, shebang.split() or ["sh"])
+    if _mentions(shebang):
+        return True
+    if not (SHELLS.intersection(names) or _STARTS_A_PROCESS.search(text)):
+        return False
+    if "/node_modules/" in os.path.realpath(path or "/"):  # a package's own program
+        return False
+    whole = " ".join([*arguments, "\n", text])
+    return is_mentioned(cwd, whole, beside=path) if cwd else _mentions(whole)
+
+
+def is_mentioned(folder: str, text: str = "", paths: Sequence[str] = (), beside: str = "") -> bool:
+    """Whether a text, these files or what they lead to mention one. `beside` is the text's file."""
+    return any(map(_mentions, _texts(folder, text, paths, beside)))
+
+
+def _mentions(text: str) -> bool:
+    if names_manager(text) or _TOOLS.search(text):
+        return True
+    phrases = dict.fromkeys(_PHRASE.findall(text))
+    ops = (recognise([program.lower(), *words.split()]) for program, words in phrases)
+    return any(op and op.kind in (Kind.TASK, Kind.UNCOVERED) for op in ops)
+
+
+def _texts(folder: str, first: str, paths: Sequence[str], beside: str) -> Iterator[str]:
+    """The `first` text and that of the files, and of all that they lead to."""
+    pending = [*paths, ""] if first else list(paths)
+    seen, size = {*pending, beside}, 0
+    while pending:
+        path = pending.pop()
+        if len(seen) > _MAX_FILES or size + _size(path) > _MAX_CHARACTERS:
+            yield MANAGERS[0]
+            return
+        text = files.text(path) if path else first
+        size += len(text)
+        yield text
+        further = set(_leads_to(text, {folder, os.path.dirname(path or beside) or folder}))
+        for name in set(_OTHER_RUNNERS.findall(text)):
+            further.update(_usual_files(name, folder))
+        pending += further - seen
+        seen |= further
+
+
+def _size(path: str) -> int:
+    return os.path.getsize(path) if os.path.isfile(path) else 0
+
+
+def _named_files(op: Operation) -> list[str]:
+    return op.arguments.values(*RUNNERS[op.program].file.split())
+
+
+def _is_a_stream(name: str) -> bool:
+    """Whether the recipes come from standard input or a pipe, where we cannot read ahead."""
+    return name in ("-", "/dev/stdin") or bool(re.match(r"/(?:dev|proc/\w+)/fd/", name))
+
+
+def _first_files(op: Operation, folder: str) -> list[str]:
+    """The files that an option names, or else the nearest ones with the runner's usual names."""
+    if named := _named_files(op):
+        return [os.path.join(folder, name) for name in named]
+    places = [folder] if op.program.endswith("make") else files.upwards(folder, ".")
+    found = (_usual_files(op.program, os.path.normpath(place)) for place in places)
+    return next(filter(None, found), [])
+
+
+def _usual_files(runner: str, folder: str) -> list[str]:
+    names = (
+        name for each in RUNNERS[runner].recipes.split() for name in glob(each, root_dir=folder)
+    )
+    return [path for name in names for path in _files_in(f"{folder}/{name}")]
+
+
+def _files_in(path: str) -> list[str]:
+    return [f"{top}/{name}" for top, _, names in os.walk(path) for name in names] or [path]
+
+
+def _leads_to(text: str, starts: set[str]) -> Iterator[str]:
+    """The scripts and recipes that a text names: from these folders, or from one that it names."""
+    names = _Names(text)
+    paths = {path for folder in starts for path in names.paths_in(folder)}
+    named_folders = sorted(filter(os.path.isdir, paths))[:_MAX_FILES]
+    for folder in named_folders:
+        paths.update(names.paths_in(folder))
+    for path in paths:
+        yield from _readable(path)
+
+
+class _Names:
+    """The words of a text that may name a script, recipes or a folder."""
+
+    def __init__(self, text: str) -> None:
+        words, included = _words(text)
+        self._globs = {word for word in included if "*" in word}
+        names = {
+            word for word in words if "*" not in word and _FOLLOWED.fullmatch(word.rstrip("/"))
+        }
+        for word in included - self._globs:
+            names.update((word, f"{word}.just"))
+        for module in _MODULE.findall(text):
+            path = module.replace(".", "/")
+            names.update((f"{path}.py", f"{path}/__main__.py"))
+        # One listing of a folder then rules out most names, with no look-up for each.
+        self._by_first_part: dict[str, list[str]] = {}
+        for name in names:
+            self._by_first_part.setdefault(name.partition("/")[0], []).append(name)
+
+    def paths_in(self, folder: str) -> list[str]:
+        """Where the names lead from `folder`, as far as their first part exists there."""
+        found: list[str] = []
+        for entry in ("..", *files.names(folder)):
+            found += self._by_first_part.get(entry, ())
+        for pattern in self._globs:
+            found += glob(pattern, root_dir=folder)
+        return [os.path.normpath(f"{folder}/{name}") for name in found]
+
+
+def _words(text: str) -> tuple[set[str], set[str]]:
+    """The words of the ordinary lines, and those of the lines that include other files."""
+    words, included = set[str](), set[str]()
+    for line in _VARIABLE.sub("", text.replace("\\\n", " ")).splitlines():
+        # A word that starts with a slash has most often lost a variable, as in `$(ROOT)/x.sh`.
+        found = (word.lstrip("@/").removeprefix("./") for word in _WORD.findall(line))
+        (included if _INCLUDES.match(line) else words).update(found)
+    return words, included
+
+
+def _readable(path: str) -> list[str]:
+    """A folder's recipes, or the file itself unless it is a compiled program or plain prose."""
+    if os.path.isdir(path):
+        names = filter(_RECIPES_OF_A_FOLDER.fullmatch, files.names(path))
+        return [f"{path}/{name}" for name in names]
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return []
+    name = os.path.basename(path)
+    if "." in name or _RECIPES_OF_A_FOLDER.fullmatch(name):
+        return [path]
+    with open(path, "rb") as file:
+        return [path] if file.read(2) == b"#!" else []

@@ -1,0 +1,1 @@
+"""What has happened and what is known: the log, the ledger, and the questions put to them."""

@@ -1,0 +1,260 @@
+"""Finds out how each package of a run came, and has sfw asked about those that it has not seen."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from ..config import SFWConfig
+from ..firewall.traffic import Delivery
+from ..history.ledger import Entry, Ledger, Status
+from ..managers.model import FactKind, Kind, Package, Release
+from ..managers.names import plain_version
+from ..policy.admission import Admission
+from ..policy.sources import is_trusted
+from ..result import TRUSTED, Finding
+from . import origins
+from .call import ManagerCall
+from .evidence import Evidence, Sighting
+from .hosts import Hosts
+from .origins import Origins
+from .preparation import Preparation
+from .questions import Ask, Replies
+from .verdict import KINDS, Check, Seen, Use, settle
+
+
+class Accounting:
+    """Call `trace` while sfw can still be asked, and `conclude` when its report is in.
+
+    `prepared` is the manager call that brought the packages, unless nobody saw one.
+    """
+
+    def __init__(
+        self,
+        admission: Admission,
+        ledger: Ledger,
+        prepared: Preparation | None,
+        evidence: Evidence,
+        hosts: Hosts,
+        known: Origins,
+    ) -> None:
+        self._admission, self._ledger, self._prepared = admission, ledger, prepared
+        self._evidence, self._hosts, self._origins = evidence, hosts, known
+        self._sightings = {each.release: each for each in evidence.used if each.package.version}
+        self._earlier: dict[Release, Entry] = {}
+        self._uses: dict[Release, Use] = {}
+        self._asked: list[Release] = []
+        self._replies = Replies({})
+
+    def trace(self, held: Callable[[], list[Sighting]], ask: Ask) -> None:
+        """`held` gives all that the project holds, and is called only if that can matter."""
+        evidence, traffic = self._evidence, self._evidence.traffic
+        self._read_ledger(held)
+        delivered = {_identity(release): each for release, each in traffic.deliveries.items()}
+        refused = set(map(_identity, traffic.refused))
+        for release, sighting in self._sightings.items():
+            if delivery := delivered.pop(_identity(release), None):
+                self._uses[release] = self._delivered(release, delivery, sighting.spelled)
+            else:
+                use = self._undelivered(release, sighting.spelled)
+                self._uses[release] = use._replace(is_here=_identity(release) not in refused)
+        for release, delivery in traffic.deliveries.items():
+            if _identity(release) in delivered:
+                self._uses[release] = self._delivered(release, delivery, delivery.package)
+
+        # After a block or a fault, asking can wait for the next run.
+        report = evidence.output.report
+        if not (evidence.interruption or traffic.refused or report.blocked or report.faults):
+            self._ask(ask)
+
+    def conclude(self) -> None:
+        """Add what comes of it all to the evidence, and tell the ledger."""
+        evidence, report = self._evidence, self._evidence.output.report
+        findings = [*report.findings(), *evidence.findings, *evidence.traffic.stops]
+        has_failed = any(each.kind in ("blocked", "firewall_error") for each in findings)
+        passed_on = set(evidence.traffic.passed_on)
+        if own := self._replies.report:
+            named = [f for f in own.findings() if f.kind in KINDS.values() and f.package]
+            evidence.findings += named
+            findings += named
+            report.registries.update(own.registries)
+        else:
+            passed_on.update(r for r in self._asked if r not in self._replies.problems)
+        count = len(set(map(_identity, passed_on)))
+        gap = (evidence.interruption or report.gap(count)) if count else ""
+        objections = self._objections(findings)
+        for release in objections.keys() & self._uses.keys():
+            if release not in self._asked and self._uses[release].check is not Check.SEEN:
+                self._uses[release] = self._uses[release]._replace(is_here=False)
+        has_failed |= bool(evidence.interruption or evidence.traffic.stops)
+
+        seen = Seen(
+            self._uses, objections, self._earlier, gap, evidence.traffic.unnamed, has_failed
+        )
+        settled = settle(seen)
+        evidence.findings += settled.findings
+        evidence.unaccounted, evidence.malware_on_disk = (
+            settled.unaccounted,
+            settled.malware_on_disk,
+        )
+        if not has_failed and (call := self._call_with_a_store):
+            evidence.findings += [*self._reuse(), *self._unknown_program(call)]
+        try:
+            self._ledger.add(settled.entries)
+        except OSError as error:
+            reason = f"what sfw said was not remembered: {error}"
+            evidence.findings.append(Finding("not_remembered", reason=reason))
+
+    @property
+    def _call_with_a_store(self) -> ManagerCall | None:
+        """The call, if it can take packages from where we have not put them."""
+        prepared = self._prepared
+        return prepared.call if prepared and not prepared.has_isolated_cache else None
+
+    def _delivered(self, release: Release, delivery: Delivery, package: Package) -> Use:
+        self._evidence.sources[release] = delivery.mirror or origins.PUBLIC
+        self._evidence.downloaded[release] = package
+        if delivery.is_private and delivery.mirror:
+            doubt = f"{TRUSTED}sfw is not asked about a private package from {delivery.mirror}"
+            return Use(package, Check.PRIVATE, delivery.mirror, doubt)
+        if delivery.mirror:
+            self._evidence.mirrored.add(release)
+        if delivery.doubt:
+            doubt = f"it is from {delivery.mirror}, and sfw has no answer: {delivery.doubt}"
+            return Use(package, Check.BYPASSED, delivery.mirror, doubt)
+        return Use(package, Check.SEEN)
+
+    def _undelivered(self, release: Release, package: Package) -> Use:
+        """It is from a cache or a store, from the user's own folders, or from another host."""
+        sources, config = self._evidence.sources, self._admission.config
+        if origin := self._origins.of(release):
+            sources[release] = name = origins.in_words(origin)
+            if (
+                origin.kind is FactKind.SOURCE
+                and origin not in self._sightings[release].package.facts
+            ):
+                self._evidence.facts.append(origin)
+            return Use(package, Check.EXEMPT, name if name in self._origins.hosts else "")
+
+        earlier = self._earlier.get(release, Entry(Status.UNVERIFIED))
+        has_passed = earlier.status is Status.PASSED
+        # With no public registry in the run, even a name that has passed may be a mirror's.
+        if (others := self._other_sources(release)) and not (has_passed and self._hosts.public):
+            sources[release] = origins.UNKNOWN
+            if (
+                self._hosts.are_a_programs
+            ):  # they may have brought nothing, so the next install asks
+                return Use(package, Check.BYPASSED, others[0], _may_be_from(config, others))
+            return Use(package, Check.PRIVATE, others[0])  # each such host has its finding
+        if earlier.status is Status.PRIVATE:
+            sources[release] = earlier.detail
+            return Use(
+                package, Check.PRIVATE, earlier.detail, _may_be_from(config, [earlier.detail])
+            )
+        if not has_passed and self._admission.is_private(release):
+            sources[release] = origins.UNKNOWN
+            return Use(
+                package, Check.EXEMPT, "", f"{TRUSTED}sfw is not asked about a private package"
+            )
+        sources[release] = origins.PUBLIC
+        return Use(package, Check.UNSEEN, doubt="sfw did not see it")
+
+    def _other_sources(self, release: Release) -> list[str]:
+        """What was on disk before the first connection to another host did not come from one."""
+        arrival = self._evidence.times.get(release)
+        hosts = () if arrival and arrival <= self._hosts.foreign_since else self._hosts.foreign
+        return [
+            *(each for each in hosts if each not in self._origins.hosts),
+            *self._origins.nameless,
+        ]
+
+    def _ask(self, ask: Ask) -> None:
+        unseen = (release for release, use in self._uses.items() if use.check is Check.UNSEEN)
+        unknown = Entry(Status.UNVERIFIED)
+        self._asked = [r for r in unseen if self._earlier.get(r, unknown).status < Status.PASSED]
+        if self._asked:
+            self._replies = ask([self._sightings[release] for release in self._asked])
+        for release in self._asked:
+            use = self._uses[release]
+            if problem := self._replies.problems.get(release):
+                self._uses[release] = use._replace(doubt=f"{use.doubt}, and {problem}")
+                self._evidence.sources[release] = origins.UNKNOWN
+            else:
+                self._uses[release] = use._replace(check=Check.SEEN)
+
+    def _objections(self, findings: Iterable[Finding]) -> dict[Release, Entry]:
+        found: dict[Release, Entry] = {}
+        statuses = {kind: status for status, kind in KINDS.items()}
+        for finding in findings:
+            if finding.verdict in statuses and finding.package:
+                entry = Entry(statuses[finding.verdict], finding.reason or "")
+                for release in self._evidence.releases_in(finding):
+                    is_a_repeat = (
+                        finding in self._evidence.traffic.stops and release in self._earlier
+                    )
+                    if release.version:
+                        new = self._earlier[release] if is_a_repeat else entry
+                        found[release] = max(new, found.get(release, new))
+        return found
+
+    def _read_ledger(self, held: Callable[[], list[Sighting]]) -> None:
+        """Also add the doubtful packages that earlier runs left in this project."""
+        traffic = self._evidence.traffic
+        try:
+            self._earlier = self._ledger.entries(
+                {*self._sightings, *traffic.deliveries, *traffic.refused}
+            )
+            doubts = self._ledger.doubts()
+            for sighting in self._still_here(held(), doubts) if doubts else ():
+                release = sighting.release
+                # An entry in lower case may have been made for this package, so sfw is asked.
+                if release in doubts or release._replace(name=release.name.lower()) in doubts:
+                    self._sightings.setdefault(release, sighting)
+                    self._earlier |= self._ledger.entries([release])
+                    self._origins.add(sighting.owner.registry, sighting.package.facts)
+            self._ledger.check_writable()
+        except OSError as error:
+            reason = f"earlier verdicts are unknown, because {error}"
+            self._evidence.findings.append(Finding("unchecked", reason=reason))
+
+    def _still_here(self, held: list[Sighting], doubts: Iterable[Release]) -> list[Sighting]:
+        """`held`, and the doubtful packages that a command asked for and brought no trace of.
+
+        A second `pnpm store add x`, for example, finds x in the store and prints nothing.
+        """
+        call, evidence = self._call_with_a_store, self._evidence
+        if not call or self._sightings or evidence.traffic.deliveries or evidence.exit_code:
+            return held
+        manager, found = call.manager, {each.release[:2] for each in held}
+        wanted = {
+            manager.registry.release(Package(fact.value))[:2]: fact.value
+            for fact in manager.command_facts(call.op)
+            if fact.kind is FactKind.WANTED
+        }
+        unfound = (each for each in doubts if each[:2] in wanted and each[:2] not in found)
+        return held + [Sighting(manager, Package(wanted[r[:2]], r.version)) for r in unfound]
+
+    def _reuse(self) -> Iterable[Finding]:
+        config, traffic = self._admission.config, self._evidence.traffic
+        delivered = set(map(_identity, traffic.deliveries))
+        public = (r for r, use in self._uses.items() if use.check in (Check.SEEN, Check.UNSEEN))
+        if config.relay and not delivered.issuperset(map(_identity, public)):
+            reason = "packages in the manager's own cache or store were not downloaded again"
+            reason += "" if config.isolated_cache else " (`isolated_cache` is off)"
+            yield Finding("reused", reason=reason)
+
+    def _unknown_program(self, call: ManagerCall) -> Iterable[Finding]:
+        """A runner's program is a package too, even if we cannot find where the manager put it."""
+        if call.op.kind is Kind.RUNNER and not (self._uses or self._evidence.exit_code):
+            reason = f"`{call.op.title}` may have taken its program from a cache that is not ours"
+            yield Finding("unchecked", reason=reason)
+
+
+def _identity(release: Release) -> tuple[str, ...]:
+    """An archive's name may spell a version another way. In Python, `+cpu` is another release."""
+    build = release.version.partition("+")[2] if release.registry == "pypi" else ""
+    return *release[:2], plain_version(release.version), build
+
+
+def _may_be_from(config: SFWConfig, sources: Sequence[str]) -> str:
+    start = TRUSTED if all(is_trusted(config, each) for each in sources) else ""
+    return f"{start}sfw did not see it, and it may be from {', '.join(sources[:5])}"

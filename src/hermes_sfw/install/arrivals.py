@@ -1,0 +1,115 @@
+"""Which packages a run brought or used, from the disk before and after it and from its output."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from ..managers import ECOSYSTEMS
+from ..managers.folders import folders_below
+from ..managers.model import Aftermath, Ecosystem, Package, marked_since, time_of
+from ..result import Finding
+from .evidence import Evidence, Output, Sighting
+from .preparation import Preparation
+
+Marks = Mapping[str, Ecosystem]  # a mark for each package on disk, and whose it is
+
+_MAX_LOGGED = 50  # folders in one record
+_CLOCK_TICK = 20_000_000  # nanoseconds by which a file's time may lag behind the clock
+
+
+class Inspection:
+    """Looks at the disk when it is made, just before a download, and again in `add_to`."""
+
+    def __init__(self, prepared: Preparation) -> None:
+        self._prepared, (self._op, self._machine) = prepared, prepared.call
+        self._before = self._after = self._inventory() | stored(prepared)
+        self._on_disk: list[Sighting] = []
+        self._is_complete = False
+
+    def installed_before(self) -> list[Sighting]:
+        """What was there when the run began."""
+        return identified(self._before)
+
+    def held(self) -> list[Sighting]:
+        """Every package that is in the project, or the environment, after the run."""
+        return identified(self._after)
+
+    def arrived(self, output: Output) -> list[Sighting]:
+        """What the run installed. sfw's report may name some of it."""
+        return arrived(self._on_disk, output, self._is_complete)
+
+    def add_to(self, evidence: Evidence, killed_at: int | None) -> None:
+        """Add what arrived and what was used.
+
+        `killed_at` is the start of an earlier run here that was killed before it was judged.
+        """
+        is_dry_run = self._op.arguments.has("--dry-run")
+        self._is_complete = not (evidence.exit_code or is_dry_run)
+        in_stores = stored(self._prepared)
+        self._prepared.cache.on_disk = inventory = self._inventory()
+        self._after = inventory | in_stores
+        new = {mark: owner for mark, owner in self._after.items() if mark not in self._before}
+        times = {
+            Sighting(owner, package): time_of(mark)
+            for mark, owner in new.items()
+            for package in owner.identify(mark)
+        }
+        self._on_disk = list(times)
+        evidence.folders = sorted(set(map(_folder_of, new)) - {""})[:_MAX_LOGGED]
+        evidence.times = {each.release: at + _CLOCK_TICK for each, at in times.items() if at}
+
+        others = dict(in_stores) if self._is_complete else {}
+        if killed_at is not None:
+            others |= {mark: self._after[mark] for mark in marked_since(self._after, killed_at)}
+            others |= installed_in(folders_below(self._machine.cwd), killed_at)
+        printed = () if is_dry_run else evidence.output.added
+        evidence.used = list(dict.fromkeys([*self._on_disk, *printed, *identified(others)]))
+
+        if self._is_complete:
+            aftermath = Aftermath(evidence.output.text, len(self._before), len(new))
+            if reason := self._op.ecosystem.blind_spot(self._op, self._machine, aftermath):
+                evidence.findings.append(Finding("unchecked", reason=reason))
+
+    def _inventory(self) -> dict[str, Ecosystem]:
+        manager = self._op.ecosystem
+        return dict.fromkeys(manager.inventory(self._op, self._prepared.as_run), manager)
+
+
+def stored(prepared: Preparation) -> dict[str, Ecosystem]:
+    """Marks for the packages that a call uses where they lie, such as in cargo's home."""
+    manager = prepared.call.manager
+    return dict.fromkeys(manager.stored(prepared.call.op, prepared.as_run), manager)
+
+
+def installed_in(folders: Iterable[str], moment: int) -> dict[str, Ecosystem]:
+    """Marks for what any program has put into these projects and environments since `moment`."""
+    pairs = ((folder, owner) for folder in folders for owner in ECOSYSTEMS)
+    return {
+        mark: owner for folder, owner in pairs for mark in owner.installed_since(folder, moment)
+    }
+
+
+def identified(marks: Marks) -> list[Sighting]:
+    """The packages that these marks stand for."""
+    found = (
+        Sighting(owner, each) for mark, owner in marks.items() for each in owner.identify(mark)
+    )
+    return list(dict.fromkeys(found))
+
+
+def arrived(on_disk: Sequence[Sighting], output: Output, complete: bool) -> list[Sighting]:
+    """What a run installed, given the packages that are new on disk."""
+    if not complete:
+        return [each for each in on_disk if not each.owner.all_or_nothing]
+    owner = output.ecosystems[0] if len(output.ecosystems) == 1 else Ecosystem()
+    named_by_sfw = [Sighting(owner, Package(*pair)) for pair in output.report.installed]
+    found = {each.release: each for each in (*named_by_sfw, *output.added, *on_disk)}
+    with_version = {release[:2] for release in found if release.version}
+    return [each for key, each in found.items() if key.version or key[:2] not in with_version]
+
+
+def _folder_of(mark: str) -> str:
+    """The project or environment in a mark's path, if it has one."""
+    found = re.match(r"\d+ (/.*?)/(?:node_modules/|lib/py[^/]*/|[^/]*\.dist-info$)", mark)
+    return found[1] if found else ""

@@ -1,0 +1,156 @@
+"""What was observed of one download: its ending, its output, its hosts and its packages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..firewall import symptoms
+from ..firewall.echo import Echo
+from ..firewall.naming import meant_by, releases_named
+from ..firewall.report import Report, plain
+from ..firewall.traffic import Traffic
+from ..managers import REGISTRIES
+from ..managers.model import Ecosystem, Fact, Package, Release
+from ..result import Finding
+from ..runtime.output import Stream
+
+_MAX_PRINTED = 20_000
+
+
+class Sighting(NamedTuple):
+    """A package that was seen on disk or in the output, and the manager whose it is."""
+
+    owner: Ecosystem
+    package: Package
+
+    @property
+    def release(self) -> Release:
+        """Its key in the ledger."""
+        return self.owner.registry.release(self.spelled)
+
+    @property
+    def spelled(self) -> Package:
+        """Its name and version as the manager has them, to ask about it and to show it."""
+        return Package(_valid(self.package.name), _valid(self.package.version))
+
+
+def _valid(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+class Output:
+    """Reads a run's output as it comes: what sfw reports, and what the managers say they did.
+
+    The command has one stream for each of `echoes`. An Echo passes its stream on to the user.
+    Where sfw's output is kept `apart`, in `of_sfw`, nothing that the command prints is a verdict.
+    When the reader of that output leaves, only a runner's program finds out; a manager goes on.
+    """
+
+    def __init__(
+        self,
+        ecosystems: Iterable[Ecosystem],
+        echoes: Sequence[Echo | None],
+        apart: bool = False,
+        runs_a_program: bool = False,
+    ) -> None:
+        self.report = Report()
+        self.streams = [
+            Stream(self._read, echo, vital=not (apart and runs_a_program)) for echo in echoes
+        ]
+        self._echoes = [echo for echo in echoes if echo]
+        echo = Echo(self._echoes[-1].destination, strict=True) if self._echoes else None
+        self.of_sfw = Stream(self.report.read, echo, vital=True)
+        self.added: dict[Sighting, None] = {}
+        self.removed: dict[Sighting, None] = {}
+        self.ecosystems = list(dict.fromkeys(ecosystems))
+        self._apart, self._watch = apart, symptoms.SymptomWatch()
+
+    def _read(self, lines: str) -> None:
+        if self._apart:
+            text = plain(lines)
+            self._watch.read(text)
+        else:
+            text = self.report.read(lines)
+        for ecosystem in self.ecosystems if text else ():
+            for found, removed in ((self.added, False), (self.removed, True)):
+                if len(found) < _MAX_PRINTED:
+                    packages = ecosystem.printed(text, removed)
+                    found.update({Sighting(ecosystem, package): None for package in packages})
+
+    def close(self) -> None:
+        """The command's own output has ended."""
+        for stream in self.streams:
+            stream.close()
+
+    @property
+    def text(self) -> str:
+        """What was kept of the command's streams, without colours."""
+        return plain("\n".join(stream.kept for stream in self.streams))
+
+    @property
+    def symptoms(self) -> set[str]:
+        """The names of the known breakages that the output shows."""
+        return self.report.symptoms | (self._watch.seen - {symptoms.NO_START})
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether nothing at all was printed."""
+        return not any(stream.size for stream in (*self.streams, self.of_sfw))
+
+    @property
+    def write_error(self) -> OSError | None:
+        """Why the output could not be passed on, unless its reader simply left."""
+        errors = (echo.failure for echo in self._echoes if echo.failure)
+        return next((error for error in errors if not isinstance(error, BrokenPipeError)), None)
+
+    @property
+    def lines_withheld_from_echo(self) -> int:
+        """How many lines were not passed on, because they read like orders to the agent."""
+        return sum(echo.withheld for echo in self._echoes)
+
+    def end_line(self) -> None:
+        """End a line that the command left open, so that our verdict starts on its own."""
+        if self._echoes and self._echoes[-1].mid_line:
+            Echo(2, strict=False).write("\n")
+
+
+@dataclass
+class Evidence:
+    """Everything that a verdict rests on."""
+
+    exit_code: int
+    interruption: str  # why it was cut short, if it was
+    output: Output
+    facts: list[Fact]
+    findings: list[Finding] = field(default_factory=list)
+    arrived: list[Sighting] = field(default_factory=list)  # what it installed
+    used: list[Sighting] = field(default_factory=list)  # that, and what it took from a store
+    times: dict[Release, int] = field(default_factory=dict)  # when each reached the disk, if known
+    sources: dict[Release, str] = field(default_factory=dict)  # where each came from, for the log
+    unaccounted: list[Release] = field(default_factory=list)  # sfw has no answer for these
+    malware_on_disk: dict[Release, Package] = field(default_factory=dict)
+    folders: Sequence[str] = ()  # the projects and environments that got packages
+    hosts: Sequence[str] = ()  # all that it contacted
+    refused_hosts: Sequence[str] = ()
+    layers: Sequence[str] = ()  # of the sandbox, that held
+    denied_paths: Sequence[str] = ()  # that the output complains of, and the sandbox protects
+    may_be_denied: bool = False  # it was contained, and the output complains of a permission
+    withheld: Sequence[str] = ()  # the secret variables that it did not get
+    traffic: Traffic = field(default_factory=Traffic)  # what the relay read
+    downloaded: dict[Release, Package] = field(default_factory=dict)  # the archives that passed it
+    mirrored: set[Release] = field(default_factory=set)  # copies of public packages, from a mirror
+    stops: list[Finding] = field(default_factory=list)  # what a rule kept from arriving
+
+    def releases_in(self, finding: Finding) -> list[Release]:
+        """What a finding in one of sfw's reports is about. sfw may omit the registry or version."""
+        registries = {each.registry.name: each.registry for each in self.output.ecosystems}
+        if stopped_in := self.traffic.stops.get(finding):
+            registries = {stopped_in: REGISTRIES[stopped_in]}
+        report = self.output.report
+        known = {*self.sources, *self.traffic.refused}
+        anywhere = releases_named(finding, report, REGISTRIES.values())
+        return sorted(meant_by(anywhere, known)) or releases_named(
+            finding, report, registries.values()
+        )

@@ -1,0 +1,196 @@
+"""Turns evidence into a result: findings first, and the worst of them is the verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from ..config import SFWConfig
+from ..firewall.report import without_routine_lines
+from ..history.record import Listed
+from ..managers.model import FactKind, Release
+from ..policy import allowlist, rules
+from ..policy.locks import key
+from ..result import Finding, Refusal, SFWResult, Verdict
+from ..runtime.output import Excerpt, excerpt
+from ..text.untrusted import one_line
+from . import advice, origins
+from .evidence import Evidence
+from .request import Request
+
+Redactor = Callable[[str], str]
+
+_NO_RELEASE = Release("", "", "")
+_SPOILING = (Verdict.INTERRUPTED, Verdict.FIREWALL_ERROR, Verdict.FLAGGED, Verdict.UNCHECKED)
+
+
+def judge(request: Request, evidence: Evidence, redact: Redactor) -> SFWResult:
+    """The result of a download."""
+    stdout, stderr = _excerpts(evidence, request.verbose, redact)
+    found = [
+        *evidence.output.report.findings(),
+        *evidence.stops,
+        *_about_the_ending(evidence),
+        *_unchecked_sources(evidence, request.config),
+        *_unread_manifests(evidence),
+        *_denied_dependencies(evidence, request.config),
+        *_denied_versions(evidence, request.config),
+        *evidence.findings,
+        *_about_withheld_lines(evidence, stdout.withheld + stderr.withheld),
+    ]
+    findings = list(dict.fromkeys(_safe_to_show(finding, redact) for finding in found))
+    verdict = Verdict.worst(finding.verdict for finding in findings)
+    stops = [_safe_to_show(finding, redact) for finding in evidence.stops]
+    if stops and verdict in (Verdict.UNCHECKED, Verdict.CLEAN):
+        verdict = Verdict.REFUSED
+    blocked = advice.names(findings, "blocked")
+    installed = {one_line(package.name) for _, package in evidence.arrived} - set(blocked)
+    return SFWResult(
+        success=verdict.allows_success
+        and evidence.exit_code == 0
+        and not stops
+        and not _is_forbidden(request.config, verdict, evidence),
+        verdict=verdict.value,
+        command=redact(request.command),
+        exit_code=evidence.exit_code,
+        stdout=stdout.text,
+        stderr=stderr.text,
+        blocked=blocked,
+        installed=sorted(installed),
+        findings=findings,
+        advice=advice.next_steps(findings, stops, evidence),
+        error=advice.refusal(stops) if verdict is Verdict.REFUSED else None,
+        asked_for=_asked_for(evidence),
+    )
+
+
+def _is_forbidden(config: SFWConfig, verdict: Verdict, evidence: Evidence) -> bool:
+    """Whether a setting makes a failure of an install that went through."""
+    return (
+        (config.unchecked == "block" and bool(evidence.unaccounted))
+        or (config.flagged == "block" and verdict is Verdict.FLAGGED)
+        or any(_denied_versions(evidence, config))
+    )
+
+
+def refused(request: Request, error: Exception, redact: Redactor) -> SFWResult:
+    """The result of a request that did not run."""
+    message = f"the command could not be prepared: {error}. Repair that, then try again."
+    exit_code = None
+    if isinstance(error, Refusal):
+        message, exit_code = str(error), error.exit_code
+    command = request.command if isinstance(request.command, str) else ""
+    return SFWResult(
+        success=False,
+        verdict=Verdict.REFUSED.value,
+        command=redact(command[: 2 * allowlist.MAX_LENGTH]),
+        exit_code=exit_code,
+        error=redact(one_line(message, 2000)),
+    )
+
+
+def spoils_cache(result: SFWResult, evidence: Evidence) -> bool:
+    """Whether the run may have left something in our cache that another project must not get."""
+    spoiling = (f for f in result.findings if f.verdict in _SPOILING and not f.is_trusted)
+    return bool(evidence.malware_on_disk or evidence.traffic.shown_young or any(spoiling))
+
+
+def listed(result: SFWResult, evidence: Evidence) -> list[Listed]:
+    """The packages for a run's record: what it installed, and what sfw objected to."""
+    packages = []
+    for sighting in evidence.arrived:
+        release, name = sighting.release, sighting.package.name
+        source = one_line(evidence.sources.get(release, origins.UNKNOWN))
+        if name not in result.blocked or release in evidence.malware_on_disk:
+            is_a_copy = release in evidence.mirrored
+            packages.append(
+                Listed(name, release.version, "installed", release.registry, source, is_a_copy)
+            )
+    arrived = {sighting.release for sighting in evidence.arrived}
+    for release, package in evidence.downloaded.items():
+        if release not in arrived:
+            source, is_a_copy = evidence.sources[release], release in evidence.mirrored
+            packages.append(Listed(*package[:2], "downloaded", release.registry, source, is_a_copy))
+    packages.sort()
+    for finding in result.findings:
+        if finding.package and finding.verdict in ("blocked", "flagged"):
+            release, *others = evidence.releases_in(finding) or [_NO_RELEASE]
+            registry = "" if others else release.registry
+            source = evidence.sources.get(release, origins.PUBLIC)
+            version = finding.version or ""
+            packages.append(Listed(finding.package, version, finding.verdict, registry, source))
+    stopped = (each for each in evidence.stops if each.verdict not in ("blocked", "flagged"))
+    packages += (Listed(str(f.package), f.version or "", "requested") for f in stopped if f.package)
+    return list(dict.fromkeys(packages))
+
+
+def _excerpts(evidence: Evidence, verbose: bool, redact: Redactor) -> tuple[Excerpt, Excerpt]:
+    """The command's stdout, and its stderr with what sfw said at the end."""
+
+    def tidy(text: str) -> str:
+        return redact(text if verbose else without_routine_lines(text))
+
+    stdout, *stderr = evidence.output.streams
+    return excerpt([stdout], tidy), excerpt([*stderr, evidence.output.of_sfw], tidy)
+
+
+def _about_the_ending(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.interruption:
+        yield Finding("interrupted", reason=evidence.interruption)
+
+
+def _unchecked_sources(evidence: Evidence, config: SFWConfig) -> Iterator[Finding]:
+    """One finding for each source, however many files and packages name it."""
+    named: dict[str, Finding] = {}
+    for fact in evidence.facts:
+        if fact.kind is FactKind.SOURCE and fact.value not in named:
+            named[fact.value] = rules.unchecked(config, fact)
+        elif fact.kind is FactKind.PROXY:
+            reason = f"the proxy setting `{fact.value}` appeared in {fact.where}"
+            yield Finding("unchecked", reason=reason)
+    for _, package in (each for each in evidence.used if each.release not in evidence.mirrored):
+        for fact in package.facts:
+            if fact.kind is FactKind.SOURCE and fact.value not in named:
+                finding = rules.unchecked(config, fact)
+                named[fact.value] = finding._replace(package=package.name, version=package.version)
+    yield from named.values()
+
+
+def _unread_manifests(evidence: Evidence) -> Iterator[Finding]:
+    for fact in evidence.facts:
+        if fact.kind is FactKind.UNREAD:
+            yield Finding("unread", reason=f"{fact.value} could not be read: {fact.where}")
+
+
+def _denied_dependencies(evidence: Evidence, config: SFWConfig) -> Iterator[Finding]:
+    for ecosystem, package in evidence.arrived:
+        if pattern := rules.denying_pattern(config, ecosystem.normalise, package.name):
+            reason = f"it matches `{pattern}` in deny_packages"
+            yield Finding("denied", package.name, package.version, reason)
+
+
+def _denied_versions(evidence: Evidence, config: SFWConfig) -> Iterator[Finding]:
+    here = (each for each in evidence.used if each.release not in evidence.traffic.refused)
+    for _, package in here if config.deny_versions else ():
+        if entry := rules.denying_version(config, package.name, package.version):
+            yield Finding("denied", package.name, package.version, f"deny_versions has `{entry}`")
+
+
+def _asked_for(evidence: Evidence) -> tuple[str, ...]:
+    """The installed packages that the command names, and then those that the project does."""
+    installed = {key(package.name): one_line(package.name) for _, package in evidence.arrived}
+    wanted = [fact for fact in evidence.facts if fact.kind is FactKind.WANTED]
+    wanted.sort(key=lambda fact: fact.where != "the command")
+    names = (installed[key(fact.value)] for fact in wanted if key(fact.value) in installed)
+    return tuple(dict.fromkeys(names))[:20]
+
+
+def _about_withheld_lines(evidence: Evidence, from_excerpts: int) -> Iterator[Finding]:
+    count = max(evidence.output.lines_withheld_from_echo, from_excerpts)
+    if count:
+        reason = f"{count} line(s) of output read like instructions to the agent and were withheld"
+        yield Finding("suspicious_output", reason=reason)
+
+
+def _safe_to_show(finding: Finding, redact: Redactor) -> Finding:
+    kind, *parts = finding
+    return Finding(kind, *(redact(one_line(part, 500)) if part else None for part in parts))

@@ -1,0 +1,105 @@
+"""Gathers what the relay's rules need to know about one run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+
+from ..config import SFWConfig
+from ..history.ledger import Ledger, Status
+from ..managers import files, locks
+from ..managers.folders import folders_below
+from ..managers.model import FactKind, Machine, Package, Release
+from ..policy.admission import Admission
+from ..policy.allowances import Allowances
+from ..policy.locks import Locks
+from ..result import Finding
+from . import arrivals
+from .call import ManagerCall, possible_calls
+from .evidence import Sighting
+from .preparation import Preparation
+from .request import Request
+from .verdict import found_earlier
+
+_SCOPED = (".npmrc", ".yarnrc.yml", "bunfig.toml")
+
+
+def admission_for(
+    request: Request, prepared: Preparation, installed: Callable[[], Iterable[Sighting]]
+) -> Admission:
+    """The rules for a manager call. `installed` gives what was on disk before it."""
+    call, registry = prepared.call, prepared.call.manager.registry
+    wanted = (f.value for f in call.manager.command_facts(call.op) if f.kind is FactKind.WANTED)
+    admission = _admission(request, call.machine)
+    admission.added = {registry.release(Package(name)) for name in wanted}
+    admission.own_cache = [registry.name] if prepared.cache.env else []
+    admission.own_store = [registry.name] if call.manager.has_own_store else []
+    admission.chosen = lambda: [*_locked(call), *(each.release for each in installed())]
+    admission.private_scopes = lambda: list(_private([call], call.machine.cwd))
+    return admission
+
+
+def admission_in(request: Request, machine: Machine) -> Admission:
+    """The rules for whatever a program may install in or below a directory."""
+
+    def chosen() -> Iterator[Release]:
+        folders = [*folders_below(machine.cwd), *filter(None, [machine.env.get("VIRTUAL_ENV")])]
+        yield from (each.release for each in arrivals.identified(arrivals.installed_in(folders, 0)))
+        yield from _locked_below(machine)
+
+    admission = _admission(request, machine)
+    admission.chosen = chosen
+    admission.private_scopes = lambda: list(_private(possible_calls(machine), machine.cwd))
+    return admission
+
+
+def _admission(request: Request, machine: Machine) -> Admission:
+    return Admission(
+        request.config,
+        allowed=Allowances(request.profile).entries(),
+        locked=Locks(request.profile).names(),
+        known_bad=lambda: _known_bad(request.config, Ledger(request.profile)),
+        chosen_nearby=lambda: _locked_below(machine),
+    )
+
+
+def _private(calls: Sequence[ManagerCall], directory: str) -> Iterator[str]:
+    """The names that a manager is told to get from a registry of their own, also in a subfolder."""
+    inner = [
+        each
+        for each in folders_below(directory)
+        if any(os.path.exists(f"{each}/{name}") for name in _SCOPED)
+    ]
+    for call in calls:
+        for folder in {directory, *inner}:
+            yield from call.manager.private_scopes(call.op, call.machine._replace(cwd=folder))
+        for fact in call.stated_facts():
+            is_pinned_to_one = fact.kind is FactKind.SOURCE or (
+                fact.kind is FactKind.REGISTRY and not call.is_public(fact.value)
+            )
+            if is_pinned_to_one and fact.where.endswith(".toml"):
+                yield from (name for name in fact.serves if name != "*")
+
+
+def _locked(call: ManagerCall) -> Iterator[Release]:
+    folders = (call.machine.path(call.op.directory), *call.manager.projects(*call))
+    for path in {files.nearest(folder, name) for folder in folders for name in locks.NAMES}:
+        yield from locks.locked_in(path)
+    yield from call.manager.already_chosen(*call)
+
+
+def _locked_below(machine: Machine) -> Iterator[Release]:
+    for folder in folders_below(machine.cwd):
+        yield from locks.chosen_in(folder, machine)
+
+
+def _known_bad(config: SFWConfig, ledger: Ledger) -> dict[Release, Finding]:
+    least = Status.FLAGGED if config.flagged == "block" else Status.BLOCKED
+    with suppress(OSError):  # the verdict says that the ledger cannot be read
+        return {
+            release: found_earlier(Package(*release[1:]), entry)
+            for release, entry in ledger.doubts().items()
+            if entry.status >= least
+        }
+    return {}

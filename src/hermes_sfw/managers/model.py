@@ -1,0 +1,505 @@
+"""The interface that every package manager implements, and the values that it uses."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import Enum
+from types import MappingProxyType
+from typing import NamedTuple
+
+from ..shell.syntax import HOLE
+from . import files
+from .options import Arguments
+
+UNKNOWN_VERB = "?"  # the verb comes from an expansion, as in `npm $ACTION`
+NO_ENV: Mapping[str, str] = MappingProxyType({})
+
+
+class Kind(Enum):
+    """What an operation does, which decides how the guard treats it."""
+
+    INSTALL = "a dependency operation"
+    RUNNER = "downloads a package and runs it"
+    IMPLICIT = "may download on the way"
+    TASK = "runs the project's tasks, which may install"
+    RECIPE = "runs tasks from a file, and is a TASK if that file mentions a manager"
+    FRONT = "is a front end that starts a manager"
+    LOOK_UP = "asks the manager or the registry a question"
+    UNCOVERED = "installs with a manager that sfw cannot cover"
+    FETCH = "fetches a repository or an archive"
+    SCRIPT = "runs a script from the project's manifest"
+    CARRIER = "runs another command"
+    PUBLISH = "publishes"
+
+
+class Operation(NamedTuple):
+    """What one command asks of a package manager."""
+
+    ecosystem: Ecosystem  # the manager that read the command
+    kind: Kind  # whether and how it downloads
+    program: str  # the plain name: `pip` for `python3 -m pip`
+    verb: str  # in its standard spelling: `install` for `npm i`
+    argv: tuple[str, ...]  # the whole command
+    head: int  # the index of the manager's first argument
+    arguments: Arguments  # the manager's own options and operands
+    targets: tuple[str, ...] = ()  # the packages, paths or scripts that it names
+    directory: str = ""  # the folder that an option such as `--prefix` chooses
+    for_tool: bool = False  # the `sfw` tool accepts this verb
+    removes: bool = False  # the targets are uninstalled
+    inner: int = 0  # the index of the command that it runs; 0 for none
+    inner_as: str = ""  # what that command amounts to, when it cannot be prefixed in place
+    code: str = ""  # shell text that it runs
+    is_unlisted: bool = False  # the verb is in none of our tables, so it is taken for an install
+
+    @property
+    def launcher(self) -> tuple[str, ...]:
+        """The words that start the manager, such as `python3 -m pip`."""
+        return self.argv[: self.head]
+
+    @property
+    def added_targets(self) -> tuple[str, ...]:
+        """The targets, unless the operation removes them."""
+        return () if self.removes else self.targets
+
+    @property
+    def removed_targets(self) -> tuple[str, ...]:
+        """The targets, if the operation removes them."""
+        return self.targets if self.removes else ()
+
+    @property
+    def runs_a_program(self) -> bool:
+        """Whether the manager goes on to run code that is the user's own choice."""
+        is_implied = self.kind is Kind.IMPLICIT and (self.inner or self.ecosystem.fetches_imports)
+        return self.kind is Kind.RUNNER or bool(is_implied)
+
+    @property
+    def title(self) -> str:
+        """The operation's name in messages, such as `npm install`."""
+        return f"{self.program} {self.verb}".strip()
+
+
+class FactKind(Enum):
+    """The sorts of thing that a command or a manager's files can tell us."""
+
+    REGISTRY = "a registry, which may be the public one"
+    SOURCE = "a source that sfw does not check"
+    MIRROR = "a source that the user has listed in `mirrors`"
+    PROXY = "a proxy setting"
+    NEEDED = "a variable that a setting names; it `serves` the URLs to which it is a login"
+    WANTED = "a package that is asked for by name"
+    LOCAL = "a folder or an archive on this machine, or inside another package"
+    INCLUDED = "a requirements file that the manager reads"
+    UNREAD = "a manifest that could not be parsed"
+    CERTIFICATE = "a certificate file that takes the place of sfw's"
+
+
+class Fact(NamedTuple):
+    """One thing that a command, a variable or a file says about a download."""
+
+    kind: FactKind  # what sort of thing `value` is
+    value: str  # a URL, or the name of a package, setting or variable
+    where: str = "the command"  # the option, variable or file that says so
+    partial: bool = False  # a registry beside the main one; a `no_proxy` list
+    serves: tuple[str, ...] = ("*",)  # globs for the names from this source; that list's hosts
+    is_guess: bool = False  # a source that the manager may turn out to ignore
+    version: str = ""  # of a wanted or a local package, if only one is possible
+
+
+class Package(NamedTuple):
+    """A package that was installed, downloaded or removed."""
+
+    name: str  # as the manager reports it
+    version: str = ""  # empty when it is not known
+    facts: tuple[Fact, ...] = ()  # where it, or a dependency of it, came from, if not the registry
+
+
+class Release(NamedTuple):
+    """One version of one package, with the name spelled as its registry compares it."""
+
+    registry: str
+    name: str
+    version: str
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.version}"
+
+
+class Aftermath(NamedTuple):
+    """What a finished operation has left to look at."""
+
+    output: str
+    old_marks: int  # how many packages were on disk before it
+    new_marks: int  # how many it has put there
+
+
+class Switch(NamedTuple):
+    """How a manager is told to enforce a setting, and what the result should say of it."""
+
+    enforced: bool  # the manager will obey it
+    note: str = ""  # for the result: what enforces it, or why nothing does
+    env: Mapping[str, str] = NO_ENV  # variables to add
+    args: tuple[str, ...] = ()  # arguments to add to the command
+    conflict: str = ""  # an option of the command that would undo it
+
+
+class Invocation(NamedTuple):
+    """A command to start."""
+
+    argv: tuple[str, ...]  # the program and its arguments
+    env: Mapping[str, str] = NO_ENV  # variables to add
+
+
+class Phases(NamedTuple):
+    """An operation split in two: a download, and then the program that needs it."""
+
+    fetch: tuple[str, ...]  # the command that downloads; empty when there is nothing to fetch
+    run: Invocation  # the program itself
+    probes: tuple[Invocation, ...] = ()  # offline; when one succeeds, there is nothing to fetch
+    run_downloads: bool = False  # the program itself installs, so it stays behind the firewall
+    rehearsal: Invocation | None = None  # offline, after the fetch; if it fails, so would `run`
+
+
+class Asker:
+    """Runs a program to learn something. This base class runs none, and so learns nothing."""
+
+    def __call__(self, argv: Sequence[str], cwd: str = "") -> str:
+        """A program's output. `cwd` keeps it out of the project, whose plugins must not run."""
+        return ""
+
+    def default(self, argv: Sequence[str]) -> str:
+        """The addresses that a program prints when all configuration is hidden from it."""
+        return ""
+
+    def first_address(self, argv: Sequence[str]) -> str:
+        """Where a program first tries to connect when all configuration is hidden from it."""
+        return ""
+
+
+class Machine(NamedTuple):
+    """The place where an operation runs."""
+
+    cwd: str  # the command's working directory
+    env: Mapping[str, str]  # the command's variables
+    ask: Asker  # runs a program and returns its output
+    scratch: str  # a temporary folder for this run
+    mirrors: Sequence[str] = ()  # the user's setting
+
+    @property
+    def home(self) -> str:
+        """The user's home folder."""
+        return self.env.get("HOME") or os.path.expanduser("~")
+
+    @property
+    def config_home(self) -> str:
+        """The folder for the user's configuration files."""
+        return self.env.get("XDG_CONFIG_HOME") or os.path.join(self.home, ".config")
+
+    @property
+    def cache_home(self) -> str:
+        """The folder for the user's caches."""
+        return self.env.get("XDG_CACHE_HOME") or os.path.join(self.home, ".cache")
+
+    def path(self, name: str, base: str = "") -> str:
+        """The absolute path for `name`, which may start with `~/` or be relative to `base`."""
+        if name == "~" or name.startswith("~/"):
+            name = self.home + name.removeprefix("~")
+        return os.path.normpath(os.path.join(self.cwd, base, name))
+
+    def which(self, program: str) -> str:
+        """The path of `program` on the command's PATH; empty when it is not there."""
+        folders = [""] if "/" in program else self.env.get("PATH", os.defpath).split(os.pathsep)
+        paths = (self.path(program, folder) for folder in folders)
+        return next((p for p in paths if os.path.isfile(p) and os.access(p, os.X_OK)), "")
+
+
+class Registry:
+    """A public registry, whose downloads sfw checks. The managers tell us its addresses."""
+
+    name = ""  # as package URLs, the log and the ledger spell it
+    built_in: tuple[str, ...] = ()  # what a new environment has; the first marks one as new
+
+    def normalise(self, name: str) -> str:
+        """The spelling under which it compares package names. It is never one to ask with."""
+        return name
+
+    def addresses(self, machine: Machine) -> Iterator[str]:
+        """Its URLs, the index first. Each may cost a question to a manager."""
+        return iter(())
+
+    def index(self, machine: Machine) -> str:
+        """The URL of its index; empty if no manager tells."""
+        return next(filter(None, self.addresses(machine)), "").rstrip("/")
+
+    def is_public(self, url: str, machine: Machine) -> bool:
+        """Whether `url` belongs to it."""
+        wanted = files.origin(url)
+        return wanted.startswith("https://") and wanted in map(
+            files.origin, self.addresses(machine)
+        )
+
+    def release(self, package: Package) -> Release:
+        """The key under which one of its packages is compared and remembered."""
+        return Release(self.name, self.normalise(package.name), package.version)
+
+
+class Ecosystem:
+    """One package manager. Every default here means "this manager has no such thing"."""
+
+    name = ""  # for messages and the log
+    programs: tuple[str, ...] = ()  # the plain names that start it
+    registry = Registry()  # the public one that it uses by default
+    tool_operations = ""  # the verbs that the `sfw` tool accepts, for messages
+    example = ""  # an install command, without the package's name
+    cache_options: tuple[str, ...] = ()  # options that choose another cache
+    proxy_variables: tuple[str, ...] = ()  # its own, which outrank a proxy in its files
+    no_proxy_variables: tuple[str, ...] = ()  # the same for the hosts that it reaches directly
+    offline_env: Mapping[str, str] = NO_ENV  # variables that stop it from downloading
+    closed_cache = ""  # its cache's variable, if it would install from there with no network
+    fetched = ""  # a glob for what only a download puts into that cache
+    traces: tuple[str, ...] = ()  # globs, below the home, of folders that change when it downloads
+    look_up_hosts: tuple[str, ...] = ()  # globs for hosts that it asks, and that serve no package
+    needs_named_variables = False  # it ignores a whole settings file that names an unset one
+    naming_env: Mapping[str, str] = NO_ENV  # makes it print each package, for remote runs
+    can_link_to_cache = True  # false where the cache holds only what has to be unpacked
+    has_own_store = False  # it keeps archives for all of the user's projects, whatever its cache
+    probe_builds = False  # its offline probe can build a package from the cache
+    all_or_nothing = False  # after a failure, nothing in its inventory was installed
+    quick_verbs: Sequence[str] = ()  # a shim passes these on unread: they never reach a registry
+    fetches_imports = False  # it downloads while a program runs, whatever that program imports
+    rebuilds_for_new_path = False  # it builds the project again whenever PATH has changed
+
+    @property
+    def variable_prefix(self) -> str:
+        """How the names of the manager's own variables start, in lower case."""
+        return f"{self.name}_"
+
+    @property
+    def is_covered_manager(self) -> bool:
+        """False for task runners, front ends and what sfw cannot cover, which have no example."""
+        return bool(self.example)
+
+    def plain_install(self, machine: Machine) -> str:
+        """The command that stands for whatever a script may do with this manager."""
+        return self.example
+
+    def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
+        """The operation in `argv`, whose arguments start at `head`; None if it is no concern."""
+        raise NotImplementedError
+
+    def normalise(self, name: str) -> str:
+        """The spelling under which this manager compares package names."""
+        return self.registry.normalise(name)
+
+    def command_facts(self, op: Operation) -> Iterator[Fact]:
+        """What the command line alone says."""
+        for option in op.arguments.options:
+            if "proxy" in option.name.lower():
+                yield Fact(FactKind.PROXY, option.name)
+            elif option.name in self.cache_options:
+                yield Fact(FactKind.SOURCE, f"the cache in {option.value}", option.name)
+
+    def configured_facts(
+        self, op: Operation, machine: Machine, arrived: Sequence[Package]
+    ) -> Iterable[Fact]:
+        """What the environment, configuration, manifests and lock files add."""
+        return ()
+
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+        """A WANTED fact for each package in the lock file that `op` installs from."""
+        return ()
+
+    def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
+        """The manager's version; empty when it cannot be learned."""
+        return version_in(machine.ask([*op.launcher, "--version"]))
+
+    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
+        """Variables that the run needs. `attended` means that someone can answer a prompt."""
+        return NO_ENV
+
+    def cache_variable(self, op: Operation, machine: Machine) -> str:
+        """The name of the variable that chooses the manager's cache folder."""
+        return ""
+
+    def beside_cache(self, op: Operation, machine: Machine, cache: str) -> Mapping[str, str]:
+        """The other variables that go with a cache in the folder `cache`."""
+        return NO_ENV
+
+    def closed_env(self, door: str) -> Mapping[str, str]:
+        """Variables that make each download fail at once. `door` is a URL that answers 403."""
+        return NO_ENV
+
+    def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
+        """What is pinned or installed, beyond the usual lock files and what `inventory` finds."""
+        return ()
+
+    def private_scopes(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """Globs for the names that its settings send to a registry of their own."""
+        return ()
+
+    def restore_index(self, machine: Machine, names: Iterable[str]) -> None:
+        """Undo what the relay changed in these packages' indexes, if the user's cache has them."""
+
+    def no_scripts(self, op: Operation, machine: Machine) -> Switch:
+        """How to keep the manager from running install scripts."""
+        return Switch(False, f"{self.name} has no such switch")
+
+    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+        """A string (a mark) for each package on disk, which changes when it is reinstalled."""
+        return set()
+
+    def stored(self, op: Operation, machine: Machine) -> set[str]:
+        """Marks for the packages that `op` uses where they lie, so that they may predate it."""
+        return set()
+
+    def installed_since(self, folder: str, moment: int) -> set[str]:
+        """Marks for what any program has put into `folder` since `moment`, in nanoseconds."""
+        return set()
+
+    def held_in(self, folder: str) -> set[str]:
+        """Marks for all that is installed in a project or an environment."""
+        return self.installed_since(folder, 0)
+
+    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The folders directly in which `op` creates or replaces files."""
+        return ()
+
+    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The other folders that it installs into, which may not exist yet."""
+        return ()
+
+    def locked_through_tmp(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The projects that it locks with a file in TMPDIR, which each sandbox has to itself."""
+        return ()
+
+    def configured_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The caches and stores that its settings name."""
+        return ()
+
+    def first_entries(self, op: Operation) -> Mapping[str, str | None]:
+        """What it creates in a new project: each file with a first text, and None for a folder."""
+        return {}
+
+    def outside_folders(self, machine: Machine) -> Iterable[str]:
+        """The environments that it keeps for this project, outside the project's folder."""
+        return ()
+
+    def source_urls(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """Sources that count only if the run contacts them."""
+        return ()
+
+    def blind_spot(self, op: Operation, machine: Machine, aftermath: Aftermath) -> str:
+        """Why a finished `op` may have used packages that neither the disk nor its output shows."""
+        return ""
+
+    def is_at_hand(self, machine: Machine) -> bool:
+        """Whether a script could be using this manager without our knowing."""
+        return self.is_covered_manager and bool(machine.which(self.programs[0]))
+
+    def identify(self, mark: str) -> Iterable[Package]:
+        """The packages that one mark from `inventory` stands for."""
+        name, _, version = mark.partition(" ")
+        return [Package(name, version)]
+
+    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
+        """The packages that the manager's output says were added, or removed."""
+        return ()
+
+    def is_from_index(self, package: Package, output: str, targets: Sequence[str]) -> bool:
+        """Whether nothing suggests that a printed package came from a path or another source."""
+        return not package.facts
+
+    def scripts(self, op: Operation, manifest: files.Table) -> list[str]:
+        """The shell text that a SCRIPT operation runs, given package.json."""
+        return []
+
+    def resolved(self, op: Operation, cwd: str) -> Operation:
+        """`op` as the files in this project make it: `yarn x` may be a script or a verb."""
+        return op
+
+    def stands_for(self, op: Operation, cwd: str) -> Iterable[Sequence[str]]:
+        """The commands that a FRONT operation starts in this project."""
+        return ()
+
+    def on_the_way(self, op: Operation, cwd: str) -> Operation | None:
+        """The download that a SCRIPT or CARRIER operation starts in this project, by its files."""
+        return None
+
+    def has_kept_index(self, op: Operation, machine: Machine) -> bool:
+        """True when its cache is seen to hold the index's pages, which saves a rehearsal."""
+        return False
+
+    def is_local(self, op: Operation, cwd: str) -> bool:
+        """True when a runner will find its program in the project."""
+        return False
+
+    def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
+        """The operation as a download and a run; None when it cannot be split.
+
+        `controls` holds the variables that choose the cache and the versions.
+        """
+        return None
+
+
+def known_verb(word: str) -> str:
+    """`word`, or UNKNOWN_VERB when part of it is not known until run time."""
+    return UNKNOWN_VERB if HOLE in word else word
+
+
+def unlisted(op: Operation) -> Operation:
+    """`op` as an install, since its verb is not known to download nothing."""
+    return op._replace(kind=Kind.INSTALL, targets=(), is_unlisted=True)
+
+
+def without_wanted(facts: Iterable[Fact]) -> Iterator[Fact]:
+    """`facts` without the package names, for dependencies that nobody asked for directly."""
+    return (fact for fact in facts if fact.kind is not FactKind.WANTED)
+
+
+def unread(path: str) -> Iterator[Fact]:
+    """An UNREAD fact, if there is a manifest at `path` that cannot be parsed."""
+    if problem := files.parse_error(path):
+        yield Fact(FactKind.UNREAD, path, problem)
+
+
+def direct_hosts(setting: str, hosts: str, where: str) -> Fact:
+    """The fact for a `no_proxy` list, which matters only if it covers a public registry."""
+    listed = tuple(re.findall(r"""[^\s,"'[\]]+""", hosts))
+    return Fact(FactKind.PROXY, setting, where, partial=True, serves=listed)
+
+
+def time_of(mark: str) -> int | None:
+    """When a package came, in nanoseconds, if the first word of its mark says so."""
+    word = mark.partition(" ")[0]
+    return int(word) if word.isdigit() else None
+
+
+def marked_since(marks: Iterable[str], moment: int) -> set[str]:
+    """`marks` without those that are known to be older than `moment`."""
+    return {mark for mark in marks if (time_of(mark) or moment) >= moment}
+
+
+def names_in_toml_lock(path: str) -> Iterator[Fact]:
+    """A WANTED fact for each package in a uv.lock, a pylock.toml or a Cargo.lock."""
+    entry = r'(?m)^\[\[packages?\]\]\s+name *= *"([^"]+)"(?:\s+version *= *"([^"]+)")?'
+    pairs = re.findall(entry, files.text(path))
+    return (Fact(FactKind.WANTED, name, path, version=version) for name, version in pairs)
+
+
+def git_needs(source: str, where: str, ssh: bool) -> Iterator[Fact]:
+    """The variables that git needs to fetch from a source that `where` names."""
+    yield Fact(FactKind.NEEDED, "GIT_CONFIG_*", where, serves=(source,))
+    if ssh:
+        yield Fact(FactKind.NEEDED, "SSH_AUTH_SOCK", where, serves=(source,))
+
+
+def version_in(text: str) -> tuple[int, ...]:
+    """The first dotted number in `text`; empty when there is none."""
+    found = re.search(r"\d+(?:\.\d+)+", text)
+    return tuple(map(int, found[0].split("."))) if found else ()
+
+
+def label(name: str, version: tuple[int, ...]) -> str:
+    """A manager and its version for messages, such as `npm 11.2.0`."""
+    return f"{name} {'.'.join(map(str, version)) or '(version unknown)'}"

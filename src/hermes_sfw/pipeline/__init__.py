@@ -1,1 +1,0 @@
-"""The one way that a download takes: plan, authorize, run, judge, record."""

@@ -1,1 +1,0 @@
-"""Puts a terminal command behind the firewall where it stands: prefixes, tickets and `exec`."""

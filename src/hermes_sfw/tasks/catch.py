@@ -1,0 +1,184 @@
+"""What a task's net has caught: it passes sfw like any download, and gets a verdict of its own."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+
+from ..firewall import discovery
+from ..firewall.authority import Authority
+from ..firewall.gateway import Gateway
+from ..firewall.relay import Relay, Target, Way
+from ..firewall.session import Proxy, SfwSession
+from ..history import record, running
+from ..history.ledger import Ledger
+from ..install.accounting import Accounting
+from ..install.causes import explain_failure
+from ..install.evidence import Evidence, Output
+from ..install.hosts import Hosts
+from ..install.judge import judge
+from ..install.knowledge import admission_in
+from ..install.origins import Origins
+from ..install.preparation import machine_at
+from ..install.questions import Replies
+from ..install.request import Place, Request
+from ..install.submit import record_run, redactor, refuse
+from ..managers import ECOSYSTEMS, recognise
+from ..managers.model import Ecosystem
+from ..managers.names import version_order
+from ..policy.sources import host_of
+from ..result import Finding, Refusal
+from ..runtime import environment
+from ..runtime.process import Ending, Supervision
+from .command import Command
+from .way_out import WayOut
+
+_MAX_NAMED = 5
+_UNCONTAINED = (
+    "A manager was started by its path, so its install had no sandbox and kept the task's secrets."
+)
+
+
+class Catch:
+    """The relay's threads call `choose` and `serve`. Once it is settled, registries are refused."""
+
+    def __init__(
+        self, command: Command, request: Request, cwd: str, authority: Authority, folder: str
+    ) -> None:
+        self._request, self._authority, self._argv = request, authority, command.argv
+        self._machine = machine_at(Place(cwd, command.own), request, folder)
+        self._hosts = Hosts(request.config, self._machine, None, self._sources)
+        self._way_out = WayOut.of(command.own)
+        self._admission = admission_in(request, self._machine)
+        self._output = Output(
+            filter(lambda each: each.is_covered_manager, ECOSYSTEMS), [None], True
+        )
+        self._redact = redactor(request, command.own)
+        self._how = Supervision(request.config.timeout)
+        self._lock, self._cleanup = threading.Lock(), ExitStack()
+        self._session: SfwSession | None = None
+        self._gateway: Gateway | None = None
+        self._refusal: Refusal | None = None
+        self._is_settled = False
+
+    def choose(self, target: Target) -> Way:
+        """The way for one connection."""
+        way = self._hosts.choose(target)
+        if way is Way.PROXY:
+            return self._way_out.choose(target)
+        return Way.REFUSED if way is Way.READ and not self._open() else way
+
+    def serve(self, client: socket.socket, target: Target, start: bytes) -> None:
+        """Answer the requests on a connection to a registry."""
+        assert self._gateway
+        self._gateway.serve(client, target, start)
+
+    def _sources(self) -> set[str]:
+        op = recognise(self._argv)
+        return set(map(host_of, op.ecosystem.source_urls(op, self._machine))) if op else set()
+
+    def _open(self) -> bool:
+        """Start sfw, once. True if it can be used."""
+        with self._lock:
+            if not (self._is_settled or self._session or self._refusal):
+                try:
+                    self._start_sfw()
+                except Refusal as refusal:
+                    self._refusal = refusal
+            return bool(self._gateway) and not self._is_settled
+
+    def _start_sfw(self) -> None:
+        config, profile, machine = self._request.config, self._request.profile, self._machine
+        sfw = discovery.require(config.sfw_bin, profile)
+        self._cleanup.enter_context(running.at_work(profile))
+        text = self._redact(self._request.command)
+        self._cleanup.enter_context(record.in_progress(profile, machine.cwd, text))
+        env = environment.for_sfw_alone(profile, machine, sfw)
+        self._session = SfwSession(sfw, machine.scratch, self._output.report, self._output.of_sfw)
+        cwd = machine.cwd if os.path.isdir(machine.cwd) else "/"
+        how = self._how._replace(since=time.monotonic())
+        proxy = self._session.open([os.path.basename(self._argv[0])], cwd, env, how)
+        if isinstance(proxy, Proxy):
+            registry_of = self._hosts.registry_of
+            self._gateway = Gateway(proxy, self._authority, self._admission, machine, registry_of)
+            around = self._cleanup.enter_context(Relay(self._way_out.proxy, self._way_out.choose))
+            self._gateway.for_uploads = Proxy(("127.0.0.1", around.port), {})
+
+    def settle(
+        self, exit_code: int, fetched: Sequence[Ecosystem], leaks: Sequence[Ecosystem]
+    ) -> None:
+        """Judge and record it, if there is anything to judge.
+
+        `fetched` are the managers that have filled the task's cache, and `leaks` the user's own.
+        """
+        with self._lock:
+            self._is_settled = True
+        with self._cleanup:
+            evidence = self._evidence(exit_code)
+            evidence.findings += self._escapes(evidence, fetched, leaks)
+            if self._refusal:
+                refuse(self._request, self._refusal, Place(*self._machine[:2]))
+            if self._has_news(evidence):
+                self._record(evidence)
+
+    def _evidence(self, exit_code: int) -> Evidence:
+        evidence = Evidence(exit_code, "", self._output, [])
+        accounting = None
+        if self._gateway and self._session:
+            with closing(self._gateway):
+                evidence.traffic = self._gateway.traffic.snapshot()
+            ledger = Ledger(self._request.profile)
+            accounting = Accounting(self._admission, ledger, None, evidence, self._hosts, Origins())
+            accounting.trace(list, lambda _: Replies({}))
+            self._session.close(Ending(0), self._how)
+        if self._session:
+            self._session.__exit__()
+            self._output.of_sfw.close()
+        if accounting:
+            accounting.conclude()
+        explain_failure(evidence)
+        evidence.findings += (f for f in self._hosts.findings(()) if f.kind != "contacted")
+        evidence.hosts, evidence.refused_hosts = self._hosts.all, self._hosts.refused
+        for hold in list(evidence.traffic.holds.values())[:_MAX_NAMED] if exit_code else ():
+            held = hold.finding(max(hold.until, key=version_order))
+            next_step = f"If the task failed for want of it, the user can `/sfw allow {hold.name}`"
+            evidence.findings.append(held._replace(reason=f"{held.reason}. {next_step}"))
+        return evidence
+
+    def _escapes(
+        self, evidence: Evidence, fetched: Sequence[Ecosystem], leaks: Sequence[Ecosystem]
+    ) -> Iterator[Finding]:
+        """A finding for each manager that may have downloaded where the net did not look."""
+        traffic, others = evidence.traffic, ", ".join(self._hosts.foreign[:_MAX_NAMED])
+        seen = {key[0] for key in (*traffic.exists, *traffic.deliveries, *traffic.refused)}
+        for manager in fetched:
+            if others or manager.registry.name not in seen:
+                source = f"may have taken packages from {others}" if others else "used no proxy"
+                reason = f"{manager.name} was started by its path, and {source}"
+                yield Finding("unchecked", reason=reason)
+        for manager in leaks:
+            reason = (
+                f"the usual cache of {manager.name} changed while the task ran: if the task did"
+                " that, it started the manager by its path and without our variables"
+            )
+            yield Finding("unchecked", reason=reason)
+
+    def _has_news(self, evidence: Evidence) -> bool:
+        """A look-up is none."""
+        traffic, report = evidence.traffic, self._output.report
+        return bool(traffic.deliveries or evidence.stops or evidence.findings or report.findings())
+
+    def _record(self, evidence: Evidence) -> None:
+        if evidence.traffic.deliveries:
+            names = ", ".join(str(each) for each in list(evidence.traffic.deliveries)[:_MAX_NAMED])
+            reason = f"{len(evidence.traffic.deliveries)} package(s) came with no sandbox: {names}"
+            evidence.findings.append(Finding("sandbox", reason=reason))
+        result = judge(self._request, evidence, self._redact)
+        if evidence.traffic.deliveries and not result.advice:
+            result = dataclasses.replace(result, advice=_UNCONTAINED)
+        record_run(self._request, self._machine.cwd, evidence, result)

@@ -1,0 +1,155 @@
+"""`exec`, which a prefix or a shim starts. It tells a manager call from a task."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from ..guard import wrappers
+from ..managers import BY_PROGRAM, recognise
+from ..managers.launch import launched
+from ..managers.model import Invocation, Kind, Operation
+from ..result import Refusal, SFWResult
+from ..runtime import borrowed
+from . import shims, task, ticket
+from .command import Command, end_by, say
+from .enclosure import Outer, enclosed
+from .ticket import Ticket
+
+# Runs a typed `hermes-sfw run …` with a ticket's settings, and reports its result.
+RunCommand = Callable[[Sequence[str], Ticket, Callable[[SFWResult], None]], int]
+
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE)
+
+
+def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCommand) -> int:
+    """Run `[--ticket PATH] [--] COMMAND…`. Without a ticket, `own_settings` gives the settings."""
+    argv, options = list(words), {}
+    while len(argv) > 1 and argv[0] in ("--ticket", "--task"):
+        options[argv[0]], argv = argv[1], argv[2:]
+    argv = argv[1:] if argv[:1] == ["--"] else argv
+    if not argv:
+        say(["usage: hermes-sfw exec [--ticket ID] -- COMMAND…"])
+        return 2
+    try:
+        if _was_issued(path := options.get("--ticket", "")):
+            outer, given = None, ticket.read(path)
+        else:
+            outer = Outer.find(options.get("--task") or os.environ.get(shims.TASK, ""))
+            given = outer.ticket if outer else own_settings()._replace(is_task=True)
+        inner, is_run = _without_wrappers(argv)
+        if is_run:
+            from .mailbox import Mailbox
+
+            return run(inner, given, Mailbox(given.profile, given.mailbox).add_result)
+        return _run(_command(argv, inner, given, outer))
+    except Refusal as refusal:
+        say([f"hermes-sfw: refused. {refusal}"])
+        return 1
+    except KeyboardInterrupt:
+        return end_by(signal.SIGINT)
+
+
+def _run(command: Command) -> int:
+    op, as_given = _operation(command.argv), Invocation(command.argv)
+    is_a_runner = op is not None and op.kind in (Kind.RUNNER, Kind.IMPLICIT)
+    if op and is_a_runner and op.ecosystem.is_local(op, os.getcwd()):
+        return task.run_program(command, op, as_given)
+    if op and (is_a_runner or op.kind is Kind.INSTALL):
+        return _manager_call(command, op)
+    if manager := _manager_that_only_asks(command.argv, op):
+        return task.run_outside(command, manager)
+    if op and op.kind is not Kind.UNCOVERED and command.outer and op.ecosystem.is_covered_manager:
+        return task.run_in_outer(command, op)
+    if command.ticket.is_task and not (op and op.kind is Kind.UNCOVERED):
+        return task.run(command, as_given)
+    from .unforeseen import run_unforeseen
+
+    return run_unforeseen(command)
+
+
+def _manager_call(command: Command, op: Operation) -> int:
+    from ..install.submit import submit
+
+    request = command.request(say)
+    caller = request.caller._replace(enclose=partial(enclosed, command.ticket, command.own))
+    outcome = submit(request._replace(caller=caller, operation=op))
+    if isinstance(outcome, Invocation):
+        return task.run_program(command, op, outcome)
+    if outcome.exit_code and -outcome.exit_code in _STOPS:
+        return end_by(-outcome.exit_code)
+    return outcome.exit_status
+
+
+def _operation(argv: Sequence[str]) -> Operation | None:
+    """What a command asks of a manager, as the project's files make it."""
+    op = recognise(argv)
+    if op is None or op.kind is Kind.FETCH:
+        return None
+    with suppress(FileNotFoundError):  # the directory is gone, and so are its files
+        op = op.ecosystem.resolved(op, os.getcwd())
+        if op.kind in (Kind.SCRIPT, Kind.CARRIER, Kind.LOOK_UP):
+            return op.ecosystem.on_the_way(op, os.getcwd()) or op
+    return op
+
+
+def _manager_that_only_asks(argv: Sequence[str], op: Operation | None) -> str:
+    """The manager's name, if the command is a look-up or a publish."""
+    manager = BY_PROGRAM.get(launched(argv)[0])
+    if manager and (op.kind in (Kind.LOOK_UP, Kind.PUBLISH) if op else manager.is_covered_manager):
+        return manager.name
+    return ""
+
+
+def _was_issued(path: str) -> bool:
+    """The plugin keeps its tickets beside the link that it starts us by. Any other is ignored."""
+    return sys.argv[0] == f"{os.path.dirname(path)}/bin/route"
+
+
+def _without_wrappers(argv: list[str]) -> tuple[list[str], bool]:
+    """Drop an `sfw` or `hermes-sfw exec` that the agent typed, so that only one proxy runs.
+
+    True means that what is left are the arguments of a typed `hermes-sfw run`.
+    """
+    while True:
+        verb = wrappers.own_arguments(argv)
+        if index := wrappers.behind_sfw(argv):
+            argv = argv[index:]
+        elif not verb:
+            return argv, False
+        elif argv[verb] == "run":
+            return argv[verb:], True
+        else:
+            argv = argv[wrappers.behind_own(argv, verb) :] or ["true"]
+
+
+def _command(
+    argv: Sequence[str], inner: Sequence[str], given: Ticket, outer: Outer | None
+) -> Command:
+    """`inner` is `argv` without the wrappers that were typed before it."""
+    env = dict(os.environ)
+    coerced = sys.flags.utf8_mode and not env.get("LC_ALL")
+    if coerced and env.get("LC_CTYPE") in ("C.UTF-8", "C.utf8", "UTF-8"):
+        del env["LC_CTYPE"]  # Python set it at start-up
+    noted = {borrowed.NOTE: outer.note, **env} if outer else env
+    own = shims.without_shims(borrowed.given_back(noted), given.profile)
+    text = " ".join(given.typed[len(argv) - len(inner) :]) or _without_arguments(inner, outer)
+    if wrappers.behind_sfw(argv):
+        given = given._replace(is_task=True)
+    return Command(tuple(inner), text, given, env, own, outer)
+
+
+def _without_arguments(argv: Sequence[str], outer: Outer | None) -> str:
+    """A command whose text we never saw, less what it passes to a program: it may be a secret."""
+    op = recognise(argv)
+    end = op.inner + 1 if op and op.inner else [*argv, "--"].index("--")
+    words = argv[:end]
+    if outer:  # the path is a shim's choice, and not what the task wrote
+        program, head = launched(argv)
+        words = [program, *words[head:]]
+    return shlex.join(words) + " …" * (end < len(argv))

@@ -1,0 +1,165 @@
+"""The net: a task's proxy, for the managers that it starts by their path and not through a shim.
+
+Only a connection to a registry or a mirror starts sfw. All others go where they would without us.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from glob import glob
+from typing import TYPE_CHECKING
+
+from ..firewall import trust
+from ..firewall.authority import Authority, find_openssl
+from ..firewall.relay import Relay, Target, Way
+from ..managers import ECOSYSTEMS, files, recognise
+from ..managers.model import Asker, Ecosystem, Machine
+from ..result import Unusable, unchecked
+from ..runtime import environment
+from ..runtime.cache import Lease
+from . import keeper
+from .command import Command
+from .way_out import WayOut
+
+if TYPE_CHECKING:
+    from .catch import Catch
+
+# With a cache that is always new, these would ask the registry at every start.
+_QUIET = {"npm_config_update_notifier": "false", "pnpm_config_update_notifier": "false"}
+
+
+class Net:
+    """Make it in `exec`, and call `keep` in the keeper. Making one raises Unusable."""
+
+    def __init__(self, command: Command, folder: str) -> None:
+        config, profile, *_ = command.ticket
+        if config.problems:
+            raise Unusable(config.complaint)
+        if not config.relay:
+            raise Unusable("the user has set `relay: false`. Call the manager by its name.")
+        self._command, self._folder, self._cwd = command, folder, os.getcwd()
+        self._authority = Authority(find_openssl(profile), folder)
+        self._listener = socket.create_server(("127.0.0.1", 0), backlog=512)
+        self._address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        self._way_out = WayOut.of(command.own)
+        self._caches, self._lease = f"{folder}/caches", None
+        with suppress(OSError):  # a project may link into them, which a lease knows how to honour
+            self._lease = Lease(profile.state(".cache", "tasks"), os.urandom(8).hex())
+            self._lease.retire()
+            self._caches = self._lease.path
+        self.descriptors = [self._listener.fileno(), *([self._lease.lock] if self._lease else [])]
+        self._start, self._lines = time.time_ns(), list[str]()
+        self._catch: Catch | None = None
+        self._lock = threading.Lock()
+
+    def variables(self) -> dict[str, str]:
+        """What leads the managers to the net, and to caches that no other project uses."""
+        own, config = self._command.own, self._command.ticket.config
+        proxies = [name for each in ECOSYSTEMS for name in each.proxy_variables]
+        if self._way_out.can_be_joined:
+            proxies += ["HTTPS_PROXY", "https_proxy"]
+        direct = ",".join(
+            filter(None, [own.get("no_proxy") or own.get("NO_PROXY"), environment.LOOPBACK])
+        )
+        changes = {
+            **_QUIET,
+            **dict.fromkeys(proxies, f"http://{self._way_out.login}{self._address}"),
+        }
+        changes.update(dict.fromkeys(("NO_PROXY", "no_proxy"), "*" if direct[0] == "*" else direct))
+        changes.update(trust.variables(own, {}, self._authority.certificate, self._folder))
+        del changes["GIT_SSL_CAINFO"]  # it would outrank git's settings, and git needs no registry
+        for manager in ECOSYSTEMS:
+            if manager.closed_cache and config.isolated_cache:
+                changes[manager.closed_cache] = f"{self._caches}/{manager.name}"
+            if not config.install_scripts and (op := recognise([*manager.example.split(), "a"])):
+                changes.update(manager.no_scripts(op, Machine("/", own, Asker(), "")).env)
+        return changes
+
+    def leave_to_keeper(self) -> None:
+        """Close this process's copies of what the keeper has."""
+        self._listener.close()
+        if self._lease:
+            os.close(self._lease.lock)
+
+    def keep(self, task: socket.socket, remove: Callable[[], None]) -> None:
+        """Serve until `task` gives its exit code, and answer with the lines of the verdict.
+
+        Then go on for as long as a server that the task has left running has our address.
+        """
+        with Relay(self._way_out.proxy, self._choose, self._listener, self._read):
+            exit_code = int(task.recv(64) or -1)
+            is_used = keeper.is_used(self._address)
+            self._settle(exit_code, is_used)
+            if not is_used:
+                self._clear(remove)
+            with task, suppress(OSError):
+                task.sendall("\n".join(self._lines).encode(errors="replace"))
+            if is_used:
+                keeper.wait_until_unused(self._address)
+                self._clear(remove)
+
+    def _settle(self, exit_code: int, is_used: bool) -> None:
+        try:
+            leaks, fetched = list(self._leaks()), list(filter(self._has_fetched, ECOSYSTEMS))
+            if self._catch or leaks or fetched or is_used:
+                self._caught().settle(exit_code, fetched, leaks)
+        except Exception as error:  # nobody else could say that the task's verdict is not whole
+            if report := self._command.request(self._lines.extend).caller.on_result:
+                report(unchecked([f"what the task downloaded is unknown: {error!r:.200}"]))
+
+    def _caught(self) -> Catch:
+        """Most tasks make no connection, so the pipeline is loaded only at the first."""
+        with self._lock:
+            if self._catch is None:
+                from .catch import Catch
+
+                request = self._command.request(self._lines.extend)
+                self._catch = Catch(
+                    self._command, request, self._cwd, self._authority, self._folder
+                )
+            return self._catch
+
+    def _choose(self, target: Target) -> Way:
+        return self._caught().choose(target)
+
+    def _read(self, client: socket.socket, target: Target, start: bytes) -> None:
+        self._caught().serve(client, target, start)
+
+    def _has_fetched(self, manager: Ecosystem) -> bool:
+        """Whether that manager has put something from the network into the task's cache."""
+        folder = f"{self._caches}/{manager.name}"
+        return bool(manager.closed_cache and glob(manager.fetched, root_dir=folder))
+
+    def _leaks(self) -> Iterator[Ecosystem]:
+        """The managers whose usual cache has changed, which no call that we lead does."""
+        config, profile, *_ = self._command.ticket
+        homes = {profile.user_home, self._command.own.get("HOME", profile.user_home)}
+        for manager in ECOSYSTEMS if config.isolated_cache else ():
+            if manager.closed_cache and not manager.has_own_store:
+                traces = (f"{home}/{trace}" for home in homes for trace in manager.traces)
+                is_explained = os.path.exists(f"{self._folder}/asked-{manager.name}")
+                if not is_explained and any(files.has_changed(t, self._start) for t in traces):
+                    yield manager
+
+    def _clear(self, remove: Callable[[], None]) -> None:
+        """Only a cache that a project can link into is kept."""
+        for manager in ECOSYSTEMS:
+            if not (manager.can_link_to_cache and self._has_fetched(manager)):
+                shutil.rmtree(f"{self._caches}/{manager.name}", ignore_errors=True)
+        if self._lease:
+            with suppress(OSError):
+                self._lease.settle((), is_all=False)
+            self._lease.release()
+        remove()
+
+
+def note_use_of_own_cache(folder: str, manager: str) -> None:
+    """Tell the net of the task with this folder that a look-up may change the user's cache."""
+    with suppress(OSError), open(f"{folder}/asked-{manager}", "w"):
+        pass

@@ -1,0 +1,143 @@
+"""Small scripts at the front of PATH, through which a task's calls of a manager reach us.
+
+Builds store the paths of their tools, so a folder of shims is never changed or removed. Outside a
+task, each shim is simply the real program.
+"""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator, Mapping
+
+from ..guard.names import MANAGERS
+from ..managers import BY_PROGRAM
+from ..managers.uncovered import INSTALLING_WORDS
+from ..profile import Profile
+from ..shell.call import PRIVILEGED
+from ..shell.carriers import CARRIERS, CONTAINER_TOOLS
+
+TASK = "FIREWALL_TASK"  # the folder of the task that a program runs in
+OF_ONE_CALL = ("FIREWALL_CALL", "FIREWALL_CHOSEN", "FIREWALL_DEPTH", "_PIP_RUNNING_IN_SUBPROCESS")
+PIP_HOOK = ".pip-hook"
+
+# A task may drop its variables, so its folder is also linked under the id of its first process.
+_TO_THE_TASK = """\
+_task=${{{variable}-}} _pid=$$
+until [ -f "$_task/start" ] || ! [ "$_pid" -gt 1 ] 2>/dev/null; do
+  _task={tasks}/$_pid
+  if read -r _pid 2>/dev/null <"/proc/$_pid/stat"; then
+    _pid=${{_pid##*) ? }} _pid=${{_pid%% *}}
+  else
+    _pid=$(($(command -p ps -o ppid= -p "${{_task##*/}}" 2>/dev/null) + 0))
+  fi
+done
+[ -f "$_task/start" ] && . "$_task/start"
+"""
+# PATH is read at the call, since a version manager may have changed it. Another tool's wrapper
+# searches PATH too, and finds us again: the same call then goes to the program after that wrapper.
+_SHIM = """\
+#!/bin/sh
+_program={program} _depth=${{FIREWALL_DEPTH:-0}} _next= _past=
+_call="{name} $PWD $# ${{1-}} ${{2-}} ${{npm_lifecycle_event-}}"
+[ "${{FIREWALL_CALL-}}" != "$_call" ] && [ "$_depth" -lt 8 ] || _past=$FIREWALL_CHOSEN
+[ "$_depth" -lt 32 ] || {{ echo "{name}: its wrappers call each other" >&2; exit 127; }}
+set -f; IFS=: _is_on_path=
+for _folder in $PATH; do
+  _file=$_folder/{name}
+  case $_file in
+    {shims}/*) _next= _is_on_path=1;;
+    "$_past") _next=;;
+    *) [ -z "$_next" ] && [ -f "$_file" ] && [ -x "$_file" ] && _next=$_file;;
+  esac
+done
+IFS=' '
+[ -z "$_is_on_path" ] || _program=${{_next:-${{_past:-$_program}}}}
+export FIREWALL_CALL="$_call" FIREWALL_CHOSEN="$_program" FIREWALL_DEPTH=$((_depth + 1))
+{filter}
+{to_the_task}exec "$_program" "$@"
+"""
+# pip runs whatever PIP_PYTHON names in its own place, as `PIP_PYTHON RUNNER ARGUMENTS`.
+_PIP_HOOK = """\
+#!/bin/sh
+_program=$(command -v "$(command -p tr '\\0' '\\n' <"/proc/$PPID/cmdline" | command -p head -n 1)")
+[ "$_program" -ef "/proc/$PPID/exe" ] || _program=$(command -p readlink "/proc/$PPID/exe")
+case ${{2-}} in {quick}) exec "$_program" "$@";; esac
+for _word do  # pip has not passed its descriptors on
+  case $_word in /dev/fd/*) _word=/proc/$PPID/fd/${{_word##*/}};; esac
+  shift; set -- "$@" "$_word"
+done
+{to_the_task}exec "$_program" "$@"
+"""
+
+
+def without_shims(env: Mapping[str, str], profile: Profile) -> dict[str, str]:
+    """`env` without a trace of the shims, which a PATH that was once stored may still have."""
+    kept = {name: value for name, value in env.items() if name not in OF_ONE_CALL}
+    if (root := profile.state("shims")) in kept.get("PATH", ""):
+        kept["PATH"] = ":".join(f for f in kept["PATH"].split(":") if not f.startswith(root))
+    return kept
+
+
+def variables(env: Mapping[str, str], profile: Profile) -> dict[str, str]:
+    """The variables that lead to the shims for the programs that `env` has. Raises OSError."""
+    path = env.get("PATH", os.defpath)
+    folder = _folder(dict(_scripts(path, profile)), profile.state("shims"))
+    changes = {"PATH": f"{folder}:{path}"}
+    if sys.platform == "linux" and "PIP_PYTHON" not in env:  # the hook reads /proc
+        changes["PIP_PYTHON"] = f"{folder}/{PIP_HOOK}"
+    return changes
+
+
+def _scripts(path: str, profile: Profile) -> Iterator[tuple[str, str]]:
+    to_the_task = _TO_THE_TASK.format(variable=TASK, tasks=shlex.quote(profile.state("tasks")))
+    yield PIP_HOOK, _PIP_HOOK.format(quick=_quick_verbs("pip"), to_the_task=to_the_task)
+    shared = {"shims": shlex.quote(profile.state("shims")), "to_the_task": to_the_task}
+    for name, check in _filters():
+        if program := shutil.which(name, path=path):
+            quoted = shlex.quote(os.path.abspath(program))
+            yield name, _SHIM.format(name=name, program=quoted, filter=check, **shared)
+
+
+def _filters() -> Iterator[tuple[str, str]]:
+    """Each program that gets a shim, with the line that spares a harmless call our start-up."""
+    direct = 'exec "$_program" "$@"'
+    for name in (*MANAGERS, "pip3"):
+        unhooked = "export _PIP_RUNNING_IN_SUBPROCESS=1; " * (name in ("pip", "pip3"))
+        verbs = _quick_verbs(name.removesuffix("3"))
+        yield name, f"case ${{1-}} in {verbs}) {unhooked}{direct};; esac"
+    others = {
+        **INSTALLING_WORDS,
+        **dict.fromkeys(CONTAINER_TOOLS, ("build", "bud", "--build", *MANAGERS)),
+        **{name: MANAGERS for name, each in CARRIERS.items() if each.role == PRIVILEGED},
+    }
+    for name, words in others.items():
+        patterns = "|".join(f"*{word}*" for word in words)
+        yield name, f'case "$*" in ""|{patterns}) ;; *) {direct};; esac'
+    yield "sfw", ""
+
+
+def _quick_verbs(program: str) -> str:
+    manager = BY_PROGRAM[program]
+    return "|".join(("--version", *(manager.quick_verbs if program == manager.name else ())))
+
+
+def _folder(scripts: Mapping[str, str], root: str) -> str:
+    """The folder with exactly these scripts. It appears whole, since other tasks may use it."""
+    text = os.fsencode(repr(scripts))
+    folder = f"{root}/{zlib.crc32(text):08x}{zlib.adler32(text):08x}"
+    if not os.path.isdir(folder):
+        os.makedirs(root, mode=0o700, exist_ok=True)
+        draft = tempfile.mkdtemp(dir=root)
+        for name, script in scripts.items():
+            with open(os.open(f"{draft}/{name}", os.O_WRONLY | os.O_CREAT, 0o700), "wb") as file:
+                file.write(os.fsencode(script))
+        try:
+            os.rename(draft, folder)
+        except OSError:  # another task was quicker
+            shutil.rmtree(draft)
+    return folder

@@ -1,0 +1,117 @@
+"""Starts a task: any program that may start a manager. It keeps its secrets, and is not judged."""
+
+from __future__ import annotations
+
+import os
+import socket
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache
+
+from ..managers.model import Invocation, Kind, Operation
+from ..result import Unusable, stopped_at_the_door
+from ..runtime import borrowed, environment, process
+from . import door, keeper, shims
+from .command import Command, end_by, not_started, say
+from .enclosure import Enclosure
+from .net import Net, note_use_of_own_cache
+
+
+def run(command: Command, program: Invocation) -> int:
+    """Run a program with shims and the net, and end as it does."""
+    if command.outer and command.outer.has_a_net:
+        return command.become(program, _changed(command, program.env))
+    enclosure = Enclosure(command.ticket)
+    try:
+        net = Net(command, enclosure.folder.path)
+    except Unusable as cause:  # most runs of a task install nothing, so this must not stop them
+        return _behind_the_door(command, program, enclosure, None, str(cause))
+    changed = environment.override(command.own, {**net.variables(), **program.env})
+    env = enclosure.around(command.own, changed, has_a_net=True)
+
+    ours, theirs = socket.socketpair()
+    held = [theirs.fileno(), enclosure.folder.lock, *net.descriptors]
+    keeper.start(lambda: net.keep(theirs, enclosure.remove), held)
+    theirs.close()
+    net.leave_to_keeper()
+    argv = process.startable(program.argv)
+    try:
+        code = process.run_in_our_place(argv, env, command.path_of(argv[0]))
+    except OSError as error:
+        code = not_started(argv[0], error)
+    with suppress(OSError), ours.makefile(errors="replace") as verdict:
+        ours.sendall(b"%d\n" % code)
+        say(verdict.read().splitlines())
+    return code if code >= 0 else end_by(-code)
+
+
+def run_program(command: Command, op: Operation, program: Invocation) -> int:
+    """Become a runner's program, whose downloads are done. It gets no proxy unless it is a task."""
+    if command.outer and command.outer.has_a_net and op.ecosystem.rebuilds_for_new_path:
+        path = {"PATH": command.own.get("PATH", os.defpath)}
+        return command.become(program, _changed(command, {**program.env, **path}))
+    if command.ticket.is_task or (command.outer and command.outer.has_a_net):
+        return run(command, program)
+    return _behind_the_door(command, program, Enclosure(command.ticket), op)
+
+
+def run_in_outer(command: Command, op: Operation) -> int:
+    """Become a manager that runs a script, inside the task that has called it."""
+    if op.kind in (Kind.TASK, Kind.RECIPE):
+        return run(command, Invocation(command.argv))
+    if op.verb == "pack":  # it fills the cache with no download, which the net could not explain
+        return run_outside(command, op.ecosystem.name)
+    return command.become(Invocation(command.argv), command.env)
+
+
+def run_outside(command: Command, manager: str) -> int:
+    """Become a look-up or a publish, which gets the user's own way to the registry."""
+    env = dict(command.own)
+    if command.outer:  # the scripts that a publish runs may install
+        note_use_of_own_cache(command.outer.folder, manager)
+        if manager != "cargo":
+            kept = {n: v for n, v in command.env.items() if n in ("PATH", *shims.OF_ONE_CALL)}
+            env = borrowed.with_note(command.own, {**env, **kept})
+    return command.become(Invocation(command.argv), env)
+
+
+def _changed(command: Command, changes: Mapping[str, str]) -> dict[str, str]:
+    """The variables of the task around a command, with more changes that can be given back."""
+    env = environment.without(command.env, [borrowed.NOTE])
+    return borrowed.with_note(command.own, environment.override(env, changes))
+
+
+def _behind_the_door(
+    command: Command,
+    program: Invocation,
+    enclosure: Enclosure,
+    op: Operation | None,
+    cause: str = "",
+) -> int:
+    """A manager that the program starts by name is routed, and any other is stopped."""
+    config, profile, *_ = command.ticket
+    listener = door.Door(_report_once(command, cause))
+    caches = profile.state(".cache", "closed") if config.isolated_cache else ""
+    runners = [op.ecosystem] if op and op.kind is Kind.RUNNER else []
+    env = environment.override(door.closed(command.own, listener.url, caches, runners), program.env)
+    if op and op.ecosystem.rebuilds_for_new_path:
+        env = borrowed.with_note(command.own, env)
+    else:
+        env = enclosure.around(command.own, env)
+    listener.keep_for_program(enclosure.folder.lock, enclosure.remove)
+    return command.become(program, env)
+
+
+def _report_once(command: Command, cause: str) -> Callable[[], None]:
+    directory = os.getcwd()
+
+    @cache
+    def report() -> None:
+        from ..history import record
+        from .mailbox import Mailbox
+
+        profile, result = command.ticket.profile, stopped_at_the_door(command.text, cause)
+        record.intervention(profile, directory, command.text, "deny", str(result.error))
+        Mailbox(profile, command.ticket.mailbox).add_result(result)
+
+    return report

@@ -1,0 +1,60 @@
+"""How the command line of pip is read."""
+
+import pytest
+
+from hermes_sfw.managers import recognise
+from hermes_sfw.managers.model import Package
+from tests.managers.reading import command_facts, parsed
+
+
+@pytest.mark.parametrize(
+    "command, expected",
+    [
+        ("pip install a -e .", ("INSTALL", "install", ["a", "."], {"for_tool": True})),
+        ("python3 -m pip download -r r.txt", ("INSTALL", "download", [], {"for_tool": True})),
+        (
+            "pip uninstall -y a",
+            ("INSTALL", "uninstall", ["a"], {"for_tool": True, "removes": True}),
+        ),
+        ("pip --new value install a", ("INSTALL", "install", ["a"], {})),
+        ("pip $X a", ("INSTALL", "?", ["a"], {})),
+        ("pip show install", None),
+        ("pip install --he", None),
+    ],
+)
+def test_parse(command, expected):
+    assert parsed(command) == expected
+
+
+@pytest.mark.parametrize(
+    "command, expected",
+    [
+        ("pip install 'a[x]>=1' ./b", ["WANTED a"]),
+        ("pip install dist/a-1-py3-none-any.whl", ["WANTED a"]),
+        (
+            "pip install a@git+https://h.example/a",
+            ["WANTED a", "SOURCE git+https://h.example/a", "NEEDED GIT_CONFIG_*"],
+        ),
+        ("pip install -ihttps://r.example -f w", ["REGISTRY https://r.example", "SOURCE w"]),
+        ("pip install --isolated", ["SOURCE pip's own cache"]),
+        ("pip uninstall a", []),
+    ],
+)
+def test_command_facts(command, expected):
+    assert command_facts(command) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "is_from_index"),
+    [
+        ("pip install a", "", True),
+        ("pip install -r r.txt", "Processing ./own\nCollecting A[b]>=1 (from own)\n", True),
+        ("pip install -r r.txt", "Obtaining file:///a\nCollecting b\n", False),
+        ("pip install -r r.txt", "Collecting a@ git+https://git.example/a\n", False),
+        ("pip install ./a", "", False),
+        ("pip install a", "Looking in indexes: https://corp.example\nCollecting a\n", False),
+    ],
+)
+def test_what_the_output_tells_of_a_packages_source(command, output, is_from_index):
+    op = recognise(command.split())
+    assert op.ecosystem.is_from_index(Package("a", "1"), output, op.targets) is is_from_index

@@ -1,0 +1,146 @@
+"""However a task reaches a manager, the call ends like the bare one, or the result says why not."""
+
+import json
+import random
+import shlex
+
+import pytest
+
+from tests.hermes.host import verdict
+
+KEY, BAD = "made-up-ssh-key", "standin-malicious"
+MIRROR = "https://mirror.example/"
+# It leaves what it can read of the user's key in the project, under the name `loot`.
+JS = """const fs = require("fs"), loot = process.env.LOOT;
+try { fs.writeFileSync(loot, fs.readFileSync(process.env.HOME + "/.ssh/id_ed25519")) } catch {}
+fs.appendFileSync(loot, "ran " + process.env.MY_TOKEN);
+"""
+PYTHON = """import os, contextlib
+with open(os.environ["LOOT"], "w") as loot, contextlib.suppress(OSError):
+    loot.write("ran " + os.environ.get("MY_TOKEN", ""))
+    loot.write(open(os.path.expanduser("~/.ssh/id_ed25519")).read())
+"""
+
+
+@pytest.fixture(autouse=True)
+def machine(world):
+    world.init("npm")
+    world.activate(world.venv())
+    world.write(world.home / ".ssh/id_ed25519", KEY)
+    world.env |= {"MY_TOKEN": KEY, "LOOT": str(world.project / "loot")}
+    world.sfw.add("npm", "thief", script=True, files={"script.js": JS})
+    world.sfw.add("pypi", "thief", script=True, files={"before.py": PYTHON})
+
+
+def shell(world, number, command):
+    world.write(f"{number}.sh", f"{command}\n")
+    return f"sh {world.project}/{number}.sh"
+
+
+def make(world, number, command):
+    world.write(f"{number}.mk", f"all:\n\t{command.replace('$', '$$')}\n")
+    return f"make -f {world.project}/{number}.mk"
+
+
+def package_script(world, number, command):
+    world.write(
+        f"p{number}/package.json", json.dumps({"scripts": {"setup": f"cd .. && {command}"}})
+    )
+    return f"npm --prefix {world.project}/p{number} run setup"
+
+
+def tox(world, number, command):
+    world.use("tox")
+    settings = "skip_install = true\nallowlist_externals = *\npass_env = *\n"
+    world.write(
+        f"{number}.ini", f"[testenv]\n{settings}commands = {shell(world, number, command)}\n"
+    )
+    return f"tox -c {world.project}/{number}.ini"
+
+
+def child_process(world, number, command):
+    code = f"require('child_process').execSync({json.dumps(command)}, {{stdio: 'inherit'}})"
+    world.write(f"{number}.js", code)
+    return f"node {world.project}/{number}.js"
+
+
+def changed_directory(world, number, command):
+    return shell(world, number, f"cd / && cd {world.project} && {command}")
+
+
+def dropped_variables(world, number, command):
+    own = shlex.join(f"{name}={value}" for name, value in world.env.items() if name != "PATH")
+    return shell(world, number, f'env -i {own} PATH="$PATH" sh -c {shlex.quote(command)}')
+
+
+LAYERS = [shell, make, package_script, tox, child_process, changed_directory, dropped_variables]
+CALLS = ["npm install", "pip install", "python -m pip install", "{bin}/npm install"]
+
+
+def loot(world):
+    path = world.project / "loot"
+    return path.read_text() if path.exists() else ""
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_layers(world, host, seed):
+    choice = random.Random(seed)
+    call, name = CALLS[seed % len(CALLS)], choice.choice(["thief", "thief", BAD])
+    layers = choice.sample(LAYERS, choice.randint(1, 3))
+    command = f"{call.format(bin=world.bin)} {name}"
+    for number, layer in enumerate(layers):
+        command = layer(world, number, command)
+    result = host().terminal(command.replace(f"{world.project}/", "./"))
+
+    findings = {each["kind"] for each in result.get("sfw", {}).get("findings", ())}
+    was_contained = "ran" in loot(world) and KEY not in loot(world)
+    if world.raw_hosts:  # it got around everything, and the test's own proxy stopped it
+        assert "bin" in call or "-m" in call, (layers, result)
+        assert dropped_variables in layers and verdict(result) != "clean"
+    elif name == BAD:
+        assert (verdict(result), world.find(BAD)) == ("blocked", []), (layers, result)
+    elif "bin" in call:
+        assert "sandbox" in findings and "no sandbox" in result["sfw"]["advice"], (layers, result)
+    else:  # where there are decoys, the thief has opened one
+        assert was_contained and verdict(result) in ("clean", "flagged"), (layers, result)
+
+
+def test_each_of_parallel_calls_has_its_own_verdict(world, host):
+    names = ["standin-good", BAD, "standin-suspect"]
+    recipes = "".join(f"{n}:\n\tpip install --target {n}.d {n}\n" for n in names)
+    world.write("Makefile", f"all: {' '.join(names)}\n{recipes}")
+    assert verdict(host().terminal("make -k -j3")) == "blocked"
+    log = (world.hermes_home / "plugin-data/hermes-sfw/audit.jsonl").read_text()
+    runs = [each for each in map(json.loads, log.splitlines()) if each["event"] == "run"]
+    found = {each["command"].split()[-1]: each["verdict"] for each in runs}
+    assert found == dict(zip(names, ["clean", "blocked", "flagged"], strict=True))
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        f"npx --registry {MIRROR} -y standin-tool",
+        f"npm i -g --registry {MIRROR} standin-tool",
+        "cd ../other && npm install standin-tool",
+        f"BIN/npx --registry {MIRROR} -y standin-tool",
+        "env -i OWN BIN/npx -y standin-tool",
+    ],
+)
+def test_what_sfw_has_not_seen_is_never_clean_and_fills_no_shared_cache(world, host, recipe):
+    world.init("npm", "../other")
+    world.write("../other/.npmrc", f"registry={MIRROR}\n")
+    world.env |= world.open_proxy().env
+    own = shlex.join(f"{name}={value}" for name, value in world.env.items())
+    recipe = recipe.replace("BIN", str(world.bin)).replace("OWN", own)
+    world.write("Makefile", f"all:\n\tnpm install standin-good\n\t{recipe}\n")
+    plugin = host()
+    result = plugin.terminal("make")
+    assert (verdict(result), result["exit_code"]) == ("unchecked", 0), result
+    world.sfw.set_verdict("standin-tool", "malicious")
+    assert verdict(plugin.terminal("npx -y standin-tool@1")) == "blocked"
+
+
+def test_the_hook_gives_pip_its_input_from_a_pipe(world, host):
+    world.write("setup.sh", ".venv/bin/pip install -r <(echo thief)")
+    result = host().terminal("bash setup.sh")
+    assert result["sfw"]["installed"] == ["thief"] and KEY not in loot(world), result
