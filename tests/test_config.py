@@ -93,5 +93,6 @@ def test_the_manifest_and_the_docs_agree_with_the_code():
     assert (
         manifest["version"] == hermes_sfw.__version__ == project.get("version", manifest["version"])
     )
-    page = (REPO / "docs/settings.md").read_text()
+    page = (REPO / "docs/reference.md").read_text().split("\n## ")[1]
+    assert page.startswith("Settings\n")
     assert [name for name in defaults if f"| `{name}` |" not in page] == []

@@ -1,4 +1,4 @@
-"""Verdicts and results, as docs/tool.md describes them."""
+"""Verdicts and results, as docs/reference.md describes them."""
 
 import json
 from dataclasses import replace

@@ -70,7 +70,7 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class SFWResult:
-    """The result of one run. docs/tool.md describes each field."""
+    """The result of one run. docs/reference.md describes each field."""
 
     success: bool
     verdict: str

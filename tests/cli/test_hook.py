@@ -33,7 +33,7 @@ def hook(world, call, monkeypatch):
 @pytest.fixture
 def hooked(bare_hermes):
     """Hermes without the plugin, and with the hook as the documentation gives it."""
-    page = (tools.REPO / "docs/cli.md").read_text()
+    page = (tools.REPO / "docs/reference.md").read_text()
     config = yaml.safe_load(re.search(r"```yaml\n(hooks:.*?)```", page, re.S)[1])
     (entry,) = config["hooks"]["pre_tool_call"]
     assert entry["fail_closed"] is True

@@ -155,7 +155,7 @@ def test_a_vinctor_grant_that_permits_npm_lets_the_install_run(world, hermes, st
     hermes.settings(guard="route")
     scopes = NPM_SCOPES
     if strict:
-        page = (tools.REPO / "docs/hermes.md").read_text()
+        page = (tools.REPO / "docs/reference.md").read_text()
         documented = re.search(r"```json\n(.*?)```", page, re.S)[1]
         rules = world.write(world.home / "rules.json", documented)
         world.env["TMPDIR"] = "/tmp"

@@ -188,7 +188,7 @@ def test_the_ssh_backend(world, remote, hermes):
 
 
 def test_each_guarded_way_in_the_coverage_table_names_a_test_that_exists():
-    page = (tools.REPO / "docs/coverage.md").read_text()
+    page = (tools.REPO / "docs/reference.md").read_text()
     rows = [row for row in page.splitlines() if "| guarded |" in row]
     assert rows
     for row in rows:

@@ -1,4 +1,4 @@
-"""Denied names, locks and unchecked sources, as docs/protections.md and docs/cli.md give them."""
+"""Denied names, locks and unchecked sources, as docs/reference.md gives them."""
 
 import shlex
 

@@ -33,7 +33,7 @@ def log_of(profile: Profile) -> AuditLog:
 
 
 class Listed(NamedTuple):
-    """A package as a record lists it. docs/log.md has the values."""
+    """A package as a record lists it. docs/reference.md has the values."""
 
     name: str
     version: str
