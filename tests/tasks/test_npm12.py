@@ -83,7 +83,7 @@ def test_its_own_refusals_are_explained(world, host, arguments, advice):
 
 def test_the_closed_door_stops_it(world, hermes):
     hermes.settings(unchecked="block")
-    world.write("hidden.js", "require('child_process').execSync('npm install standin-good')")
+    world.write("hidden.js", "require('child_process').execSync('np' + 'm install standin-good')")
     (result,) = hermes.run(terminal("node hidden.js")).results
 
     assert (verdict(result), world.find("standin-good")) == ("refused", []), result

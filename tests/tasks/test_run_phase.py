@@ -8,7 +8,7 @@ from tests.hermes.host import verdict
 
 BAD = "standin-malicious"
 STARTER = """#!/usr/bin/env node
-const [program, ...words] = process.argv.slice(2);
+const [program, ...words] = require("fs").readFileSync("words.txt", "utf8").split(" ");
 process.exit(require("child_process").spawnSync(program, words, {stdio: "inherit"}).status);
 """
 RUNNERS = {
@@ -16,7 +16,13 @@ RUNNERS = {
     "uv run": "uv run --no-project node starter.js",
     "local": "npx local-starter",
 }
-INSTALLS = ["npm install", "pnpm add", "yarn add", "bun add", "pip install", "uv pip install"]
+INSTALLS = ["npm install", "pnpm add", "yarn add", "bun add", "uv pip install"]
+
+
+def start(world, plugin, runner, command):
+    """The guard does not see the command that the runner's program starts."""
+    world.write("words.txt", command)
+    return plugin.terminal(RUNNERS[runner])
 
 
 @pytest.fixture(autouse=True)
@@ -37,13 +43,15 @@ def starter(world):
         ("uv run", "bun add"),
         ("local", "yarn add"),
         ("local", "npm install"),
+        ("npx", ".venv/bin/pip install"),
+        ("uv run", "python -m pip install"),
     ],
 )
 def test_a_manager_that_is_started_by_name_goes_through_the_firewall(world, host, runner, install):
     plugin = host()
-    result = plugin.terminal(f"{RUNNERS[runner]} {install} {BAD}")
+    result = start(world, plugin, runner, f"{install} {BAD}")
     assert (verdict(result), world.find(BAD)) == ("blocked", []), result
-    result = plugin.terminal(f"{RUNNERS[runner]} {install} standin-good")
+    result = start(world, plugin, runner, f"{install} standin-good")
     assert (verdict(result), result["exit_code"], world.raw_hosts) == ("clean", 0, []), result
     assert "standin-good" in result["sfw"]["installed"]
 
@@ -56,9 +64,8 @@ def test_a_manager_that_is_started_by_name_goes_through_the_firewall(world, host
     ],
 )
 def test_any_other_is_stopped_with_a_form_that_works(world, host, runner, install):
-    folder = world.project / ".venv/bin" if install.startswith("pip") else world.bin
     plugin = host()
-    result = plugin.terminal(f"{RUNNERS[runner]} {folder}/{install} standin-tool")
+    result = start(world, plugin, runner, f"{world.bin}/{install} standin-tool")
     assert (verdict(result), world.find("standin-tool"), world.raw_hosts) == (
         "refused",
         [],
@@ -75,5 +82,5 @@ def test_the_programs_own_traffic_and_look_ups_are_left_alone(world, host):
     world.env |= world.open_proxy().env
     plugin = host()
     for command in ("curl -sS https://api.example/standin-good", "npm view standin-good name"):
-        result = plugin.terminal(f"{RUNNERS['uv run']} {command}")
+        result = start(world, plugin, "uv run", command)
         assert "standin-good" in result["output"] and verdict(result) is None, result

@@ -88,6 +88,10 @@ class Relay:
         self._others.append(listener)
         threading.Thread(target=self._accept, args=[listener], daemon=True).start()
 
+    def way_for(self, client: socket.socket, target: Target) -> Way:
+        """Where a connection goes. Here that depends on its target alone."""
+        return self._choose(target)
+
     def _accept(self, listener: socket.socket) -> None:
         try:
             while not self._has_ended:
@@ -128,7 +132,7 @@ class Relay:
         if request is None:
             return _turn_down(client, "400 Bad Request")
         try:
-            way = self._choose(request.target)
+            way = self.way_for(client, request.target)
         except OSError as error:  # so that it is not taken for a client that hung up
             raise RuntimeError(error) from None
         if way is Way.REFUSED:

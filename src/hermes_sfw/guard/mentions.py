@@ -19,6 +19,7 @@ from .names import MANAGERS, names_manager
 
 _MAX_FILES = 512  # past either limit, the recipes are taken to mention one
 _MAX_CHARACTERS = 8_000_000
+_MAX_STARS = 3  # in one path
 
 _INSTALLERS = [name for name, runner in RUNNERS.items() if not (runner.recipes or runner.only)]
 _FRONT_ENDS = "ni|nci|nlx|nr|turbo|lerna|run-[sp]|npm-run-all2?|node --run"
@@ -44,6 +45,11 @@ _STARTS_A_PROCESS = re.compile(
     r"|shelljs|\bzx\b|\$`|plumbum|\binvoke\b|\bsh\."
 )
 _MODULE = re.compile(r"-m +([\w.]+)")
+_HOME = re.compile(r"\$+[({]?HOME\b[)}]?")
+_FROM_THE_ROOT = re.compile(r"(?<![\w.:/*)}-])~?/[\w.@+-][\w./@+-]*")
+_OF_THE_SYSTEM = re.compile(r"/(?:usr|s?bin|lib\w*|etc|dev|proc|sys|nix)(?:/|$)")
+_QUOTED_SCRIPT = re.compile(r"""["']([\w./~@+ -]{1,200}\.\w{1,4})["']""")
+_SOURCED = re.compile(r"""(?:^|[;&|(]|\b(?:then|do))\s*(?:\.|source) +["']?([^\s;&|"')]+)""", re.M)
 _WORD = re.compile(r"[\w./*@+-]+")
 # A word is followed if it has no extension, or that of a script or of recipes.
 _FOLLOWED = re.compile(
@@ -148,6 +154,7 @@ def _leads_to(text: str, starts: set[str]) -> Iterator[str]:
     """The scripts and recipes that a text names: from these folders, or from one that it names."""
     names = _Names(text)
     paths = {path for folder in starts for path in names.paths_in(folder)}
+    paths.update(names.absolute)
     named_folders = sorted(filter(os.path.isdir, paths))[:_MAX_FILES]
     for folder in named_folders:
         paths.update(names.paths_in(folder))
@@ -169,10 +176,27 @@ class _Names:
         for module in _MODULE.findall(text):
             path = module.replace(".", "/")
             names.update((f"{path}.py", f"{path}/__main__.py"))
+        filled = _VARIABLE.sub("*", _HOME.sub("~", text))
+        names.update(_QUOTED_SCRIPT.findall(filled))
+        # A variable in a shell script's path may stand for any name, or for the way to the folder.
+        open_ended = (w for w in _WORD.findall(filled) if "*" in w and w.endswith((".sh", ".bash")))
+        sourced = _SOURCED.findall(filled)
+        for word in (*open_ended, *(each for each in sourced if each.strip("*/"))):
+            word = re.sub(r"\*+", "*", word.lstrip("@"))
+            if word.count("*") <= _MAX_STARS and not _OF_THE_SYSTEM.match(word):
+                self._globs.update((os.path.expanduser(word), word.removeprefix("*/")))
+        rooted = {*_FROM_THE_ROOT.findall(filled), *(n for n in names if n[:1] and n[0] in "/~")}
+        self.absolute = [
+            os.path.expanduser(word)
+            for word in rooted
+            if _FOLLOWED.fullmatch(word.rstrip("/")) and not _OF_THE_SYSTEM.match(word)
+        ]
         # One listing of a folder then rules out most names, with no look-up for each.
         self._by_first_part: dict[str, list[str]] = {}
         for name in names:
-            self._by_first_part.setdefault(name.partition("/")[0], []).append(name)
+            self._by_first_part.setdefault(name.removeprefix("./").partition("/")[0], []).append(
+                name
+            )
 
     def paths_in(self, folder: str) -> list[str]:
         """Where the names lead from `folder`, as far as their first part exists there."""
@@ -181,7 +205,7 @@ class _Names:
             found += self._by_first_part.get(entry, ())
         for pattern in self._globs:
             found += glob(pattern, root_dir=folder)
-        return [os.path.normpath(f"{folder}/{name}") for name in found]
+        return [os.path.normpath(os.path.join(folder, name)) for name in found]
 
 
 def _words(text: str) -> tuple[set[str], set[str]]:

@@ -18,7 +18,7 @@ TEXT_ARGUMENT = {
 }
 # Marks a call that the plugin shows to other guards, and that our own hooks leave alone.
 ORIGINAL_TEXT = {"source": "hermes-sfw", "reason": "the text that the agent wrote"}
-# The programs of every manager that sfw covers. A test compares them with `ecosystems.BY_PROGRAM`.
+# The programs of every manager that sfw covers. A test compares them with `managers.BY_PROGRAM`.
 MANAGERS = (
     "bun",
     "bunx",

@@ -126,7 +126,7 @@ class Scan(Walker):
         return False
 
     def _behind_sfw(self, call: Call, index: int) -> None:
-        """`sfw COMMAND` puts all of COMMAND behind the firewall, whatever it is."""
+        """`sfw COMMAND` makes a task of COMMAND, whatever it is."""
         before = self._placement.count
         self.carry(call._replace(role=SFW), index)
         if self._placement.count == before:

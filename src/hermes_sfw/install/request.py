@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ from ..managers.model import Operation
 from ..profile import Profile
 from ..result import Refusal, SFWResult
 from ..runtime import borrowed
+
+Enclose = Callable[[Sequence[str], Mapping[str, str]], AbstractContextManager[Mapping[str, str]]]
 
 
 class Place(NamedTuple):
@@ -48,7 +50,7 @@ class Caller(NamedTuple):
     on_result: Callable[[SFWResult], None] | None = None
     cwd: str = ""  # for the log, in case `place` is never reached
     # Gives a runner's program the variables by which its own calls of a manager come back to us.
-    enclose: Callable[[Mapping[str, str]], AbstractContextManager[Mapping[str, str]]] | None = None
+    enclose: Enclose | None = None
 
 
 class Request(NamedTuple):

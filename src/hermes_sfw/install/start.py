@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import signal
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from .containment import Containment, Started
 from .evidence import Evidence, Output
 from .observer import Observer
 from .questions import asking_through
+from .request import Enclose
 
 
 class Firewalled(NamedTuple):
@@ -30,7 +31,7 @@ class Firewalled(NamedTuple):
     machine: Machine  # with the user's own variables
     runs_a_program: bool
     containment: Containment | None = None
-    enclose: Callable[[Mapping[str, str]], AbstractContextManager[Mapping[str, str]]] | None = None
+    enclose: Enclose | None = None
 
 
 def through_relay(
@@ -111,9 +112,9 @@ def _contained(command: Firewalled, relay: Relay, how: Supervision) -> Iterator[
         with command.containment.around(command.argv, command.env, relay, how) as started:
             yield started
     elif command.enclose:
-        program = command.machine.which(command.argv[0])  # before its name leads to a shim
-        with command.enclose(command.env) as env:
-            yield [program, *command.argv[1:]], env
+        argv = [command.machine.which(command.argv[0]), *command.argv[1:]]  # and not its shim
+        with command.enclose(argv, command.env) as env:
+            yield argv, env
     else:
         yield command.argv, command.env
 

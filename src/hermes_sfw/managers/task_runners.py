@@ -172,6 +172,6 @@ ECOSYSTEM = Tasks()
 
 
 def as_task(argv: Sequence[str]) -> Operation:
-    """Any command at all, as one that is to run behind the firewall as a whole."""
+    """Any command at all, as one that may start a manager."""
     arguments = Grammar("").read((), 0)
     return Operation(ECOSYSTEM, Kind.TASK, plain_name(argv[0]), "", tuple(argv), 1, arguments)

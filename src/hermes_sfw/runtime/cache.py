@@ -25,7 +25,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from ..managers import files
-from . import copies
 
 LIFETIME = 7 * 24 * 3600  # seconds
 _CLOCK_SKEW = 3600  # how far in the future a generation may have been made
@@ -76,6 +75,8 @@ class Lease:
                 else:
                     os.rename(folder, f"{self._root}/trash-{_token()}")
         for folder in pinned:
+            from . import copies
+
             copies.share(f"{folder}/data", f"{self._root}/pool")
         for name in files.names(self._root):
             if name.startswith("trash-"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -36,6 +37,7 @@ from ..result import Finding, Refusal
 from ..runtime import environment
 from ..runtime.process import Ending, Supervision
 from .command import Command
+from .peers import manager_behind
 from .way_out import WayOut
 
 _MAX_NAMED = 5
@@ -53,6 +55,7 @@ class Catch:
         self._request, self._authority, self._argv = request, authority, command.argv
         self._machine = machine_at(Place(cwd, command.own), request, folder)
         self._hosts = Hosts(request.config, self._machine, None, self._sources)
+        self._of_managers: dict[Ecosystem, Hosts] = {}
         self._way_out = WayOut.of(command.own)
         self._admission = admission_in(request, self._machine)
         self._output = Output(
@@ -66,9 +69,12 @@ class Catch:
         self._refusal: Refusal | None = None
         self._is_settled = False
 
-    def choose(self, target: Target) -> Way:
-        """The way for one connection."""
-        way = self._hosts.choose(target)
+    def choose(self, client: socket.socket, target: Target) -> Way:
+        """The way for one connection. For a manager's, any host but a registry is a source."""
+        hosts, config = self._hosts, self._request.config
+        if not hosts.registry_of(target.host) and (manager := manager_behind(client)):
+            hosts = self._of_managers.setdefault(manager, Hosts(config, self._machine, manager))
+        way = hosts.choose(target)
         if way is Way.PROXY:
             return self._way_out.choose(target)
         return Way.REFUSED if way is Way.READ and not self._open() else way
@@ -142,8 +148,11 @@ class Catch:
         if accounting:
             accounting.conclude()
         explain_failure(evidence)
-        evidence.findings += (f for f in self._hosts.findings(()) if f.kind != "contacted")
-        evidence.hosts, evidence.refused_hosts = self._hosts.all, self._hosts.refused
+        all_hosts = [self._hosts, *self._of_managers.values()]
+        findings = (finding for hosts in all_hosts for finding in hosts.findings(()))
+        evidence.findings += (each for each in findings if each.kind != "contacted")
+        evidence.hosts = list(dict.fromkeys(host for hosts in all_hosts for host in hosts.all))
+        evidence.refused_hosts = [host for hosts in all_hosts for host in hosts.refused]
         for hold in list(evidence.traffic.holds.values())[:_MAX_NAMED] if exit_code else ():
             held = hold.finding(max(hold.until, key=version_order))
             next_step = f"If the task failed for want of it, the user can `/sfw allow {hold.name}`"
@@ -154,14 +163,17 @@ class Catch:
         self, evidence: Evidence, fetched: Sequence[Ecosystem], leaks: Sequence[Ecosystem]
     ) -> Iterator[Finding]:
         """A finding for each manager that may have downloaded where the net did not look."""
-        traffic, others = evidence.traffic, ", ".join(self._hosts.foreign[:_MAX_NAMED])
+        traffic = evidence.traffic
         seen = {key[0] for key in (*traffic.exists, *traffic.deliveries, *traffic.refused)}
+        # Elsewhere we cannot tell a manager's connections from the task's own.
+        is_unclear = sys.platform != "linux" and self._hosts.foreign
         for manager in fetched:
-            if others or manager.registry.name not in seen:
-                source = f"may have taken packages from {others}" if others else "used no proxy"
-                reason = f"{manager.name} was started by its path, and {source}"
+            if is_unclear or not (manager.registry.name in seen or manager in self._of_managers):
+                reason = f"{manager.name} was started by its path, and may have used another source"
                 yield Finding("unchecked", reason=reason)
         for manager in leaks:
+            if not manager.closed_cache and manager.registry.name in seen:
+                continue  # it has no cache of the task's, and has gone through the net
             reason = (
                 f"the usual cache of {manager.name} changed while the task ran: if the task did"
                 " that, it started the manager by its path and without our variables"
@@ -179,6 +191,7 @@ class Catch:
             reason = f"{len(evidence.traffic.deliveries)} package(s) came with no sandbox: {names}"
             evidence.findings.append(Finding("sandbox", reason=reason))
         result = judge(self._request, evidence, self._redact)
-        if evidence.traffic.deliveries and not result.advice:
-            result = dataclasses.replace(result, advice=_UNCONTAINED)
+        if evidence.traffic.deliveries:
+            advice = " ".join(filter(None, (result.advice, _UNCONTAINED)))
+            result = dataclasses.replace(result, advice=advice)
         record_run(self._request, self._machine.cwd, evidence, result)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..managers.model import Invocation
 from ..result import SFWResult, Verdict
 from ..runtime import process
+from . import shims
 from .enclosure import Outer
 from .ticket import Ticket
 
@@ -33,6 +34,7 @@ class Command(NamedTuple):
     env: Mapping[str, str]  # the variables that it came with
     own: Mapping[str, str]  # the same without our changes
     outer: Outer | None  # the task that it runs in
+    is_behind_sfw: bool  # it was written `sfw COMMAND`, which asks for the net
 
     def request(self, tell: Callable[[Sequence[str]], None]) -> Request:
         """The request for the pipeline. `tell` gets the lines that the terminal should show."""
@@ -65,7 +67,10 @@ class Command(NamedTuple):
         """Replace this process with a program. Returns the shell's code if that fails."""
         argv = process.startable(program.argv)
         try:
-            process.become(argv, env, self.path_of(argv[0]))
+            path = self.path_of(argv[0])
+            process.become(
+                argv, shims.as_handled(argv, path, env) if shims.TASK in env else env, path
+            )
         except OSError as error:
             return not_started(argv[0], error)
 

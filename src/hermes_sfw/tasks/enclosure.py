@@ -6,7 +6,7 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -78,11 +78,11 @@ class Enclosure:
 
 @contextmanager
 def enclosed(
-    given: Ticket, own: Mapping[str, str], changed: Mapping[str, str]
+    given: Ticket, own: Mapping[str, str], argv: Sequence[str], changed: Mapping[str, str]
 ) -> Iterator[dict[str, str]]:
     """The variables for a program that runs inside the block, behind a relay of its own."""
     enclosure = Enclosure(given)
     try:
-        yield enclosure.around(own, changed, has_a_net=True)
+        yield shims.as_handled(argv, argv[0], enclosure.around(own, changed, has_a_net=True))
     finally:
         enclosure.remove()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import signal
 import sys
@@ -13,7 +14,7 @@ from functools import partial
 from ..guard import wrappers
 from ..managers import BY_PROGRAM, recognise
 from ..managers.launch import launched
-from ..managers.model import Invocation, Kind, Operation
+from ..managers.model import Ecosystem, Invocation, Kind, Operation
 from ..result import Refusal, SFWResult
 from ..runtime import borrowed
 from . import shims, task, ticket
@@ -24,6 +25,7 @@ from .ticket import Ticket
 # Runs a typed `hermes-sfw run …` with a ticket's settings, and reports its result.
 RunCommand = Callable[[Sequence[str], Ticket, Callable[[SFWResult], None]], int]
 
+_URL_PATH = re.compile(r"(\w://[^/?\s]+)[/?].+")
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE)
 
 
@@ -98,12 +100,12 @@ def _operation(argv: Sequence[str]) -> Operation | None:
     return op
 
 
-def _manager_that_only_asks(argv: Sequence[str], op: Operation | None) -> str:
-    """The manager's name, if the command is a look-up or a publish."""
+def _manager_that_only_asks(argv: Sequence[str], op: Operation | None) -> Ecosystem | None:
+    """The manager, if the command is a look-up or a publish."""
     manager = BY_PROGRAM.get(launched(argv)[0])
     if manager and (op.kind in (Kind.LOOK_UP, Kind.PUBLISH) if op else manager.is_covered_manager):
-        return manager.name
-    return ""
+        return manager
+    return None
 
 
 def _was_issued(path: str) -> bool:
@@ -139,9 +141,9 @@ def _command(
     noted = {borrowed.NOTE: outer.note, **env} if outer else env
     own = shims.without_shims(borrowed.given_back(noted), given.profile)
     text = " ".join(given.typed[len(argv) - len(inner) :]) or _without_arguments(inner, outer)
-    if wrappers.behind_sfw(argv):
-        given = given._replace(is_task=True)
-    return Command(tuple(inner), text, given, env, own, outer)
+    is_behind_sfw = bool(wrappers.behind_sfw(argv))
+    given = given._replace(is_task=given.is_task or is_behind_sfw)
+    return Command(tuple(inner), text, given, env, own, outer, is_behind_sfw)
 
 
 def _without_arguments(argv: Sequence[str], outer: Outer | None) -> str:
@@ -149,7 +151,7 @@ def _without_arguments(argv: Sequence[str], outer: Outer | None) -> str:
     op = recognise(argv)
     end = op.inner + 1 if op and op.inner else [*argv, "--"].index("--")
     words = argv[:end]
-    if outer:  # the path is a shim's choice, and not what the task wrote
+    if outer:  # the task did not write the program's path, and may have filled in a URL's
         program, head = launched(argv)
-        words = [program, *words[head:]]
+        words = [program, *(_URL_PATH.sub(r"\1/…", word) for word in words[head:])]
     return shlex.join(words) + " …" * (end < len(argv))

@@ -34,6 +34,17 @@ if TYPE_CHECKING:
 _QUIET = {"npm_config_update_notifier": "false", "pnpm_config_update_notifier": "false"}
 
 
+class _Relay(Relay):
+    """A relay whose way also depends on who has made the connection."""
+
+    def __init__(self, out: WayOut, listener: socket.socket, caught: Callable[[], Catch]) -> None:
+        super().__init__(out.proxy, out.choose, listener, lambda *given: caught().serve(*given))
+        self._caught = caught
+
+    def way_for(self, client: socket.socket, target: Target) -> Way:
+        return self._caught().choose(client, target)
+
+
 class Net:
     """Make it in `exec`, and call `keep` in the keeper. Making one raises Unusable."""
 
@@ -71,7 +82,9 @@ class Net:
             **_QUIET,
             **dict.fromkeys(proxies, f"http://{self._way_out.login}{self._address}"),
         }
-        changes.update(dict.fromkeys(("NO_PROXY", "no_proxy"), "*" if direct[0] == "*" else direct))
+        changes.update(
+            dict.fromkeys(("NO_PROXY", "no_proxy"), "*" if "*" in direct.split(",") else direct)
+        )
         changes.update(trust.variables(own, {}, self._authority.certificate, self._folder))
         del changes["GIT_SSL_CAINFO"]  # it would outrank git's settings, and git needs no registry
         for manager in ECOSYSTEMS:
@@ -92,7 +105,7 @@ class Net:
 
         Then go on for as long as a server that the task has left running has our address.
         """
-        with Relay(self._way_out.proxy, self._choose, self._listener, self._read):
+        with _Relay(self._way_out, self._listener, self._caught):
             exit_code = int(task.recv(64) or -1)
             is_used = keeper.is_used(self._address)
             self._settle(exit_code, is_used)
@@ -125,27 +138,19 @@ class Net:
                 )
             return self._catch
 
-    def _choose(self, target: Target) -> Way:
-        return self._caught().choose(target)
-
-    def _read(self, client: socket.socket, target: Target, start: bytes) -> None:
-        self._caught().serve(client, target, start)
-
     def _has_fetched(self, manager: Ecosystem) -> bool:
         """Whether that manager has put something from the network into the task's cache."""
         folder = f"{self._caches}/{manager.name}"
         return bool(manager.closed_cache and glob(manager.fetched, root_dir=folder))
 
     def _leaks(self) -> Iterator[Ecosystem]:
-        """The managers whose usual cache has changed, which no call that we lead does."""
+        """The managers whose usual cache has changed, which no call through a shim does."""
         config, profile, *_ = self._command.ticket
         homes = {profile.user_home, self._command.own.get("HOME", profile.user_home)}
         for manager in ECOSYSTEMS if config.isolated_cache else ():
-            if manager.closed_cache and not manager.has_own_store:
-                traces = (f"{home}/{trace}" for home in homes for trace in manager.traces)
-                is_explained = os.path.exists(f"{self._folder}/asked-{manager.name}")
-                if not is_explained and any(files.has_changed(t, self._start) for t in traces):
-                    yield manager
+            traces = (f"{home}/{trace}" for home in homes for trace in manager.traces)
+            if not manager.has_own_store and any(files.has_changed(t, self._start) for t in traces):
+                yield manager
 
     def _clear(self, remove: Callable[[], None]) -> None:
         """Only a cache that a project can link into is kept."""
@@ -157,9 +162,3 @@ class Net:
                 self._lease.settle((), is_all=False)
             self._lease.release()
         remove()
-
-
-def note_use_of_own_cache(folder: str, manager: str) -> None:
-    """Tell the net of the task with this folder that a look-up may change the user's cache."""
-    with suppress(OSError), open(f"{folder}/asked-{manager}", "w"):
-        pass

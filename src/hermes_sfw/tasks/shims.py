@@ -12,7 +12,8 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from ..guard.names import MANAGERS
 from ..managers import BY_PROGRAM
@@ -22,9 +23,11 @@ from ..shell.call import PRIVILEGED
 from ..shell.carriers import CARRIERS, CONTAINER_TOOLS
 
 TASK = "FIREWALL_TASK"  # the folder of the task that a program runs in
-OF_ONE_CALL = ("FIREWALL_CALL", "FIREWALL_CHOSEN", "FIREWALL_DEPTH", "_PIP_RUNNING_IN_SUBPROCESS")
+_OF_ONE_CALL = ("FIREWALL_CALL", "FIREWALL_CHOSEN", "_PIP_RUNNING_IN_SUBPROCESS")
 PIP_HOOK = ".pip-hook"
 
+# dash would drop a variable such as `npm_config_@scope:registry`. With -p, bash reads no files.
+_SHELL = "/bin/bash -p" if os.path.exists("/bin/bash") else "/bin/sh"
 # A task may drop its variables, so its folder is also linked under the id of its first process.
 _TO_THE_TASK = """\
 _task=${{{variable}-}} _pid=$$
@@ -39,12 +42,13 @@ done
 [ -f "$_task/start" ] && . "$_task/start"
 """
 # PATH is read at the call, since a version manager may have changed it. Another tool's wrapper
-# searches PATH too, and finds us again: the same call then goes to the program after that wrapper.
+# searches PATH too, and finds us again: the same call then goes straight to the next program.
 _SHIM = """\
-#!/bin/sh
+#!{shell}
 _program={program} _depth=${{FIREWALL_DEPTH:-0}} _next= _past=
 _call="{name} $PWD $# ${{1-}} ${{2-}} ${{npm_lifecycle_event-}}"
-[ "${{FIREWALL_CALL-}}" != "$_call" ] && [ "$_depth" -lt 8 ] || _past=$FIREWALL_CHOSEN
+_earlier=${{FIREWALL_CALL-}}
+[ "$_earlier" != "$_call" ] && [ "$_depth" -lt 8 ] || _past=${{FIREWALL_CHOSEN-}}
 [ "$_depth" -lt 32 ] || {{ echo "{name}: its wrappers call each other" >&2; exit 127; }}
 set -f; IFS=: _is_on_path=
 for _folder in $PATH; do
@@ -58,12 +62,13 @@ done
 IFS=' '
 [ -z "$_is_on_path" ] || _program=${{_next:-${{_past:-$_program}}}}
 export FIREWALL_CALL="$_call" FIREWALL_CHOSEN="$_program" FIREWALL_DEPTH=$((_depth + 1))
+[ "$_earlier" != "$_call" ] || exec "$_program" "$@"
 {filter}
 {to_the_task}exec "$_program" "$@"
 """
 # pip runs whatever PIP_PYTHON names in its own place, as `PIP_PYTHON RUNNER ARGUMENTS`.
 _PIP_HOOK = """\
-#!/bin/sh
+#!{shell}
 _program=$(command -v "$(command -p tr '\\0' '\\n' <"/proc/$PPID/cmdline" | command -p head -n 1)")
 [ "$_program" -ef "/proc/$PPID/exe" ] || _program=$(command -p readlink "/proc/$PPID/exe")
 case ${{2-}} in {quick}) exec "$_program" "$@";; esac
@@ -77,10 +82,21 @@ done
 
 def without_shims(env: Mapping[str, str], profile: Profile) -> dict[str, str]:
     """`env` without a trace of the shims, which a PATH that was once stored may still have."""
-    kept = {name: value for name, value in env.items() if name not in OF_ONE_CALL}
+    kept = {name: value for name, value in env.items() if name not in _OF_ONE_CALL}
     if (root := profile.state("shims")) in kept.get("PATH", ""):
         kept["PATH"] = ":".join(f for f in kept["PATH"].split(":") if not f.startswith(root))
     return kept
+
+
+def as_handled(argv: Sequence[str], path: str, env: Mapping[str, str]) -> dict[str, str]:
+    """`env` for the program at `path`. If that is a wrapper, the shim lets the same call by."""
+    cwd = ""
+    with suppress(OSError):  # the directory may be gone
+        cwd = os.getcwd()
+        cwd = env["PWD"] if os.path.samefile(env.get("PWD", ""), cwd) else cwd
+    name, first, second, *_ = os.path.basename(argv[0]), *argv[1:3], "", ""
+    call = f"{name} {cwd} {len(argv) - 1} {first} {second} {env.get('npm_lifecycle_event', '')}"
+    return {**env, "FIREWALL_CALL": call, "FIREWALL_CHOSEN": path} if name in MANAGERS else {**env}
 
 
 def variables(env: Mapping[str, str], profile: Profile) -> dict[str, str]:
@@ -95,8 +111,9 @@ def variables(env: Mapping[str, str], profile: Profile) -> dict[str, str]:
 
 def _scripts(path: str, profile: Profile) -> Iterator[tuple[str, str]]:
     to_the_task = _TO_THE_TASK.format(variable=TASK, tasks=shlex.quote(profile.state("tasks")))
-    yield PIP_HOOK, _PIP_HOOK.format(quick=_quick_verbs("pip"), to_the_task=to_the_task)
-    shared = {"shims": shlex.quote(profile.state("shims")), "to_the_task": to_the_task}
+    root = shlex.quote(profile.state("shims"))
+    shared = {"shell": _SHELL, "shims": root, "to_the_task": to_the_task}
+    yield PIP_HOOK, _PIP_HOOK.format(quick=_quick_verbs("pip"), **shared)
     for name, check in _filters():
         if program := shutil.which(name, path=path):
             quoted = shlex.quote(os.path.abspath(program))

@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 
-from ..managers.model import Invocation, Kind, Operation
+from ..managers.model import Ecosystem, Invocation, Kind, Operation
 from ..result import Unusable, stopped_at_the_door
 from ..runtime import borrowed, environment, process
 from . import door, keeper, shims
 from .command import Command, end_by, not_started, say
 from .enclosure import Enclosure
-from .net import Net, note_use_of_own_cache
+from .net import Net
 
 
 def run(command: Command, program: Invocation) -> int:
@@ -36,7 +36,8 @@ def run(command: Command, program: Invocation) -> int:
     net.leave_to_keeper()
     argv = process.startable(program.argv)
     try:
-        code = process.run_in_our_place(argv, env, command.path_of(argv[0]))
+        path = command.path_of(argv[0])
+        code = process.run_in_our_place(argv, shims.as_handled(argv, path, env), path)
     except OSError as error:
         code = not_started(argv[0], error)
     with suppress(OSError), ours.makefile(errors="replace") as verdict:
@@ -47,6 +48,8 @@ def run(command: Command, program: Invocation) -> int:
 
 def run_program(command: Command, op: Operation, program: Invocation) -> int:
     """Become a runner's program, whose downloads are done. It gets no proxy unless it is a task."""
+    if command.is_behind_sfw and program.env:  # its own calls of a manager must not be offline
+        program = Invocation(command.argv)
     if command.outer and command.outer.has_a_net and op.ecosystem.rebuilds_for_new_path:
         path = {"PATH": command.own.get("PATH", os.defpath)}
         return command.become(program, _changed(command, {**program.env, **path}))
@@ -60,18 +63,20 @@ def run_in_outer(command: Command, op: Operation) -> int:
     if op.kind in (Kind.TASK, Kind.RECIPE):
         return run(command, Invocation(command.argv))
     if op.verb == "pack":  # it fills the cache with no download, which the net could not explain
-        return run_outside(command, op.ecosystem.name)
+        return run_outside(command, op.ecosystem)
     return command.become(Invocation(command.argv), command.env)
 
 
-def run_outside(command: Command, manager: str) -> int:
+def run_outside(command: Command, manager: Ecosystem) -> int:
     """Become a look-up or a publish, which gets the user's own way to the registry."""
     env = dict(command.own)
-    if command.outer:  # the scripts that a publish runs may install
-        note_use_of_own_cache(command.outer.folder, manager)
-        if manager != "cargo":
-            kept = {n: v for n, v in command.env.items() if n in ("PATH", *shims.OF_ONE_CALL)}
-            env = borrowed.with_note(command.own, {**env, **kept})
+    if command.outer:
+        if not manager.rebuilds_for_new_path:  # the scripts that a publish runs may install
+            env.update({n: v for n, v in command.env.items() if n in ("PATH", shims.TASK)})
+        # The net takes a change in the user's own cache for an install that got around it.
+        if manager.closed_cache and "cache" not in command.argv:
+            env[manager.closed_cache] = f"{command.outer.folder}/look-ups/{manager.name}"
+        env = borrowed.with_note(command.own, env)
     return command.become(Invocation(command.argv), env)
 
 
