@@ -95,7 +95,7 @@ def test_a_runner_with_one_phase_runs_behind_the_firewall(world, host, tool, run
 def test_a_generator_stays_behind_the_firewall_because_it_installs(world, host):
     program = (
         "#!/usr/bin/env node\n"
-        "require('child_process').spawnSync('npm', ['install', 'standin-malicious']);\n"
+        "require('child_process').execSync('npm install standin-malicious');\n"
     )
     world.sfw.add("npm", "create-app", program=True, files={"program.js": program})
     world.init("npm")

@@ -177,7 +177,7 @@ class _Names:
             path = module.replace(".", "/")
             names.update((f"{path}.py", f"{path}/__main__.py"))
         filled = _VARIABLE.sub("*", _HOME.sub("~", text))
-        names.update(_QUOTED_SCRIPT.findall(filled))
+        names.update(filter(_FOLLOWED.fullmatch, _QUOTED_SCRIPT.findall(filled)))
         # A variable in a shell script's path may stand for any name, or for the way to the folder.
         open_ended = (w for w in _WORD.findall(filled) if "*" in w and w.endswith((".sh", ".bash")))
         sourced = _SOURCED.findall(filled)
