@@ -26,9 +26,15 @@ from tests.support import network  # noqa: E402
 from tests.support.hermes import Hermes  # noqa: E402
 from tests.support.world import World  # noqa: E402
 
-LOAD_TARGET, EXEC_TARGET = 50, 200
+LOAD_TARGET = 50
 LOADS, ROUNDS = 7, 15
-COMMANDS = ("npx standin-tool", "cargo build -q", "uv run standin-tool")
+# Each with the milliseconds that `exec` may add. The last is a task that installs nothing.
+COMMANDS = {
+    "npx standin-tool": 200,
+    "cargo build -q": 200,
+    "uv run standin-tool": 200,
+    "sh a.sh": 100,
+}
 # Hermes's own command line, with a clock around the loading of each plugin.
 TIMED_HERMES = """
 import os, sys, time
@@ -66,6 +72,7 @@ def load_times(world):
 
 
 def exec_times(world, host):
+    world.write("a.sh", "# It only mentions npm.\n")
     for ecosystem in ("npm", "pypi", "cargo"):
         world.init(ecosystem)
     for command in ("npm install standin-tool", "uv add standin-tool", "cargo add standin-good"):
@@ -97,8 +104,8 @@ def main():
         missed = load >= LOAD_TARGET
         with World(os.path.join(folder, "exec")) as world:
             for command, own, added in exec_times(world, Host(world, patch)):
-                print(f"{command:22}{added:+6.0f} ms (alone {own:.0f}); target {EXEC_TARGET}")
-                missed |= added >= EXEC_TARGET
+                print(f"{command:22}{added:+6.0f} ms (alone {own:.0f}); target {COMMANDS[command]}")
+                missed |= added >= COMMANDS[command]
     return int(missed)
 
 

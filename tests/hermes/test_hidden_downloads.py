@@ -100,7 +100,7 @@ def test_pnpm_12_in_a_workspace_and_in_nested_scripts(world, host):
     project(world, scripts={"all": "pnpm --filter web run print"})
     world.write("pnpm-workspace.yaml", "packages:\n  - web\n")
     member = {"name": "web", "dependencies": {"standin-good": "1.0.0"}}
-    member["scripts"] = {"print": 'echo printed'}
+    member["scripts"] = {"print": "echo printed"}
     world.write("web/package.json", json.dumps(member))
     assert "standin-good" in host.terminal("pnpm --filter web print")["sfw"]["installed"]
     world.remove("sfw")

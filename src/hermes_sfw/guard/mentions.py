@@ -49,7 +49,9 @@ _HOME = re.compile(r"\$+[({]?HOME\b[)}]?")
 _FROM_THE_ROOT = re.compile(r"(?<![\w.:/*)}-])~?/[\w.@+-][\w./@+-]*")
 _OF_THE_SYSTEM = re.compile(r"/(?:usr|s?bin|lib\w*|etc|dev|proc|sys|nix)(?:/|$)")
 _QUOTED_SCRIPT = re.compile(r"""["']([\w./~@+ -]{1,200}\.\w{1,4})["']""")
-_SOURCED = re.compile(r"""(?:^|[;&|(]|\b(?:then|do))\s*(?:\.|source) +["']?([^\s;&|"')]+)""", re.M)
+_SOURCED = re.compile(
+    r"""(?:^|[;&|(]|\b(?:then|do))[ \t]*+(?:\.|source) +["']?([^\s;&|"')]+)""", re.M
+)
 _WORD = re.compile(r"[\w./*@+-]+")
 # A word is followed if it has no extension, or that of a script or of recipes.
 _FOLLOWED = re.compile(

@@ -26,6 +26,7 @@ class Operations:
     def __init__(self, walker: Walker, placement: Placement) -> None:
         self._walker, self._values, self._placement = walker, walker.values, placement
         self.fetches: list[Operation] = []  # of a repository or an archive
+        self._mentions: dict[tuple[str, str], bool] = {}  # by manifest and script
         self._answers: dict[tuple[object, ...], Operation | None] = {}
 
     def follow(self, op: Operation, call: Call) -> None:
@@ -143,6 +144,8 @@ class Operations:
             self._walker.missed_a_script = True
         for path, manifest in manifests.items():
             text = "\n".join(op.ecosystem.scripts(op, manifest))
-            self._values.spend(LOOK_AT_FILES)
-            if text and is_mentioned(os.path.dirname(path), text):
+            if (path, text) not in self._mentions:
+                self._values.spend(LOOK_AT_FILES)
+                self._mentions[path, text] = is_mentioned(os.path.dirname(path), text)
+            if self._mentions[path, text]:
                 return self.start_task(text, call)

@@ -53,6 +53,13 @@ def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCo
     except Refusal as refusal:
         say([f"hermes-sfw: refused. {refusal}"])
         return 1
+    except OSError as error:
+        say(
+            [
+                f"hermes-sfw: the command could not be prepared: {error}. Repair that, then try again."
+            ]
+        )
+        return 1
     except KeyboardInterrupt:
         return end_by(signal.SIGINT)
 
