@@ -54,11 +54,7 @@ def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCo
         say([f"hermes-sfw: refused. {refusal}"])
         return 1
     except OSError as error:
-        say(
-            [
-                f"hermes-sfw: the command could not be prepared: {error}. Repair that, then try again."
-            ]
-        )
+        say([f"hermes-sfw: it could not be prepared: {error}. Repair that, then try again."])
         return 1
     except KeyboardInterrupt:
         return end_by(signal.SIGINT)
