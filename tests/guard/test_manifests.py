@@ -159,5 +159,5 @@ def test_a_harmless_script_still_runs_with_its_variables(world, monkeypatch):
     world.env["MY_TOKEN"] = "made-up"
     result = Host(world, monkeypatch).terminal("bun run setup")
 
-    assert (verdict(result), result["exit_code"]) == (None, 3), result
+    assert (verdict(result), result["exit_code"]) == ("clean", 3), result
     assert result["output"] == "made-up\n"
