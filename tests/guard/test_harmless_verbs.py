@@ -174,7 +174,8 @@ def test_what_only_looks_harmless_is_blocked(world, monkeypatch, manager):
             shutil.rmtree(world.hermes_home / "plugin-data/hermes-sfw/locks", ignore_errors=True)
 
     assert verdicts == dict.fromkeys(verdicts, "blocked")
-    assert world.raw_hosts == []
+    # A task's other connections go their usual way, but none to the registry.
+    assert {each["host"] for each in world.sfw.requests}.isdisjoint(world.raw_hosts)
 
 
 def test_the_plugins_that_pnpm_fetches_for_any_verb_are_checked(world, monkeypatch):
