@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 
 from ..managers import files
 
-FILE_NAME = "socketFirewallCa.crt"
+_FILE_NAME = "socketFirewallCa.crt"
 _NODE = "NODE_EXTRA_CA_CERTS"
 _VARIABLES = (
     "SSL_CERT_FILE",
@@ -53,7 +53,7 @@ def variables(
     certificate = firewall_certificate(from_sfw)
     *users, system = roots(own)
     chosen = [of_relay, certificate, *users]
-    bundle = _write(f"{folder}/{FILE_NAME}", [*chosen, system])
+    bundle = _write(f"{folder}/{_FILE_NAME}", [*chosen, system])
     names = [
         *_VARIABLES,
         *(name for name, value in from_sfw.items() if value and value == certificate),

@@ -26,7 +26,6 @@ class Launchers(ABC):
     def __init__(self, values: Values) -> None:
         self.values = values
         self.missed_a_script = False  # a script is run that does not exist yet
-        self._running: set[str] = set()  # scripts and functions, to stop recursion
 
     @abstractmethod
     def wants(self, name: str) -> bool:

@@ -52,6 +52,7 @@ class Walker(Launchers):
         self._unwalked: set[str] = set()  # a library's functions that nothing has called yet
         self._doubtful: set[str] = set()  # functions that may be undefined when they are called
         self._aliases: dict[str, str] = {}
+        self._running: set[str] = set()  # sourced files and functions, to stop recursion
 
     @abstractmethod
     def visit(self, call: Call) -> bool:

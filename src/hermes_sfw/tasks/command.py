@@ -36,6 +36,11 @@ class Command(NamedTuple):
     outer: Outer | None  # the task that it runs in
     is_behind_sfw: bool  # it was written `sfw COMMAND`, which asks for the net
 
+    @property
+    def is_in_a_net(self) -> bool:
+        """Whether the task around it has a net, so that it needs none of its own."""
+        return self.outer is not None and self.outer.has_a_net
+
     def request(self, tell: Callable[[Sequence[str]], None]) -> Request:
         """The request for the pipeline. `tell` gets the lines that the terminal should show."""
         from ..install.advice import UNEXPLAINED

@@ -19,7 +19,7 @@ from .net import Net
 
 def run(command: Command, program: Invocation) -> int:
     """Run a program with shims and the net, and end as it does."""
-    if command.outer and command.outer.has_a_net:
+    if command.is_in_a_net:
         return command.become(program, _changed(command, program.env))
     enclosure = Enclosure(command.ticket)
     try:
@@ -50,10 +50,10 @@ def run_program(command: Command, op: Operation, program: Invocation) -> int:
     """Become a runner's program, whose downloads are done. It gets no proxy unless it is a task."""
     if command.is_behind_sfw and program.env:  # its own calls of a manager must not be offline
         program = Invocation(command.argv)
-    if command.outer and command.outer.has_a_net and op.ecosystem.rebuilds_for_new_path:
+    if command.is_in_a_net and op.ecosystem.rebuilds_for_new_path:
         path = {"PATH": command.own.get("PATH", os.defpath)}
         return command.become(program, _changed(command, {**program.env, **path}))
-    if command.ticket.is_task or (command.outer and command.outer.has_a_net):
+    if command.ticket.is_task or command.is_in_a_net:
         return run(command, program)
     return _behind_the_door(command, program, Enclosure(command.ticket), op)
 
