@@ -1,28 +1,23 @@
-"""Turns a command's arguments into an operation, and holds all that is known of each manager."""
+"""All that is known of each manager: a grammar, listed here, and an installer, in `installers`.
+
+The guard and every task import this, so it loads no installer.
+"""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from importlib import import_module
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
+from . import cargo, task_runners, uncovered
 from .launch import launched
 from .model import Ecosystem, Operation, Registry
+from .node import bun, front_ends, npm, pnpm, yarn
+from .python import pip, pipx, uv
+from .python.project_managers import PROJECT_MANAGERS
 
-
-def _discover() -> Iterator[Ecosystem]:
-    """The `ECOSYSTEM` of each module, here or one folder down, that defines one."""
-    for folder in ("", "node", "python"):
-        for file in os.listdir(os.path.join(os.path.dirname(__file__), folder)):
-            name, extension = os.path.splitext(file)
-            if extension == ".py" and name.isidentifier() and not name.startswith("_"):
-                module = import_module(f".{folder}.{name}" if folder else f".{name}", __name__)
-                if hasattr(module, "ECOSYSTEM"):
-                    yield module.ECOSYSTEM
-
-
-ECOSYSTEMS: tuple[Ecosystem, ...] = tuple(sorted(_discover(), key=lambda each: each.name))
+_MODULES = (bun, cargo, front_ends, npm, pip, pipx, pnpm, task_runners, uncovered, uv, yarn)
+_GRAMMARS: list[Ecosystem] = [*(module.ECOSYSTEM for module in _MODULES), *PROJECT_MANAGERS]
+ECOSYSTEMS = tuple(sorted(_GRAMMARS, key=lambda each: each.name))
 BY_PROGRAM: Mapping[str, Ecosystem] = MappingProxyType(
     {program: ecosystem for ecosystem in ECOSYSTEMS for program in ecosystem.programs}
 )

@@ -1,4 +1,4 @@
-"""The interface that every package manager implements, and the values that it uses."""
+"""A manager's grammar, and the values that grammars and installers share."""
 
 from __future__ import annotations
 
@@ -126,39 +126,11 @@ class Release(NamedTuple):
         return f"{self.name}@{self.version}"
 
 
-class Aftermath(NamedTuple):
-    """What a finished operation has left to look at."""
-
-    output: str
-    old_marks: int  # how many packages were on disk before it
-    new_marks: int  # how many it has put there
-
-
-class Switch(NamedTuple):
-    """How a manager is told to enforce a setting, and what the result should say of it."""
-
-    enforced: bool  # the manager will obey it
-    note: str = ""  # for the result: what enforces it, or why nothing does
-    env: Mapping[str, str] = NO_ENV  # variables to add
-    args: tuple[str, ...] = ()  # arguments to add to the command
-    conflict: str = ""  # an option of the command that would undo it
-
-
 class Invocation(NamedTuple):
     """A command to start."""
 
     argv: tuple[str, ...]  # the program and its arguments
     env: Mapping[str, str] = NO_ENV  # variables to add
-
-
-class Phases(NamedTuple):
-    """An operation split in two: a download, and then the program that needs it."""
-
-    fetch: tuple[str, ...]  # the command that downloads; empty when there is nothing to fetch
-    run: Invocation  # the program itself
-    probes: tuple[Invocation, ...] = ()  # offline; when one succeeds, there is nothing to fetch
-    run_downloads: bool = False  # the program itself installs, so it stays behind the firewall
-    rehearsal: Invocation | None = None  # offline, after the fetch; if it fails, so would `run`
 
 
 class Asker:
@@ -245,7 +217,10 @@ class Registry:
 
 
 class Ecosystem:
-    """One package manager. Every default here means "this manager has no such thing"."""
+    """A manager's grammar: what its commands mean. It starts no process.
+
+    Every default here means "this manager has no such thing".
+    """
 
     name = ""  # for messages and the log
     programs: tuple[str, ...] = ()  # the plain names that start it
@@ -253,6 +228,8 @@ class Ecosystem:
     tool_operations = ""  # the verbs that the `sfw` tool accepts, for messages
     example = ""  # an install command, without the package's name
     cache_options: tuple[str, ...] = ()  # options that choose another cache
+
+    # How a task leads it to the net or the door, and sees that it has downloaded.
     proxy_variables: tuple[str, ...] = ()  # its own, which outrank a proxy in its files
     no_proxy_variables: tuple[str, ...] = ()  # the same for the hosts that it reaches directly
     offline_env: Mapping[str, str] = NO_ENV  # variables that stop it from downloading
@@ -260,12 +237,9 @@ class Ecosystem:
     fetched = ""  # a glob for what only a download puts into that cache
     traces: tuple[str, ...] = ()  # globs, below the home, of folders that change when it downloads
     look_up_hosts: tuple[str, ...] = ()  # globs for hosts that it asks, and that serve no package
-    needs_named_variables = False  # it ignores a whole settings file that names an unset one
     naming_env: Mapping[str, str] = NO_ENV  # makes it print each package, for remote runs
     can_link_to_cache = True  # false where the cache holds only what has to be unpacked
     has_own_store = False  # it keeps archives for all of the user's projects, whatever its cache
-    probe_builds = False  # its offline probe can build a package from the cache
-    all_or_nothing = False  # after a failure, nothing in its inventory was installed
     quick_verbs: Sequence[str] = ()  # a shim passes these on unread: they never reach a registry
     fetches_imports = False  # it downloads while a program runs, whatever that program imports
     rebuilds_for_new_path = False  # it builds the project again whenever PATH has changed
@@ -280,17 +254,9 @@ class Ecosystem:
         """False for task runners, front ends and what sfw cannot cover, which have no example."""
         return bool(self.example)
 
-    def plain_install(self, machine: Machine) -> str:
-        """The command that stands for whatever a script may do with this manager."""
-        return self.example
-
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         """The operation in `argv`, whose arguments start at `head`; None if it is no concern."""
         raise NotImplementedError
-
-    def normalise(self, name: str) -> str:
-        """The spelling under which this manager compares package names."""
-        return self.registry.normalise(name)
 
     def command_facts(self, op: Operation) -> Iterator[Fact]:
         """What the command line alone says."""
@@ -300,115 +266,9 @@ class Ecosystem:
             elif option.name in self.cache_options:
                 yield Fact(FactKind.SOURCE, f"the cache in {option.value}", option.name)
 
-    def configured_facts(
-        self, op: Operation, machine: Machine, arrived: Sequence[Package]
-    ) -> Iterable[Fact]:
-        """What the environment, configuration, manifests and lock files add."""
-        return ()
-
-    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
-        """A WANTED fact for each package in the lock file that `op` installs from."""
-        return ()
-
-    def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
-        """The manager's version; empty when it cannot be learned."""
-        return version_in(machine.ask([*op.launcher, "--version"]))
-
-    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
-        """Variables that the run needs. `attended` means that someone can answer a prompt."""
-        return NO_ENV
-
-    def cache_variable(self, op: Operation, machine: Machine) -> str:
-        """The name of the variable that chooses the manager's cache folder."""
-        return ""
-
-    def beside_cache(self, op: Operation, machine: Machine, cache: str) -> Mapping[str, str]:
-        """The other variables that go with a cache in the folder `cache`."""
-        return NO_ENV
-
     def closed_env(self, door: str) -> Mapping[str, str]:
         """Variables that make each download fail at once. `door` is a URL that answers 403."""
         return NO_ENV
-
-    def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
-        """What is pinned or installed, beyond the usual lock files and what `inventory` finds."""
-        return ()
-
-    def private_scopes(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """Globs for the names that its settings send to a registry of their own."""
-        return ()
-
-    def restore_index(self, machine: Machine, names: Iterable[str]) -> None:
-        """Undo what the relay changed in these packages' indexes, if the user's cache has them."""
-
-    def no_scripts(self, op: Operation, machine: Machine) -> Switch:
-        """How to keep the manager from running install scripts."""
-        return Switch(False, f"{self.name} has no such switch")
-
-    def inventory(self, op: Operation, machine: Machine) -> set[str]:
-        """A string (a mark) for each package on disk, which changes when it is reinstalled."""
-        return set()
-
-    def stored(self, op: Operation, machine: Machine) -> set[str]:
-        """Marks for the packages that `op` uses where they lie, so that they may predate it."""
-        return set()
-
-    def installed_since(self, folder: str, moment: int) -> set[str]:
-        """Marks for what any program has put into `folder` since `moment`, in nanoseconds."""
-        return set()
-
-    def held_in(self, folder: str) -> set[str]:
-        """Marks for all that is installed in a project or an environment."""
-        return self.installed_since(folder, 0)
-
-    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The folders directly in which `op` creates or replaces files."""
-        return ()
-
-    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The other folders that it installs into, which may not exist yet."""
-        return ()
-
-    def locked_through_tmp(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The projects that it locks with a file in TMPDIR, which each sandbox has to itself."""
-        return ()
-
-    def configured_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The caches and stores that its settings name."""
-        return ()
-
-    def first_entries(self, op: Operation) -> Mapping[str, str | None]:
-        """What it creates in a new project: each file with a first text, and None for a folder."""
-        return {}
-
-    def outside_folders(self, machine: Machine) -> Iterable[str]:
-        """The environments that it keeps for this project, outside the project's folder."""
-        return ()
-
-    def source_urls(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """Sources that count only if the run contacts them."""
-        return ()
-
-    def blind_spot(self, op: Operation, machine: Machine, aftermath: Aftermath) -> str:
-        """Why a finished `op` may have used packages that neither the disk nor its output shows."""
-        return ""
-
-    def is_at_hand(self, machine: Machine) -> bool:
-        """Whether a script could be using this manager without our knowing."""
-        return self.is_covered_manager and bool(machine.which(self.programs[0]))
-
-    def identify(self, mark: str) -> Iterable[Package]:
-        """The packages that one mark from `inventory` stands for."""
-        name, _, version = mark.partition(" ")
-        return [Package(name, version)]
-
-    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
-        """The packages that the manager's output says were added, or removed."""
-        return ()
-
-    def is_from_index(self, package: Package, output: str, targets: Sequence[str]) -> bool:
-        """Whether nothing suggests that a printed package came from a path or another source."""
-        return not package.facts
 
     def scripts(self, op: Operation, manifest: files.Table) -> list[str]:
         """The shell text that a SCRIPT operation runs, given package.json."""
@@ -426,20 +286,9 @@ class Ecosystem:
         """The download that a SCRIPT or CARRIER operation starts in this project, by its files."""
         return None
 
-    def has_kept_index(self, op: Operation, machine: Machine) -> bool:
-        """True when its cache is seen to hold the index's pages, which saves a rehearsal."""
-        return False
-
     def is_local(self, op: Operation, cwd: str) -> bool:
         """True when a runner will find its program in the project."""
         return False
-
-    def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
-        """The operation as a download and a run; None when it cannot be split.
-
-        `controls` holds the variables that choose the cache and the versions.
-        """
-        return None
 
 
 def known_verb(word: str) -> str:

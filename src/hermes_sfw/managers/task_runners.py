@@ -134,27 +134,30 @@ class Tasks(Ecosystem):
                     return op._replace(kind=Kind.TASK)
         return None
 
-    def outside_folders(self, machine: Machine) -> Iterable[str]:
-        from glob import escape, glob
 
-        env, support = machine.env, machine.path("~/Library/Application Support")
-        data = env.get("XDG_DATA_HOME") or machine.path("~/.local/share")
-        hooks = env.get("PRE_COMMIT_HOME") or f"{machine.cache_home}/pre-commit"
-        patterns = {
-            env.get("HATCH_DATA_DIR") or f"{data}/hatch": ["env/virtual/*/*/*"],
-            f"{support}/hatch": ["env/virtual/*/*/*"],
-            hooks: ["repo*/py_env-*", "repo*/node_env-*/lib"],
-            env.get("PREK_HOME") or f"{machine.cache_home}/prek": ["hooks/*", "hooks/*/lib"],
-        }
-        paths = (f"{escape(home)}/{each}" for home, below in patterns.items() for each in below)
-        return [folder for path in paths for folder in glob(path)]
+def runner_environments(machine: Machine) -> list[str]:
+    """The environments that task runners keep outside the projects."""
+    from glob import escape, glob
 
-    def source_urls(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """A hook is a package from a git repository."""
-        if op.program not in ("pre-commit", "prek"):
-            return ()
-        path = files.nearest(machine.cwd, ".pre-commit-config.yaml", "prek.toml")
-        return re.findall(r"""\brepo *[:=] *["']?(\w+://[^\s"']+)""", files.text(path))
+    env, support = machine.env, machine.path("~/Library/Application Support")
+    data = env.get("XDG_DATA_HOME") or machine.path("~/.local/share")
+    hooks = env.get("PRE_COMMIT_HOME") or f"{machine.cache_home}/pre-commit"
+    patterns = {
+        env.get("HATCH_DATA_DIR") or f"{data}/hatch": ["env/virtual/*/*/*"],
+        f"{support}/hatch": ["env/virtual/*/*/*"],
+        hooks: ["repo*/py_env-*", "repo*/node_env-*/lib"],
+        env.get("PREK_HOME") or f"{machine.cache_home}/prek": ["hooks/*", "hooks/*/lib"],
+    }
+    paths = (f"{escape(home)}/{each}" for home, below in patterns.items() for each in below)
+    return [folder for path in paths for folder in glob(path)]
+
+
+def hook_sources(op: Operation, machine: Machine) -> Iterable[str]:
+    """The git repositories that pre-commit or prek takes its hooks from."""
+    if op.program not in ("pre-commit", "prek"):
+        return ()
+    path = files.nearest(machine.cwd, ".pre-commit-config.yaml", "prek.toml")
+    return re.findall(r"""\brepo *[:=] *["']?(\w+://[^\s"']+)""", files.text(path))
 
 
 def _is_inert(op: Operation, runner: TaskRunner) -> bool:

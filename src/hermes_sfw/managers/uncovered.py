@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 
-from .model import Ecosystem, Fact, FactKind, Kind, Operation
+from .model import Ecosystem, Fact, FactKind, Kind, Operation, Registry
 from .names import normalise
 from .options import Grammar
 
@@ -41,10 +41,18 @@ _OF_DENO = re.compile("(?:npm|jsr):")
 ARCHIVE = r"\.(?:tgz|tar\.gz|whl|zip|crate)\b"
 
 
+class _AnyRegistry(Registry):
+    """A denied name is matched in the loosest spelling, since the registry's rules are unknown."""
+
+    def normalise(self, name: str) -> str:
+        return normalise(name)
+
+
 class Uncovered(Ecosystem):
     """Every program that downloads packages where sfw cannot check them."""
 
     name = "uncovered"
+    registry = _AnyRegistry()
     programs = (*_INSTALLS, *_ALWAYS, "venv", "twine", "git", "curl", "wget")
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
@@ -58,9 +66,6 @@ class Uncovered(Ecosystem):
             urls = _cloned_urls(op) if program == "git" else _archive_urls(op)
             return op._replace(kind=Kind.FETCH, targets=urls) if urls else None
         return _as_install(op)
-
-    def normalise(self, name: str) -> str:
-        return normalise(name)
 
     def command_facts(self, op: Operation) -> Iterator[Fact]:
         yield Fact(FactKind.SOURCE, f"`{op.title}`", "a program that sfw cannot cover")

@@ -3,6 +3,7 @@
 import pytest
 
 from hermes_sfw.managers import recognise
+from hermes_sfw.managers.installers import INSTALLERS
 from hermes_sfw.managers.model import Package
 from tests.managers.reading import command_facts, parsed
 
@@ -57,4 +58,5 @@ def test_command_facts(command, expected):
 )
 def test_what_the_output_tells_of_a_packages_source(command, output, is_from_index):
     op = recognise(command.split())
-    assert op.ecosystem.is_from_index(Package("a", "1"), output, op.targets) is is_from_index
+    pip = INSTALLERS[op.ecosystem]
+    assert pip.is_from_index(Package("a", "1"), output, op.targets) is is_from_index

@@ -3,6 +3,7 @@
 import pytest
 
 from hermes_sfw.managers import BY_PROGRAM
+from hermes_sfw.managers.installers import INSTALLERS
 from tests.managers.reading import parsed
 
 
@@ -41,5 +42,5 @@ def test_parse(command, expected):
     ],
 )
 def test_printed(manager, output):
-    packages = BY_PROGRAM[manager].printed(output)
+    packages = INSTALLERS[BY_PROGRAM[manager]].printed(output)
     assert [(each.name, each.version) for each in packages] == [("a-b", "1.0"), ("c", "2.0")]

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 
 from .. import files
-from ..model import UNKNOWN_VERB, Kind, Machine, Operation, Switch, known_verb
+from ..model import UNKNOWN_VERB, Kind, Operation, known_verb
 from ..names import without_version
 from ..options import Arguments, Grammar
-from . import config, project
+from . import project
 from .base import NodeEcosystem
-from .config import Setting
 from .spec import initializer
 
 _GRAMMAR = Grammar("""
@@ -32,7 +31,6 @@ _BUILT_IN = """
     http2 https module net os path perf_hooks process querystring readline stream string_decoder
     timers tls tty url util v8 vm worker_threads zlib
 """.split()
-_MODES = ("", ".development", ".production", ".test")
 _ALIASES = {"i": "install", "a": "add", "rm": "remove", "c": "create", "up": "update"}
 _RUNS = ("x", "create", "run", "exec")
 _INSTALLS = (
@@ -47,11 +45,6 @@ _INSTALLS = (
     "init",
     UNKNOWN_VERB,
 )
-# bun loads .env files, where these names get past the variables that sfw sets.
-_DOTENV = re.compile(
-    r"""(?m)^\s*(?:export\s+)?(https?_proxy|(?i:(?:npm|bun)_config_registry))"""
-    r"""\s*[=:] *["']?([^\s"']+)"""
-)
 
 
 class Bun(NodeEcosystem):
@@ -61,7 +54,6 @@ class Bun(NodeEcosystem):
     example = "bun add"
     programs = ("bun", "bunx")
     cache_options = ("--cache-dir",)
-    lock_files = ("bun.lock",)
     inert_verbs = _INERT
     fetches_imports = True
     closed_cache, fetched = "BUN_INSTALL_CACHE_DIR", "*@*"
@@ -127,56 +119,8 @@ class Bun(NodeEcosystem):
             return None
         return op._replace(kind=Kind.IMPLICIT, targets=tuple(sorted(imports)))
 
-    def settings(self, op: Operation, machine: Machine) -> list[Setting]:
-        paths = files.upwards(self.folder(op, machine), "bunfig.toml")
-        paths += [machine.path("~/.bunfig.toml"), f"{machine.config_home}/.bunfig.toml"]
-        paths += map(machine.path, op.arguments.values("-c", "--config"))
-        own = [*config.from_env(machine, "bun_config_"), *config.from_files(paths)]
-        own += self._dotenv_settings(op, machine)
-        return [*config.from_options(op), *own, *super().settings(op, machine)]
-
-    def _dotenv_settings(self, op: Operation, machine: Machine) -> Iterator[Setting]:
-        folder = self.folder(op, machine)
-        loaded = list(map(machine.path, op.arguments.values("--env-file")))
-        for root in {folder, *map(os.path.dirname, files.upwards(folder, "package.json"))}:
-            loaded += [f"{root}/.env{mode}{end}" for mode in _MODES for end in ("", ".local")]
-        for path in loaded:
-            for name, value in _DOTENV.findall(files.text(path)):
-                key = config.key_of(name) if name.endswith("proxy") else "registry"
-                yield Setting(key, value, path)
-
-    def private_scopes(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """bun takes a scope without its `@` too."""
-        yield from super().private_scopes(op, machine)
-        for path in {
-            each.where for each in self.settings(op, machine) if each.where.endswith(".toml")
-        }:
-            scopes = files.table(files.toml_table(files.text(path)), "install", "scopes")
-            yield from (f"@{scope.lstrip('@')}/*" for scope in scopes)
-
-    def cache_variable(self, op: Operation, machine: Machine) -> str:
-        return "BUN_INSTALL_CACHE_DIR"
-
     def closed_env(self, door: str) -> Mapping[str, str]:
         return {**super().closed_env(door), "BUN_CONFIG_REGISTRY": door}
-
-    def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
-        temporary = machine.env.get("BUN_TMPDIR") or machine.env.get("TMPDIR") or "/tmp"
-        start = f"{temporary}/bunx-{os.getuid()}-"
-        folders = [path for path in files.children(temporary) if path.startswith(start)]
-        scopes = [path for path in folders if path.startswith(f"{start}@")]
-        return folders + [path for scope in scopes for path in files.children(scope)]
-
-    def no_scripts(self, op: Operation, machine: Machine) -> Switch:
-        if op.kind is not Kind.INSTALL:
-            return Switch(False, f"`{op.title}` has no such switch")
-        return Switch(True, args=("--ignore-scripts",))
-
-    def roots(self, op: Operation, machine: Machine) -> list[str]:
-        if self.is_global(op):
-            home = machine.path(machine.env.get("BUN_INSTALL", "~/.bun"))
-            return [f"{home}/install/global/node_modules"]
-        return super().roots(op, machine)
 
 
 def _installs_regardless(op: Operation, folder: str) -> bool:

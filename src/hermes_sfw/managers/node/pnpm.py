@@ -1,31 +1,18 @@
-"""The package manager pnpm, and its runner pnpx."""
+"""Reads the command line of pnpm and pnpx."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from types import MappingProxyType
 
 from .. import files
-from ..model import (
-    UNKNOWN_VERB,
-    Aftermath,
-    Invocation,
-    Kind,
-    Machine,
-    Operation,
-    Package,
-    Phases,
-    Switch,
-    known_verb,
-    version_in,
-)
+from ..model import UNKNOWN_VERB, Kind, Operation, known_verb, version_in
 from ..names import without_version
-from ..options import Grammar, verb_place, without
-from . import config, project, tree
-from .base import NodeEcosystem, installs_by_itself, is_remote
-from .config import Setting
+from ..options import Grammar, verb_place
+from . import project
+from .base import NodeEcosystem, is_remote
 from .spec import initializer
 
 _GRAMMAR = Grammar("""
@@ -65,13 +52,7 @@ _INERT = """
 _OTHERS = (*_INERT, "run", "run-script", "start", "test")
 _RUNS = ("dlx", "create", "exec", "run", "run-script")
 _FOR_TOOL = ("install", "add", "remove", "update")
-_VERIFY = "pnpm_config_verify_deps_before_run"
-_ADDED = re.compile(r"^([+-]) (@?[\w./-]+) (\d+\.\d+\.\d[\w.+-]*)", re.M)
-
-
-def _variables(name: str, value: str) -> dict[str, str]:
-    """A setting as variables: pnpm 10 reads only the first, and later versions only the second."""
-    return {f"npm_config_{name}": value, f"pnpm_config_{name}": value}
+VERIFY = "pnpm_config_verify_deps_before_run"
 
 
 class Pnpm(NodeEcosystem):
@@ -79,11 +60,9 @@ class Pnpm(NodeEcosystem):
 
     name = "pnpm"
     example = "pnpm add"
-    needs_named_variables = True
     has_own_store = True
     programs = ("pnpm", "pnpx", "pn", "pnx")
     tool_operations = "install, add, remove, update"
-    lock_files = ("pnpm-lock.yaml",)
     variable_prefix = "pnpm_config_"
     proxy_variables = ("pnpm_config_http_proxy", "pnpm_config_https_proxy")
     no_proxy_variables = ("pnpm_config_no_proxy",)
@@ -91,7 +70,7 @@ class Pnpm(NodeEcosystem):
     can_link_to_cache = False
     closed_cache, fetched = "pnpm_config_cache_dir", "*/metadata*"
     traces = (".local/share/pnpm/store/*/projects", "Library/pnpm/store/*/projects")
-    offline_env = MappingProxyType({_VERIFY: "false"})
+    offline_env = MappingProxyType({VERIFY: "false"})
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         arguments = _GRAMMAR.read(argv, head)
@@ -141,99 +120,10 @@ class Pnpm(NodeEcosystem):
             return None
         return op._replace(kind=Kind.IMPLICIT, verb="install", targets=(), inner=0)
 
-    def settings(self, op: Operation, machine: Machine) -> list[Setting]:
-        homes = (machine.config_home, machine.path("~/Library/Preferences"))
-        paths = files.upwards(self.folder(op, machine), "pnpm-workspace.yaml")
-        paths += [f"{home}/pnpm/{name}" for home in homes for name in ("config.yaml", "rc")]
-        paths += map(machine.path, op.arguments.values("--npmrc-auth-file"))
-        own = [*config.from_env(machine, "pnpm_config_"), *config.from_files(paths)]
-        shared = [each for each in super().settings(op, machine) if self._obeys(each, op, machine)]
-        return [*config.from_options(op), *own, *shared]
-
-    def _obeys(self, setting: Setting, op: Operation, machine: Machine) -> bool:
-        """From version 11, pnpm ignores npm's variables. Only a registry is worth the question."""
-        is_npms = setting.where.lower().startswith("npm_config_")
-        return not (is_npms and "registry" in setting.key and self.version(op, machine) >= (11,))
-
-    def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
-        """Asked for its version, pnpm would first download the one that the project pins."""
-        pinned = project.pinned_version(self.folder(op, machine), self.name)
-        return version_in(pinned) or super().version(op, machine)
-
     def closed_env(self, door: str) -> Mapping[str, str]:
         settings = {"registry": door, "no_proxy": "127.0.0.1", "update_notifier": "false"}
         own = {f"pnpm_config_{name}": value for name, value in settings.items()}
         return {**super().closed_env(door), **own}
-
-    def roots(self, op: Operation, machine: Machine) -> list[str]:
-        roots = super().roots(op, machine)
-        if self.is_global(op):
-            for root in roots.copy():
-                roots.append(os.path.join(os.path.dirname(root), ".pnpm/node_modules"))
-                roots += [f"{root}/{name}/node_modules" for name in files.names(root)]
-        return roots + [f"{root}/.pnpm/node_modules" for root in roots]
-
-    def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
-        homes = (machine.cache_home, "~/Library/Caches")
-        caches = [config.first(self.settings(op, machine), "cachedir")]
-        caches += [f"{home}/pnpm" for home in homes]
-        programs = (files.children(machine.path(f"{cache}/dlx")) for cache in caches if cache)
-        return [f"{folder}/pkg" for folders in programs for folder in folders]
-
-    def blind_spot(self, op: Operation, machine: Machine, aftermath: Aftermath) -> str:
-        output, _, new_marks = aftermath
-        counts = re.findall(r"\breused (\d{1,9}),.* added (\d{1,9}), done", output)
-        if counts and not any(int(reused) for reused, _ in counts):
-            return ""  # all of it passed the relay
-        for reused, added in counts:
-            if int(reused) and int(added) > new_marks:
-                return "pnpm took packages from its store, and not all of them could be found"
-        return super().blind_spot(op, machine, aftermath)
-
-    def cache_variable(self, op: Operation, machine: Machine) -> str:
-        """It holds indexes and the programs of `dlx`. A project breaks if the store moves."""
-        return "pnpm_config_cache_dir"
-
-    def beside_cache(self, op: Operation, machine: Machine, cache: str) -> Mapping[str, str]:
-        """pnpm 10 reads npm's spelling, which npm warns of. It is set only where it may count."""
-        installed = tree.manifest(config.package_folder(machine.which("pnpm")))
-        version = project.pinned_version(self.folder(op, machine), self.name)
-        version = version or str(
-            installed.get("version") if installed.get("name") == "pnpm" else ""
-        )
-        may_count = op.kind is not Kind.IMPLICIT
-        return {"npm_config_cache_dir": cache} if may_count and version_in(version) < (11,) else {}
-
-    def no_scripts(self, op: Operation, machine: Machine) -> Switch:
-        # pnpm-workspace.yaml outranks the variables in pnpm 10.
-        args = ("--config.ignore-scripts=true",) if op.kind is Kind.INSTALL else ()
-        return Switch(
-            True, "", _variables("ignore_scripts", "true"), args, self.scripts_conflict(op)
-        )
-
-    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
-        sign = "-" if removed else "+"
-        return [
-            Package(name, version) for mark, name, version in _ADDED.findall(output) if mark == sign
-        ]
-
-    def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
-        if op.kind is Kind.IMPLICIT:
-            chosen = config.first(self.settings(op, machine), "verifydepsbeforerun")
-            if self.version(op, machine) < (11,) or chosen not in ("", "install", "prompt"):
-                return Phases((), Invocation(op.argv))
-            verify = (*op.launcher, "--dir", self.folder(op, machine), "exec", "true")
-            probe = Invocation(verify, {_VERIFY: "error"})
-            return Phases(verify, Invocation(op.argv, self.offline_env), (probe,))
-        if op.kind is not Kind.RUNNER:
-            return None
-        options = without(op.argv, op.arguments, "--package", "-c", "--shell-mode")
-        packages = [f"--package={target}" for target in op.targets]
-        verb = ["dlx"] if op.program in ("pnpm", "pn") else []
-        fetch = (*op.launcher, *options, *packages, *verb, "true")
-        if installs_by_itself(op):
-            return Phases(fetch, Invocation(op.argv), run_downloads=True)
-        return Phases(fetch, Invocation(op.argv, {**controls, **_variables("offline", "true")}))
 
 
 def _lacks_config_dependencies(folder: str) -> bool:

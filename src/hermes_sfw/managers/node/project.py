@@ -1,19 +1,16 @@
-"""What a project's package.json files ask for."""
+"""A project's package.json files, and the members of its workspace."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 
 from .. import files
-from ..model import Fact, FactKind, unread, without_wanted
-from . import lockfile, tree
-from .spec import local_path, source_facts, source_of, spec_facts
+from . import tree
 
 _GROUPS = ("dependencies", "devDependencies", "optionalDependencies")
-_MAX_MANIFEST = 1_000_000  # bytes
+MAX_MANIFEST = 1_000_000  # bytes
 _MEMBERS = re.compile(r"(?m)^packages:(.*(?:\n[ \t#-].*|\n$)*)")
 # In a list of members: `**`, `{a,b}`, `@(a|b)`, and an alias or an escape of YAML.
 _NOT_PLAIN = re.compile(r"\*\*|[{(\\]|\s\*\w")
@@ -71,7 +68,7 @@ def is_readable(path: str) -> bool:
     """Whether we find the same in this manifest as its manager does."""
     if not path.endswith("package.json") or not os.path.isfile(path):
         return not os.path.exists(path)
-    is_small = os.path.getsize(path) <= _MAX_MANIFEST
+    is_small = os.path.getsize(path) <= MAX_MANIFEST
     return is_small and files.certain_json(files.text(path)) is not None
 
 
@@ -96,11 +93,6 @@ def _workspace_patterns(root: str, manifest: files.Table) -> list[str]:
     return patterns
 
 
-def _specs(manifest: files.Table, removed: Collection[str] = ()) -> list[str]:
-    dependencies = declared(manifest).items()
-    return [f"{name}@{wanted}" for name, wanted in dependencies if name not in removed]
-
-
 def _members(root: str, patterns: Sequence[str]) -> list[str]:
     if not patterns:
         return []
@@ -116,61 +108,6 @@ def _members(root: str, patterns: Sequence[str]) -> list[str]:
         else:
             members |= paths
     return [f"{root}/{name}" for name in sorted(members) if "node_modules" not in name]
-
-
-def local_facts(specs: Iterable[str], base: str, seen: set[str]) -> Iterator[Fact]:
-    """The local folders and archives among `specs`, what they depend on, and theirs in turn."""
-    pending = [(spec, base) for spec in specs]
-    while pending:
-        spec, base = pending.pop()
-        name = local_path(spec)
-        if not name or "\0" in name:
-            continue
-        path = os.path.realpath(os.path.join(base, os.path.expanduser(name)))
-        if path in seen:
-            continue
-        seen.add(path)
-        manifest = _packed_manifest(path) if os.path.isfile(path) else tree.manifest(path)
-        yield _as_local(path, manifest)
-        for dependency in _specs(manifest):
-            yield from without_wanted(spec_facts(dependency, f"{path}/package.json"))
-            pending.append((dependency, path))
-
-
-def _as_local(path: str, manifest: files.Table) -> Fact:
-    name, version = str(manifest.get("name")), str(manifest.get("version") or "0.0.0")
-    return Fact(FactKind.LOCAL, path, serves=(name,), version=version)
-
-
-def _packed_manifest(path: str) -> files.Table:
-    """The package.json in an archive from `npm pack`."""
-    import tarfile
-
-    with suppress(OSError, EOFError, tarfile.TarError), tarfile.open(path) as archive:
-        for member in archive:
-            is_manifest = re.fullmatch(r"[^/]+/package\.json", member.name)
-            if is_manifest and member.isfile() and (file := archive.extractfile(member)):
-                return files.json_table(file.read(_MAX_MANIFEST).decode("utf-8-sig", "replace"))
-    return {}
-
-
-def facts(folder: str, lock_files: Sequence[str], removed: Collection[str]) -> Iterator[Fact]:
-    """What the project's manifests and lock file say, apart from the packages in `removed`."""
-    seen: set[str] = set()
-    for path, manifest in manifests(folder).items():
-        if not manifest:
-            yield from unread(path)
-        specs = _specs(manifest, removed)
-        for spec in specs:
-            yield from spec_facts(spec, path)
-        yield from local_facts(specs, os.path.dirname(path), seen)
-        if os.path.dirname(path) != folder:  # a member of the workspace
-            yield _as_local(path, manifest)
-        overrides = [manifest.get(key) for key in ("overrides", "resolutions", "pnpm")]
-        for keys, wanted in files.leaves(overrides):
-            if "patchedDependencies" not in keys and (source := source_of(wanted)):
-                yield from source_facts(source, path, "*")
-    yield from lockfile.facts(files.nearest(folder, *lock_files))
 
 
 def pinned_version(folder: str, manager: str) -> str:

@@ -3,27 +3,14 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 
 from .. import files
-from ..model import (
-    UNKNOWN_VERB,
-    Fact,
-    FactKind,
-    Kind,
-    Machine,
-    Operation,
-    Package,
-    Switch,
-    known_verb,
-    version_in,
-)
+from ..model import UNKNOWN_VERB, Kind, Operation, known_verb, version_in
 from ..names import without_version
 from ..options import Arguments, Grammar, verb_place
-from . import config, project
+from . import project
 from .base import NodeEcosystem
-from .config import Setting
 from .spec import initializer
 
 _GRAMMAR = Grammar(
@@ -53,11 +40,6 @@ _FETCH_IN_BERRY = ("rebuild", "version", "link", "unlink")
 # These may fetch, and need the user's own files or /tmp.
 _TASKS = ("init", "licenses", "patch-commit")
 _FETCHING_OPTIONS = {"info": ("--manifest", "-X", "--extra"), "pack": ("--install-if-needed",)}
-_CACHE_ARGUMENT = re.compile(r'(?m)^\s*"?--(?:[\w*]+\.)?cache-folder"?\s+"?([^"\r\n]+)')
-_LISTED = re.compile(r"(?<!\S)(@?[\w./-]+)@(?:npm:)?(\d[\w.+-]*)")
-_BUNDLED_VERSION = re.compile(r'name"?: ?"(?:yarn|@yarnpkg/cli)",[^{}]{0,80}version"?: ?"([\d.]+)')
-_PNP_MAPS = (".pnp.cjs", ".pnp.data.json")
-_PNP_ENTRY = re.compile(r'\["(@?[^"\s]+)", "(?:virtual:\w+#)?npm:([^"\s]+)"\]')
 
 
 class Yarn(NodeEcosystem):
@@ -71,7 +53,6 @@ class Yarn(NodeEcosystem):
     tool_operations = "bare `yarn`, install, add, remove, upgrade, up"
     cache_options = ("--cache-folder", "--preferred-cache-folder")
     proxy_variables = ("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
-    lock_files = ("yarn.lock",)
     inert_verbs = _INERT
     traces = (".yarn/berry/cache", ".cache/yarn/v6", "Library/Caches/Yarn/v6")
 
@@ -143,121 +124,9 @@ class Yarn(NodeEcosystem):
             return None
         return op._replace(kind=Kind.INSTALL if is_berry else Kind.TASK, targets=())
 
-    def is_at_hand(self, machine: Machine) -> bool:
-        """Its cache depends on its version, and asking for that is too slow for every script."""
-        return super().is_at_hand(machine) and bool(files.nearest(machine.cwd, "yarn.lock"))
-
-    def is_global(self, op: Operation) -> bool:
-        return op.arguments.operand(0) == "global" or op.verb == "create"
-
-    def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
-        """A project's own copy of Yarn is the project's code, so it is read and not run."""
-        folder = self.folder(op, machine)
-        on_path = super().version(op, machine)
-        paths = [*files.upwards(folder, ".yarnrc.yml"), machine.path("~/.yarnrc.yml")]
-        if on_path < (2,):
-            paths += [*files.upwards(folder, ".yarnrc"), machine.path("~/.yarnrc")]
-        for setting in config.from_files(paths):
-            if setting.key == "yarnpath":
-                own_copy = machine.path(setting.value, os.path.dirname(setting.where))
-                pinned = version_in(project.pinned_version(folder, self.name))
-                at_least = (2,) if setting.where.endswith(".yml") else (1,)
-                return _version_of(own_copy) or pinned or at_least
-        return on_path
-
-    def _is_berry(self, op: Operation, machine: Machine) -> bool:
-        return self.version(op, machine) >= (2,)
-
-    def settings(self, op: Operation, machine: Machine) -> list[Setting]:
-        folder = self.folder(op, machine)
-        own = [*config.from_options(op), *config.from_env(machine, "yarn_")]
-        if self._is_berry(op, machine):
-            name = machine.env.get("YARN_RC_FILENAME", ".yarnrc.yml")
-            paths = [*files.upwards(folder, name), machine.path("~/" + name)]
-            return own + list(config.from_files(paths))
-        older = config.from_files(self._yarnrc_files(op, machine))
-        return [*own, *older, *super().settings(op, machine)]
-
-    def _yarnrc_files(self, op: Operation, machine: Machine) -> list[str]:
-        chosen = [*op.arguments.values("--use-yarnrc"), machine.env.get("YARN_CONFIG", "")]
-        shared = ("~/.yarnrc", f"{machine.config_home}/yarn/config", "~/.yarn/config")
-        system = ("/usr/local/share/.yarnrc", "/etc/yarnrc", "/etc/yarn/config")
-        nearby = files.upwards(self.folder(op, machine), ".yarnrc")
-        return list(map(machine.path, (*chosen, *nearby, *shared, *system)))
-
-    def configured_facts(
-        self, op: Operation, machine: Machine, arrived: Sequence[Package]
-    ) -> Iterable[Fact]:
-        yield from super().configured_facts(op, machine, arrived)
-        if self._is_berry(op, machine):
-            return
-        for path in self._yarnrc_files(op, machine):
-            for folder in _CACHE_ARGUMENT.findall(files.text(path)):  # it outranks the variable
-                yield Fact(FactKind.SOURCE, f"the cache in {folder}", path)
-
-    def cache_variable(self, op: Operation, machine: Machine) -> str:
-        return "YARN_GLOBAL_FOLDER" if self._is_berry(op, machine) else "YARN_CACHE_FOLDER"
-
     def closed_env(self, door: str) -> Mapping[str, str]:
         """Yarn 1 takes each address from the lock file, so another registry would not stop it."""
         return {"YARN_HTTPS_PROXY": door, "YARN_ENABLE_TELEMETRY": "0"}
-
-    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
-        """Yarn's calls home would count as connections to another host."""
-        if self._is_berry(op, machine):
-            return {"YARN_ENABLE_TELEMETRY": "0"}
-        return {"npm_config_disable_self_update_check": "true"}  # a later Yarn refuses `YARN_…`
-
-    def no_scripts(self, op: Operation, machine: Machine) -> Switch:
-        if not self._is_berry(op, machine):
-            env = {"YARN_IGNORE_SCRIPTS": "true"}
-            return Switch(True, env=env, conflict=self.scripts_conflict(op))
-        env = {"YARN_ENABLE_SCRIPTS": "false"}
-        if op.verb in ("install", "add", "remove", "up", "dedupe"):
-            args = () if op.arguments.has("--mode") else ("--mode=skip-build",)
-            return Switch(True, env=env, args=args)
-        return Switch(False, f"`yarn {op.verb}` still runs the project's own scripts", env)
-
-    def roots(self, op: Operation, machine: Machine) -> list[str]:
-        if self.is_global(op):
-            return [machine.ask([*op.launcher, "global", "dir"], cwd="/").strip() + "/node_modules"]
-        return super().roots(op, machine)
-
-    def inventory(self, op: Operation, machine: Machine) -> set[str]:
-        """Also the packages in Plug'n'Play's map, which replaces node_modules."""
-        maps = files.upwards(self.folder(op, machine), *_PNP_MAPS)
-        nearest = [path for path in maps if os.path.dirname(path) == os.path.dirname(maps[0])]
-        return _mapped(nearest) | super().inventory(op, machine)
-
-    def installed_since(self, folder: str, moment: int) -> set[str]:
-        maps = [f"{folder}/{name}" for name in _PNP_MAPS]
-        return _mapped(path for path in maps if files.has_changed(path, moment))
-
-    def identify(self, mark: str) -> Iterable[Package]:
-        if mark.startswith("pnp "):
-            _, name, version = mark.split()
-            return [Package(name, version)]
-        return super().identify(mark)
-
-    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
-        if removed:
-            return []
-        lines = re.findall(r"(?m)(?:^[├└]─|YN0085: │ \+) (.*)", output)
-        return [Package(m[1], m[2]) for line in lines for m in _LISTED.finditer(line)]
-
-
-def _mapped(maps: Iterable[str]) -> set[str]:
-    """A mark for each package in these files of Plug'n'Play."""
-    text = "".join(map(files.text, maps))
-    return {f"pnp {name} {version}" for name, version in _PNP_ENTRY.findall(text)}
-
-
-def _version_of(path: str) -> tuple[int, ...]:
-    """The version of a copy of Yarn, from its file's name or from the manifest bundled in it."""
-    if named := version_in(os.path.basename(path)):
-        return named
-    bundled = _BUNDLED_VERSION.search(files.text(path))
-    return version_in(bundled[1]) if bundled else ()
 
 
 def _as_run(op: Operation) -> Operation | None:

@@ -4,20 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Iterable, Iterator
 
 from .. import files
 from ..model import Fact, FactKind, Machine, without_wanted
-from ..options import Arguments, Grammar
 from . import project
-from .spec import option_facts, spec_facts
+from .spec import line_options, option_facts, spec_facts
 
-_LINE = Grammar(
-    "-r -c -e -i -f --requirement --constraint --editable --index-url --extra-index-url"
-    " --find-links --hash --trusted-host --no-binary --only-binary",
-    flags="--pre",
-)
 _INCLUDES = ("-r", "--requirement")
 _CONSTRAINTS = ("-c", "--constraint")
 
@@ -27,14 +20,6 @@ def _lines(path: str) -> list[str]:
     joined = re.sub(r"\\\r?\n", "", files.text(path))
     lines = (re.sub(r"(?:^|\s)#.*", "", line).strip() for line in joined.splitlines())
     return [line for line in lines if line]
-
-
-def line_options(line: str) -> Arguments:
-    """The options on a line such as `-r base.txt`."""
-    try:
-        return _LINE.read(shlex.split(line), 0)
-    except ValueError:
-        return _LINE.read(line.split(), 0)
 
 
 def all_lines(paths: Iterable[str], machine: Machine) -> Iterator[str]:

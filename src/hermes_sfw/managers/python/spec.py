@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Iterator
 
 from ..model import Fact, FactKind, git_needs
-from ..options import Arguments
+from ..options import Arguments, Grammar
 
 _INDEX_OPTIONS = (
     "-i",
@@ -15,6 +16,11 @@ _INDEX_OPTIONS = (
     "--extra-index-url",
     "--index",
     "--default-index",
+)
+_LINE = Grammar(
+    "-r -c -e -i -f --requirement --constraint --editable --index-url --extra-index-url"
+    " --find-links --hash --trusted-host --no-binary --only-binary",
+    flags="--pre",
 )
 _NAME = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:\[[^]]*\])?\s*(?:[<>=!~@;(].*)?", re.S)
 _URL = re.compile(r"(?:^|@\s*)((?:(?:git|hg|svn|bzr)\+|(?:https?|ftp|ssh|git)://)\S+)")
@@ -47,6 +53,14 @@ def source_facts(url: str, where: str, *names: str) -> Iterator[Fact]:
     """An unchecked source of `names`, and the variables that git needs to reach it."""
     yield Fact(FactKind.SOURCE, url, where, serves=names)
     yield from git_needs(url, where, ssh="ssh://" in url or url.startswith(("git@", "git+git@")))
+
+
+def line_options(line: str) -> Arguments:
+    """The options on a line such as `-r base.txt`."""
+    try:
+        return _LINE.read(shlex.split(line), 0)
+    except ValueError:
+        return _LINE.read(line.split(), 0)
 
 
 def option_facts(arguments: Arguments, where: str = "") -> Iterator[Fact]:

@@ -1,31 +1,54 @@
-"""uv and uvx."""
+"""Reads the command line of uv and uvx."""
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from types import MappingProxyType
 
-from .. import files, locks
-from ..model import (
-    Fact,
-    FactKind,
-    Kind,
-    Machine,
-    Operation,
-    Package,
-    Phases,
-    Release,
-    Switch,
-    names_in_toml_lock,
-)
-from . import installed, project, uv_command, uv_files, uv_phases
+from ..model import UNKNOWN_VERB, Kind, Operation, known_verb, unlisted
+from ..options import Arguments, Grammar
 from .base import PythonEcosystem
-from .spec import index_facts, is_path
 
-_ADDED = re.compile(r"^ ([+~-]) ([\w.-]+)==(\S+)(?: \(from (\S+)\))?", re.M)
-_INDEX_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
+_VALUED = """
+    -C -P -b -c -f -i -o -p -r -t -w --allow-insecure-host --annotation-style --bounds --branch
+    --build-constraint --build-constraints --cache-dir --cert --color --config-file --config-setting
+    --config-settings --config-settings-package --constraint --constraints --custom-compile-command
+    --default-index --depth --directory --env-file --exclude-newer --exclude-newer-package
+    --excludes --extra --extra-index-url --find-links --fork-strategy --format --from --group
+    --index --index-strategy --index-url --keyring-provider --link-mode --marker
+    --no-binary-package --no-build-isolation-package --no-build-package --no-editable-package
+    --no-emit-package --no-extra --no-group --no-install-package --no-sources-package --only-binary
+    --only-group --optional --out-dir --output-file --output-format --override --overrides --package
+    --output-version
+    --prefix --prerelease --prerelease-package --project --prompt --prune --python --python-platform
+    --python-preference --python-version --refresh-package --reinstall-package --requirement
+    --requirements --resolution --rev --tag --target --torch-backend --trusted-host
+    --upgrade-group --upgrade-package --with --with-editable --with-executables-from
+    --with-requirements
+"""
+_RUN = Grammar(_VALUED)
+_PIP = Grammar(_VALUED + " --no-binary")
+_PROJECT = Grammar(_VALUED + " --script")
+_FOR_TOOL = (
+    *("add", "remove", "sync", "lock", "export", "tool install"),
+    *("pip install", "pip uninstall", "pip compile", "pip sync"),
+)
+_GROUPS = ("pip", "tool", "workspace")  # the next word is part of the verb
+_RESOLVES = ("audit", "build", "check", "format", "tree")
+_INSTALLS = (*_FOR_TOOL, "tool upgrade", "tool update", "workspace metadata", UNKNOWN_VERB)
+# These download no package, unless `_may_download` says so.
+_INERT = (
+    "",
+    *_GROUPS,
+    *"auth cache clean generate-shell-completion help init python self venv version".split(),
+    *("workspace dir", "workspace list"),
+    *(f"pip {verb}" for verb in "check freeze help list ls show tree".split()),
+    *(f"tool {verb}" for verb in "audit dir ensurepath list ls uninstall update-shell".split()),
+)
+_RUNS = ("run", "tool run", "tool uvx")
+# A comma between two packages, but not one in `a>1,<2` or `a[x,y]`.
+_COMMA = r",(?=[A-Za-z])(?![^[]*\])"
 
 
 class Uv(PythonEcosystem):
@@ -39,234 +62,100 @@ class Uv(PythonEcosystem):
         "add, remove, sync, lock, export, pip install/uninstall/compile/sync, tool install"
     )
     cache_options = ("--cache-dir",)
-    probe_builds = True
     closed_cache, fetched = "UV_CACHE_DIR", "wheels-v*"
     traces = (".cache/uv/archive-v0",)
     offline_env = MappingProxyType({"UV_OFFLINE": "1"})
-    file_options = ("-r", "--requirement", "--requirements", "--with-requirements")
-    constraint_options = ("-c", "--constraint", "--constraints", "--override", "--overrides", "-b")
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
-        return uv_command.parse(self, program, argv, head)
-
-    def requirement_files(self, op: Operation) -> list[str]:
-        listed = op.arguments.operands[2:] if op.verb in ("pip compile", "pip sync") else ()
-        return [*super().requirement_files(op), *listed]
-
-    def _in_project(self, op: Operation) -> bool:
-        if op.program == "uvx" or op.verb.startswith(("pip", "tool", "venv")):
-            return False
-        return not op.arguments.has("--no-project")
-
-    def _folder(self, op: Operation, machine: Machine) -> str:
-        chosen = op.arguments.last("--project") or machine.env.get("UV_PROJECT", "")
-        return machine.path(chosen, op.directory)
-
-    def _script(self, op: Operation, machine: Machine) -> str:
-        """The path of a script that carries its own dependencies."""
-        name = op.argv[op.inner] if op.verb == "run" else op.arguments.last("--script")
-        if not (name.endswith((".py", ".pyw")) or op.arguments.has("-s", "--script")):
-            return ""
-        path = machine.path(name, op.directory)
-        return path if project.inline_metadata(files.text(path)) else ""
-
-    def _configuration_paths(self, op: Operation, machine: Machine) -> list[str]:
-        """The files that may hold uv's settings, the highest rank first."""
-        paths = []
-        if op.program != "uvx" and not op.verb.startswith("tool"):
-            paths += files.upwards(self._folder(op, machine), "uv.toml", "pyproject.toml")
-        paths += [path for path, _ in self.local_projects(op, machine)]
-        listed = self.requirement_paths(op, machine)
-        paths += [path for path in listed if path.endswith("pyproject.toml")]
-        return paths + _user_and_system_paths(op, machine)
-
-    def _configuration(self, op: Operation, machine: Machine) -> Iterator[tuple[str, files.Table]]:
-        """Each file that may hold uv's settings, with the table that holds them."""
-        for path in dict.fromkeys(self._configuration_paths(op, machine)):
-            table = files.toml_table(files.text(path))
-            if path.endswith("pyproject.toml"):
-                table = files.table(table, "tool", "uv")
-            yield path, table
-        if script := self._script(op, machine):
-            metadata = files.toml_table(project.inline_metadata(files.text(script)))
-            yield script, files.table(metadata, "tool", "uv")
-
-    def configured_facts(
-        self, op: Operation, machine: Machine, arrived: Sequence[Package]
-    ) -> Iterable[Fact]:
-        if op.verb == "pip uninstall":
-            return
-        yield from super().configured_facts(op, machine, arrived)
-        yield from _environment_facts(machine.env)
-        for value in op.arguments.values("--torch-backend"):
-            yield Fact(FactKind.SOURCE, f"PyTorch's {value} index", "--torch-backend")
-        for path, configuration in self._configuration(op, machine):
-            sources = self._sources(op, configuration)
-            yield from uv_files.configuration_facts(configuration, path, sources)
-        if script := self._script(op, machine):
-            yield from project.facts(script)
-            yield from uv_files.lock_facts(script + ".lock")
-        elif self._in_project(op):
-            folder = self._folder(op, machine)
-            if not op.removes:
-                yield from project.facts(files.nearest(folder, "pyproject.toml"))
-            yield from uv_files.lock_facts(files.nearest(folder, "uv.lock"))
-
-    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
-        yield from super().locked_names(op, machine)
-        if script := self._script(op, machine):
-            yield from names_in_toml_lock(script + ".lock")
-        elif self._in_project(op) and op.verb not in ("lock", "export", "tree"):
-            yield from names_in_toml_lock(files.nearest(self._folder(op, machine), "uv.lock"))
-
-    def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
-        """A script has a lock file of its own."""
-        script = self._script(op, machine)
-        return [*super().already_chosen(op, machine), *locks.locked_in(f"{script}.lock")]
-
-    def _sources(self, op: Operation, configuration: files.Table) -> files.Table:
-        """The entries of `[tool.uv.sources]` that this operation can use."""
-        paths = [*filter(is_path, op.targets), *self.requirement_files(op)]
-        reads_project = (
-            self._in_project(op) or paths or op.arguments.has("-e", "--editable", "--group")
+        words = () if program == "uvx" else _verb_words(argv, head)
+        verb = known_verb(" ".join(words))
+        runs = program == "uvx" or verb in _RUNS
+        if runs:
+            arguments = _RUN.read(argv, head, len(words) + 1)
+        else:
+            grammar = _PIP if verb.startswith("pip") else _PROJECT
+            arguments = grammar.read(argv, head)
+        if arguments.has("-h", "--help", "-V", "--version"):
+            return None
+        rest = arguments.operands[len(words) :]
+        extras = _extra_packages(arguments)
+        op = Operation(
+            self,
+            Kind.INSTALL,
+            program,
+            verb,
+            argv,
+            head,
+            arguments,
+            targets=rest + extras,
+            directory=arguments.last("--directory"),
+            for_tool=verb in _FOR_TOOL,
+            removes=verb in ("remove", "pip uninstall"),
         )
-        if not reads_project or op.arguments.has("--no-sources"):
-            return {}
-        sources = files.table(configuration, "sources").items()
-        return {name: source for name, source in sources if name not in op.removed_targets}
-
-    def cache_variable(self, op: Operation, machine: Machine) -> str:
-        return "UV_CACHE_DIR"
+        if not runs:
+            return _classify(op, rest)
+        if not rest:  # a bare `uv run` syncs the project, to list its commands
+            return op if verb == "run" else None
+        return _as_project_run(op, extras) if verb == "run" else _as_tool_run(op, extras)
 
     def closed_env(self, door: str) -> Mapping[str, str]:
         """uv has no proxy variable of its own."""
         return self.offline_env
 
-    def is_at_hand(self, machine: Machine) -> bool:
-        """hatch, prek and tox bring their own."""
-        return True
 
-    def plain_install(self, machine: Machine) -> str:
-        return "uv sync" if files.nearest(machine.cwd, "uv.lock") else self.example
-
-    def no_scripts(self, op: Operation, machine: Machine) -> Switch:
-        undoing = ("--no-binary", "--no-binary-package", "--build", "--only-binary")
-        conflict = next((o.name for o in op.arguments.options if o.name in undoing), "")
-        if op.arguments.last("--only-binary") == ":all:" or op.verb == "pip uninstall":
-            return Switch(True)
-        if op.verb in ("build", "venv"):
-            return Switch(False, f"`uv {op.verb}` has no such switch")
-        if op.verb.startswith("pip"):  # `uv pip` ignores UV_NO_BUILD
-            args = () if op.arguments.has("--no-build") else ("--no-build",)
-            if self._has_editable(op, machine):
-                note = "uv still builds an editable project"
-                return Switch(False, note, args=args, conflict=conflict)
-            return Switch(True, args=args, conflict=conflict)
-        return Switch(True, env={"UV_NO_BUILD": "1"}, conflict=conflict)
-
-    def _has_editable(self, op: Operation, machine: Machine) -> bool:
-        if op.arguments.has("-e", "--editable"):
-            return True
-        return any(line.startswith("-e ") for line in self.all_lines(op, machine))
-
-    def inventory(self, op: Operation, machine: Machine) -> set[str]:
-        if _runs_a_tool(op):
-            return set()
-        prefixes = (
-            _tools(machine) if op.verb.startswith("tool") else self._environments(op, machine)
-        )
-        return installed.marks(machine.path(prefix, op.directory) for prefix in prefixes)
-
-    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
-        paths = [path for path, _ in self.local_projects(op, machine)]
-        paths += [
-            machine.path(name, op.directory) for name in op.arguments.values("-o", "--output-file")
-        ]
-        if script := self._script(op, machine):
-            paths += [script] if op.kind is Kind.INSTALL else []
-        elif self._in_project(op):
-            folder = self._folder(op, machine)
-            paths += [files.nearest(folder, "pyproject.toml"), files.nearest(folder, "uv.lock")]
-        elif op.verb == "venv":
-            paths.append(machine.path(op.arguments.operand(1) or ".venv", op.directory))
-        return filter(os.path.isdir, map(os.path.dirname, paths))
-
-    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
-        environments = (machine.path(p, op.directory) for p in self._environments(op, machine))
-        return [*super().destinations(op, machine), *filter(os.path.isdir, environments)]
-
-    def locked_through_tmp(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The lock keeps two runs from making one environment, which a workspace shares."""
-        environments = (machine.path(p, op.directory) for p in self._environments(op, machine))
-        if not self._in_project(op) or any(map(installed.is_environment, environments)):
-            return ()
-        outermost = files.upwards(self._folder(op, machine), "pyproject.toml")[-1:]
-        return map(os.path.dirname, outermost)
-
-    def stored(self, op: Operation, machine: Machine) -> set[str]:
-        if op.kind is not Kind.RUNNER:
-            return set()
-        tools = _tools(machine) if _runs_a_tool(op) else []
-        return self.environments_of_program(op, tools + files.children(program_store(machine)))
-
-    def _environments(self, op: Operation, machine: Machine) -> list[str]:
-        """The environments and target folders that `op` may install into."""
-        prefixes = op.arguments.values("-t", "--target", "--prefix")
-        if nearest := files.nearest(self._folder(op, machine), ".venv"):
-            prefixes.append(nearest)
-        for variable in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"):
-            if machine.env.get(variable):
-                prefixes.append(machine.env[variable])
-        for chosen in op.arguments.values("-p", "--python"):
-            if "/" in chosen:  # an environment, or the `bin/python` inside one
-                prefixes += [chosen, os.path.dirname(os.path.dirname(chosen))]
-        return prefixes
-
-    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
-        return [
-            installed.from_url(name, version, url, is_local=url.startswith("file:"))
-            for sign, name, version, url in _ADDED.findall(output)
-            if removed == (sign == "-")
-        ]
-
-    def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
-        return uv_phases.split(op, controls, self._script(op, machine))
+def _verb_words(argv: tuple[str, ...], head: int) -> tuple[str, ...]:
+    """One word, or two for a group such as `uv pip`."""
+    start = _RUN.read(argv, head, 2)
+    return start.operands if start.operand(0) in _GROUPS else start.operands[:1]
 
 
-def _user_and_system_paths(op: Operation, machine: Machine) -> list[str]:
-    if op.arguments.has("--no-config"):
-        return []
-    if chosen := op.arguments.last("--config-file") or machine.env.get("UV_CONFIG_FILE"):
-        return [machine.path(chosen, op.directory)]
-    shared = machine.env.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":")
-    return [f"{folder}/uv/uv.toml" for folder in (machine.config_home, *shared, "/etc")]
+def _extra_packages(arguments: Arguments) -> tuple[str, ...]:
+    values = arguments.values("-w", "--with", "--with-editable", "--from")
+    return tuple(spec for value in values for spec in re.split(_COMMA, value))
 
 
-def _environment_facts(env: Mapping[str, str]) -> Iterator[Fact]:
-    for name, value in env.items():
-        if name.startswith(("UV_INDEX", "UV_FIND_LINKS")) or name in _INDEX_VARIABLES:
-            yield Fact(FactKind.NEEDED, name, name)
-        if name in _INDEX_VARIABLES:
-            yield from index_facts(value, name, is_extra="EXTRA" in name)
-        elif name in ("UV_FIND_LINKS", "UV_TORCH_BACKEND") and value:
-            yield Fact(FactKind.SOURCE, value, name)
+def _classify(op: Operation, rest: tuple[str, ...]) -> Operation | None:
+    """`op` with the kind and the targets that its verb gives it. `rest` follows the verb."""
+    if op.verb in ("pip compile", "pip sync"):  # their operands are files
+        return op._replace(targets=())
+    if op.verb in _INSTALLS:
+        return op
+    if op.verb == "publish":
+        return op._replace(kind=Kind.PUBLISH)
+    if _may_download(op, rest):
+        return op._replace(kind=Kind.IMPLICIT, targets=())
+    return None if op.verb in _INERT else unlisted(op)
 
 
-def program_store(machine: Machine) -> str:
-    """The folder of uv's cache that holds the environments of `uvx` and `uv run --with`."""
-    return (
-        machine.path(machine.env.get("UV_CACHE_DIR") or f"{machine.cache_home}/uv") + "/archive-v0"
-    )
+def _may_download(op: Operation, rest: tuple[str, ...]) -> bool:
+    if op.verb == "version":
+        changes = bool(rest) or op.arguments.has("--bump")
+        return changes and not op.arguments.has("--frozen", "--dry-run")
+    if op.verb == "venv":
+        return op.arguments.has("--seed")
+    return op.verb in _RESOLVES
 
 
-def _runs_a_tool(op: Operation) -> bool:
-    return op.kind is Kind.RUNNER and op.verb != "run"
+def _as_tool_run(op: Operation, extras: tuple[str, ...]) -> Operation:
+    """`uvx COMMAND`, where the command names its package unless `--from` does."""
+    inner = op.arguments.places[-1]
+    command = op.argv[inner]
+    targets = extras if op.arguments.has("--from") else (command, *extras)
+    inner_as = re.split(r"[@=<>[]", command)[0]
+    return op._replace(kind=Kind.RUNNER, targets=targets, inner=inner, inner_as=inner_as)
 
 
-def _tools(machine: Machine) -> list[str]:
-    """The environments of `uv tool install`."""
-    data = machine.env.get("XDG_DATA_HOME") or machine.path("~/.local/share")
-    return files.children(machine.env.get("UV_TOOL_DIR") or f"{data}/uv/tools")
+def _as_project_run(op: Operation, extras: tuple[str, ...]) -> Operation:
+    """`uv run COMMAND`, where the command may be a module or a script for Python."""
+    inner = op.arguments.places[-1]
+    command = op.argv[inner]
+    inner_as = ""
+    if op.arguments.has("-m", "--module"):
+        inner_as = f"python -m {command}"
+    elif command.endswith((".py", ".pyw")) or command == "-" or op.arguments.has("-s", "--script"):
+        inner_as = f"python {command}"
+    kind = Kind.RUNNER if extras else Kind.IMPLICIT
+    return op._replace(kind=kind, targets=extras, inner=inner, inner_as=inner_as)
 
 
 ECOSYSTEM = Uv()

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..model import Invocation, Operation, Phases
+from ..installer import Phases
+from ..model import Invocation, Operation
 from ..options import without
 
-_AS_OPTION = (("UV_CACHE_DIR", "--cache-dir"), ("UV_EXCLUDE_NEWER", "--exclude-newer"))
 _RUN_ONLY = ("-m", "--module", "-s", "--script", "--gui-script", "--env-file")
 # These contradict `--offline`, and the download has already done their work.
 _REFRESHES = ("--refresh", "-U", "--upgrade", "--reinstall")
@@ -34,11 +34,10 @@ def _wants_newest(op: Operation) -> bool:
 
 
 def _offline_command(op: Operation, controls: Mapping[str, str]) -> tuple[str, ...]:
-    """`op` with `--offline` and `controls` as options, which its program does not inherit."""
+    """`op` with `--offline` and its cache as options, which its program does not inherit."""
     added = [] if op.arguments.has("--offline") else ["--offline"]
-    for variable, option in _AS_OPTION:
-        if variable in controls and not op.arguments.has(option):
-            added.append(f"{option}={controls[variable]}")
+    if "UV_CACHE_DIR" in controls and not op.arguments.has("--cache-dir"):
+        added.append(f"--cache-dir={controls['UV_CACHE_DIR']}")
     verb_words = len(op.verb.split())
     start = op.arguments.places[verb_words - 1] + 1 if verb_words else op.head
     end = op.inner or len(op.argv)

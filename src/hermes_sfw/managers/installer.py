@@ -1,0 +1,177 @@
+"""The installer: what `install/` needs to know of a manager, to run one of its calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from .model import (
+    NO_ENV,
+    Ecosystem,
+    Fact,
+    Invocation,
+    Machine,
+    Operation,
+    Package,
+    Release,
+    version_in,
+)
+
+
+class Aftermath(NamedTuple):
+    """What a finished operation has left to look at."""
+
+    output: str
+    old_marks: int  # how many packages were on disk before it
+    new_marks: int  # how many it has put there
+
+
+class Switch(NamedTuple):
+    """How a manager is told to enforce a setting, and what the result should say of it."""
+
+    enforced: bool  # the manager will obey it
+    note: str = ""  # for the result: what enforces it, or why nothing does
+    env: Mapping[str, str] = NO_ENV  # variables to add
+    args: tuple[str, ...] = ()  # arguments to add to the command
+    conflict: str = ""  # an option of the command that would undo it
+
+
+class Phases(NamedTuple):
+    """An operation split in two: a download, and then the program that needs it."""
+
+    fetch: tuple[str, ...]  # the command that downloads; empty when there is nothing to fetch
+    run: Invocation  # the program itself
+    probes: tuple[Invocation, ...] = ()  # offline; when one succeeds, there is nothing to fetch
+    run_downloads: bool = False  # the program itself installs, so it stays behind the firewall
+    rehearsal: Invocation | None = None  # offline, after the fetch; if it fails, so would `run`
+
+
+class Installer:
+    """Every default here means "this manager has no such thing"."""
+
+    needs_named_variables = False  # it ignores a whole settings file that names an unset one
+    probe_builds = False  # its offline probe can build a package from the cache
+    all_or_nothing = False  # after a failure, nothing in its inventory was installed
+
+    def __init__(self, ecosystem: Ecosystem) -> None:
+        self.ecosystem, self.name, self.registry = ecosystem, ecosystem.name, ecosystem.registry
+
+    # What the machine and the project say, before the run.
+
+    def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
+        """The manager's version; empty when it cannot be learned."""
+        return version_in(machine.ask([*op.launcher, "--version"]))
+
+    def configured_facts(
+        self, op: Operation, machine: Machine, arrived: Sequence[Package]
+    ) -> Iterable[Fact]:
+        """What the environment, configuration, manifests and lock files add."""
+        return ()
+
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+        """A WANTED fact for each package in the lock file that `op` installs from."""
+        return ()
+
+    def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
+        """What is pinned or installed, beyond the usual lock files and what `inventory` finds."""
+        return ()
+
+    def private_scopes(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """Globs for the names that its settings send to a registry of their own."""
+        return ()
+
+    def possible_install(self, machine: Machine) -> str:
+        """A command for whatever a script may have done with it; empty if it is not at hand."""
+        return self.ecosystem.example if machine.which(self.name) else ""
+
+    # How to run it.
+
+    def cache_variable(self, op: Operation, machine: Machine) -> str:
+        """The name of the variable that chooses the manager's cache folder."""
+        return self.ecosystem.closed_cache
+
+    def beside_cache(self, op: Operation, machine: Machine, cache: str) -> Mapping[str, str]:
+        """The other variables that go with a cache in the folder `cache`."""
+        return NO_ENV
+
+    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
+        """Variables that the run needs. `attended` means that someone can answer a prompt."""
+        return NO_ENV
+
+    def no_scripts(self, op: Operation, machine: Machine) -> Switch:
+        """How to keep the manager from running install scripts."""
+        return Switch(False, f"{self.name} has no such switch")
+
+    def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
+        """The operation as a download and a run; None when it cannot be split.
+
+        `controls` holds the variables that choose the cache and the versions.
+        """
+        return None
+
+    def has_kept_index(self, op: Operation, machine: Machine) -> bool:
+        """True when its cache is seen to hold the index's pages, which saves a rehearsal."""
+        return False
+
+    def restore_index(self, machine: Machine, names: Iterable[str]) -> None:
+        """Undo what the relay changed in these packages' indexes, if the user's cache has them."""
+
+    # Where it writes.
+
+    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The folders directly in which `op` creates or replaces files."""
+        return ()
+
+    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The other folders that it installs into, which may not exist yet."""
+        return ()
+
+    def configured_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The caches and stores that its settings name."""
+        return ()
+
+    def first_entries(self, op: Operation) -> Mapping[str, str | None]:
+        """What it creates in a new project: each file with a first text, and None for a folder."""
+        return {}
+
+    def locked_through_tmp(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The projects that it locks with a file in TMPDIR, which each sandbox has to itself."""
+        return ()
+
+    def outside_folders(self, machine: Machine) -> Iterable[str]:
+        """The environments that it keeps for this project, outside the project's folder."""
+        return ()
+
+    # What it has installed.
+
+    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+        """A string (a mark) for each package on disk, which changes when it is reinstalled."""
+        return set()
+
+    def stored(self, op: Operation, machine: Machine) -> set[str]:
+        """Marks for the packages that `op` uses where they lie, so that they may predate it."""
+        return set()
+
+    def installed_since(self, folder: str, moment: int) -> set[str]:
+        """Marks for what any program has put into `folder` since `moment`, in nanoseconds.
+
+        With 0 it is all that the folder holds, also where the time cannot be told.
+        """
+        return set()
+
+    def identify(self, mark: str) -> Iterable[Package]:
+        """The packages that one mark from `inventory` stands for."""
+        name, _, version = mark.partition(" ")
+        return [Package(name, version)]
+
+    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
+        """The packages that the manager's output says were added, or removed."""
+        return ()
+
+    def is_from_index(self, package: Package, output: str, targets: Sequence[str]) -> bool:
+        """Whether nothing suggests that a printed package came from a path or another source."""
+        return not package.facts
+
+    def blind_spot(self, op: Operation, machine: Machine, aftermath: Aftermath) -> str:
+        """Why a finished `op` may have used packages that neither the disk nor its output shows."""
+        return ""

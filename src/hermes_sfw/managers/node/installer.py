@@ -1,0 +1,259 @@
+"""What the installers of npm, yarn, pnpm and bun share: their settings and node_modules."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from .. import files
+from ..installer import Aftermath, Installer
+from ..model import Fact, FactKind, Kind, Machine, Operation, Package, direct_hosts, version_in
+from . import config, dependencies, lockfile, project, tree
+from .base import has_global_option
+from .config import Setting
+from .registry import REGISTRY
+from .spec import read_spec, source_of
+
+_PROXY_KEYS = ("proxy", "httpproxy", "httpsproxy", "noproxy")
+_UNSET = ("", "null", "false")
+_FOLDER_KEYS = """
+    cache cachedir cachefolder globalbindir globaldir globalfolder packdestination statedir storedir
+    virtualstoredir
+""".split()
+_INSTALLS_NOTHING = ("packagelockonly", "lockfileonly", "resolutiononly", "dryrun", "filter")
+
+
+class NodeInstaller(Installer):
+    """A manager that installs from npm's registry into node_modules."""
+
+    lock_files: tuple[str, ...] = ()  # the one that the manager prefers comes first
+
+    def folder(self, op: Operation, machine: Machine) -> str:
+        """The folder that the manager works in."""
+        return machine.path(op.directory)
+
+    def lock_files_in_use(self, op: Operation, machine: Machine) -> Sequence[str]:
+        """Those of `lock_files` that this version of the manager reads."""
+        return self.lock_files
+
+    def is_global(self, op: Operation) -> bool:
+        """Whether `op` installs for the user and not for a project."""
+        return has_global_option(op)
+
+    def in_project(self, op: Operation) -> bool:
+        """Whether `op` installs the project's dependencies too."""
+        apart = op.kind is Kind.RUNNER or op.verb in ("pack", "diff")
+        return not apart and not self.is_global(op)
+
+    def settings(self, op: Operation, machine: Machine) -> list[Setting]:
+        """Every setting that may apply, the highest rank first.
+
+        It includes files that only some versions of the manager read.
+        """
+        given = [*config.from_options(op), *config.from_env(machine, "npm_config_")]
+        paths = files.upwards(self.folder(op, machine), ".npmrc")
+        return given + list(config.from_files(paths + config.npmrc_files(given, machine)))
+
+    def configured_facts(
+        self, op: Operation, machine: Machine, arrived: Sequence[Package]
+    ) -> Iterable[Fact]:
+        facts: list[Fact] = []
+        if self.in_project(op):
+            locks = self.lock_files_in_use(op, machine)
+            facts += dependencies.facts(self.folder(op, machine), locks, op.removed_targets)
+        facts += dependencies.local_facts(op.added_targets, machine.cwd, set())
+        known = (*facts, *op.ecosystem.command_facts(op))
+        names = [fact.value for fact in known if fact.kind is FactKind.WANTED]
+        names += [package.name for package in arrived]
+        facts += _settings_facts(self.settings(op, machine), names, machine)
+        facts += self._needed_variables(machine)
+        return facts
+
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+        if not self.in_project(op):
+            return ()
+        path = files.nearest(self.folder(op, machine), *self.lock_files_in_use(op, machine))
+        locked = [*((name, "") for name in lockfile.names(path)), *lockfile.releases(path)]
+        return (Fact(FactKind.WANTED, name, path, version=version) for name, version in locked)
+
+    def private_scopes(self, op: Operation, machine: Machine) -> Iterable[str]:
+        for setting in self.settings(op, machine):
+            if setting.key.startswith("@") and _names_registry(setting):
+                if not REGISTRY.is_public(files.expand(setting.value, machine.env), machine):
+                    yield setting.key.partition(":")[0] + "/*"
+
+    def _needed_variables(self, machine: Machine) -> list[Fact]:
+        """The manager's own variables that hold a registry or its credentials."""
+        prefix = "yarn" if self.name == "yarn" else f"{self.name}_config"
+        own = re.compile(rf"(?i)(?:npm_config|{prefix})_.*(?:auth|token|password|registry)")
+        return [Fact(FactKind.NEEDED, name, name) for name in machine.env if own.match(name)]
+
+    def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
+        """It is asked outside the project, whose plugins would run. corepack obeys the project."""
+        program = re.sub(r"(?:p?npx|pnx|bunx)$", self.name, op.launcher[-1])
+        pinned = version_in(project.pinned_version(self.folder(op, machine), self.name))
+        if pinned and "corepack" in os.path.realpath(machine.which(program)):
+            return pinned
+        return version_in(machine.ask([*op.launcher[:-1], program, "--version"], cwd="/")) or pinned
+
+    def scripts_conflict(self, op: Operation) -> str:
+        """The option that turns install scripts back on, if there is one."""
+        for setting in config.from_options(op):
+            if (setting.key, setting.value) in (
+                ("ignorescripts", "false"),
+                ("noignorescripts", "true"),
+            ):
+                return setting.where
+        return ""
+
+    def roots(self, op: Operation, machine: Machine) -> list[str]:
+        """The node_modules folders that `op` may install into."""
+        if self.is_global(op):
+            return [machine.ask([*op.launcher, "root", "--global"], cwd="/").strip()]
+        folder = self.folder(op, machine)
+        above = files.upwards(folder, "package.json", "node_modules")
+        projects = map(os.path.dirname, (*above, *project.manifests(folder)))
+        return [f"{root}/node_modules" for root in dict.fromkeys((folder, *projects))]
+
+    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
+        folder = self.folder(op, machine)
+        if not self.in_project(op):
+            return [folder] if op.verb == "pack" else []
+        nearest = os.path.dirname(files.nearest(folder, "package.json", "node_modules")) or folder
+        above = map(os.path.dirname, files.upwards(folder, "package.json", "pnpm-workspace.yaml"))
+        return [nearest, *filter(project.is_workspace, above)]
+
+    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+        if not self.is_global(op):
+            return [self.folder(op, machine)]
+        prefix = config.prefix(self.settings(op, machine), machine)
+        return [f"{prefix}/{name}" for name in ("bin", "lib", "share/man")]
+
+    def configured_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
+        chosen = (value for key, value, _ in self.settings(op, machine) if key in _FOLDER_KEYS)
+        return [machine.path(files.expand(value, machine.env)) for value in chosen]
+
+    def first_entries(self, op: Operation) -> Mapping[str, str | None]:
+        return {"node_modules": None, "package.json": "{}\n"} if self.in_project(op) else {}
+
+    def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
+        """The projects that the manager's runner has made, one for each program."""
+        return []
+
+    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+        if op.kind is Kind.RUNNER and not self.is_global(op):
+            return set()
+        return tree.marks(self.roots(op, machine))
+
+    def stored(self, op: Operation, machine: Machine) -> set[str]:
+        if op.kind is not Kind.RUNNER:
+            return set()
+        wanted = [name for target in op.targets for name in read_spec(target)[0]]
+        roots = [f"{folder}/node_modules" for folder in self.runner_folders(op, machine)]
+        if wanted:
+            roots = [r for r in roots if any(os.path.exists(f"{r}/{name}") for name in wanted)]
+        return tree.marks(roots)
+
+    def identify(self, mark: str) -> Iterable[Package]:
+        folder = mark.partition(" ")[2]
+        manifest = tree.manifest(folder)
+        name, version = manifest.get("name"), manifest.get("version")
+        if not isinstance(name, str):
+            return []
+        package = Package(name, str(version or ""))
+        return [package._replace(facts=tuple(_origins(package, folder, manifest)))]
+
+    def blind_spot(self, op: Operation, machine: Machine, aftermath: Aftermath) -> str:
+        """A setting can put the packages into a folder of any name."""
+        was_found = aftermath.old_marks or aftermath.new_marks
+        if was_found or op.verb not in ("install", "add", "ci") or not self.in_project(op):
+            return ""
+        settings = self.settings(op, machine)
+        if any(
+            key in _INSTALLS_NOTHING or value == "update-lockfile" for key, value, _ in settings
+        ):
+            return ""
+        folder = self.folder(op, machine)
+        has_locked = any(os.path.exists(f"{folder}/{name}") for name in self.lock_files)
+        has_run = has_locked or any(key.startswith("modules") for key, _, _ in settings)
+        if has_run and (op.targets or project.declared(tree.manifest(folder), ("dependencies",))):
+            return f"{self.name} put nothing into node_modules, so what it installed is unknown"
+        return ""
+
+
+def installs_by_itself(op: Operation) -> bool:
+    """Whether `op` runs a project generator, which goes on to install what it has written."""
+    return any(re.search(r"(?:^|/)create(?:-|@|$)", target) for target in op.targets)
+
+
+def _origins(package: Package, folder: str, manifest: files.Table) -> Iterator[Fact]:
+    """What an installed package tells of where it and its dependencies came from."""
+    name, version, _ = package
+    needed = project.declared(manifest, ("dependencies", "optionalDependencies"))
+    for dependency, wanted in needed.items():
+        if source := source_of(wanted):
+            yield Fact(FactKind.SOURCE, source, f"by way of {name}", serves=(dependency,))
+    if tree.is_linked_project(folder) or tree.is_bundled(folder, name):
+        yield Fact(FactKind.LOCAL, folder, serves=(name,), version=version)
+
+
+def _settings_facts(settings: list[Setting], names: list[str], machine: Machine) -> Iterator[Fact]:
+    """The variables, proxies and registries in `settings` that bear on the packages in `names`."""
+    outranked: set[str] = set()
+    for setting in settings:
+        is_table = setting.value.startswith("{")  # each of its pairs is a setting too
+        for variable in () if is_table else re.findall(r"\$\{?(\w+)", setting.value):
+            receivers = _receivers(variable, setting, settings)
+            yield Fact(FactKind.NEEDED, variable, setting.where, serves=receivers)
+        if setting.key in _PROXY_KEYS:
+            yield from _proxy_facts(setting)
+        elif setting.key == "cafile" and setting.value not in _UNSET:
+            yield Fact(FactKind.CERTIFICATE, setting.value, setting.where)
+        elif _names_registry(setting) and setting.key not in outranked:
+            outranked.add(setting.key)
+            yield from _registry_facts(setting, names, machine)
+
+
+def _receivers(variable: str, setting: Setting, settings: list[Setting]) -> tuple[str, ...]:
+    """Where a variable in a setting may be sent as a token; anywhere, if it is no token."""
+    if not (variable.endswith("TOKEN") and re.search(r"(?:^|:|^npm)(?:auth)?token$", setting.key)):
+        return ("*",)
+    if any(re.search(r"\\[ux]", each.value + each.key) for each in settings):  # it may hide another
+        return ("*",)
+    text = files.text(setting.where)
+    if setting.key.startswith("//"):
+        addresses = re.findall(rf"(?m)^\W*?(//[^/\s]+).*\$\{{?{variable}\b", text)
+        return tuple(f"https:{each}" for each in addresses) or ("*",)
+    in_the_file = re.findall(r"""(?:^|[{,])\s*["']?((?:\w+:)?//[^/\s"']+)""", text, re.M)  # as keys
+    registries = [each.value for each in settings if _names_registry(each)]
+    return tuple(re.sub("^//", "https://", each) for each in (*in_the_file, *registries))
+
+
+def _proxy_facts(setting: Setting) -> Iterator[Fact]:
+    """Only a file counts, since the variables are dropped."""
+    key, value, where = setting
+    if not os.path.isabs(where) or value in _UNSET:
+        return
+    name = config.as_typed(key, where)
+    yield (
+        direct_hosts(name, value, where) if key == "noproxy" else Fact(FactKind.PROXY, name, where)
+    )
+
+
+def _names_registry(setting: Setting) -> bool:
+    key, value = setting.key, setting.value
+    if key in ("registry", "npmregistryserver") or key.endswith(":registry"):
+        return not value.startswith("{")
+    return (key in ("default", "url", "pnprserver") or key.startswith("@")) and "://" in value
+
+
+def _registry_facts(setting: Setting, names: list[str], machine: Machine) -> Iterator[Fact]:
+    """A scope's registry counts only when one of `names` is in that scope."""
+    url = files.expand(setting.value, machine.env)
+    if not setting.key.startswith("@"):
+        yield Fact(FactKind.REGISTRY, url, setting.where)
+        return
+    scope = setting.key.partition(":")[0] + "/"
+    if any(name.lower().startswith(scope) for name in names):
+        yield Fact(FactKind.REGISTRY, url, setting.where, partial=True, serves=(scope + "*",))

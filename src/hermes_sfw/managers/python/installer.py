@@ -1,0 +1,101 @@
+"""What the installers of Python's managers share: requirements files and environments."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from .. import files, locks
+from ..installer import Installer
+from ..model import Fact, FactKind, Machine, Operation, Package, Release, names_in_toml_lock
+from ..names import normalise
+from . import installed, project, requirements
+from .spec import is_path, line_options, spec_facts
+
+
+class PythonInstaller(Installer):
+    """A manager that installs Python packages."""
+
+    file_options: tuple[str, ...] = ()  # options that name a requirements file
+    constraint_options: tuple[str, ...] = ()  # options that name a file of constraints
+
+    def requirement_files(self, op: Operation) -> list[str]:
+        """The requirements files that the command names, as it names them."""
+        return op.arguments.values(*self.file_options)
+
+    def requirement_paths(self, op: Operation, machine: Machine) -> list[str]:
+        """The absolute paths of `requirement_files`."""
+        return [machine.path(name, op.directory) for name in self.requirement_files(op)]
+
+    def configured_facts(
+        self, op: Operation, machine: Machine, arrived: Sequence[Package]
+    ) -> Iterable[Fact]:
+        seen: set[str] = set()
+        for name in self.requirement_files(op):
+            yield from requirements.facts(name, op.directory, machine, seen)
+        for name in op.arguments.values(*self.constraint_options):
+            yield from requirements.facts(name, op.directory, machine, seen, wanted=False)
+        for path, extras in self.local_projects(op, machine):
+            yield from project.facts(path, extras)
+            yield from project.as_local_package(path)
+        for value in op.arguments.values("--group"):
+            name, _, group = value.rpartition(":")
+            path = machine.path(name or "pyproject.toml", op.directory)
+            groups = files.table(files.toml_table(files.text(path)), "dependency-groups")
+            for _, spec in files.leaves(groups.get(group)):
+                yield from spec_facts(spec, path)
+
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+        for path in self.requirement_paths(op, machine):
+            yield from names_in_toml_lock(path)
+
+    def local_projects(self, op: Operation, machine: Machine) -> Iterator[tuple[str, list[str]]]:
+        """The pyproject.toml and the extras of each folder that is installed."""
+        specs = [*op.targets, *op.arguments.values("-e", "--editable")]
+        for line in self.all_lines(op, machine):
+            if line.startswith("-"):
+                specs += line_options(line).values("-e", "--editable")
+            else:
+                specs.append(line)
+        for spec in specs:
+            location = re.sub(r"^(?:.*@ *)?file:(?://)?| *;.*", "", spec)  # no `file:`, no marker
+            if is_path(location):
+                folder, _, extras = location.partition("[")
+                names = [normalise(name) for name in re.findall(r"[\w.-]+", extras)]
+                yield machine.path(folder, op.directory) + "/pyproject.toml", names
+
+    def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
+        constraints = op.arguments.values(*self.constraint_options)
+        for name in (*self.requirement_files(op), *constraints):
+            path = machine.path(name, op.directory)
+            yield from locks.locked_in(path)
+            yield from locks.pinned_in(path, machine)
+
+    def all_lines(self, op: Operation, machine: Machine) -> Iterator[str]:
+        """The lines of the requirements files, and of those that they include."""
+        return requirements.all_lines(self.requirement_paths(op, machine), machine)
+
+    def environments_of_program(self, op: Operation, folders: Iterable[str]) -> set[str]:
+        """Marks for those environments among `folders` that hold a package that `op` names."""
+        facts = op.ecosystem.command_facts(op)
+        wanted = {normalise(fact.value) for fact in facts if fact.kind is FactKind.WANTED}
+        marks: set[str] = set()
+        for folder in folders:
+            held = installed.marks([folder]) if installed.is_environment(folder) else set()
+            if wanted.intersection(map(installed.name_in, held)):
+                marks |= held
+        return marks
+
+    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+        named = op.arguments.values("-t", "--target", "--prefix", "--root", "-d", "--dest")
+        marks = self.inventory(op, machine)
+        holding = {mark.partition(" ")[2].rpartition("/lib/")[0] for mark in marks} - {""}
+        for_the_user = (
+            self.name == "pipx" or op.verb.startswith("tool") or op.arguments.has("--user")
+        )
+        programs = [machine.path(f"~/.local/{name}") for name in ("bin", "lib") if for_the_user]
+        folders = [*(machine.path(each, op.directory) for each in named), *holding, *programs]
+        return [machine.path(op.directory), *folders]
+
+    def identify(self, mark: str) -> Iterable[Package]:
+        return [installed.package(mark.partition(" ")[2])]

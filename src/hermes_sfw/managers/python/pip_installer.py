@@ -1,0 +1,147 @@
+"""How pip is run, and what it has installed."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from .. import files
+from ..installer import Switch
+from ..model import Fact, Machine, Operation, Package, marked_since
+from ..names import normalise
+from . import installed, pip_config
+from .installer import PythonInstaller
+from .spec import is_path
+
+_DONE = re.compile(r"^ *Successfully (installed|downloaded|uninstalled) (.+)", re.M)
+_COLLECTED = re.compile(r"^Collecting ([\w.-]++)(?![+:]|(?:\[[^]]*\])? ?@)", re.M)
+_PATH_OR_URL = re.compile(r"^(?:Processing |Obtaining |Collecting .*://)", re.M)
+_ARCHIVE = re.compile(r"([\w.-]+?)-(\d[^-]*)(?:(?:-[^-]+){3,4}\.whl|\.tar\.gz)")
+_SAVED = re.compile(r"^Saved .*?([\w.]+)-(\d[^-/\s]*)(?:-\S+\.whl|\.tar\.gz)\s*$", re.M)
+
+
+class PipInstaller(PythonInstaller):
+    """pip, however it is started."""
+
+    all_or_nothing = True
+    file_options = ("-r", "--requirement", "--requirements-from-script")
+    constraint_options = ("-c", "--constraint", "--build-constraint")
+
+    def configured_facts(
+        self, op: Operation, machine: Machine, arrived: Sequence[Package]
+    ) -> Iterable[Fact]:
+        if op.removes:
+            return
+        yield from super().configured_facts(op, machine, arrived)
+        yield from pip_config.facts(op, machine)
+
+    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
+        if op.removes and not attended:
+            return {"PIP_YES": "1"}  # its question ends in a traceback when stdin is closed
+        if op.verb == "install" and not op.arguments.has("--dry-run"):
+            return {"PIP_REPORT": f"{machine.scratch}/tmp/pip-report.json"}
+        return {}
+
+    def possible_install(self, machine: Machine) -> str:
+        """Each new virtual environment brings a pip."""
+        return self.ecosystem.example
+
+    def no_scripts(self, op: Operation, machine: Machine) -> Switch:
+        env = {"PIP_ONLY_BINARY": ":all:"}
+        lines = list(self.all_lines(op, machine))
+        undone = op.arguments.has("--no-binary") or ":none:" in op.arguments.last("--only-binary")
+        if undone or any("--no-binary" in line or ":none:" in line for line in lines):
+            return Switch(False, conflict="--no-binary")
+        if setting := pip_config.settings(op, machine).get("no-binary"):
+            return Switch(False, conflict=f"no-binary in {setting[1]}")
+        if built := _to_build(op, lines):
+            return Switch(False, f"pip has no switch against building {built[0]}", env)
+        ignores_variables = op.arguments.has("--isolated")
+        return Switch(True, env=env, conflict="--isolated" if ignores_variables else "")
+
+    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+        """The archives that pip saved, or else what is installed and the report of this run."""
+        if op.verb in ("download", "wheel"):
+            folder = machine.path(op.arguments.last("-d", "--dest", "-w", "--wheel-dir"))
+            saved = filter(None, map(_ARCHIVE.fullmatch, files.names(folder)))
+            return {f"saved {archive[0]}" for archive in saved}
+        chosen = [machine.path(each) for each in op.arguments.values("-t", "--target", "--prefix")]
+        prefixes = chosen or _prefixes(pip_config.python_prefix(op, machine), machine)
+        report = f"{machine.scratch}/tmp/pip-report.json"  # `environment` has pip write it
+        return installed.marks(prefixes) | (
+            {f"report {report}"} if os.path.exists(report) else set()
+        )
+
+    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
+        folders = [os.path.dirname(path) for path, _ in self.local_projects(op, machine)]
+        if op.verb in ("download", "wheel", "lock"):
+            folders.append(machine.path(op.arguments.last("-d", "--dest", "-w", "--wheel-dir")))
+        return filter(os.path.isdir, folders)
+
+    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+        wheels = map(machine.path, op.arguments.values("-w", "--wheel-dir"))
+        return [*super().destinations(op, machine), *wheels, pip_config.python_prefix(op, machine)]
+
+    def installed_since(self, folder: str, moment: int) -> set[str]:
+        """Every Python manager's, since they share virtual environments."""
+        if moment and not installed.is_environment(folder):  # a `--target`, or a system's Python
+            return set()
+        return marked_since(installed.marks([folder]), moment)
+
+    def identify(self, mark: str) -> Iterable[Package]:
+        kind, _, path = mark.partition(" ")
+        if kind == "saved" and (archive := _ARCHIVE.fullmatch(path)):
+            return [Package(normalise(archive[1]), archive[2])]
+        if kind == "report":
+            items = files.json_table(files.text(path)).get("install", ())
+            return [_reported_package(files.table(item)) for item in items]
+        return super().identify(mark)
+
+    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
+        for verb, words in _DONE.findall(output):
+            if removed != (verb == "uninstalled"):
+                continue
+            for word in words.split():
+                name, _, version = word.rpartition("-")
+                if verb == "downloaded" or not version[:1].isdigit():
+                    name, version = word, ""
+                yield Package(normalise(name), version)
+        if not removed:
+            for name, version in _SAVED.findall(output):
+                yield Package(normalise(name), version)
+
+    def is_from_index(self, package: Package, output: str, targets: Sequence[str]) -> bool:
+        """pip names all that it installs in one line, but "collects" by name only from an index."""
+        if "Looking in " in output:  # it was given other indexes or links
+            return False
+        if _PATH_OR_URL.search(output) or any(is_path(each) or "://" in each for each in targets):
+            return package.name in map(normalise, _COLLECTED.findall(output))
+        return True  # even if the output was cut short
+
+
+def _prefixes(prefix: str, machine: Machine) -> list[str]:
+    """Where the Python in `prefix` keeps its packages."""
+    return [prefix] if installed.is_environment(prefix) else [prefix, machine.path("~/.local")]
+
+
+def _to_build(op: Operation, lines: list[str]) -> list[str]:
+    """The paths and URLs that are not wheels, which pip builds even with `--only-binary`."""
+    specs = [*op.targets, *(line.removeprefix("-e ") for line in lines)]
+    specs = [spec.partition(" --")[0] for spec in specs if not spec.startswith("-")]
+    direct = [spec for spec in specs if is_path(spec) or "://" in spec]
+    return [spec for spec in direct if not spec.endswith(".whl")]
+
+
+def _reported_package(item: files.Table) -> Package:
+    """The package in one entry of pip's installation report."""
+    download = files.table(item, "download_info")
+    metadata = files.table(item, "metadata")
+    url = str(download.get("url", ""))
+    name, version = normalise(str(metadata.get("name", ""))), str(metadata.get("version", ""))
+    is_direct, is_file = bool(item.get("is_direct")), url.startswith("file:")
+    if not (is_direct or is_file):  # from an index, whose host the relay has seen
+        return Package(name, version)
+    # A file that `--find-links` led to stands in an index's place, so it is not the user's own.
+    is_local = is_direct and is_file and "vcs_info" not in download
+    return installed.from_url(name, version, url, is_local)

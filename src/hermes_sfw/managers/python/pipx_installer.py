@@ -1,0 +1,64 @@
+"""How pipx is run, and what it has installed."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+
+from .. import files
+from ..installer import Switch
+from ..model import Fact, Kind, Machine, Operation, Package
+from . import installed, pip, uv
+from .installer import PythonInstaller
+from .pip_installer import PipInstaller
+from .uv_installer import UvInstaller, program_store
+
+
+class PipxInstaller(PythonInstaller):
+    """pipx, which installs with pip or uv."""
+
+    file_options = ("-r", "--requirement")
+
+    def configured_facts(
+        self, op: Operation, machine: Machine, arrived: Sequence[Package]
+    ) -> Iterable[Fact]:
+        """The settings of either pip or uv may apply."""
+        yield from super().configured_facts(op, machine, arrived)
+        by_pip = pip.ECOSYSTEM.parse("pip", (sys.executable, "install"), 1)
+        by_uv = uv.ECOSYSTEM.parse("uv", ("uv", "tool", "install"), 1)
+        assert by_pip and by_uv
+        yield from PipInstaller(pip.ECOSYSTEM).configured_facts(by_pip, machine, arrived)
+        yield from UvInstaller(uv.ECOSYSTEM).configured_facts(by_uv, machine, arrived)
+
+    def cache_variable(self, op: Operation, machine: Machine) -> str:
+        return "PIP_CACHE_DIR"
+
+    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
+        cache = machine.env.get("PIP_CACHE_DIR")
+        return {"UV_CACHE_DIR": f"{cache}/uv"} if cache else {}
+
+    def no_scripts(self, op: Operation, machine: Machine) -> Switch:
+        if op.arguments.has("--pip-args") or op.verb not in ("install", "inject", "upgrade", "run"):
+            note = "pipx passes it on only to pip, not to uv"
+            return Switch(False, note, {"PIP_ONLY_BINARY": ":all:"})
+        return Switch(True, args=("--pip-args=--only-binary=:all:",))
+
+    def _homes(self, machine: Machine) -> list[str]:
+        data = machine.env.get("XDG_DATA_HOME") or "~/.local/share"
+        usual = (f"{data}/pipx", "~/.local/pipx", "~/Library/Application Support/pipx")
+        return [machine.path(home) for home in (machine.env.get("PIPX_HOME"), *usual) if home]
+
+    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+        if op.kind is Kind.RUNNER:
+            return set()
+        homes = self._homes(machine)
+        return installed.marks(each for home in homes for each in files.children(f"{home}/venvs"))
+
+    def stored(self, op: Operation, machine: Machine) -> set[str]:
+        if op.kind is not Kind.RUNNER:
+            return set()
+        caches = [f"{home}/.cache" for home in self._homes(machine)]
+        caches += [f"{machine.cache_home}/pipx", machine.path("~/Library/Caches/pipx")]
+        caches.append(program_store(machine))
+        folders = (folder for cache in caches for folder in files.children(cache))
+        return self.environments_of_program(op, folders)

@@ -1,0 +1,191 @@
+"""How poetry, pdm and pipenv are run, and where they keep their environments."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from .. import files
+from ..installer import Switch
+from ..model import (
+    Fact,
+    FactKind,
+    Machine,
+    Operation,
+    Package,
+    names_in_toml_lock,
+    unread,
+    without_wanted,
+)
+from ..names import normalise
+from . import installed, project
+from .installer import PythonInstaller
+from .project_managers import ProjectManager
+from .spec import source_facts
+
+_TABLES_OF_PACKAGES = ("dependencies", "dev-dependencies", "packages", "dev-packages")
+
+
+class ProjectInstaller(PythonInstaller):
+    """A manager that keeps a lock file, and an environment for each project."""
+
+    ecosystem: ProjectManager
+    only_binary = ""  # the variable that keeps it from building packages
+    added = ""  # a pattern for the name and version of each package that it says it has installed
+
+    def folder(self, op: Operation, machine: Machine) -> str:
+        """The project's folder."""
+        start = machine.path(op.directory)
+        return os.path.dirname(files.nearest(start, self.ecosystem.manifest)) or start
+
+    def configured_facts(
+        self, op: Operation, machine: Machine, arrived: Sequence[Package]
+    ) -> Iterable[Fact]:
+        yield from super().configured_facts(op, machine, arrived)
+        folder = self.folder(op, machine)
+        path = f"{folder}/{self.ecosystem.manifest}"
+        facts = [*project.facts(f"{folder}/pyproject.toml"), *self._settings_facts(path)]
+        yield from without_wanted(facts) if op.removes else facts
+        yield from project.as_local_package(f"{folder}/pyproject.toml")
+        # Its own variables hold the logins for sources. Those for publishing are withheld.
+        for name in machine.env:
+            if name.lower().startswith(self.ecosystem.variable_prefix) and "PYPI_TOKEN" not in name:
+                yield Fact(FactKind.NEEDED, name, name)
+
+    def _settings_facts(self, path: str) -> Iterator[Fact]:
+        document = files.toml_table(files.text(path))
+        if not document:
+            yield from unread(path)
+        for keys, value in files.leaves(files.table(document, *self.ecosystem.settings_table)):
+            tables = [index for index, key in enumerate(keys[:-1]) if key in _TABLES_OF_PACKAGES]
+            name = keys[tables[0] + 1] if tables else ""
+            if keys[0] == "source":
+                yield from (
+                    Fact(FactKind.NEEDED, n, path) for n in re.findall(r"\$\{?(\w+)", value)
+                )
+            if keys == ("source", "url"):
+                yield Fact(FactKind.REGISTRY, value, path)
+            elif name and keys[-1] in ("git", "url", "file") and "://" in value:
+                yield from source_facts(value, path, name)
+            elif name and name != "python":
+                yield Fact(FactKind.WANTED, name, path)
+
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+        return names_in_toml_lock(f"{self.folder(op, machine)}/{self.ecosystem.lock_file}")
+
+    def environment_home(self, folder: str, machine: Machine) -> str:
+        """Where it keeps the environments of all projects."""
+        raise NotImplementedError
+
+    def environment_name(self, folder: str) -> str:
+        """How the names of this project's environments start."""
+        return os.path.basename(folder)
+
+    def _own_environments(self, folder: str, machine: Machine) -> list[str]:
+        start = normalise(self.environment_name(folder).replace(" ", "-"))[:40]
+        kept = files.children(self.environment_home(folder, machine))
+        return [path for path in kept if normalise(os.path.basename(path)).startswith(start)]
+
+    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
+        return [self.folder(op, machine)]
+
+    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+        home = self.environment_home(self.folder(op, machine), machine)
+        return [*super().destinations(op, machine), home]
+
+    def outside_folders(self, machine: Machine) -> Iterable[str]:
+        folder = os.path.dirname(files.nearest(machine.cwd, self.ecosystem.manifest))
+        return self._own_environments(folder, machine) if folder else ()
+
+    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+        folder = self.folder(op, machine)
+        places = [f"{folder}/.venv", *self._own_environments(folder, machine)]
+        places += [f"{each}/lib" for each in files.children(f"{folder}/__pypackages__")]
+        # pdm remembers the interpreter that the user chose.
+        interpreter = files.text(f"{folder}/.pdm-python").strip()
+        places += [machine.env.get("VIRTUAL_ENV", ""), interpreter.rpartition("/bin/")[0]]
+        return installed.marks(filter(None, places))
+
+    def possible_install(self, machine: Machine) -> str:
+        """It may be inside a virtual environment that a script makes."""
+        is_used = files.nearest(machine.cwd, self.ecosystem.lock_file)
+        return self.ecosystem.example if is_used else super().possible_install(machine)
+
+    def cache_variable(self, op: Operation, machine: Machine) -> str:
+        return f"{self.name.upper()}_CACHE_DIR"
+
+    def no_scripts(self, op: Operation, machine: Machine) -> Switch:
+        return Switch(True, env={self.only_binary: ":all:"})
+
+    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
+        found = re.findall(self.added, output) if self.added and not removed else ()
+        return [Package(normalise(name), version) for name, version in found]
+
+
+class PoetryInstaller(ProjectInstaller):
+    """Poetry keeps its environments inside its cache, unless it is told otherwise."""
+
+    only_binary = "POETRY_INSTALLER_ONLY_BINARY"
+    added = r"(?m)^ *[-•] (?:Installing|Updating|Downgrading) ([\w.-]+) \((?:\S+ -> )?(\S+)\)"
+
+    def _setting(self, folder: str, machine: Machine, *keys: str) -> str:
+        variable = "_".join(("poetry", *keys)).replace("-", "_").upper()
+        usual = "~/Library/Application Support" if sys.platform == "darwin" else machine.config_home
+        home = machine.env.get("POETRY_CONFIG_DIR") or machine.path(f"{usual}/pypoetry")
+        values = [machine.env.get(variable)]
+        for path in (f"{folder}/poetry.toml", f"{home}/config.toml"):
+            values.append(files.table(files.toml_table(files.text(path)), *keys[:-1]).get(keys[-1]))
+        return str(next(filter(None, values), ""))
+
+    def environment_home(self, folder: str, machine: Machine) -> str:
+        usual = "~/Library/Caches" if sys.platform == "darwin" else machine.cache_home
+        cache = self._setting(folder, machine, "cache-dir") or f"{usual}/pypoetry"
+        chosen = self._setting(folder, machine, "virtualenvs", "path") or "{cache-dir}/virtualenvs"
+        return machine.path(chosen.replace("{cache-dir}", cache))
+
+    def environment_name(self, folder: str) -> str:
+        manifest = files.toml_table(files.text(f"{folder}/{self.ecosystem.manifest}"))
+        tables = (files.table(manifest, "project"), files.table(manifest, "tool", "poetry"))
+        return next((str(each["name"]) for each in tables if "name" in each), "non-package-mode")
+
+    def beside_cache(self, op: Operation, machine: Machine, cache: str) -> Mapping[str, str]:
+        return {"POETRY_VIRTUALENVS_PATH": self.environment_home(self.folder(op, machine), machine)}
+
+
+class PdmInstaller(ProjectInstaller):
+    """PDM."""
+
+    only_binary = "PDM_ONLY_BINARY"
+    added = r"(?:Install|Update) ([\w.-]+) (?:\S+ -> )?(\d\S*) successful"
+
+    def environment_home(self, folder: str, machine: Machine) -> str:
+        usual = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/share"
+        return machine.path(f"{machine.env.get('XDG_DATA_HOME') or usual}/pdm/venvs")
+
+    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
+        return {"PDM_CHECK_UPDATE": "false"}
+
+
+class PipenvInstaller(ProjectInstaller):
+    """Pipenv installs with a copy of pip."""
+
+    only_binary = "PIP_ONLY_BINARY"
+    file_options = ("-r", "--requirements")
+
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+        path = f"{self.folder(op, machine)}/{self.ecosystem.lock_file}"
+        lock = files.json_table(files.text(path))
+        for group in set(lock) - {"_meta"}:
+            for name, entry in files.table(lock, group).items():
+                version = str(files.table(entry).get("version", "")).lstrip("=")
+                yield Fact(FactKind.WANTED, name, path, version=version)
+
+    def environment_home(self, folder: str, machine: Machine) -> str:
+        data = machine.env.get("XDG_DATA_HOME") or "~/.local/share"
+        return machine.path(machine.env.get("WORKON_HOME") or f"{data}/virtualenvs")
+
+    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
+        cache = machine.env.get("PIPENV_CACHE_DIR")
+        return {"PIP_CACHE_DIR": cache} if cache else {}

@@ -1,0 +1,234 @@
+"""How uv and uvx are run, and what they have installed."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from .. import files, locks
+from ..installer import Phases, Switch
+from ..model import Fact, FactKind, Kind, Machine, Operation, Package, Release, names_in_toml_lock
+from . import installed, project, uv_files, uv_phases
+from .installer import PythonInstaller
+from .spec import index_facts, is_path
+
+_ADDED = re.compile(r"^ ([+~-]) ([\w.-]+)==(\S+)(?: \(from (\S+)\))?", re.M)
+_INDEX_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
+
+
+class UvInstaller(PythonInstaller):
+    """uv, and its runner uvx."""
+
+    probe_builds = True
+    file_options = ("-r", "--requirement", "--requirements", "--with-requirements")
+    constraint_options = ("-c", "--constraint", "--constraints", "--override", "--overrides", "-b")
+
+    def requirement_files(self, op: Operation) -> list[str]:
+        listed = op.arguments.operands[2:] if op.verb in ("pip compile", "pip sync") else ()
+        return [*super().requirement_files(op), *listed]
+
+    def _in_project(self, op: Operation) -> bool:
+        if op.program == "uvx" or op.verb.startswith(("pip", "tool", "venv")):
+            return False
+        return not op.arguments.has("--no-project")
+
+    def _folder(self, op: Operation, machine: Machine) -> str:
+        chosen = op.arguments.last("--project") or machine.env.get("UV_PROJECT", "")
+        return machine.path(chosen, op.directory)
+
+    def _script(self, op: Operation, machine: Machine) -> str:
+        """The path of a script that carries its own dependencies."""
+        name = op.argv[op.inner] if op.verb == "run" else op.arguments.last("--script")
+        if not (name.endswith((".py", ".pyw")) or op.arguments.has("-s", "--script")):
+            return ""
+        path = machine.path(name, op.directory)
+        return path if project.inline_metadata(files.text(path)) else ""
+
+    def _configuration_paths(self, op: Operation, machine: Machine) -> list[str]:
+        """The files that may hold uv's settings, the highest rank first."""
+        paths = []
+        if op.program != "uvx" and not op.verb.startswith("tool"):
+            paths += files.upwards(self._folder(op, machine), "uv.toml", "pyproject.toml")
+        paths += [path for path, _ in self.local_projects(op, machine)]
+        listed = self.requirement_paths(op, machine)
+        paths += [path for path in listed if path.endswith("pyproject.toml")]
+        return paths + _user_and_system_paths(op, machine)
+
+    def _configuration(self, op: Operation, machine: Machine) -> Iterator[tuple[str, files.Table]]:
+        """Each file that may hold uv's settings, with the table that holds them."""
+        for path in dict.fromkeys(self._configuration_paths(op, machine)):
+            table = files.toml_table(files.text(path))
+            if path.endswith("pyproject.toml"):
+                table = files.table(table, "tool", "uv")
+            yield path, table
+        if script := self._script(op, machine):
+            metadata = files.toml_table(project.inline_metadata(files.text(script)))
+            yield script, files.table(metadata, "tool", "uv")
+
+    def configured_facts(
+        self, op: Operation, machine: Machine, arrived: Sequence[Package]
+    ) -> Iterable[Fact]:
+        if op.verb == "pip uninstall":
+            return
+        yield from super().configured_facts(op, machine, arrived)
+        yield from _environment_facts(machine.env)
+        for value in op.arguments.values("--torch-backend"):
+            yield Fact(FactKind.SOURCE, f"PyTorch's {value} index", "--torch-backend")
+        for path, configuration in self._configuration(op, machine):
+            sources = self._sources(op, configuration)
+            yield from uv_files.configuration_facts(configuration, path, sources)
+        if script := self._script(op, machine):
+            yield from project.facts(script)
+            yield from uv_files.lock_facts(script + ".lock")
+        elif self._in_project(op):
+            folder = self._folder(op, machine)
+            if not op.removes:
+                yield from project.facts(files.nearest(folder, "pyproject.toml"))
+            yield from uv_files.lock_facts(files.nearest(folder, "uv.lock"))
+
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+        yield from super().locked_names(op, machine)
+        if script := self._script(op, machine):
+            yield from names_in_toml_lock(script + ".lock")
+        elif self._in_project(op) and op.verb not in ("lock", "export", "tree"):
+            yield from names_in_toml_lock(files.nearest(self._folder(op, machine), "uv.lock"))
+
+    def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
+        """A script has a lock file of its own."""
+        script = self._script(op, machine)
+        return [*super().already_chosen(op, machine), *locks.locked_in(f"{script}.lock")]
+
+    def _sources(self, op: Operation, configuration: files.Table) -> files.Table:
+        """The entries of `[tool.uv.sources]` that this operation can use."""
+        paths = [*filter(is_path, op.targets), *self.requirement_files(op)]
+        reads_project = (
+            self._in_project(op) or paths or op.arguments.has("-e", "--editable", "--group")
+        )
+        if not reads_project or op.arguments.has("--no-sources"):
+            return {}
+        sources = files.table(configuration, "sources").items()
+        return {name: source for name, source in sources if name not in op.removed_targets}
+
+    def possible_install(self, machine: Machine) -> str:
+        """hatch, prek and tox bring their own uv."""
+        return "uv sync" if files.nearest(machine.cwd, "uv.lock") else self.ecosystem.example
+
+    def no_scripts(self, op: Operation, machine: Machine) -> Switch:
+        undoing = ("--no-binary", "--no-binary-package", "--build", "--only-binary")
+        conflict = next((o.name for o in op.arguments.options if o.name in undoing), "")
+        if op.arguments.last("--only-binary") == ":all:" or op.verb == "pip uninstall":
+            return Switch(True)
+        if op.verb in ("build", "venv"):
+            return Switch(False, f"`uv {op.verb}` has no such switch")
+        if op.verb.startswith("pip"):  # `uv pip` ignores UV_NO_BUILD
+            args = () if op.arguments.has("--no-build") else ("--no-build",)
+            if self._has_editable(op, machine):
+                note = "uv still builds an editable project"
+                return Switch(False, note, args=args, conflict=conflict)
+            return Switch(True, args=args, conflict=conflict)
+        return Switch(True, env={"UV_NO_BUILD": "1"}, conflict=conflict)
+
+    def _has_editable(self, op: Operation, machine: Machine) -> bool:
+        if op.arguments.has("-e", "--editable"):
+            return True
+        return any(line.startswith("-e ") for line in self.all_lines(op, machine))
+
+    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+        if _runs_a_tool(op):
+            return set()
+        prefixes = (
+            _tools(machine) if op.verb.startswith("tool") else self._environments(op, machine)
+        )
+        return installed.marks(machine.path(prefix, op.directory) for prefix in prefixes)
+
+    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
+        paths = [path for path, _ in self.local_projects(op, machine)]
+        paths += [
+            machine.path(name, op.directory) for name in op.arguments.values("-o", "--output-file")
+        ]
+        if script := self._script(op, machine):
+            paths += [script] if op.kind is Kind.INSTALL else []
+        elif self._in_project(op):
+            folder = self._folder(op, machine)
+            paths += [files.nearest(folder, "pyproject.toml"), files.nearest(folder, "uv.lock")]
+        elif op.verb == "venv":
+            paths.append(machine.path(op.arguments.operand(1) or ".venv", op.directory))
+        return filter(os.path.isdir, map(os.path.dirname, paths))
+
+    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+        environments = (machine.path(p, op.directory) for p in self._environments(op, machine))
+        return [*super().destinations(op, machine), *filter(os.path.isdir, environments)]
+
+    def locked_through_tmp(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The lock keeps two runs from making one environment, which a workspace shares."""
+        environments = (machine.path(p, op.directory) for p in self._environments(op, machine))
+        if not self._in_project(op) or any(map(installed.is_environment, environments)):
+            return ()
+        outermost = files.upwards(self._folder(op, machine), "pyproject.toml")[-1:]
+        return map(os.path.dirname, outermost)
+
+    def stored(self, op: Operation, machine: Machine) -> set[str]:
+        if op.kind is not Kind.RUNNER:
+            return set()
+        tools = _tools(machine) if _runs_a_tool(op) else []
+        return self.environments_of_program(op, tools + files.children(program_store(machine)))
+
+    def _environments(self, op: Operation, machine: Machine) -> list[str]:
+        """The environments and target folders that `op` may install into."""
+        prefixes = op.arguments.values("-t", "--target", "--prefix")
+        if nearest := files.nearest(self._folder(op, machine), ".venv"):
+            prefixes.append(nearest)
+        for variable in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"):
+            if machine.env.get(variable):
+                prefixes.append(machine.env[variable])
+        for chosen in op.arguments.values("-p", "--python"):
+            if "/" in chosen:  # an environment, or the `bin/python` inside one
+                prefixes += [chosen, os.path.dirname(os.path.dirname(chosen))]
+        return prefixes
+
+    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
+        return [
+            installed.from_url(name, version, url, is_local=url.startswith("file:"))
+            for sign, name, version, url in _ADDED.findall(output)
+            if removed == (sign == "-")
+        ]
+
+    def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
+        return uv_phases.split(op, controls, self._script(op, machine))
+
+
+def _user_and_system_paths(op: Operation, machine: Machine) -> list[str]:
+    if op.arguments.has("--no-config"):
+        return []
+    if chosen := op.arguments.last("--config-file") or machine.env.get("UV_CONFIG_FILE"):
+        return [machine.path(chosen, op.directory)]
+    shared = machine.env.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":")
+    return [f"{folder}/uv/uv.toml" for folder in (machine.config_home, *shared, "/etc")]
+
+
+def _environment_facts(env: Mapping[str, str]) -> Iterator[Fact]:
+    for name, value in env.items():
+        if name.startswith(("UV_INDEX", "UV_FIND_LINKS")) or name in _INDEX_VARIABLES:
+            yield Fact(FactKind.NEEDED, name, name)
+        if name in _INDEX_VARIABLES:
+            yield from index_facts(value, name, is_extra="EXTRA" in name)
+        elif name in ("UV_FIND_LINKS", "UV_TORCH_BACKEND") and value:
+            yield Fact(FactKind.SOURCE, value, name)
+
+
+def program_store(machine: Machine) -> str:
+    """The folder of uv's cache that holds the environments of `uvx` and `uv run --with`."""
+    return (
+        machine.path(machine.env.get("UV_CACHE_DIR") or f"{machine.cache_home}/uv") + "/archive-v0"
+    )
+
+
+def _runs_a_tool(op: Operation) -> bool:
+    return op.kind is Kind.RUNNER and op.verb != "run"
+
+
+def _tools(machine: Machine) -> list[str]:
+    """The environments of `uv tool install`."""
+    data = machine.env.get("XDG_DATA_HOME") or machine.path("~/.local/share")
+    return files.children(machine.env.get("UV_TOOL_DIR") or f"{data}/uv/tools")
