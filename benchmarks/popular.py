@@ -62,7 +62,7 @@ def install(command, contained):
             request,
             prepared,
             [],
-            Hosts(request.config, prepared.call.machine, prepared.call.manager),
+            Hosts(request.config, prepared.call.machine, prepared.call.op.ecosystem),
         )
         with ExitStack() as sandbox:
             env = place.env

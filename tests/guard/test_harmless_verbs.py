@@ -19,7 +19,7 @@ import pytest
 from hermes_sfw.managers import ECOSYSTEMS, cargo
 from hermes_sfw.managers import task_runners as tasks
 from hermes_sfw.managers.node import bun, npm, pnpm, yarn
-from hermes_sfw.managers.python import pdm, pip, pipenv, pipx, poetry, uv_command
+from hermes_sfw.managers.python import pip, pipx, project_managers, uv
 from tests.guard.labelled import judge, label
 from tests.hermes.host import Host, verdict
 from tests.support.world import PROJECTS
@@ -34,11 +34,11 @@ MANAGERS = {
     "yarn4": (yarn._INERT, "yarn"),
     "bun": ([*bun._INERT, *(f"pm {word}" for word in bun._INERT_PM)], "bun install"),
     "pip": (pip._INERT, ""),
-    "uv": (uv_command._INERT, "uv lock"),
+    "uv": (uv._INERT, "uv lock"),
     "pipx": (pipx._INERT, ""),
-    "poetry": (poetry.ECOSYSTEM.inert_verbs, "poetry lock"),
-    "pdm": (pdm.ECOSYSTEM.inert_verbs, "pdm lock"),
-    "pipenv": (pipenv.ECOSYSTEM.inert_verbs, "pipenv lock"),
+    "poetry": (project_managers.Poetry.inert_verbs, "poetry lock"),
+    "pdm": (project_managers.Pdm.inert_verbs, "pdm lock"),
+    "pipenv": (project_managers.Pipenv.inert_verbs, "pipenv lock"),
     "cargo": (cargo._INERT, "cargo generate-lockfile"),
     **{
         name: (runner.inert_verbs.split(), "")

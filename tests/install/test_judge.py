@@ -8,6 +8,7 @@ from hermes_sfw.install.evidence import Evidence, Output, Sighting
 from hermes_sfw.install.judge import judge, refused, spoils_cache
 from hermes_sfw.install.request import Request
 from hermes_sfw.managers import recognise
+from hermes_sfw.managers.installers import INSTALLERS
 from hermes_sfw.managers.model import Fact, FactKind, Package
 from hermes_sfw.profile import Profile
 from hermes_sfw.result import Finding, Refusal
@@ -26,10 +27,10 @@ STOPPED = "the user stopped it"
 
 def evidence(printed="done\n", exit_code=0, interruption="", facts=(), arrived=(), **others):
     """What a run of npm left behind. By default, all went well."""
-    output = Output([NPM.ecosystem], [None])
+    output = Output([INSTALLERS[NPM.ecosystem]], [None])
     output.streams[0].feed(printed.encode())
     output.streams[0].close()
-    sightings = [Sighting(NPM.ecosystem, package) for package in arrived]
+    sightings = [Sighting(INSTALLERS[NPM.ecosystem], package) for package in arrived]
     return Evidence(
         exit_code=exit_code,
         interruption=interruption,

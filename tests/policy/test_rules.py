@@ -46,7 +46,8 @@ def read(command):
 def test_which_names_a_pattern_denies(manager, pattern, name, denied):
     op, _ = read(f"{manager} install a")
     config = SFWConfig(deny_packages=["another", pattern])
-    assert denying_pattern(config, op.ecosystem.normalise, name) == (pattern if denied else None)
+    normalise = op.ecosystem.registry.normalise
+    assert denying_pattern(config, normalise, name) == (pattern if denied else None)
 
 
 @pytest.mark.parametrize(

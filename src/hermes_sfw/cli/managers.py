@@ -54,16 +54,16 @@ def _proxy_variables(env: Mapping[str, str]) -> Iterator[Check]:
 def _manager(call: ManagerCall, config: SFWConfig) -> Check:
     """One manager's version, and which of our settings it can enforce."""
     op, machine, name = call.op, call.machine, call.op.program
-    version = op.ecosystem.version(op, machine)
+    version = call.manager.version(op, machine)
     if not version:
         return Check(name, "WARN", "it does not tell its version", f"Try `{name} --version`.")
     if name == "yarn" and version[0] in (2, 3):
         detail = f"sfw does not support {label(name, version)}"
         return Check(name, "WARN", detail, "Upgrade to Yarn 4.")
     supported = {
-        "isolated_cache": bool(op.ecosystem.cache_variable(op, machine))
+        "isolated_cache": bool(call.manager.cache_variable(op, machine))
         and not op.ecosystem.has_own_store,
-        "install_scripts": op.ecosystem.no_scripts(op, machine).enforced,
+        "install_scripts": call.manager.no_scripts(op, machine).enforced,
     }
     offered = ", ".join(setting for setting, has in supported.items() if has)
     detail = f"{'.'.join(map(str, version))}, with {offered or 'the firewall alone'}"

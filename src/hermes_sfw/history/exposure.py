@@ -6,9 +6,11 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..managers import ECOSYSTEMS, REGISTRIES, files
+from ..managers import REGISTRIES, files
 from ..managers.folders import folders_below, is_cut_short
+from ..managers.installers import INSTALLERS
 from ..managers.model import Asker, Machine, Package, Release
+from ..managers.task_runners import runner_environments
 from ..policy.locks import key
 from ..profile import Profile
 from ..sandbox.rules import is_within
@@ -116,7 +118,8 @@ def _places(projects: Projects, below: dict[str, list[str]]) -> dict[str, list[s
     places: dict[str, list[str]] = {}
     for directory in sorted(projects, key=len, reverse=True):
         machine = Machine(directory, os.environ, Asker(), "")
-        outside = (folder for each in ECOSYSTEMS for folder in each.outside_folders(machine))
+        outside = [f for each in INSTALLERS.values() for f in each.outside_folders(machine)]
+        outside += runner_environments(machine)
         above = os.path.dirname(files.nearest(directory, "node_modules", "Cargo.lock", ".venv"))
         near = [*below[directory], above, f"{above}/.venv"] if directory in below else []
         for folder in dict.fromkeys([*sorted(projects[directory]), *near, *outside]):
@@ -128,8 +131,8 @@ def _places(projects: Projects, below: dict[str, list[str]]) -> dict[str, list[s
 def _held(folder: str) -> Iterator[tuple[str, Package]]:
     found = (
         (owner.registry.name, Package(*package[:2]))
-        for owner in ECOSYSTEMS
-        for mark in owner.held_in(folder)
+        for owner in INSTALLERS.values()
+        for mark in owner.installed_since(folder, 0)
         for package in owner.identify(mark)
     )
     return iter(dict.fromkeys(found))

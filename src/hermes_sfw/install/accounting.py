@@ -227,7 +227,7 @@ class Accounting:
         manager, found = call.manager, {each.release[:2] for each in held}
         wanted = {
             manager.registry.release(Package(fact.value))[:2]: fact.value
-            for fact in manager.command_facts(call.op)
+            for fact in call.op.ecosystem.command_facts(call.op)
             if fact.kind is FactKind.WANTED
         }
         unfound = (each for each in doubts if each[:2] in wanted and each[:2] not in found)

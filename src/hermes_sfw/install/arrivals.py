@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from ..managers import ECOSYSTEMS
 from ..managers.folders import folders_below
-from ..managers.model import Aftermath, Ecosystem, Package, marked_since, time_of
+from ..managers.installer import Aftermath, Installer
+from ..managers.installers import INSTALLERS
+from ..managers.model import Ecosystem, Package, marked_since, time_of
 from ..result import Finding
 from .evidence import Evidence, Output, Sighting
 from .preparation import Preparation
 
-Marks = Mapping[str, Ecosystem]  # a mark for each package on disk, and whose it is
+Marks = Mapping[str, Installer]  # a mark for each package on disk, and whose it is
 
 _MAX_LOGGED = 50  # folders in one record
 _CLOCK_TICK = 20_000_000  # nanoseconds by which a file's time may lag behind the clock
@@ -68,23 +69,23 @@ class Inspection:
 
         if self._is_complete:
             aftermath = Aftermath(evidence.output.text, len(self._before), len(new))
-            if reason := self._op.ecosystem.blind_spot(self._op, self._machine, aftermath):
+            if reason := self._prepared.call.manager.blind_spot(self._op, self._machine, aftermath):
                 evidence.findings.append(Finding("unchecked", reason=reason))
 
-    def _inventory(self) -> dict[str, Ecosystem]:
-        manager = self._op.ecosystem
+    def _inventory(self) -> dict[str, Installer]:
+        manager = self._prepared.call.manager
         return dict.fromkeys(manager.inventory(self._op, self._prepared.as_run), manager)
 
 
-def stored(prepared: Preparation) -> dict[str, Ecosystem]:
+def stored(prepared: Preparation) -> dict[str, Installer]:
     """Marks for the packages that a call uses where they lie, such as in cargo's home."""
     manager = prepared.call.manager
     return dict.fromkeys(manager.stored(prepared.call.op, prepared.as_run), manager)
 
 
-def installed_in(folders: Iterable[str], moment: int) -> dict[str, Ecosystem]:
+def installed_in(folders: Iterable[str], moment: int) -> dict[str, Installer]:
     """Marks for what any program has put into these projects and environments since `moment`."""
-    pairs = ((folder, owner) for folder in folders for owner in ECOSYSTEMS)
+    pairs = ((folder, owner) for folder in folders for owner in INSTALLERS.values())
     return {
         mark: owner for folder, owner in pairs for mark in owner.installed_since(folder, moment)
     }
@@ -102,7 +103,7 @@ def arrived(on_disk: Sequence[Sighting], output: Output, complete: bool) -> list
     """What a run installed, given the packages that are new on disk."""
     if not complete:
         return [each for each in on_disk if not each.owner.all_or_nothing]
-    owner = output.ecosystems[0] if len(output.ecosystems) == 1 else Ecosystem()
+    owner = output.managers[0] if len(output.managers) == 1 else Installer(Ecosystem())
     named_by_sfw = [Sighting(owner, Package(*pair)) for pair in output.report.installed]
     found = {each.release: each for each in (*named_by_sfw, *output.added, *on_disk)}
     with_version = {release[:2] for release in found if release.version}

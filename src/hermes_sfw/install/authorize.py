@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..config import SFWConfig
 from ..firewall import discovery
 from ..firewall.authority import find_openssl
+from ..managers.installers import INSTALLERS
 from ..managers.model import Asker, Fact, FactKind, Kind, Machine, Operation
 from ..policy import rules
 from ..policy.locks import Locks
@@ -32,7 +33,7 @@ def authorize_command(request: Request, op: Operation, place: Place) -> None:
         raise Refusal(config.complaint)
     if op.kind is Kind.INSTALL and config.denies_something and not request.caller.remote:
         machine = Machine(place.cwd, place.env, Asker(), "")
-        facts += _names(list(op.ecosystem.configured_facts(op, machine, ())))
+        facts += _names(list(INSTALLERS[op.ecosystem].configured_facts(op, machine, ())))
     if refusal := _objection(request, op, facts):
         raise refusal
     if request.caller.approve:
@@ -72,7 +73,7 @@ def _denied_in_lock_file(config: SFWConfig, call: ManagerCall) -> Refusal | None
     locked = [] if op.removes else list(call.manager.locked_names(*call))
     if op.verb in ("update", "upgrade", "up", "lock"):  # it may leave a denied version behind
         locked = [fact._replace(version="") for fact in locked]
-    locked += _names(list(call.manager.command_facts(op)))
+    locked += _names(list(op.ecosystem.command_facts(op)))
     if refusal := rules.objection(config, (), op, locked):
         return Refusal(f"{refusal} To go on without it, remove the package that needs it.")
     return None

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..managers import ECOSYSTEMS, recognise
-from ..managers.model import Ecosystem, Fact, FactKind, Machine, Operation, Package
+from ..managers import recognise
+from ..managers.installer import Installer
+from ..managers.installers import INSTALLERS
+from ..managers.model import Fact, FactKind, Machine, Operation, Package
 from ..policy.sources import host_of, with_mirror
 
 
@@ -17,9 +19,9 @@ class ManagerCall(NamedTuple):
     machine: Machine
 
     @property
-    def manager(self) -> Ecosystem:
-        """The manager that is called."""
-        return self.op.ecosystem
+    def manager(self) -> Installer:
+        """The installer of the manager that is called."""
+        return INSTALLERS[self.op.ecosystem]
 
     def facts(self, arrived: Sequence[Package] = ()) -> list[Fact]:
         """What the command line, the configuration and the project's files say that matters.
@@ -38,7 +40,7 @@ class ManagerCall(NamedTuple):
     def stated_facts(self, arrived: Sequence[Package] = ()) -> list[Fact]:
         """The facts as they are stated, which takes no question about the public registry."""
         configured = self.manager.configured_facts(self.op, self.machine, arrived)
-        return list(dict.fromkeys([*self.manager.command_facts(self.op), *configured]))
+        return list(dict.fromkeys([*self.op.ecosystem.command_facts(self.op), *configured]))
 
     def is_public(self, url: str) -> bool:
         """Whether this is the registry that the manager uses by default."""
@@ -55,5 +57,5 @@ class ManagerCall(NamedTuple):
 
 def possible_calls(machine: Machine) -> list[ManagerCall]:
     """A plain install for each manager at hand. They stand for a call that nobody has seen."""
-    commands = (each.plain_install(machine) for each in ECOSYSTEMS if each.is_at_hand(machine))
+    commands = (each.possible_install(machine) for each in INSTALLERS.values())
     return [ManagerCall(op, machine) for each in commands if (op := recognise(each.split()))]

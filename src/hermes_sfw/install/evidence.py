@@ -12,7 +12,8 @@ from ..firewall.naming import meant_by, releases_named
 from ..firewall.report import Report, plain
 from ..firewall.traffic import Traffic
 from ..managers import REGISTRIES
-from ..managers.model import Ecosystem, Fact, Package, Release
+from ..managers.installer import Installer
+from ..managers.model import Fact, Package, Release
 from ..result import Finding
 from ..runtime.output import Stream
 
@@ -22,7 +23,7 @@ _MAX_PRINTED = 20_000
 class Sighting(NamedTuple):
     """A package that was seen on disk or in the output, and the manager whose it is."""
 
-    owner: Ecosystem
+    owner: Installer
     package: Package
 
     @property
@@ -50,7 +51,7 @@ class Output:
 
     def __init__(
         self,
-        ecosystems: Iterable[Ecosystem],
+        managers: Iterable[Installer],
         echoes: Sequence[Echo | None],
         apart: bool = False,
         runs_a_program: bool = False,
@@ -64,7 +65,7 @@ class Output:
         self.of_sfw = Stream(self.report.read, echo, vital=True)
         self.added: dict[Sighting, None] = {}
         self.removed: dict[Sighting, None] = {}
-        self.ecosystems = list(dict.fromkeys(ecosystems))
+        self.managers = list(dict.fromkeys(managers))
         self._apart, self._watch = apart, symptoms.SymptomWatch()
 
     def _read(self, lines: str) -> None:
@@ -73,11 +74,11 @@ class Output:
             self._watch.read(text)
         else:
             text = self.report.read(lines)
-        for ecosystem in self.ecosystems if text else ():
+        for manager in self.managers if text else ():
             for found, removed in ((self.added, False), (self.removed, True)):
                 if len(found) < _MAX_PRINTED:
-                    packages = ecosystem.printed(text, removed)
-                    found.update({Sighting(ecosystem, package): None for package in packages})
+                    packages = manager.printed(text, removed)
+                    found.update({Sighting(manager, package): None for package in packages})
 
     def close(self) -> None:
         """The command's own output has ended."""
@@ -145,7 +146,7 @@ class Evidence:
 
     def releases_in(self, finding: Finding) -> list[Release]:
         """What a finding in one of sfw's reports is about. sfw may omit the registry or version."""
-        registries = {each.registry.name: each.registry for each in self.output.ecosystems}
+        registries = {each.registry.name: each.registry for each in self.output.managers}
         if stopped_in := self.traffic.stops.get(finding):
             registries = {stopped_in: REGISTRIES[stopped_in]}
         report = self.output.report

@@ -162,8 +162,8 @@ def _unread_manifests(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _denied_dependencies(evidence: Evidence, config: SFWConfig) -> Iterator[Finding]:
-    for ecosystem, package in evidence.arrived:
-        if pattern := rules.denying_pattern(config, ecosystem.normalise, package.name):
+    for manager, package in evidence.arrived:
+        if pattern := rules.denying_pattern(config, manager.registry.normalise, package.name):
             reason = f"it matches `{pattern}` in deny_packages"
             yield Finding("denied", package.name, package.version, reason)
 

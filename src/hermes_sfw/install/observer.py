@@ -32,7 +32,7 @@ class Observer:
         self._inspection = arrivals.Inspection(prepared)
         self._accounting: Accounting | None = None
         self._killed: Collection[str] | None = None  # known once the disk has been looked at
-        manager = None if step.runs_a_program else plan.call.manager
+        manager = None if step.runs_a_program else plan.call.op.ecosystem
         self.hosts = Hosts(request.config, plan.call.machine, manager, lambda: self._source_hosts)
         self.admission = admission_for(request, prepared, self._inspection.installed_before)
 
@@ -91,7 +91,7 @@ class Observer:
     def _source_hosts(self) -> set[str]:
         """The hosts that the manager's command line or files name as a source."""
         urls = [fact.value for fact in self._facts if fact.kind is FactKind.SOURCE]
-        return set(map(host_of, [*urls, *self._call.manager.source_urls(*self._call)]))
+        return set(map(host_of, urls))
 
 
 @contextmanager

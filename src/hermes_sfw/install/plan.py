@@ -66,7 +66,7 @@ def remote_plan(op: Operation, directory: str) -> Plan:
 def _with_program_apart(plan: Plan, prepared: Preparation) -> Plan:
     """sfw breaks servers and test suites, so a program runs behind it only when it has to."""
     op, machine = plan.call
-    phases = op.ecosystem.phases(op, machine, prepared.cache.env)
+    phases = plan.call.manager.phases(op, machine, prepared.cache.env)
     if phases is None:
         return plan._replace(downloads=[Download(op.argv, runs_a_program=op.runs_a_program)])
     fetch = [Download(phases.fetch, before_program=True)] if phases.fetch else []

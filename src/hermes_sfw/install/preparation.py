@@ -6,7 +6,8 @@ import os
 from contextlib import ExitStack
 
 from ..firewall.asker import Questions
-from ..managers.model import Kind, Machine, Operation, Switch
+from ..managers.installer import Switch
+from ..managers.model import Kind, Machine, Operation
 from ..result import Finding, Refusal
 from ..runtime import environment
 from .caches import Cache
@@ -32,7 +33,7 @@ class Preparation:
         self.cache = Cache(request, self.call, cleanup)
         # All the variables that the manager gets from us.
         self.changes = {**self._switch.env, **self.cache.env}
-        self.changes.update(op.ecosystem.environment(op, self.as_run, request.is_routed))
+        self.changes.update(self.call.manager.environment(op, self.as_run, request.is_routed))
 
     @property
     def as_run(self) -> Machine:
@@ -43,7 +44,7 @@ class Preparation:
     @property
     def has_isolated_cache(self) -> bool:
         """Whether all that the call can take from a cache or store was put there behind sfw."""
-        return bool(self.cache.env) and not self.call.manager.has_own_store
+        return bool(self.cache.env) and not self.call.op.ecosystem.has_own_store
 
     def with_args(self, argv: tuple[str, ...]) -> tuple[str, ...]:
         """The manager's command line with the options that the settings call for."""

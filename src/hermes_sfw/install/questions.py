@@ -45,7 +45,7 @@ def asking_apart(sfw: str, machine: Machine, profile: Profile, how: Supervision)
     def ask(sightings: Sequence[Sighting]) -> Replies:
         from ..firewall.ask import ask
 
-        program = sightings[0].owner.programs[0]
+        program = sightings[0].owner.name
         answers = ask(_questions(sightings), sfw, program, machine, profile, how)
         return Replies(_by_release(answers.unanswered), answers.report)
 

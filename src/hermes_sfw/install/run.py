@@ -11,6 +11,7 @@ from ..config import SFWConfig
 from ..firewall.authority import find_openssl
 from ..firewall.echo import Echo
 from ..firewall.relay import Relay, Way
+from ..managers.installers import INSTALLERS
 from ..managers.model import Fact, FactKind, Invocation, Operation, Release
 from ..policy import secrets
 from ..policy.sources import is_trusted
@@ -96,7 +97,7 @@ def remote_evidence(
     ops: Sequence[Operation], facts: list[Fact], ran: RemoteRun, saw_all_output: bool
 ) -> Evidence:
     """The evidence from another backend, whose files and connections cannot be seen."""
-    output = Output([op.ecosystem for op in ops], [None])
+    output = Output([INSTALLERS[op.ecosystem] for op in ops], [None])
     output.streams[0].feed(ran.output.encode(errors="replace"))
     output.close()
     output.report.read(ran.sfw_lines + "\n")

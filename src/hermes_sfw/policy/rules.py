@@ -50,7 +50,7 @@ def _objection_to_fact(config: SFWConfig, op: Operation, fact: Fact) -> Refusal 
             " `deny_packages`. Correct the file, then try again."
         )
     if fact.kind is FactKind.WANTED:
-        if pattern := denying_pattern(config, op.ecosystem.normalise, fact.value):
+        if pattern := denying_pattern(config, op.ecosystem.registry.normalise, fact.value):
             return Refusal(
                 f"{fact.value} (in {fact.where}) matches `{pattern}` in the user's `deny_packages`."
                 " Tell the user; do not get it another way."

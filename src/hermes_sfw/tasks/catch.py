@@ -30,8 +30,10 @@ from ..install.questions import Replies
 from ..install.request import Place, Request
 from ..install.submit import record_run, redactor, refuse
 from ..managers import ECOSYSTEMS, recognise
+from ..managers.installers import INSTALLERS
 from ..managers.model import Ecosystem
 from ..managers.names import version_order
+from ..managers.task_runners import hook_sources
 from ..policy.sources import host_of
 from ..result import Finding, Refusal
 from ..runtime import environment
@@ -59,7 +61,7 @@ class Catch:
         self._way_out = WayOut.of(command.own)
         self._admission = admission_in(request, self._machine)
         self._output = Output(
-            filter(lambda each: each.is_covered_manager, ECOSYSTEMS), [None], True
+            [INSTALLERS[each] for each in ECOSYSTEMS if each.is_covered_manager], [None], True
         )
         self._redact = redactor(request, command.own)
         self._how = Supervision(request.config.timeout)
@@ -86,7 +88,7 @@ class Catch:
 
     def _sources(self) -> set[str]:
         op = recognise(self._argv)
-        return set(map(host_of, op.ecosystem.source_urls(op, self._machine))) if op else set()
+        return set(map(host_of, hook_sources(op, self._machine))) if op else set()
 
     def _open(self) -> bool:
         """Start sfw, once. True if it can be used."""

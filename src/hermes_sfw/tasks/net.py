@@ -91,7 +91,10 @@ class Net:
             if manager.closed_cache and config.isolated_cache:
                 changes[manager.closed_cache] = f"{self._caches}/{manager.name}"
             if not config.install_scripts and (op := recognise([*manager.example.split(), "a"])):
-                changes.update(manager.no_scripts(op, Machine("/", own, Asker(), "")).env)
+                from ..managers.installers import INSTALLERS
+
+                switch = INSTALLERS[manager].no_scripts(op, Machine("/", own, Asker(), ""))
+                changes.update(switch.env)
         return changes
 
     def leave_to_keeper(self) -> None:

@@ -11,11 +11,10 @@ from glob import glob
 from ..managers import ECOSYSTEMS, files
 from ..managers.model import Asker, Machine
 from ..managers.python import installed
-from ..managers.python.project_manager import ProjectManager
+from ..managers.python.project_managers import PROJECT_MANAGERS
 
 _MAX_CHILDREN = 64  # folders of a project that may be an environment, or a project of their own
 _GROUPS_OF_PROJECTS = ("packages", "apps", "libs", "services", "examples")
-_WITH_OUTSIDE_ENVIRONMENTS = [each for each in ECOSYSTEMS if isinstance(each, ProjectManager)]
 _MARKS_OF_A_PROJECT = ("node_modules", ".venv", "venv", "pyproject.toml", "package.json")
 
 
@@ -28,9 +27,12 @@ def changed_folders(directories: Iterable[str], moment: int) -> set[str]:
     groups = [folder for folder in folders if os.path.basename(folder) in _GROUPS_OF_PROJECTS]
     folders.update(member for group in groups for member in _children(group))
     for place in filter(None, places):
-        for manager in _WITH_OUTSIDE_ENVIRONMENTS:
+        for manager in PROJECT_MANAGERS:
             if os.access(f"{place}/{manager.lock_file}", os.F_OK):
-                folders.update(manager.outside_folders(Machine(place, os.environ, Asker(), "")))
+                from ..managers.installers import INSTALLERS
+
+                machine = Machine(place, os.environ, Asker(), "")
+                folders.update(INSTALLERS[manager].outside_folders(machine))
     return {folder for folder in folders if packages_have_changed(folder, moment)}
 
 
