@@ -64,7 +64,6 @@ class Output:
         echo = Echo(self._echoes[-1].destination, strict=True) if self._echoes else None
         self.of_sfw = Stream(self.report.read, echo, vital=True)
         self.added: dict[Sighting, None] = {}
-        self.removed: dict[Sighting, None] = {}
         self.managers = list(dict.fromkeys(managers))
         self._apart, self._watch = apart, symptoms.SymptomWatch()
 
@@ -75,10 +74,8 @@ class Output:
         else:
             text = self.report.read(lines)
         for manager in self.managers if text else ():
-            for found, removed in ((self.added, False), (self.removed, True)):
-                if len(found) < _MAX_PRINTED:
-                    packages = manager.printed(text, removed)
-                    found.update({Sighting(manager, package): None for package in packages})
+            if len(self.added) < _MAX_PRINTED:
+                self.added.update({Sighting(manager, each): None for each in manager.printed(text)})
 
     def close(self) -> None:
         """The command's own output has ended."""

@@ -7,24 +7,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from . import cargo_files, files
+from . import cargo_files, files, locks
 from .cargo_registry import HELD_BACK, REGISTRY, index_path
 from .installer import Aftermath, Installer, Phases
-from .model import (
-    Fact,
-    FactKind,
-    Invocation,
-    Kind,
-    Machine,
-    Operation,
-    Package,
-    Release,
-    names_in_toml_lock,
-)
+from .model import Fact, FactKind, Invocation, Kind, Machine, Operation, Package, Release
 
 _PRINTED = re.compile(
     r"^ +(?:Downloaded|Adding|Compiling|(?:Installed|Ignored) package|Updating|Downgrading)"
-    r" `?([\w-]+) (?:v(\S+) -> )?v([\w.+-]+)(?![\w.+-]| \(/| to )(?: \((registry [^)]+|\w+://[^)]+)\))?",
+    r" `?([\w-]+) (?:v\S+ -> )?v([\w.+-]+)(?![\w.+-]| \(/| to )(?: \((registry [^)]+|\w+://[^)]+)\))?",
     re.M,
 )
 # The version in this line is a requirement, and may be no release.
@@ -78,7 +68,7 @@ class CargoInstaller(Installer):
         yield from cargo_files.lock_facts(self._lock_file(op, machine))
 
     def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
-        return names_in_toml_lock(self._lock_file(op, machine))
+        return locks.named_in(self._lock_file(op, machine))
 
     def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
         """The programs that `cargo install` has put in place."""
@@ -143,11 +133,8 @@ class CargoInstaller(Installer):
     def identify(self, mark: str) -> Iterable[Package]:
         return super().identify(mark.strip())
 
-    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
-        changes = _PRINTED.findall(output)
-        if removed:
-            return [Package(name, old) for name, old, _, _ in changes if old]
-        added = [_printed_crate(name, new, source) for name, _, new, source in changes]
+    def printed(self, output: str) -> Iterable[Package]:
+        added = [_printed_crate(*found) for found in _PRINTED.findall(output)]
         return added + [Package(name) for name in _REQUIRED.findall(output)]
 
     def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:

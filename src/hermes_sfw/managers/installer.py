@@ -164,8 +164,8 @@ class Installer:
         name, _, version = mark.partition(" ")
         return [Package(name, version)]
 
-    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
-        """The packages that the manager's output says were added, or removed."""
+    def printed(self, output: str) -> Iterable[Package]:
+        """The packages that the manager's output says were added."""
         return ()
 
     def is_from_index(self, package: Package, output: str, targets: Sequence[str]) -> bool:

@@ -7,16 +7,28 @@ import re
 from collections.abc import Iterable, Iterator
 
 from . import cargo_registry, files
-from .model import Machine, Package, Release, names_in_toml_lock
+from .model import Fact, FactKind, Machine, Package, Registry, Release
 from .node import lockfile
 from .node.registry import REGISTRY as NPM
 from .python import requirements
 from .python.registry import REGISTRY as PYPI
 
 _OF_NODE = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock")
-_OF_PYTHON = re.compile(r"(?:uv|poetry|pdm|.*\.py)\.lock|pylock\.(?:.*\.)?toml")
+_OF_PYTHON = re.compile(r"(?:uv|poetry|pdm|Pipfile|.*\.py)\.lock|pylock\.(?:.*\.)?toml")
 _REQUIREMENTS = re.compile(r"(?:requirements|constraints)[^/]*(?:/[^/]*)?\.(?:txt|lock)$")
+_TOML_ENTRY = r'(?m)^\[\[packages?\]\]\s+name *= *"([^"]+)"(?:\s+version *= *"([^"]+)")?'
 NAMES = (*_OF_NODE, "uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "Cargo.lock")
+
+
+def named_in(path: str) -> Iterator[Fact]:
+    """A WANTED fact for each package in a lock file of cargo or of one of Python's managers."""
+    text = files.text(path)
+    pairs = re.findall(_TOML_ENTRY, text)
+    if os.path.basename(path) == "Pipfile.lock":
+        groups = (group for key, group in files.json_table(text).items() if key != "_meta")
+        entries = (entry for group in groups for entry in files.table(group).items())
+        pairs = [(name, str(files.table(entry).get("version", ""))) for name, entry in entries]
+    return (Fact(FactKind.WANTED, name, path, version=pin.lstrip("=")) for name, pin in pairs)
 
 
 def locked_in(path: str) -> Iterable[Release]:
@@ -24,21 +36,20 @@ def locked_in(path: str) -> Iterable[Release]:
     name = os.path.basename(path)
     if name in _OF_NODE:
         return (NPM.release(Package(*pair)) for pair in lockfile.releases(path))
-    if name == "Pipfile.lock":
-        pins = files.leaves(files.json_table(files.text(path)))
-        versions = ((keys[1], pin) for keys, pin in pins if keys[2:] == ("version",))
-        return (PYPI.release(Package(name, pin.lstrip("="))) for name, pin in versions)
-    if name == "Cargo.lock" or _OF_PYTHON.fullmatch(name):
-        registry = cargo_registry.REGISTRY if name == "Cargo.lock" else PYPI
-        return (registry.release(Package(f.value, f.version)) for f in names_in_toml_lock(path))
-    return ()
+    if name == "Cargo.lock":
+        return releases(named_in(path), cargo_registry.REGISTRY)
+    return releases(named_in(path), PYPI) if _OF_PYTHON.fullmatch(name) else ()
+
+
+def releases(facts: Iterable[Fact], registry: Registry) -> Iterator[Release]:
+    """The releases among `facts`, which are the packages with a version."""
+    return (registry.release(Package(fact.value, fact.version)) for fact in facts if fact.version)
 
 
 def pinned_in(path: str, machine: Machine) -> Iterator[Release]:
     """What a requirements file names, if it pins every version, as a lock file does."""
     if requirements.pin_every_version(requirements.all_lines([path], machine)):
-        facts = requirements.facts(path, "", machine, set())
-        yield from (PYPI.release(Package(f.value, f.version)) for f in facts if f.version)
+        yield from releases(requirements.facts(path, "", machine, set()), PYPI)
 
 
 def chosen_in(folder: str, machine: Machine) -> Iterator[Release]:

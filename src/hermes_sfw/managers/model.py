@@ -90,7 +90,6 @@ class FactKind(Enum):
     NEEDED = "a variable that a setting names; it `serves` the URLs to which it is a login"
     WANTED = "a package that is asked for by name"
     LOCAL = "a folder or an archive on this machine, or inside another package"
-    INCLUDED = "a requirements file that the manager reads"
     UNREAD = "a manifest that could not be parsed"
     CERTIFICATE = "a certificate file that takes the place of sfw's"
 
@@ -108,7 +107,7 @@ class Fact(NamedTuple):
 
 
 class Package(NamedTuple):
-    """A package that was installed, downloaded or removed."""
+    """A package that was installed or downloaded."""
 
     name: str  # as the manager reports it
     version: str = ""  # empty when it is not known
@@ -327,13 +326,6 @@ def time_of(mark: str) -> int | None:
 def marked_since(marks: Iterable[str], moment: int) -> set[str]:
     """`marks` without those that are known to be older than `moment`."""
     return {mark for mark in marks if (time_of(mark) or moment) >= moment}
-
-
-def names_in_toml_lock(path: str) -> Iterator[Fact]:
-    """A WANTED fact for each package in a uv.lock, a pylock.toml or a Cargo.lock."""
-    entry = r'(?m)^\[\[packages?\]\]\s+name *= *"([^"]+)"(?:\s+version *= *"([^"]+)")?'
-    pairs = re.findall(entry, files.text(path))
-    return (Fact(FactKind.WANTED, name, path, version=version) for name, version in pairs)
 
 
 def git_needs(source: str, where: str, ssh: bool) -> Iterator[Fact]:

@@ -78,9 +78,7 @@ class NpmInstaller(NodeInstaller):
             return set()
         return marked_since(tree.marks([modules]), moment)
 
-    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
-        if removed:
-            return []
+    def printed(self, output: str) -> Iterable[Package]:
         found = re.findall(r"(?m)^(?:add|change) (\S+) (?:\S+ => )?(\d+\.\d+\.\d\S*)$", output)
         return [Package(name, version) for name, version in found]
 

@@ -15,7 +15,7 @@ from .config import Setting
 from .installer import NodeInstaller, installs_by_itself
 from .pnpm import VERIFY
 
-_ADDED = re.compile(r"^([+-]) (@?[\w./-]+) (\d+\.\d+\.\d[\w.+-]*)", re.M)
+_ADDED = re.compile(r"^\+ (@?[\w./-]+) (\d+\.\d+\.\d[\w.+-]*)", re.M)
 
 
 class PnpmInstaller(NodeInstaller):
@@ -85,11 +85,8 @@ class PnpmInstaller(NodeInstaller):
             True, "", _variables("ignore_scripts", "true"), args, self.scripts_conflict(op)
         )
 
-    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
-        sign = "-" if removed else "+"
-        return [
-            Package(name, version) for mark, name, version in _ADDED.findall(output) if mark == sign
-        ]
+    def printed(self, output: str) -> Iterable[Package]:
+        return [Package(name, version) for name, version in _ADDED.findall(output)]
 
     def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
         if op.kind is Kind.IMPLICIT:

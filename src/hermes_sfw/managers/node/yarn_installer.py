@@ -117,9 +117,7 @@ class YarnInstaller(NodeInstaller):
             return [Package(name, version)]
         return super().identify(mark)
 
-    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
-        if removed:
-            return []
+    def printed(self, output: str) -> Iterable[Package]:
         lines = re.findall(r"(?m)(?:^[├└]─|YN0085: │ \+) (.*)", output)
         return [Package(m[1], m[2]) for line in lines for m in _LISTED.finditer(line)]
 

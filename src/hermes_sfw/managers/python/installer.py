@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from .. import files, locks
 from ..installer import Installer
-from ..model import Fact, FactKind, Machine, Operation, Package, Release, names_in_toml_lock
+from ..model import Fact, FactKind, Machine, Operation, Package, Release
 from ..names import normalise
 from . import installed, project, requirements
 from .spec import is_path, line_options, spec_facts
@@ -47,7 +47,7 @@ class PythonInstaller(Installer):
 
     def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
         for path in self.requirement_paths(op, machine):
-            yield from names_in_toml_lock(path)
+            yield from locks.named_in(path)
 
     def local_projects(self, op: Operation, machine: Machine) -> Iterator[tuple[str, list[str]]]:
         """The pyproject.toml and the extras of each folder that is installed."""
@@ -65,11 +65,10 @@ class PythonInstaller(Installer):
                 yield machine.path(folder, op.directory) + "/pyproject.toml", names
 
     def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
+        yield from locks.releases(self.locked_names(op, machine), self.registry)
         constraints = op.arguments.values(*self.constraint_options)
         for name in (*self.requirement_files(op), *constraints):
-            path = machine.path(name, op.directory)
-            yield from locks.locked_in(path)
-            yield from locks.pinned_in(path, machine)
+            yield from locks.pinned_in(machine.path(name, op.directory), machine)
 
     def all_lines(self, op: Operation, machine: Machine) -> Iterator[str]:
         """The lines of the requirements files, and of those that they include."""

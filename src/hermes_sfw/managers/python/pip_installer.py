@@ -14,7 +14,7 @@ from . import installed, pip_config
 from .installer import PythonInstaller
 from .spec import is_path
 
-_DONE = re.compile(r"^ *Successfully (installed|downloaded|uninstalled) (.+)", re.M)
+_DONE = re.compile(r"^ *Successfully (installed|downloaded) (.+)", re.M)
 _COLLECTED = re.compile(r"^Collecting ([\w.-]++)(?![+:]|(?:\[[^]]*\])? ?@)", re.M)
 _PATH_OR_URL = re.compile(r"^(?:Processing |Obtaining |Collecting .*://)", re.M)
 _ARCHIVE = re.compile(r"([\w.-]+?)-(\d[^-]*)(?:(?:-[^-]+){3,4}\.whl|\.tar\.gz)")
@@ -98,18 +98,15 @@ class PipInstaller(PythonInstaller):
             return [_reported_package(files.table(item)) for item in items]
         return super().identify(mark)
 
-    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
+    def printed(self, output: str) -> Iterable[Package]:
         for verb, words in _DONE.findall(output):
-            if removed != (verb == "uninstalled"):
-                continue
             for word in words.split():
                 name, _, version = word.rpartition("-")
                 if verb == "downloaded" or not version[:1].isdigit():
                     name, version = word, ""
                 yield Package(normalise(name), version)
-        if not removed:
-            for name, version in _SAVED.findall(output):
-                yield Package(normalise(name), version)
+        for name, version in _SAVED.findall(output):
+            yield Package(normalise(name), version)
 
     def is_from_index(self, package: Package, output: str, targets: Sequence[str]) -> bool:
         """pip names all that it installs in one line, but "collects" by name only from an index."""

@@ -7,18 +7,9 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from .. import files
+from .. import files, locks
 from ..installer import Switch
-from ..model import (
-    Fact,
-    FactKind,
-    Machine,
-    Operation,
-    Package,
-    names_in_toml_lock,
-    unread,
-    without_wanted,
-)
+from ..model import Fact, FactKind, Machine, Operation, Package, unread, without_wanted
 from ..names import normalise
 from . import installed, project
 from .installer import PythonInstaller
@@ -73,7 +64,7 @@ class ProjectInstaller(PythonInstaller):
                 yield Fact(FactKind.WANTED, name, path)
 
     def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
-        return names_in_toml_lock(f"{self.folder(op, machine)}/{self.ecosystem.lock_file}")
+        return locks.named_in(f"{self.folder(op, machine)}/{self.ecosystem.lock_file}")
 
     def environment_home(self, folder: str, machine: Machine) -> str:
         """Where it keeps the environments of all projects."""
@@ -119,8 +110,8 @@ class ProjectInstaller(PythonInstaller):
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         return Switch(True, env={self.only_binary: ":all:"})
 
-    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
-        found = re.findall(self.added, output) if self.added and not removed else ()
+    def printed(self, output: str) -> Iterable[Package]:
+        found = re.findall(self.added, output) if self.added else ()
         return [Package(normalise(name), version) for name, version in found]
 
 
@@ -173,14 +164,6 @@ class PipenvInstaller(ProjectInstaller):
 
     only_binary = "PIP_ONLY_BINARY"
     file_options = ("-r", "--requirements")
-
-    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
-        path = f"{self.folder(op, machine)}/{self.ecosystem.lock_file}"
-        lock = files.json_table(files.text(path))
-        for group in set(lock) - {"_meta"}:
-            for name, entry in files.table(lock, group).items():
-                version = str(files.table(entry).get("version", "")).lstrip("=")
-                yield Fact(FactKind.WANTED, name, path, version=version)
 
     def environment_home(self, folder: str, machine: Machine) -> str:
         data = machine.env.get("XDG_DATA_HOME") or "~/.local/share"

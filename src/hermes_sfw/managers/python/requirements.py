@@ -61,7 +61,6 @@ def facts(
     if path in seen:
         return
     seen.add(path)
-    yield Fact(FactKind.INCLUDED, path)
     if path.endswith((".toml", ".py")):
         yield from project.facts(path)
         return

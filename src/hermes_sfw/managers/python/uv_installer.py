@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from .. import files, locks
 from ..installer import Phases, Switch
-from ..model import Fact, FactKind, Kind, Machine, Operation, Package, Release, names_in_toml_lock
+from ..model import Fact, FactKind, Kind, Machine, Operation, Package
 from . import installed, project, uv_files, uv_phases
 from .installer import PythonInstaller
 from .spec import index_facts, is_path
 
-_ADDED = re.compile(r"^ ([+~-]) ([\w.-]+)==(\S+)(?: \(from (\S+)\))?", re.M)
+_ADDED = re.compile(r"^ [+~] ([\w.-]+)==(\S+)(?: \(from (\S+)\))?", re.M)
 _INDEX_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
 
 
@@ -90,14 +90,9 @@ class UvInstaller(PythonInstaller):
     def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
         yield from super().locked_names(op, machine)
         if script := self._script(op, machine):
-            yield from names_in_toml_lock(script + ".lock")
+            yield from locks.named_in(script + ".lock")
         elif self._in_project(op) and op.verb not in ("lock", "export", "tree"):
-            yield from names_in_toml_lock(files.nearest(self._folder(op, machine), "uv.lock"))
-
-    def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
-        """A script has a lock file of its own."""
-        script = self._script(op, machine)
-        return [*super().already_chosen(op, machine), *locks.locked_in(f"{script}.lock")]
+            yield from locks.named_in(files.nearest(self._folder(op, machine), "uv.lock"))
 
     def _sources(self, op: Operation, configuration: files.Table) -> files.Table:
         """The entries of `[tool.uv.sources]` that this operation can use."""
@@ -187,11 +182,10 @@ class UvInstaller(PythonInstaller):
                 prefixes += [chosen, os.path.dirname(os.path.dirname(chosen))]
         return prefixes
 
-    def printed(self, output: str, removed: bool = False) -> Iterable[Package]:
+    def printed(self, output: str) -> Iterable[Package]:
         return [
             installed.from_url(name, version, url, is_local=url.startswith("file:"))
-            for sign, name, version, url in _ADDED.findall(output)
-            if removed == (sign == "-")
+            for name, version, url in _ADDED.findall(output)
         ]
 
     def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
