@@ -1,6 +1,6 @@
 """All that is known of each manager: a grammar, listed here, and an installer, in `installers`.
 
-The guard and every task import this, so it loads no installer.
+The guard and every task import this, so it loads no installer and compiles no pattern.
 """
 
 from __future__ import annotations

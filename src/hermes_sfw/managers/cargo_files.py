@@ -11,7 +11,7 @@ from .model import Fact, FactKind, git_needs, unread
 
 PUBLIC_REGISTRY = "crates-io"
 _PUBLIC_SOURCE = "registry+https://github.com/rust-lang/"
-_LOCK_ENTRY = re.compile(r'name = "([^"]+)"\s+version = "([^"]+)"\s+source = "([^"]+)"')
+_LOCK_ENTRY = r'name = "([^"]+)"\s+version = "([^"]+)"\s+source = "([^"]+)"'
 _DEPENDENCY_TABLES = {"dependencies", "dev-dependencies", "build-dependencies", "patch"}
 
 
@@ -25,7 +25,7 @@ class Crate(NamedTuple):
 
 def locked(path: str) -> list[Crate]:
     """The packages in a Cargo.lock, without the project's own."""
-    return [Crate(*entry) for entry in _LOCK_ENTRY.findall(files.text(path))]
+    return [Crate(*entry) for entry in re.findall(_LOCK_ENTRY, files.text(path))]
 
 
 def lock_facts(path: str) -> Iterator[Fact]:

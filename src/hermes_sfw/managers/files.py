@@ -133,12 +133,12 @@ def nearest(directory: str, *files: str) -> str:
     return paths[0] if paths else ""
 
 
-VARIABLE = re.compile(r"\$\{(\w+)[^{}]*\}")
+VARIABLE = r"\$\{(\w+)[^{}]*\}"
 
 
 def expand(value: str, env: Mapping[str, str]) -> str:
     """`value` with each `${NAME}` replaced, where `env` has that name."""
-    return VARIABLE.sub(lambda match: env.get(match[1], match[0]), value)
+    return re.sub(VARIABLE, lambda match: env.get(match[1], match[0]), value)
 
 
 def origin(url: str) -> str:

@@ -8,14 +8,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 # A program's name with a version or an extension. The one group that matches is the plain name.
-_DECORATED = re.compile(
+_DECORATED = (
     r"(?:(pip|python|pypy)-?[\d.]*+[tmw]?|(yarn)(?:pkg|-[\d.]+)|(np[mx])-cli|([a-z]+))"
     r"(?:@.*|\.(?:exe|cmd|[cm]?js|pyz|__main__))?"
 )
 # Modules that are the same as a program of another name.
 _MODULES = {"build": "pyproject-build", "pre_commit": "pre-commit", "piptools": "pip-compile"}
-_NODE_OPTION = re.compile(r"-r|--(?!eval|print|version|help|check|run|test).+")
-_PYTHON_OPTION = re.compile(r"-[A-Za-z]*?([cmWX])(.*)", re.S)
+_NODE_OPTION = r"-r|--(?!eval|print|version|help|check|run|test).+"
+_PYTHON_OPTION = r"(?s)-[A-Za-z]*?([cmWX])(.*)"
 
 
 class PythonRun(NamedTuple):
@@ -30,7 +30,7 @@ class PythonRun(NamedTuple):
 def plain_name(word: str) -> str:
     """A program's name without folder, version or extension: `pip` for `/bin/pip3.12`."""
     name = word.rpartition("/")[2]
-    match = _DECORATED.fullmatch(name)
+    match = re.fullmatch(_DECORATED, name)
     if match and match.lastindex:
         name = match[match.lastindex]
     return "python" if name in ("pypy", "py") else name
@@ -40,7 +40,7 @@ def python_run(argv: Sequence[str]) -> PythonRun:
     """The module, code or file that the Python command `argv` runs."""
     index = 1
     while index < len(argv) and argv[index].startswith("-") and argv[index] != "-":
-        option = _PYTHON_OPTION.fullmatch(argv[index])
+        option = re.fullmatch(_PYTHON_OPTION, argv[index])
         index += 1
         if not option:
             continue
@@ -72,7 +72,7 @@ def launched(argv: Sequence[str]) -> tuple[str, int]:
         return "node --run", 2
     elif name in ("corepack", "node"):
         index = 1
-        while index < len(argv) and _NODE_OPTION.fullmatch(argv[index]):
+        while index < len(argv) and re.fullmatch(_NODE_OPTION, argv[index]):
             index += 2 if argv[index] in ("-r", "--require", "--import") else 1
         inner = plain_name(argv[index]) if index < len(argv) else ""
         if inner in ("npm", "npx", "pnpm", "pnpx", "yarn"):

@@ -89,7 +89,7 @@ _MISE_PACKAGES = ("npm:", "pipx:", "cargo:")
 _MISE_FILLS_IN = ("exec", "x", "env")  # they first install the tools that are missing
 _MISE_FILES = ("mise.toml", ".mise.toml", "mise.local.toml", ".config/mise.toml", ".tool-versions")
 # One of those packages in such a file, and its version if that is written plainly.
-_MISE_TOOL = re.compile(
+_MISE_TOOL = (
     r"""(?m)^[ \t]*(?:\[?tools\.)?["']?((?:npm|pipx|cargo):[\w@./-]+)["' =]*(latest|\d[\w.-]*)?"""
 )
 _PREPARES_HOOKS = ("--install-hooks", "--prepare-hooks")
@@ -128,7 +128,7 @@ class Tasks(Ecosystem):
         data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
         installs = (os.environ.get("MISE_DATA_DIR") or f"{data}/mise") + "/installs"
         for path in files.upwards(os.path.join(cwd, op.directory), *_MISE_FILES):
-            for name, version in _MISE_TOOL.findall(files.text(path)):
+            for name, version in re.findall(_MISE_TOOL, files.text(path)):
                 folder = re.sub(r"[\W_]+", "-", name.lower())
                 if not glob(f"{folder}/{version or '*'}", root_dir=installs):
                     return op._replace(kind=Kind.TASK)

@@ -37,8 +37,7 @@ _ALWAYS = ("easy_install",)
 _GRAMMAR = Grammar(
     "-C -P -c -n -p --channel --directory --name --prefix --project --python --source"
 )
-_OF_DENO = re.compile("(?:npm|jsr):")
-ARCHIVE = r"\.(?:tgz|tar\.gz|whl|zip|crate)\b"
+_ARCHIVE = r"\.(?:tgz|tar\.gz|whl|zip|crate)\b"
 
 
 class _AnyRegistry(Registry):
@@ -86,7 +85,7 @@ def _cloned_urls(op: Operation) -> tuple[str, ...]:
 
 def _archive_urls(op: Operation) -> tuple[str, ...]:
     words = op.arguments.operands
-    return tuple(word for word in words if "://" in word and re.search(ARCHIVE, word))
+    return tuple(word for word in words if "://" in word and re.search(_ARCHIVE, word))
 
 
 def _as_install(op: Operation) -> Operation | None:
@@ -101,7 +100,8 @@ def _as_install(op: Operation) -> Operation | None:
         return op._replace(kind=Kind.PUBLISH, verb=first)
     if (op.program, first) == ("go", "run") and "@" in arguments.operand(1):
         return op._replace(verb=first, targets=arguments.operands[1:])
-    if op.program == "deno" and (packages := [w for w in arguments.operands if _OF_DENO.match(w)]):
+    packages = [word for word in arguments.operands if word.startswith(("npm:", "jsr:"))]
+    if op.program == "deno" and packages:
         return op._replace(verb=first, targets=tuple(packages))
     return _with_install_verb(op)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -124,7 +125,7 @@ def _has_program(root: str, name: str) -> bool:
 
 def _is_installed(root: str, spec: str) -> bool:
     """Whether the project has this package, at exactly this version if `spec` gives one."""
-    named = NAMED.fullmatch(spec)
+    named = re.fullmatch(NAMED, spec)
     if not named:
         return False
     name, version = named.groups()

@@ -25,7 +25,7 @@ _INERT_PM = """
     bin cache default-trusted hash hash-print hash-string licenses list ls migrate pkg scan
     untrusted view whoami why
 """.split()
-_IMPORT = re.compile(r"""\b(?:from|import|require) ?\(?["']((?:@[\w.-]+/)?\w[\w.-]*)[/@"']""")
+_IMPORT = r"""\b(?:from|import|require) ?\(?["']((?:@[\w.-]+/)?\w[\w.-]*)[/@"']"""
 _BUILT_IN = """
     assert async_hooks buffer bun child_process cluster console crypto dgram dns events fs http
     http2 https module net os path perf_hooks process querystring readline stream string_decoder
@@ -112,7 +112,7 @@ class Bun(NodeEcosystem):
         if op.program != "bun" or op.arguments.has("--no-install"):
             return None
         code = op.arguments.last(*_INLINE) + files.text(os.path.join(folder, *op.targets[:1]))
-        imports = set(_IMPORT.findall(code)) - set(_BUILT_IN)
+        imports = set(re.findall(_IMPORT, code)) - set(_BUILT_IN)
         if not imports and not project.has_dependencies(folder):
             return None
         if files.upwards(folder, "node_modules") and not _installs_regardless(op, folder):

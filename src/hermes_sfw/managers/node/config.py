@@ -11,11 +11,11 @@ from .. import files
 from ..model import Machine, Operation
 
 # A whole line: its indentation, its key and its value.
-_PAIR = re.compile(r"""([ \t]*)(?![#;])["']?([^\s="']+?)["']?(?:[ \t]*=|:?[ \t]|:$)[ \t]*(.*)""")
+_PAIR = r"""([ \t]*)(?![#;])["']?([^\s="']+?)["']?(?:[ \t]*=|:?[ \t]|:$)[ \t]*(.*)"""
 # A pair inside braces, as in JSON or an inline table.
-_INLINE = re.compile(r"""([\w@-]+)(?:["']\s*:\s*|\s*=\s*|\s*:\s+)["']?([^\s"',{}]+)""")
+_INLINE = r"""([\w@-]+)(?:["']\s*:\s*|\s*=\s*|\s*:\s+)["']?([^\s"',{}]+)"""
 # In YAML, a value may stand alone on the line below its key.
-_VALUE_BELOW = re.compile(r"(?m):[ \t]*(?:[>|][+-]?)?\n[ \t]+(?:- )?(?=\S+(?<!:)[ \t]*$)")
+_VALUE_BELOW = r"(?m):[ \t]*(?:[>|][+-]?)?\n[ \t]+(?:- )?(?=\S+(?<!:)[ \t]*$)"
 # The keys in these YAML tables are names of packages, such as `http-proxy`.
 _OF_PACKAGES = """
     allowbuilds alloweddeprecatedversions catalog catalogs configdependencies overrides
@@ -58,7 +58,7 @@ def from_env(machine: Machine, *prefixes: str) -> Iterator[Setting]:
 def from_files(paths: Iterable[str]) -> Iterator[Setting]:
     """Each `key = value`, `key value` or `key: value` line, the last one first."""
     for path in dict.fromkeys(paths):
-        text = _VALUE_BELOW.sub(": ", files.text(path))
+        text = re.sub(_VALUE_BELOW, ": ", files.text(path))
         pairs = list(_pairs(text, path.endswith((".yml", ".yaml"))))
         yield from (Setting(key, value, path) for key, value in reversed(pairs))
 
@@ -69,8 +69,8 @@ def _pairs(text: str, nested: bool) -> Iterator[tuple[str, str]]:
     for line in text.split("\n"):
         line = re.sub(r"(?:^|\s)[#;].*", "", line).rstrip()
         has_braces = re.search(r"(?<!\$)\{", line)
-        pairs = _INLINE.findall(line) if has_braces else []
-        if match := _PAIR.fullmatch(line):
+        pairs = re.findall(_INLINE, line) if has_braces else []
+        if match := re.fullmatch(_PAIR, line):
             indentation, name, value = match.groups()
             depth = len(indentation)
             parents = [parent for parent in parents if nested and parent[0] < depth]

@@ -11,9 +11,9 @@ from . import tree
 
 _GROUPS = ("dependencies", "devDependencies", "optionalDependencies")
 MAX_MANIFEST = 1_000_000  # bytes
-_MEMBERS = re.compile(r"(?m)^packages:(.*(?:\n[ \t#-].*|\n$)*)")
+_MEMBERS = r"(?m)^packages:(.*(?:\n[ \t#-].*|\n$)*)"
 # In a list of members: `**`, `{a,b}`, `@(a|b)`, and an alias or an escape of YAML.
-_NOT_PLAIN = re.compile(r"\*\*|[{(\\]|\s\*\w")
+_NOT_PLAIN = r"\*\*|[{(\\]|\s\*\w"
 _NO_MEMBERS = ("node_modules", ".git", ".yarn", ".next", ".cache", ".turbo", ".venv")
 _MAX_FOLDERS = 20_000
 PNPM_MANIFESTS = ("package.json5", "package.yaml")  # only pnpm takes these, and we read neither
@@ -43,10 +43,10 @@ def possible_members(root: str) -> dict[str, files.Table]:
     manifest = tree.manifest(root)
     patterns = _workspace_patterns(root, manifest)
     listing = re.sub("#.*", "", files.text(f"{root}/pnpm-workspace.yaml"))
-    listed = _MEMBERS.findall(listing)
+    listed = re.findall(_MEMBERS, listing)
     is_missed = not listed and re.search(r"""\bpackages["']?\s*:""", listing)
     included = re.sub(r"!\S*", "", " ".join((*patterns, *listed)))
-    if is_missed or _NOT_PLAIN.search(included):
+    if is_missed or re.search(_NOT_PLAIN, included):
         return projects_below(root)
     folders = (root, *_members(root, patterns))
     return {f"{folder}/package.json": tree.manifest(folder) for folder in folders}
@@ -88,7 +88,7 @@ def has_dependencies(folder: str) -> bool:
 def _workspace_patterns(root: str, manifest: files.Table) -> list[str]:
     workspaces = files.leaves(manifest.get("workspaces"))
     patterns = [pattern for keys, pattern in workspaces if "nohoist" not in keys]
-    for listed in _MEMBERS.findall(files.text(f"{root}/pnpm-workspace.yaml")):
+    for listed in re.findall(_MEMBERS, files.text(f"{root}/pnpm-workspace.yaml")):
         patterns += re.findall(r"[\w!*.@][\w*./@-]*", re.sub("#.*", "", listed))
     return patterns
 

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from ..model import Fact, FactKind, git_needs
 
 # `name` or `name@wanted`, where the name may have a scope.
-NAMED = re.compile(r"((?:@[\w.~-]+/)?[\w~-][\w.~-]*)(?:@(.*))?", re.S)
-_LOCAL = re.compile(r"[./~](?![\d ])|(?:file|link|portal|workspace|catalog|patch):")
-_REMOTE = re.compile(
+NAMED = r"(?s)((?:@[\w.~-]+/)?[\w~-][\w.~-]*)(?:@(.*))?"
+_LOCAL = r"[./~](?![\d ])|(?:file|link|portal|workspace|catalog|patch):"
+_REMOTE = (
     r"[a-z+]+://|(?:github|gitlab|bitbucket|gist|jsr):|[\w.-]+@[\w.-]+:|[\w.-]+/[\w.-]+(?:#|$)"
 )
 _ARCHIVE = (".tgz", ".tar.gz", ".tar")
-_SSH = re.compile(r"ssh://|^git@|^(?:github|gitlab|bitbucket|gist):|^[\w.-]+/[\w.-]+(?:#|$)")
+_SSH = r"ssh://|^git@|^(?:github|gitlab|bitbucket|gist):|^[\w.-]+/[\w.-]+(?:#|$)"
 
 
 def read_spec(spec: str) -> tuple[list[str], str]:
@@ -23,7 +23,7 @@ def read_spec(spec: str) -> tuple[list[str], str]:
         return [], spec
     names, wanted = _split(spec)
     if wanted.startswith("npm:"):  # an alias: `alias@npm:real@1`
-        real = NAMED.fullmatch(wanted.removeprefix("npm:"))
+        real = re.fullmatch(NAMED, wanted.removeprefix("npm:"))
         if real and not real[1][0].isdigit():
             names.insert(0, real[1])
         return names, ""
@@ -39,15 +39,15 @@ def source_of(wanted: str) -> str:
 def _split(spec: str) -> tuple[list[str], str]:
     """The name, if there is one, and the version, path or URL that is wanted."""
     is_archive = spec.endswith(_ARCHIVE) and "@" not in spec
-    named = NAMED.fullmatch(spec)
+    named = re.fullmatch(NAMED, spec)
     if is_archive or not named:
         return [], spec
     return [named[1]], named[2] or ""
 
 
 def _is_remote(wanted: str) -> bool:
-    is_local = _LOCAL.match(wanted) or (wanted.endswith(_ARCHIVE) and ":" not in wanted)
-    return not is_local and bool(_REMOTE.match(wanted))
+    is_local = re.match(_LOCAL, wanted) or (wanted.endswith(_ARCHIVE) and ":" not in wanted)
+    return not is_local and bool(re.match(_REMOTE, wanted))
 
 
 def spec_facts(spec: str, where: str) -> Iterator[Fact]:
@@ -72,7 +72,7 @@ def local_path(spec: str) -> str:
 def source_facts(source: str, where: str, *names: str) -> Iterator[Fact]:
     """An unchecked source of `names`, and the variables that git needs to reach it."""
     yield Fact(FactKind.SOURCE, source, where, serves=names)
-    yield from git_needs(source, where, ssh=bool(_SSH.search(source)))
+    yield from git_needs(source, where, ssh=bool(re.search(_SSH, source)))
 
 
 def initializer(name: str) -> str:

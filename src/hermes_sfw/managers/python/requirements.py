@@ -65,7 +65,7 @@ def facts(
         yield from project.facts(path)
         return
     for line in _lines(path):
-        for variable in files.VARIABLE.findall(line):
+        for variable in re.findall(files.VARIABLE, line):
             yield Fact(FactKind.NEEDED, variable, "a requirements file")
         found = _line_facts(files.expand(line, machine.env), path, machine, seen, wanted)
         yield from found if wanted else without_wanted(found)

@@ -22,30 +22,30 @@ _LINE = Grammar(
     " --find-links --hash --trusted-host --no-binary --only-binary",
     flags="--pre",
 )
-_NAME = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:\[[^]]*\])?\s*(?:[<>=!~@;(].*)?", re.S)
-_URL = re.compile(r"(?:^|@\s*)((?:(?:git|hg|svn|bzr)\+|(?:https?|ftp|ssh|git)://)\S+)")
+_NAME = r"(?s)([A-Za-z0-9][\w.-]*)\s*(?:\[[^]]*\])?\s*(?:[<>=!~@;(].*)?"
+_URL = r"(?:^|@\s*)((?:(?:git|hg|svn|bzr)\+|(?:https?|ftp|ssh|git)://)\S+)"
 _ARCHIVE = (".whl", ".tar.gz", ".zip", ".tgz")
-_NAMELESS = re.compile(r"git@|[^@]*(?:\.whl|\.tar\.gz|\.zip)$")
-_NAME_IN_LOCATION = re.compile(r"(?:^|/)([\w.]+)-\d[^/]*\.whl$|[#&]egg=([\w.-]+)")
+_NAMELESS = r"git@|[^@]*(?:\.whl|\.tar\.gz|\.zip)$"
+_NAME_IN_LOCATION = r"(?:^|/)([\w.]+)-\d[^/]*\.whl$|[#&]egg=([\w.-]+)"
 
 
 def is_path(spec: str) -> bool:
     """Whether a specifier is a file or a folder on this machine."""
-    return not _URL.search(spec) and (not _NAME.fullmatch(spec) or spec.endswith(_ARCHIVE))
+    return not re.search(_URL, spec) and (not re.fullmatch(_NAME, spec) or spec.endswith(_ARCHIVE))
 
 
 def spec_facts(spec: str, where: str) -> Iterator[Fact]:
     """The package and the source that one specifier names."""
     spec = spec.strip()
     names = []
-    if located := _NAME_IN_LOCATION.search(spec):  # a wheel's file name, or `#egg=`
+    if located := re.search(_NAME_IN_LOCATION, spec):  # a wheel's file name, or `#egg=`
         names.append(located[1] or located[2])
-    if not _NAMELESS.match(spec) and (named := _NAME.fullmatch(spec)):
+    if not re.match(_NAMELESS, spec) and (named := re.fullmatch(_NAME, spec)):
         names.append(named[1])
     exact = re.match(r"[^;<>]*?===? *([\w.+!-]+) *(?:$|[;\\-])", spec)
     for name in names:
         yield Fact(FactKind.WANTED, name, where, version=exact[1] if exact else "")
-    if url := _URL.search(spec):
+    if url := re.search(_URL, spec):
         yield from source_facts(url[1], where, *names[-1:])
 
 
