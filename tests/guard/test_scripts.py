@@ -132,6 +132,17 @@ def test_a_harmless_script_can_run_many_times(tmp_path):
     assert label(judge("./check.sh a; " * 8 + "npm ls", tmp_path)) == "allow"
 
 
+@pytest.mark.parametrize("start, last", [("sh", "route"), (".", "deny")])
+def test_every_script_that_a_command_names_is_read(tmp_path, start, last):
+    for number in range(20):
+        (tmp_path / f"{number}.sh").write_text("ls")
+    text = "; ".join(f"{start} ./{number}.sh" for number in range(20))
+    assert label(judge(text, tmp_path)) == "allow"
+
+    (tmp_path / "19.sh").write_text("npm ci")
+    assert label(judge(text, tmp_path)) == last
+
+
 def test_only_regular_text_files_are_read(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "program").write_bytes(b"\x7fELF\0\nnpm ci\n" * 100_000)

@@ -15,7 +15,7 @@ from ..managers import BY_PROGRAM, files, recognise
 from ..managers.model import Kind, Operation
 from ..managers.task_runners import RUNNERS
 from ..shell.carriers import SHELLS
-from .names import MANAGERS, names_manager
+from .names import MANAGERS, STARTS_A_PROCESS, names_manager
 
 _MAX_FILES = 512  # past either limit, the recipes are taken to mention one
 _MAX_CHARACTERS = 8_000_000
@@ -39,11 +39,6 @@ _OTHER_RUNNERS = re.compile(
 )
 _RECIPES_OF_A_FOLDER = re.compile(r"(?i)(?:gnu)?makefile.*|\.?justfile|mod\.just|taskfile\..*")
 _VARIABLE = re.compile(r"\$+[({][^(){}]*[)}]|\$+\w+|\{\{[^{}]*\}\}")  # $(A), $A and {{a}}
-# Without one of these, a program in Python or JavaScript starts no other.
-_STARTS_A_PROCESS = re.compile(
-    r"subprocess|child_process|\bsystem\b|[pP]open|spawn|\bexec|pexpect|runpy|(?:import|from) pip\b"
-    r"|shelljs|\bzx\b|\$`|plumbum|\binvoke\b|\bsh\."
-)
 _MODULE = re.compile(r"-m +([\w.]+)")
 _HOME = re.compile(r"\$+[({]?HOME\b[)}]?")
 _FROM_THE_ROOT = re.compile(r"(?<![\w.:/*)}-])~?/[\w.@+-][\w./@+-]*")
@@ -79,7 +74,7 @@ def script_mentions(
     names = [interpreter] if interpreter else map(os.path.basename, shebang.split() or ["sh"])
     if _mentions(shebang):
         return True
-    if not (SHELLS.intersection(names) or _STARTS_A_PROCESS.search(text)):
+    if not (SHELLS.intersection(names) or STARTS_A_PROCESS.search(text)):
         return False
     if "/node_modules/" in os.path.realpath(path or "/"):  # a package's own program
         return False

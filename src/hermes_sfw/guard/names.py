@@ -45,8 +45,10 @@ _OTHER_SIGNS = re.compile(
     r"\.sh\b|\b(?:install|add|sync|update|lock|make|tox|nox|hatch|pre.commit)\b"
     r"|go['\", ]+(?:get|mod)|-m['\", ]+build"
 )
-_STARTS_A_PROCESS = re.compile(
-    "subprocess|system|[pP]open|spawn|exec[lv]|pexpect|runpy|import pip|from pip"
+# Without one of these, a program in Python or JavaScript starts no other.
+STARTS_A_PROCESS = re.compile(
+    r"subprocess|child_process|\bsystem\b|[pP]open|spawn|\bexec|pexpect|runpy|(?:import|from) pip\b"
+    r"|shelljs|\bzx\b|\$`|plumbum|\binvoke\b|\bsh\."
 )
 
 
@@ -57,7 +59,7 @@ def may_install(text: str) -> bool:
 
 def python_may_install(code: str) -> bool:
     """Whether Python code may start an install, and so is worth parsing."""
-    return bool(_STARTS_A_PROCESS.search(code)) and may_install(code)
+    return bool(STARTS_A_PROCESS.search(code)) and may_install(code)
 
 
 def unquoted(text: str) -> str:

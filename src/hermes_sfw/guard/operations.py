@@ -125,7 +125,7 @@ class Operations:
         if has_unread_manifest(op, folder, members):
             return None
         try:  # an earlier command of the same text may write it
-            nearest = None if members else values.nearest(start, "package.json")
+            nearest = None if members else values.nearest(folder, "package.json")
         except Unread:
             return None
         if not nearest:

@@ -49,7 +49,7 @@ class Launchers(ABC):
 
     @abstractmethod
     def script(self, path: str, text: str | None, call: Call, interpreter: str) -> None:
-        """Deal with a script file. Its `text` is None if it is past the limits of reading."""
+        """Deal with a script file. Its `text` is None if it is too large to read."""
 
     def launch(self, call: Call) -> bool:
         """Follow what the call starts; False when it is no program that we can follow."""

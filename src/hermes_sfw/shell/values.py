@@ -7,13 +7,14 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 
-from .files import Files
+from .files import read_script
 from .syntax import HOLE, HOLES, ITEM, OUTPUT, SPLIT, UNKNOWN, Command, TooComplex, Word
 from .words import unescape
 
 _MAX_VALUE = 4096
 _MAX_CANDIDATES = 8
 _MAX_INDIRECTION = 8
+_MAX_LEVELS = 64  # of folders above a directory
 _FORMAT = re.compile(r"%[-\d.]*[sbq]")
 _BEYOND_A_HOLE = re.compile("[\1\2]/([^\0\1\2]*+)\\Z")
 _GIVEN: Mapping[str, str] = MappingProxyType({"IFS": " ", "SHELL": "bash", "BASH": "bash"})
@@ -34,9 +35,8 @@ class Values:
         self.places = [cwd] if cwd else []  # directories visited, latest last
         self.entered: list[str] = []  # the target of every `cd`, also of those that are undone
         self._budget = 8 * length + 100_000  # keeps the work linear in the length
-        self._paid: set[str] = set()  # files whose length was added to the budget
         self._local = cwd is not None
-        self._files = Files()
+        self._stored: dict[str, str | None] = {}  # the files that have been read, by path
         self._written: dict[str, list[Command]] = {}  # the commands that write each path
         self._indirection = 0  # how many calls of `output` are under way
 
@@ -249,13 +249,11 @@ class Values:
         found = self.find(name)
         return found and found[1]
 
-    def nearest(self, directory: str, name: str, levels: int = 64) -> tuple[str, str] | None:
+    def nearest(self, directory: str, name: str) -> tuple[str, str] | None:
         """The file called `name` in `directory` or above it."""
         if not self._local:
             return None
-        if HOLE in directory:
-            directory = self.last_known_directory
-        for _level in range(levels):
+        for _level in range(_MAX_LEVELS):
             path = f"{directory}/{name}"
             if path in self._written or os.access(path, os.F_OK):
                 return self.find(path)
@@ -283,10 +281,10 @@ class Values:
 
     def _contents(self, path: str) -> str | None:
         """What is on disk at `path`, with what earlier commands write there."""
-        stored = self._files.read(path) if self._local and HOLE not in path else None
-        if stored and path not in self._paid:  # once, however often it runs
-            self._paid.add(path)
-            self._budget += 8 * len(stored)
+        if self._local and HOLE not in path and path not in self._stored:
+            self._stored[path] = read_script(path)
+            self._budget += 8 * len(self._stored[path] or "")  # once, however often it runs
+        stored = self._stored.get(path)
         writers = self._written.get(path, [])
         written = self.output(writers)
         if written is None:
