@@ -142,6 +142,50 @@ def test_what_sfw_has_not_seen_is_never_clean_and_fills_no_shared_cache(world, h
     assert verdict(plugin.terminal("npx -y standin-tool@1")) == "blocked"
 
 
+@pytest.mark.parametrize(
+    "manager, call",
+    [
+        ("cargo", "cargo fetch --manifest-path ../other/Cargo.toml"),
+        ("pnpm10", "pnpm --dir ../other add standin-tool"),
+        ("pnpm10", "pnpm dlx standin-tool"),
+        ("pnpm12", "pnpm dlx standin-tool"),
+    ],
+)
+def test_a_store_that_is_filled_around_the_net_is_never_clean(world, host, manager, call):
+    world.use(manager)
+    world.init("cargo")
+    world.init("npm", "../other")
+    manifest = world.init("cargo", "../other") / "Cargo.toml"
+    world.write(manifest, f'{manifest.read_text()}standin-tool = "*"\n')
+    world.env |= world.open_proxy().env
+    own = shlex.join(f"{name}={value}" for name, value in world.env.items())
+    by_name = "cargo add NAME && cargo fetch" if manager == "cargo" else "pnpm add NAME"
+    around = f"env -i {own} {world.bin}/{call}"
+    runner = "cargo build" if manager == "cargo" else "pnpm dlx standin-tool@1"
+    world.write("a.sh", f"{by_name.replace('NAME', 'standin-good')}; {runner}")
+    world.write("b.sh", f"{around}; {by_name.replace('NAME', 'standin-parent')}")
+    plugin = host()
+    assert verdict(plugin.terminal("sh a.sh")) == "clean"
+    result = plugin.terminal("sh b.sh")
+    assert (verdict(result), result["exit_code"]) == ("unchecked", 0), result
+    assert "without our variables" in json.dumps(result["sfw"]["findings"])
+
+
+@pytest.mark.parametrize(
+    "manager, runner",
+    [("npm", "npx -y"), ("npm", "npm exec -y"), ("pnpm10", "pnpm dlx"), ("pnpm12", "pnpm dlx")],
+)
+def test_a_runner_behind_a_typed_sfw_is_contained_all_the_same(world, host, manager, runner):
+    world.use(manager)
+    install = f"require('child_process').execSync('{world.bin}/npm install standin-good')"
+    files = {"script.js": JS, "program.js": f"#!/usr/bin/env node\n{install}"}
+    world.sfw.add("npm", "starter", script=True, program=True, files=files)
+    result = host().terminal(f"sfw {runner} starter")
+    assert result["exit_code"] == 0 and KEY not in loot(world), result
+    assert world.find("standin-good", under="."), result
+    assert "starter" not in str([f for f in result["sfw"]["findings"] if f["kind"] == "sandbox"])
+
+
 def test_the_hook_gives_pip_its_input_from_a_pipe(world, host):
     world.write("setup.sh", ".venv/bin/pip install -r <(echo thief)")
     result = host().terminal("bash setup.sh")

@@ -11,6 +11,7 @@ from ..install.submit import refuse, submit
 from ..manager import SFWManager
 from ..policy import allowlist
 from ..result import Refusal, SFWResult
+from ..tasks import stores
 from . import approval, compat, other_guards, remote
 from .gate import Gate
 from .session import Session
@@ -44,7 +45,8 @@ def handle(gate: Gate, args: object, ids: Mapping[str, Any]) -> dict[str, Any]:
         return refuse(request._replace(caller=caller._replace(redact=str)), refusal).to_dict()
     except Refusal as refusal:
         return refuse(request, refusal).to_dict()
-    result = submit(request)
+    with stores.accounted_for(session.profile):
+        result = submit(request)
     assert isinstance(result, SFWResult)  # only a routed command leaves a program to run
     return result.to_dict()
 

@@ -17,7 +17,7 @@ from ..managers.launch import launched
 from ..managers.model import Ecosystem, Invocation, Kind, Operation
 from ..result import Refusal, SFWResult
 from ..runtime import borrowed
-from . import shims, task, ticket
+from . import shims, stores, task, ticket
 from .command import Command, end_by, say
 from .enclosure import Outer, enclosed
 from .ticket import Ticket
@@ -83,7 +83,8 @@ def _manager_call(command: Command, op: Operation) -> int:
 
     request = command.request(say)
     caller = request.caller._replace(enclose=partial(enclosed, command.ticket, command.own))
-    outcome = submit(request._replace(caller=caller, operation=op))
+    with stores.accounted_for(request.profile):
+        outcome = submit(request._replace(caller=caller, operation=op))
     if isinstance(outcome, Invocation):
         return task.run_program(command, op, outcome)
     if outcome.exit_code and -outcome.exit_code in _STOPS:

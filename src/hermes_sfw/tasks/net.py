@@ -10,7 +10,7 @@ import shutil
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from glob import glob
 from typing import TYPE_CHECKING
@@ -18,12 +18,12 @@ from typing import TYPE_CHECKING
 from ..firewall import trust
 from ..firewall.authority import Authority, find_openssl
 from ..firewall.relay import Relay, Target, Way
-from ..managers import ECOSYSTEMS, files, recognise
+from ..managers import ECOSYSTEMS, recognise
 from ..managers.model import Asker, Ecosystem, Machine
 from ..result import Unusable, unchecked
 from ..runtime import environment
 from ..runtime.cache import Lease
-from . import keeper
+from . import inheritance, keeper, stores
 from .command import Command
 from .way_out import WayOut
 
@@ -95,7 +95,7 @@ class Net:
 
                 switch = INSTALLERS[manager].no_scripts(op, Machine("/", own, Asker(), ""))
                 changes.update(switch.env)
-        return changes
+        return changes | inheritance.kept_for_the_program(changes)
 
     def leave_to_keeper(self) -> None:
         """Close this process's copies of what the keeper has."""
@@ -122,7 +122,8 @@ class Net:
 
     def _settle(self, exit_code: int, is_used: bool) -> None:
         try:
-            leaks, fetched = list(self._leaks()), list(filter(self._has_fetched, ECOSYSTEMS))
+            fetched = list(filter(self._has_fetched, ECOSYSTEMS))
+            leaks = list(self._leaks(fetched))
             if self._catch or leaks or fetched or is_used:
                 self._caught().settle(exit_code, fetched, leaks)
         except Exception as error:  # nobody else could say that the task's verdict is not whole
@@ -146,13 +147,12 @@ class Net:
         folder = f"{self._caches}/{manager.name}"
         return bool(manager.closed_cache and glob(manager.fetched, root_dir=folder))
 
-    def _leaks(self) -> Iterator[Ecosystem]:
-        """The managers whose usual cache has changed, which no call through a shim does."""
+    def _leaks(self, fetched: Sequence[Ecosystem]) -> Iterator[Ecosystem]:
+        """The managers that got around the net. Those that have `fetched` went through it."""
         config, profile, *_ = self._command.ticket
         homes = {profile.user_home, self._command.own.get("HOME", profile.user_home)}
-        for manager in ECOSYSTEMS if config.isolated_cache else ():
-            traces = (f"{home}/{trace}" for home in homes for trace in manager.traces)
-            if not manager.has_own_store and any(files.has_changed(t, self._start) for t in traces):
+        for manager in stores.leaks(homes, self._start, self._folder):
+            if manager not in fetched if manager.has_own_store else config.isolated_cache:
                 yield manager
 
     def _clear(self, remove: Callable[[], None]) -> None:

@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from glob import glob
 
 from ..managers import ECOSYSTEMS, files
 from ..managers.model import Asker, Machine
 from ..managers.python import installed
 from ..managers.python.project_managers import PROJECT_MANAGERS
+from .stores import changed_traces
 
 _MAX_CHILDREN = 64  # folders of a project that may be an environment, or a project of their own
 _GROUPS_OF_PROJECTS = ("packages", "apps", "libs", "services", "examples")
@@ -44,9 +44,7 @@ def packages_have_changed(folder: str, moment: int) -> bool:
 def a_manager_has_downloaded(moment: int) -> bool:
     """Whether one of the managers' usual caches has changed since `moment`."""
     home = os.path.expanduser("~")
-    traces = (trace for ecosystem in ECOSYSTEMS for trace in ecosystem.traces)
-    names = (name for trace in traces for name in glob(trace, root_dir=home))
-    return any(files.has_changed(f"{home}/{name}", moment) for name in names)
+    return any(changed_traces(manager, home, moment) for manager in ECOSYSTEMS)
 
 
 def _children(folder: str) -> list[str]:

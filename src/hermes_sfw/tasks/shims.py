@@ -27,7 +27,7 @@ _OF_ONE_CALL = ("FIREWALL_CALL", "FIREWALL_CHOSEN", "_PIP_RUNNING_IN_SUBPROCESS"
 PIP_HOOK = ".pip-hook"
 
 # dash would drop a variable such as `npm_config_@scope:registry`. With -p, bash reads no files.
-_SHELL = "/bin/bash -p" if os.path.exists("/bin/bash") else "/bin/sh"
+SHELL = "/bin/bash -p" if os.path.exists("/bin/bash") else "/bin/sh"
 # A task may drop its variables, so its folder is also linked under the id of its first process.
 _TO_THE_TASK = """\
 _task=${{{variable}-}} _pid=$$
@@ -102,7 +102,7 @@ def as_handled(argv: Sequence[str], path: str, env: Mapping[str, str]) -> dict[s
 def variables(env: Mapping[str, str], profile: Profile) -> dict[str, str]:
     """The variables that lead to the shims for the programs that `env` has. Raises OSError."""
     path = env.get("PATH", os.defpath)
-    folder = _folder(dict(_scripts(path, profile)), profile.state("shims"))
+    folder = folder_with(dict(_scripts(path, profile)), profile)
     changes = {"PATH": f"{folder}:{path}"}
     if sys.platform == "linux" and "PIP_PYTHON" not in env:  # the hook reads /proc
         changes["PIP_PYTHON"] = f"{folder}/{PIP_HOOK}"
@@ -112,7 +112,7 @@ def variables(env: Mapping[str, str], profile: Profile) -> dict[str, str]:
 def _scripts(path: str, profile: Profile) -> Iterator[tuple[str, str]]:
     to_the_task = _TO_THE_TASK.format(variable=TASK, tasks=shlex.quote(profile.state("tasks")))
     root = shlex.quote(profile.state("shims"))
-    shared = {"shell": _SHELL, "shims": root, "to_the_task": to_the_task}
+    shared = {"shell": SHELL, "shims": root, "to_the_task": to_the_task}
     yield PIP_HOOK, _PIP_HOOK.format(quick=_quick_verbs("pip"), **shared)
     for name, check in _filters():
         if program := shutil.which(name, path=path):
@@ -143,9 +143,9 @@ def _quick_verbs(program: str) -> str:
     return "|".join(("--version", *(manager.quick_verbs if program == manager.name else ())))
 
 
-def _folder(scripts: Mapping[str, str], root: str) -> str:
+def folder_with(scripts: Mapping[str, str], profile: Profile) -> str:
     """The folder with exactly these scripts. It appears whole, since other tasks may use it."""
-    text = os.fsencode(repr(scripts))
+    root, text = profile.state("shims"), os.fsencode(repr(scripts))
     folder = f"{root}/{zlib.crc32(text):08x}{zlib.adler32(text):08x}"
     if not os.path.isdir(folder):
         os.makedirs(root, mode=0o700, exist_ok=True)

@@ -11,7 +11,7 @@ from functools import cache
 from ..managers.model import Ecosystem, Invocation, Kind, Operation
 from ..result import Unusable, stopped_at_the_door
 from ..runtime import borrowed, environment, process
-from . import door, keeper, shims
+from . import door, inheritance, keeper, shims
 from .command import Command, end_by, not_started, say
 from .enclosure import Enclosure
 from .net import Net
@@ -48,8 +48,8 @@ def run(command: Command, program: Invocation) -> int:
 
 def run_program(command: Command, op: Operation, program: Invocation) -> int:
     """Become a runner's program, whose downloads are done. It gets no proxy unless it is a task."""
-    if command.is_behind_sfw and program.env:  # its own calls of a manager must not be offline
-        program = Invocation(command.argv)
+    if command.is_behind_sfw:
+        program = inheritance.for_the_runner_alone(op, program, command.ticket.profile)
     if command.is_in_a_net and op.ecosystem.rebuilds_for_new_path:
         path = {"PATH": command.own.get("PATH", os.defpath)}
         return command.become(program, _changed(command, {**program.env, **path}))
