@@ -14,7 +14,7 @@ from functools import partial
 from ..guard import wrappers
 from ..managers import BY_PROGRAM, recognise
 from ..managers.launch import launched
-from ..managers.model import Ecosystem, Invocation, Kind, Operation
+from ..managers.model import Invocation, Kind, Operation
 from ..result import Refusal, SFWResult
 from ..runtime import borrowed
 from . import shims, stores, task, ticket
@@ -61,18 +61,35 @@ def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCo
 
 
 def _run(command: Command) -> int:
+    """The first row that fits decides."""
     op, as_given = _operation(command.argv), Invocation(command.argv)
-    is_a_runner = op is not None and op.kind in (Kind.RUNNER, Kind.IMPLICIT)
-    if op and is_a_runner and op.ecosystem.is_local(op, os.getcwd()):
-        return task.run_program(command, op, as_given)
-    if op and (is_a_runner or op.kind is Kind.INSTALL):
-        return _manager_call(command, op)
-    if manager := _manager_that_only_asks(command.argv, op):
-        return task.run_outside(command, manager)
-    if op and op.kind is not Kind.UNCOVERED and command.outer and op.ecosystem.is_covered_manager:
-        return task.run_in_outer(command, op)
-    if command.ticket.is_task and not (op and op.kind is Kind.UNCOVERED):
-        return task.run(command, as_given)
+    manager = BY_PROGRAM.get(launched(command.argv)[0])
+    is_covered = bool(manager and manager.is_covered_manager)
+    match op:
+        case Operation(kind=Kind.RUNNER | Kind.IMPLICIT) if op.ecosystem.is_local(op, os.getcwd()):
+            return task.run_program(command, op, as_given)
+        case Operation(kind=Kind.RUNNER | Kind.IMPLICIT | Kind.INSTALL):
+            return _manager_call(command, op)
+        case Operation(kind=Kind.LOOK_UP | Kind.PUBLISH):
+            return task.run_outside(command, op.ecosystem)
+        case Operation(kind=Kind.UNCOVERED):
+            return _unforeseen(command)
+        case None if manager and is_covered:  # a verb that downloads nothing
+            return task.run_outside(command, manager)
+        case Operation(kind=Kind.TASK | Kind.RECIPE) if command.outer and is_covered:
+            return task.run(command, as_given)
+        # It fills the cache with no download, which the net could not explain.
+        case Operation(verb="pack") if command.outer and is_covered:
+            return task.run_outside(command, op.ecosystem)
+        case Operation() if command.outer and is_covered:  # a script of the task's own
+            return command.become(as_given, command.env)
+        case _ if command.ticket.is_task:
+            return task.run(command, as_given)
+        case _:
+            return _unforeseen(command)
+
+
+def _unforeseen(command: Command) -> int:
     from .unforeseen import run_unforeseen
 
     return run_unforeseen(command)
@@ -102,14 +119,6 @@ def _operation(argv: Sequence[str]) -> Operation | None:
         if op.kind in (Kind.SCRIPT, Kind.CARRIER, Kind.LOOK_UP):
             return op.ecosystem.on_the_way(op, os.getcwd()) or op
     return op
-
-
-def _manager_that_only_asks(argv: Sequence[str], op: Operation | None) -> Ecosystem | None:
-    """The manager, if the command is a look-up or a publish."""
-    manager = BY_PROGRAM.get(launched(argv)[0])
-    if manager and (op.kind in (Kind.LOOK_UP, Kind.PUBLISH) if op else manager.is_covered_manager):
-        return manager
-    return None
 
 
 def _was_issued(path: str) -> bool:

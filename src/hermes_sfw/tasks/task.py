@@ -58,15 +58,6 @@ def run_program(command: Command, op: Operation, program: Invocation) -> int:
     return _behind_the_door(command, program, Enclosure(command.ticket), op)
 
 
-def run_in_outer(command: Command, op: Operation) -> int:
-    """Become a manager that runs a script, inside the task that has called it."""
-    if op.kind in (Kind.TASK, Kind.RECIPE):
-        return run(command, Invocation(command.argv))
-    if op.verb == "pack":  # it fills the cache with no download, which the net could not explain
-        return run_outside(command, op.ecosystem)
-    return command.become(Invocation(command.argv), command.env)
-
-
 def run_outside(command: Command, manager: Ecosystem) -> int:
     """Become a look-up or a publish, which gets the user's own way to the registry."""
     env = dict(command.own)
