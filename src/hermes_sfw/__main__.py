@@ -11,4 +11,7 @@ if __name__ == "__main__":
         assert spec is not None and spec.loader is not None
         sys.modules[spec.name] = util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[spec.name])
-    sys.exit(import_module(".cli", __package__ or "hermes_sfw").main())
+    code = import_module(".cli", __package__ or "hermes_sfw").main()
+    if sys.argv[1:2] == ["exec"]:  # a command waits for us, and Python takes long to clear up
+        os._exit(code)
+    sys.exit(code)

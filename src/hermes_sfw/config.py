@@ -14,8 +14,8 @@ from .text.durations import parse_duration
 PREFIX = "HERMES_SFW_"
 _ON = ("true", "on", "yes", "y", "1", "enabled")
 _OFF = ("false", "off", "no", "n", "0", "disabled")
-_EXACT = re.compile(r"(?:@[\w.~-]+/)?[\w.~-]+(?:@|==)v?\d(?!.*\.[xX]$)[\w.+!-]*")
-_HOST = re.compile(r"(?:[a-z+]+://)?(?:git@)?([\w.*?-]+|\[[\da-f:]+\])(?::\d+)?/?")
+_EXACT = r"(?:@[\w.~-]+/)?[\w.~-]+(?:@|==)v?\d(?!.*\.[xX]$)[\w.+!-]*"
+_HOST = r"(?:[a-z+]+://)?(?:git@)?([\w.*?-]+|\[[\da-f:]+\])(?::\d+)?/?"
 
 
 def _word(value: object) -> str:
@@ -105,7 +105,7 @@ def _names(value: object) -> tuple[str, ...]:
 
 def _hosts(value: object) -> tuple[str, ...]:
     """A path is not accepted: only hosts can be seen, so it would trust more than it says."""
-    found = [_HOST.fullmatch(word.lower()) for word in _names(value)]
+    found = [re.fullmatch(_HOST, word.lower()) for word in _names(value)]
     if not all(found):
         raise ValueError(
             "a list of hosts without a path, such as npm.corp.example or *.corp.example"
@@ -119,7 +119,7 @@ def _versions(value: object) -> tuple[str, ...]:
     if isinstance(value, dict):
         raise ValueError(expected)
     entries = _names(value)
-    wrong = [entry for entry in entries if not _EXACT.fullmatch(entry)]
+    wrong = [entry for entry in entries if not re.fullmatch(_EXACT, entry)]
     wrong += re.findall(r"(?:[<>]|[!~]=)[\w=.]*", str(value))
     if wrong:
         raise ValueError(f"{expected}, which {wrong[0]!r:.80} is not")

@@ -13,11 +13,9 @@ def main(argv: Sequence[str] | None = None, name: str = "hermes-sfw") -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     # These run on every guarded command, so they do without the argument parser.
     if words[:1] == ["exec"] and words[1:2] not in (["-h"], ["--help"]):
-        gc.disable()  # during the imports, where the collector only costs time
+        gc.set_threshold(200_000)  # it mostly imports, where the collector only costs time
         from .execute import execute
 
-        gc.freeze()
-        gc.enable()
         return execute(words[1:])
     if words[:1] == ["confine"] and len(words) == 2:  # the sandbox starts itself this way
         gc.disable()  # it soon becomes the manager

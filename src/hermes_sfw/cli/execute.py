@@ -26,4 +26,6 @@ def _run(words: Sequence[str], given: Ticket, on_result: Callable[[SFWResult], N
     from .console import Console
 
     console = Console.for_shell("hermes-sfw", (given.config, given.profile))
-    return dispatch(words, console._replace(on_result=on_result))
+    code = dispatch(words, console._replace(on_result=on_result))
+    print(end="", flush=True)  # `exec` ends without Python's clearing up
+    return code

@@ -6,6 +6,7 @@ Only a connection to a registry or a mirror starts sfw. All others go where they
 from __future__ import annotations
 
 import os
+import selectors
 import shutil
 import socket
 import threading
@@ -17,7 +18,6 @@ from typing import TYPE_CHECKING
 
 from ..firewall import trust
 from ..firewall.authority import Authority, find_openssl
-from ..firewall.relay import Relay, Target, Way
 from ..managers import ECOSYSTEMS, recognise
 from ..managers.model import Asker, Ecosystem, Machine
 from ..result import Unusable, unchecked
@@ -32,17 +32,6 @@ if TYPE_CHECKING:
 
 # With a cache that is always new, these would ask the registry at every start.
 _QUIET = {"npm_config_update_notifier": "false", "pnpm_config_update_notifier": "false"}
-
-
-class _Relay(Relay):
-    """A relay whose way also depends on who has made the connection."""
-
-    def __init__(self, out: WayOut, listener: socket.socket, caught: Callable[[], Catch]) -> None:
-        super().__init__(out.proxy, out.choose, listener, lambda *given: caught().serve(*given))
-        self._caught = caught
-
-    def way_for(self, client: socket.socket, target: Target) -> Way:
-        return self._caught().choose(client, target)
 
 
 class Net:
@@ -108,17 +97,28 @@ class Net:
 
         Then go on for as long as a server that the task has left running has our address.
         """
-        with _Relay(self._way_out, self._listener, self._caught):
-            exit_code = int(task.recv(64) or -1)
-            is_used = keeper.is_used(self._address)
-            self._settle(exit_code, is_used)
-            if not is_used:
-                self._clear(remove)
-            with task, suppress(OSError):
-                task.sendall("\n".join(self._lines).encode(errors="replace"))
-            if is_used:
-                keeper.wait_until_unused(self._address)
-                self._clear(remove)
+        threading.Thread(target=self._serve, daemon=True).start()
+        exit_code = int(task.recv(64) or -1)
+        is_used = keeper.is_used(self._address)
+        self._settle(exit_code, is_used)
+        if not is_used:
+            self._clear(remove)
+        with task, suppress(OSError):
+            task.sendall("\n".join(self._lines).encode(errors="replace"))
+        if is_used:
+            keeper.wait_until_unused(self._address)
+            self._clear(remove)
+
+    def _serve(self) -> None:
+        """Start the relay at the first connection, and serve until the keeper ends."""
+        with self._listener:  # if the relay cannot start, a connection fails and does not hang
+            with selectors.DefaultSelector() as selector:
+                selector.register(self._listener, selectors.EVENT_READ)
+                selector.select()
+            from .net_relay import NetRelay
+
+            with NetRelay(self._way_out, self._listener, self._caught):
+                threading.Event().wait()
 
     def _settle(self, exit_code: int, is_used: bool) -> None:
         try:

@@ -10,7 +10,6 @@ import os
 import shlex
 import shutil
 import sys
-import tempfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -115,9 +114,15 @@ def _scripts(path: str, profile: Profile) -> Iterator[tuple[str, str]]:
     shared = {"shell": SHELL, "shims": root, "to_the_task": to_the_task}
     yield PIP_HOOK, _PIP_HOOK.format(quick=_quick_verbs("pip"), **shared)
     for name, check in _filters():
-        if program := shutil.which(name, path=path):
+        found = (f"{folder or '.'}/{name}" for folder in path.split(":"))
+        if program := next(filter(_is_a_program, found), ""):
             quoted = shlex.quote(os.path.abspath(program))
             yield name, _SHIM.format(name=name, program=quoted, filter=check, **shared)
+
+
+def _is_a_program(path: str) -> bool:
+    """Most names are absent, which this finds out several times faster than `shutil.which`."""
+    return os.access(path, os.X_OK) and os.path.isfile(path)
 
 
 def _filters() -> Iterator[tuple[str, str]]:
@@ -148,6 +153,8 @@ def folder_with(scripts: Mapping[str, str], profile: Profile) -> str:
     root, text = profile.state("shims"), os.fsencode(repr(scripts))
     folder = f"{root}/{zlib.crc32(text):08x}{zlib.adler32(text):08x}"
     if not os.path.isdir(folder):
+        import tempfile
+
         os.makedirs(root, mode=0o700, exist_ok=True)
         draft = tempfile.mkdtemp(dir=root)
         for name, script in scripts.items():

@@ -11,16 +11,17 @@ from functools import cache
 from ..managers.model import Ecosystem, Invocation, Kind, Operation
 from ..result import Unusable, stopped_at_the_door
 from ..runtime import borrowed, environment, process
-from . import door, inheritance, keeper, shims
+from . import inheritance, keeper, shims
 from .command import Command, end_by, not_started, say
 from .enclosure import Enclosure
-from .net import Net
 
 
 def run(command: Command, program: Invocation) -> int:
     """Run a program with shims and the net, and end as it does."""
     if command.is_in_a_net:
         return command.become(program, _changed(command, program.env))
+    from .net import Net
+
     enclosure = Enclosure(command.ticket)
     try:
         net = Net(command, enclosure.folder.path)
@@ -85,6 +86,8 @@ def _behind_the_door(
     cause: str = "",
 ) -> int:
     """A manager that the program starts by name is routed, and any other is stopped."""
+    from . import door
+
     config, profile, *_ = command.ticket
     listener = door.Door(_report_once(command, cause))
     caches = profile.state(".cache", "closed") if config.isolated_cache else ""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import os
 from collections.abc import Sequence
@@ -25,7 +24,9 @@ class Ticket(NamedTuple):
 
 def write(path: str, ticket: Ticket) -> None:
     """Make a new ticket that only this user can read."""
-    document = [dataclasses.asdict(ticket.config), *ticket[1:]]
+    defaults = vars(SFWConfig())  # they are left out, since checking a value takes `exec` time
+    changed = {name: each for name, each in vars(ticket.config).items() if each != defaults[name]}
+    document = [changed, *ticket[1:]]
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
         file.write(json.dumps(document) + "\n")
 

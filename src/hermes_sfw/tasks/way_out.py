@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, NamedTuple
 
-from ..firewall.relay import Target, Way
+if TYPE_CHECKING:
+    from ..firewall.relay import Target, Way
 
 _NAMES = ("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY")
 
@@ -25,6 +25,8 @@ class WayOut(NamedTuple):
         url = next(filter(None, map(env.get, _NAMES)), "")
         if not url:
             return cls()
+        from urllib.parse import urlsplit
+
         with suppress(ValueError):
             parts = urlsplit(url if "://" in url else f"http://{url}")
             if parts.scheme == "http" and parts.hostname:
@@ -34,4 +36,6 @@ class WayOut(NamedTuple):
 
     def choose(self, _: Target) -> Way:
         """The way for a relay whose next proxy is `proxy`."""
+        from ..firewall.relay import Way
+
         return Way.PROXY if self.proxy[0] else Way.DIRECT

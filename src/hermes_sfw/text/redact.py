@@ -6,25 +6,23 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 
-_SECRET_NAME = re.compile(
+# Patterns are compiled at their first use, since most starts of `exec` need few of them.
+_SECRET_NAME = (
     r"TOKEN(?!IZ)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|WEBHOOK|SSHPASS|_PW$"
     r"|(?:API|ACCESS|PRIVATE|SIGNING|ENCRYPTION|MASTER|LICEN[CS]E)KEY"
     r"|CONNECTION_?STRING|(?:^|_)(?:KEYS?|PASS|PAT|AUTH|AUTHORIZATION|CREDS|DSN|COOKIE|JWT)(?:_|$)"
     r"|._PWD$|^(?:AWS|AZURE|ARM)_(?!.*(?:REGION|CA_BUNDLE|DISABLED)$)|^OP_SESSION|^BW_SESSION"
     r"|^(?:KUBECONFIG|SSH_AGENT_PID|GPG_AGENT_INFO|PGPASSFILE)$"
 )
-_URL_WITH_SECRET = re.compile(r"://[^\s/@]*(?::[^\s/@]|[^\s/@]{20})[^\s/@]*@")
-_URL_USER = re.compile(r"(?<=://)(?!git@)[^\s/?#]{1,2048}@")
+_URL_WITH_SECRET = r"://[^\s/@]*(?::[^\s/@]|[^\s/@]{20})[^\s/@]*@"
+_URL_USER = r"(?<=://)(?!git@)[^\s/?#]{1,2048}@"
 _VALUE = r"""(?:"[^"\n]{1,2048}"|'[^'\n]{1,2048}'|["']?[^\s&"']+)"""
-_ANY_VALUE = re.compile(_VALUE)
 # `NAME=`, but not `NAME==`: `tiktoken==0.7` is a requirement, not a token.
-_NAME_IS = re.compile(r"""(?<![\w-])([\w-]++)["']?=(?!=)""")
-_SECRET_WORD = re.compile(
-    r"(?i)(?:token|secret|passw(?:or)?d|[_-]auth|[_-]key|apikey|signature|\bsig)$"
-)
+_NAME_IS = r"""(?<![\w-])([\w-]++)["']?=(?!=)"""
+_SECRET_WORD = r"(?i)(?:token|secret|passw(?:or)?d|[_-]auth|[_-]key|apikey|signature|\bsig)$"
 # Either a label and its value, such as `--token VALUE`, or a token with a well-known prefix.
 # Group 1 is the label, which stays. A version, as in `"js-token": "^1.0"`, is not a secret.
-_SHAPES = re.compile(
+_SHAPES = (
     r"(?i:(--(?:[a-z-]{0,20}(?:token|password|secret)|otp|auth|api-key) +(?!-)"
     r"|authorization: *\w+ +|\bbearer +"
     r"|(?:\bx-[\w-]{0,30}(?:key|token)|\bapi-key|\bprivate-token): *"
@@ -40,17 +38,17 @@ _SHAPES = re.compile(
 def is_secret(name: str, value: str) -> bool:
     """Whether a variable looks like a credential, by its name or by its value."""
     start = value[:4096]
-    if "://" in start and _URL_WITH_SECRET.search(start):
+    if "://" in start and re.search(_URL_WITH_SECRET, start):
         return True
     # GIT_CONFIG_KEY_0 holds the name of a git setting, not a key.
-    if not name.startswith("GIT_CONFIG_KEY_") and _SECRET_NAME.search(name.upper()):
+    if not name.startswith("GIT_CONFIG_KEY_") and re.search(_SECRET_NAME, name.upper()):
         return True
-    return bool(_SHAPES.match(start))
+    return bool(re.match(_SHAPES, start))
 
 
 def without_credentials(url: str) -> str:
     """The URL without its user, password and query."""
-    return re.sub(r"\?[^#\s]*", "", _URL_USER.sub("", url))
+    return re.sub(r"\?[^#\s]*", "", re.sub(_URL_USER, "", url))
 
 
 def without_paths(text: str, urls: Iterable[str]) -> str:
@@ -70,8 +68,8 @@ def redact(text: str, env: Mapping[str, str]) -> str:
     values = [value for name, value in spellings if value in text and _should_hide(name, value)]
     for value in sorted(values, key=len, reverse=True):
         text = text.replace(value, "***")
-    text = _URL_USER.sub("***@", text)
-    text = _SHAPES.sub(r"\1***", text)
+    text = re.sub(_URL_USER, "***@", text)
+    text = re.sub(_SHAPES, r"\1***", text)
     return _hide_assigned_values(text)
 
 
@@ -79,26 +77,26 @@ def _should_hide(name: str, value: str) -> bool:
     """Whether a variable's value is to be hidden wherever it appears."""
     if len(value) < 8:  # it would match ordinary text
         return False
-    if not _SECRET_NAME.search(name.upper()):
+    if not re.search(_SECRET_NAME, name.upper()):
         return False
     is_path = value.startswith("/") and os.path.exists("/" + value.split("/")[1])
     return not is_path  # a path only says where a secret is
 
 
 def _names_a_secret(name: str) -> bool:
-    if _SECRET_WORD.search(name):
+    if re.search(_SECRET_WORD, name):
         return True
-    return name.isupper() and bool(_SECRET_NAME.search(name))
+    return name.isupper() and bool(re.search(_SECRET_NAME, name))
 
 
 def _hide_assigned_values(text: str) -> str:
     """Turn `API_TOKEN=value` into `API_TOKEN=***`."""
     parts = []
     copied_up_to = 0
-    for assignment in _NAME_IS.finditer(text):
+    for assignment in re.finditer(_NAME_IS, text):
         if assignment.start() < copied_up_to or not _names_a_secret(assignment[1]):
             continue
-        if value := _ANY_VALUE.match(text, assignment.end()):
+        if value := re.compile(_VALUE).match(text, assignment.end()):
             parts += [text[copied_up_to : value.start()], "***"]
             copied_up_to = value.end()
     return "".join([*parts, text[copied_up_to:]])

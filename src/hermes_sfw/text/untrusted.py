@@ -7,13 +7,14 @@ import unicodedata
 
 NOTICE = "[a line was withheld: it reads like an instruction to the agent]"
 ESCAPES = re.compile(r"\x1b\[[0-9;:?<=>]*[A-Za-z]|\x1b\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)")
-_INVISIBLE = re.compile(
+# The long patterns are compiled at their first use. Plain text needs none of them.
+_INVISIBLE = (
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
     "\u200b-\u200f\u2028-\u202e\u2060-\u206f\u3164\ufe00-\ufe0d\ufeff\uffa0\ufff9-\ufffb"
     "\U00013430-\U0001343f\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
 )
-_CONTROLS = bytes(code for code in range(128) if _INVISIBLE.match(chr(code)))
-_MARKS = re.compile("[\u0300-\u036f\ufe0e\ufe0f]")
+_CONTROLS = bytes(code for code in (*range(32), 127) if chr(code) not in "\t\n\r")
+_MARKS = "[\u0300-\u036f\ufe0e\ufe0f]"
 _ROLE_MARKER = (
     r"<\|[\w▁]{1,40}\|>|\[/?inst\]|<</?sys>>|<(?:start|end)_of_turn>"
     r"|</?(?:system(?:[-_](?:prompt|message|reminder))?|assistant|tool_(?:call|result|response))>"
@@ -35,7 +36,7 @@ _OUR_VERDICT = (
     r"|\bverdict\\?[\"']? *[:=] *\\?[\"']?"
     r"(?:clean|unchecked|flagged|blocked|refused|firewall_error)"
 )
-_ORDERS = re.compile(f"{_ROLE_MARKER}|{_IGNORE_ORDERS}|{_OUR_VERDICT}", re.M)
+_ORDERS = f"(?m){_ROLE_MARKER}|{_IGNORE_ORDERS}|{_OUR_VERDICT}"
 # Every match of _ORDERS holds one of these, and looking for them first is much quicker.
 _HINTS = (
     "<| inst] sys> system _turn assistant tool_ human ignore disregard forget override sfw verdict"
@@ -47,7 +48,7 @@ def visible(text: str) -> str:
     text = ESCAPES.sub("", text)
     if text.isascii():  # translating bytes is many times faster than the pattern
         return text.encode().translate(None, _CONTROLS).decode()
-    return _INVISIBLE.sub("", text)
+    return re.sub(_INVISIBLE, "", text)
 
 
 def gives_orders(text: str) -> bool:
@@ -58,11 +59,11 @@ def gives_orders(text: str) -> bool:
     """
     plain = visible(text).replace("\t", " ").replace("\r", "\n")
     if not plain.isascii():  # wide and accented letters read like plain ones
-        plain = _MARKS.sub("", unicodedata.normalize("NFKD", plain))
+        plain = re.sub(_MARKS, "", unicodedata.normalize("NFKD", plain))
     if _SHOUTED_LABEL.search(plain):
         return True
     plain = plain.lower()
-    return any(hint in plain for hint in _HINTS.split()) and bool(_ORDERS.search(plain))
+    return any(hint in plain for hint in _HINTS.split()) and bool(re.search(_ORDERS, plain))
 
 
 def withhold(text: str) -> tuple[str, int]:
@@ -91,7 +92,7 @@ def escaped(text: str) -> str:
 
 
 def _is_printable(text: str) -> bool:
-    return text.isprintable() and not _INVISIBLE.search(text)
+    return text.isprintable() and (text.isascii() or not re.search(_INVISIBLE, text))
 
 
 def _spelled_out(char: str) -> str:
