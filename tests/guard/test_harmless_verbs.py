@@ -135,6 +135,7 @@ class Projects:
         return [f"{command} {word}" for word in re.findall(r"(?m)^  ([a-z][\w-]*)", section)]
 
 
+@pytest.mark.fast
 def test_every_manager_has_a_row():
     covered = {each.name for each in ECOSYSTEMS if each.is_covered_manager}
     assert covered <= {name.rstrip("0123456789") for name in MANAGERS}
