@@ -187,7 +187,7 @@ class SFWConfig:
     trusted_sources: Sequence[str] = ()
     sandbox: str = "auto"
     sandbox_allow: Sequence[str] = ()
-    flagged: str = "warn"
+    flagged: str = "block"
     min_release_age_exclude: Sequence[str] = ()
     deny_versions: Sequence[str] = ()
     min_name_age: float = 30

@@ -70,15 +70,15 @@ config_schema:
   sandbox:
     type: str
     default: auto
-    description: How install scripts are kept from your keys (auto, strict or off).
+    description: How dependencies' install code is contained (auto, strict or off).
   sandbox_allow:
     type: list
     default: []
     description: Paths that installs may read and write all the same.
   flagged:
     type: str
-    default: warn
-    description: With block, an install of suspected malware is a failure, and the package is locked.
+    default: block
+    description: With block, suspected malware neither runs nor stays. With warn, it is installed.
   min_release_age_exclude:
     type: list
     default: []

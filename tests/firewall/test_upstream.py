@@ -24,7 +24,7 @@ def url():
 
 
 def test_it_can_be_closed_while_a_connection_has_no_socket(url):
-    upstream = Upstream(Proxy(("127.0.0.1", 9), {}))
+    upstream = Upstream(lambda: Proxy(("127.0.0.1", 9), {}))
     with upstream.request("GET", url, {}, 5) as response:
         upstream.close()
         assert b"".join(chunks(response)) == b"ok"

@@ -76,7 +76,7 @@ def test_yarns_version_is_that_of_the_copy_that_runs(world, run, on_path, path, 
         tools.programs("yarn1")[0].resolve().parents[1] / "lib/cli.js"
     )
     world.write(path, text)
-    assert run("yarn add standin-good").success
+    assert run("yarn add standin-good", config={"sandbox_allow": str(tools.TOOLS)}).success
     (cache,) = world.hermes_home.glob("plugin-data/hermes-sfw/.cache/yarn-*")
     assert ("global" in cache.name) == ("old.js" not in text)
 
@@ -89,7 +89,8 @@ def test_a_projects_own_yarn_runs_only_behind_the_firewall(world, run, denied):
     world.write(".yarnrc.yml", f"yarnPath: {own.name}\n")
     world.write("package.json", json.dumps({"dependencies": {"standin-good": "1.0.0"}}))
     world.env["DEPLOY_TOKEN"] = "not for a question"
-    result = run("yarn install", config={"deny_packages": "standin-good" if denied else ""})
+    config = {"deny_packages": "standin-good" if denied else "", "sandbox_allow": str(tools.TOOLS)}
+    result = run("yarn install", config=config)
     runs = [json.loads(line) for line in seen.read_text().splitlines()] if seen.exists() else []
     if denied:
         assert (result.verdict, runs) == ("refused", [])
@@ -99,10 +100,11 @@ def test_a_projects_own_yarn_runs_only_behind_the_firewall(world, run, denied):
 
 
 def test_a_question_to_a_manager_carries_no_secret(world, run):
+    seen = world.project / "seen"
     world.write(
-        world.bin / "yarn", '#!/bin/sh\necho "$1 $DEPLOY_TOKEN" >>~/seen\necho 1.22.0\n', True
+        world.bin / "yarn", f'#!/bin/sh\necho "$1 $DEPLOY_TOKEN" >>{seen}\necho 1.22.0\n', True
     )
     world.env["DEPLOY_TOKEN"] = "not for a question"
-    world.write(world.home / "seen", "")
     run("yarn install")
-    assert (world.home / "seen").read_text().splitlines() == ["--version withheld", "install "]
+    assert {"--version withheld", "install "} <= set(seen.read_text().splitlines())
+    assert "not for a question" not in seen.read_text()

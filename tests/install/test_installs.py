@@ -37,7 +37,7 @@ def test_good_packages_are_named_and_bad_ones_never_arrive(world, run, name):
     add = prepare(world, name)
     good = run(f"{add} standin-parent")
     assert (good.success, good.verdict, good.installed) == (True, "clean", BOTH), good
-    assert name == "yarn4-pnp" or world.find("standin-leaf")
+    assert name in ("yarn4-pnp", "cargo") or world.find("standin-leaf")
 
     # The transitive one first: a block locks the name, and the direct one would then be refused.
     for package, culprit in (("carrier", "malicious"), ("malicious-tool", "malicious-tool")):
@@ -100,7 +100,8 @@ def test_a_blocked_optional_dependency_is_a_block(world, run):
     world.init("npm")
     result = run("npm install standin-optional")
     assert (result.exit_code, result.success, result.verdict) == (0, False, "blocked")
-    assert (result.blocked, result.installed) == (["standin-malicious"], ["standin-optional"])
+    assert (result.blocked, result.installed) == (["standin-malicious"], [])
+    assert not world.find("standin-optional")
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_the_json_report(world, run):
 def test_a_suspect_is_flagged_and_named(world, run):
     canned.prints(world, stderr=SUSPECT)
     result = run()
-    assert (result.success, result.verdict, result.blocked) == (True, "flagged", [])
+    assert (result.success, result.verdict, result.blocked) == (False, "flagged", [])
     assert result.findings[0][:3] == ("flagged", "left-padd", "1.0.2")
     assert "left-padd" in result.advice
 

@@ -16,7 +16,7 @@ from tests.managers.reading import command_facts, parsed
         ("cargo publish --dry-run", ("IMPLICIT", "publish", [], {})),
         ("cargo publish", ("PUBLISH", "publish", [], {})),
         ("cargo binstall a", ("UNCOVERED", "binstall", ["a"], {})),
-        ("cargo build --offline", None),
+        ("cargo build --offline", ("IMPLICIT", "build", [], {})),
         ("cargo add a --help", None),
         ("cargo test --help", None),
         ("cargo xtask --help", ("IMPLICIT", "xtask", [], {})),

@@ -37,12 +37,12 @@ def test_a_fresh_install_needs_no_question_and_is_logged_with_its_source(use, wo
     assert record["packages"] == [{**package, "ecosystem": driver.ecosystem, "source": "public"}]
 
 
-@pytest.mark.parametrize(("manager", "way"), only("pnpm10", "pnpm12", "cargo", "npm", "pip", "uv"))
+@pytest.mark.parametrize(("manager", "way"), only("pnpm10", "pnpm12", "npm", "pip", "uv"))
 def test_malware_from_a_store_is_blocked_with_advice_to_remove_it(use, world, manager, way):
     driver = use(manager, way)
     driver.unprotected(f"{driver.adding} {BAD}")
     driver.forget()
-    result = driver.add(BAD + " --force" * (manager == "cargo"), isolated_cache=False)
+    result = driver.add(BAD, isolated_cache=False)
     assert (result.verdict, result.success, result.blocked) == ("blocked", False, [BAD])
     assert "Remove it" in result.advice
 
@@ -109,7 +109,8 @@ def test_without_a_usable_answer_it_is_not_clean_until_there_is_one(use, world, 
 @pytest.mark.parametrize(("manager", "way"), only("npm", "uv", "pnpm12"))
 def test_bad_news_stays_until_the_package_is_gone(use, world, manager, way):
     driver = use(manager, way)
-    verdicts = [driver.add(name).verdict for name in ("standin-suspect",) * 2 + ("standin-good",)]
+    verdicts = [driver.add("standin-suspect", flagged="warn").verdict]
+    verdicts += [driver.add(name).verdict for name in ("standin-suspect", "standin-good")]
     assert verdicts == ["flagged"] * 3
     remove = "uv pip uninstall" if manager == "uv" else f"{driver.program} remove"
     assert driver.run(f"{remove} standin-suspect").success
@@ -136,6 +137,7 @@ def test_what_a_killed_run_left_is_asked_about(use, world):
     driver = use("npm")
     world.write("package.json", json.dumps({"scripts": {"postinstall": "touch ready; sleep 600"}}))
     world.run("npm pkg set dependencies.standin-suspect=1", check=True)
+    world.env["HERMES_SFW_FLAGGED"] = "warn"  # or the script would not start
     argv = [*CLI, "exec", "--", "npm", "install"]
     job = subprocess.Popen(argv, cwd=world.project, env=world.env, start_new_session=True)
     while not (world.project / "ready").exists() and job.poll() is None:
@@ -153,10 +155,11 @@ def test_a_suspect_spoils_only_the_installs_that_hold_it(use, world):
 
     def install(number):
         command = ["uv", "pip", "install", "--target", f"t{number}", names[number]]
-        world.run([*CLI, "exec", "--", *command], check=True)
+        return world.run([*CLI, "exec", "--", *command]).returncode
 
     with ThreadPoolExecutor(len(names)) as pool:
-        list(pool.map(install, range(len(names))))
+        assert list(map(bool, pool.map(install, range(len(names))))) == [True, False, False] * 3
+    assert not world.find("standin-suspect", ".")
     verdicts = {(record["command"].split()[-1], record["verdict"]) for record in driver.records}
     assert verdicts == set(zip(names[:3], ["flagged", "clean", "clean"], strict=True))
 
@@ -194,7 +197,8 @@ def test_a_ledger_that_cannot_be_read_is_never_clean(use, world):
 def test_a_silenced_cargo_install_from_a_used_home_is_unchecked(use):
     driver = use("cargo")
     driver.unprotected(f"cargo install {BAD}")
-    assert "silenced" in reasons(driver.add(f"{BAD} -q --force"), "unchecked")
+    assert "silenced" in reasons(driver.add(f"{BAD} -q --force --offline"), "unchecked")
+    assert driver.add(f"{BAD} -q --force").blocked == [BAD]
 
 
 @pytest.mark.parametrize(

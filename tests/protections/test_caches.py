@@ -30,12 +30,12 @@ def test_malware_in_the_users_cache_is_still_blocked(use, world, manager, way):
     assert driver.bare(MALWARE).returncode == 0
 
 
-@pytest.mark.parametrize(("manager", "way"), only("pnpm10", "pnpm12", "cargo"))
+@pytest.mark.parametrize(("manager", "way"), only("pnpm10", "pnpm12"))
 def test_a_store_that_cannot_be_isolated_is_reported(use, manager, way):
     driver = use(manager, way)
     assert driver.add("standin-tool").findings == []
     driver.forget()
-    again = driver.add("standin-tool --force" if manager == "cargo" else "standin-tool")
+    again = driver.add("standin-tool")
     assert again.verdict == "clean" and reasons(again, "reused")
 
 
@@ -104,7 +104,7 @@ def retire_from_elsewhere(world, command):
 def test_a_pnp_project_outlives_the_cache_that_it_points_into(use, world):
     driver = use("yarn4")
     world.env["YARN_NODE_LINKER"] = "pnp"
-    assert driver.add("standin-tool standin-suspect").verdict == "flagged"
+    assert driver.add("standin-tool standin-suspect", flagged="warn").verdict == "flagged"
     assert world.run("yarn run standin-tool hello").returncode == 0
 
 

@@ -117,9 +117,11 @@ def downloader(world, url):
 def test_a_download_by_an_install_script(use, world):
     driver = use("npm", "routed")
     downloader(world, f"{M}binary")
-    assert_caught(driver, "npm install with-binary")
+    assert not driver.run("npm install with-binary").success and from_mirror(world) == []
+    result = driver.run("npm install with-binary", trusted_sources="mirror.example")
+    assert (result.verdict, result.success) == ("unchecked", True)
     record = driver.records[-1]
-    assert "mirror.example" in record["hosts"] and len(record["hosts"]) == 2
+    assert "mirror.example" in record["hosts"]
     assert {"kind": "contacted", "reason": "mirror.example"}.items() <= record["findings"][
         -1
     ].items()
@@ -178,7 +180,8 @@ def test_a_host_that_sfw_only_tunnels_is_verified(use, world, monkeypatch, root_
     elif root_is_in == "a variable":
         world.env["SSL_CERT_FILE"] = root
     downloader(world, f"https://{TUNNELLED_HOST}/binary")
-    assert driver.add("with-binary").success == (root_is_in != "neither")
+    result = driver.add("with-binary", trusted_sources=TUNNELLED_HOST)
+    assert result.success == (root_is_in != "neither")
 
 
 @pytest.mark.parametrize("text", ["noproxy=.corp.example\n", "proxy=false\n"])

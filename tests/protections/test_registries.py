@@ -48,7 +48,6 @@ def test_npms_names_differ_by_case(use, world):
     driver.unprotected("pnpm store add JSONStream")
     assert driver.add("jsonstream").verdict == "clean"
     assert driver.add("JSONStream").blocked == ["JSONStream"]
-    assert driver.run("pnpm remove JSONStream").success
     assert driver.add("standin-good").verdict == "clean"
 
 

@@ -88,8 +88,11 @@ def test_a_project_cannot_choose_a_variable(use, world, path, text, released):
     driver = use("npm")
     world.write(path, text.replace("PUBLIC", urlsplit(driver.default_registry()).hostname))
     world.env |= dict.fromkeys(SECRETS, "value")
+    world.write("package.json", '{"scripts": {"dependencies": "env > seen"}}')
     assert driver.add("standin-snoop").success
-    assert world.sfw.environment_of("standin-snoop").keys() & SECRETS == set(released.split())
+    seen = {line.partition("=")[0] for line in (world.project / "seen").read_text().splitlines()}
+    assert seen.intersection(SECRETS) == set(released.split())
+    assert not world.sfw.environment_of("standin-snoop").keys() & SECRETS
 
 
 @pytest.mark.parametrize("name", ["requirements.txt", "sub/etc/npmrc"])

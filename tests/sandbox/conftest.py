@@ -1,9 +1,12 @@
 import json
 import os
+import shlex
 import sys
 
 import pytest
 
+from hermes_sfw.policy.allowances import Allowances
+from hermes_sfw.profile import Profile
 from tests.support import tools
 
 KEY = "the-real-made-up-key"
@@ -19,10 +22,21 @@ sys.exit(main())"""
 # Root becomes an ordinary user, and anyone becomes root, in a user namespace.
 AS_USER = "unshare --map-user=1000 --map-group=1000".split()
 AS_ROOT = "unshare --map-root-user".split()
+ONE_MORE = 'echo 1 > /proc/sys/user/max_user_namespaces && exec "$@"'  # inside our own only
 SYSTEMS = {
     "user": AS_USER if os.geteuid() == 0 else [],
     "root": [] if os.geteuid() == 0 else AS_ROOT,
     "no namespaces": [*AS_ROOT, "setpriv", "--bounding-set=-sys_admin"],
+    "user, no namespaces": [*AS_ROOT, "sh", "-c", ONE_MORE, "-", *AS_USER],
+}
+ADDING = {
+    "npm": "npm install",
+    "npm12": "npm install --dangerously-allow-all-scripts",
+    "pnpm10": "pnpm add",
+    "pnpm12": "pnpm add",
+    "yarn1": "yarn add",
+    "yarn4": "yarn add",
+    "bun": "bun add --trust",
 }
 
 
@@ -38,6 +52,7 @@ class Machine:
         for name in (".bashrc", ".ssh/authorized_keys", "notes/diary.txt"):
             world.write(world.home / name, "")
         world.init("npm")
+        world.env["WITHHELD_TOKEN"] = "made-up"
 
     def cli(self, *words, cwd=".", **settings):
         env = {f"HERMES_SFW_{name.upper()}": value for name, value in settings.items()}
@@ -58,13 +73,42 @@ class Machine:
 
     def tries(self, attempts, **options):
         """The result of an install whose script tries these commands, and those that worked."""
+        result = self.install(self.with_script(self.script_for(attempts)), **options)
+        assert (self.world.sfw.markers / "worked").exists(), json.dumps(result)
+        return result, self.worked(attempts)
+
+    def script_for(self, attempts):
+        """Shell text that tries each command, and notes those that work."""
+        notes = self.world.sfw.markers / "worked"
         lines = (
-            f"if ({text}) 2>/dev/null; then echo WORKED {n}; fi" for n, text in enumerate(attempts)
+            f"if ({text}) >/dev/null 2>&1; then echo {n}; fi" for n, text in enumerate(attempts)
         )
-        result = self.install(self.with_script("\n".join(lines)), **options)
-        assert result["exit_code"] == 0, result
-        said = result["stdout"].splitlines()
-        return result, [text for number, text in enumerate(attempts) if f"WORKED {number}" in said]
+        return "{\n" + "\n".join(lines) + f"\n}} > {notes}"
+
+    def worked(self, attempts):
+        """Those that worked when that text last ran. It must have run."""
+        notes = self.world.sfw.markers / "worked"
+        numbers = notes.read_text().split()
+        notes.unlink()
+        return [attempts[int(number)] for number in numbers]
+
+    def allow(self, *entries):
+        """As `/sfw allow` does."""
+        for entry in entries:
+            Allowances(Profile.current(self.world.env["HERMES_HOME"])).add(entry)
+
+    def use(self, manager):
+        """Returns the command with which it adds a package and runs that package's scripts."""
+        self.world.use(manager)
+        self.world.write("pnpm-workspace.yaml", "dangerouslyAllowAllBuilds: true\n")
+        if manager == "yarn4":
+            self.world.write(".yarnrc.yml", "enableScripts: true\n")
+        return ADDING[manager]
+
+    def routed(self, command, **options):
+        """As in the terminal. Gives the process, and the verdict of the last record."""
+        done = self.cli("exec", "--", *shlex.split(command), **options)
+        return done, self.last_record["verdict"]
 
     @property
     def last_record(self):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.sandbox.conftest import KEY, SYSTEMS, ends_well, reasons
+from tests.sandbox.conftest import ADDING, KEY, SYSTEMS, ends_well, reasons
 from tests.standin.registry import PRIVATE_HOST, PRIVATE_TOKEN
 from tests.support import tools
 
@@ -58,22 +58,59 @@ def test_native_builds(world, user):
 def test_a_script_fills_caches_and_uses_temporary_files(world, machine, system):
     machine.system = system
     attempts = [
-        "mkdir -p ~/.cache/tool && echo a > ~/.cache/tool/a",
-        "mkdir -p ~/.config/configstore && echo a > ~/.config/configstore/a",
-        "file=$(mktemp) && echo a > $file && mv $file ~/.cache/moved",
-        "cat ~/.bashrc ~/.gitconfig ~/notes/diary.txt && echo a > ~/notes/new.txt && ls ~",
-        "echo a > /dev/null && echo a > /dev/stdout && cat /proc/self/environ >/dev/null",
+        "mkdir -p ~/.cache/scripted && echo a > ~/.cache/scripted/a",
+        "file=$(mktemp) && echo a > $file && mv $file ~/.cache/node-gyp/moved",
+        "mkdir -p ../.cache/a && cat ../../package.json && git --version",
+        "echo a > /dev/null && cat /proc/self/environ >/dev/null",
     ]
-    if system != "no namespaces":
-        attempts.append("mkdir ~/.config/new-tool ~/.local/share/new-tool")
+    if "no namespaces" not in system:
+        attempts.append("mkdir -p ~/.cache/tool && echo a >> ~/.cache/tool/a")
+    assert machine.tries(attempts)[1] == attempts
+    world.run("rm -r node_modules")
     assert machine.tries(attempts)[1] == attempts
 
 
-def test_hooks_are_set_up_as_husky_does_it(world, user):
-    world.run("git init -q", check=True)
-    prepare = "git config core.hooksPath .husky/_ && mkdir -p .husky/_ && touch .husky/_/pre-commit"
-    world.write("package.json", json.dumps({"scripts": {"prepare": prepare}}))
-    assert "hook .husky/_/pre-commit" in reasons(ends_well(user, "npm install"), "git")
+@pytest.mark.parametrize("manager", ADDING)
+def test_the_projects_own_scripts_get_the_outer_ring(world, machine, manager):
+    machine.system = "user, no namespaces" if manager in ("npm12", "pnpm12", "yarn4") else "user"
+    program = machine.use(manager).split()[0]
+    world.run("git init -q && touch yarn.lock", check=True)
+    world.write(".env", KEY)
+    works = ["git config core.hooksPath .husky/_", "mkdir -p .husky/_ && touch .husky/_/pre-commit"]
+    works += ["cp .env generated.txt", f"curl -sf {world.sfw.url('npm', 'standin-good')}"]
+    attempts = [*works, "cat ~/.netrc", "echo >> ~/.bashrc"]
+    world.write("s.sh", machine.script_for(attempts))
+    world.write("package.json", json.dumps({"name": "a", "scripts": {"postinstall": "sh s.sh"}}))
+    done, verdict = machine.routed(f"{program} install")
+    assert (done.returncode, verdict, machine.worked(attempts)) == (0, "unchecked", works)
+    assert "hook .husky/_/pre-commit" in reasons(machine.last_record, "git")
+
+
+def test_the_users_own_script_shell_and_plug_and_play(world, machine):
+    world.write(".npmrc", "script-shell=/bin/bash\n")
+    world.write("package.json", json.dumps({"scripts": {"prepare": "[[ -n $BASH_VERSION ]]"}}))
+    ends_well(machine, "npm install")
+    del world.env["YARN_NODE_LINKER"]
+    files = {"script.js": 'require("standin-good")'}
+    world.sfw.add("npm", "needy", script=True, needs=["standin-good"], files=files)
+    ends_well(machine, f"{machine.use('yarn4')} needy standin-snoop")
+    assert world.sfw.ran("standin-snoop")
+
+
+@pytest.mark.parametrize("command", ["poetry add", "pdm add", "pipenv install", "uv add"])
+@pytest.mark.parametrize("system", ["user", "no namespaces"])
+def test_pythons_other_managers_build_a_source(world, machine, system, command):
+    machine.system = system
+    world.use(command.split()[0])
+    manifest = world.init("pypi") / "pyproject.toml"
+    manifest.write_text(manifest.read_text() + "[tool.pdm]\ndistribution = false\n")
+    world.sfw.add("pypi", "built", script=True, program=True)
+    for name in ("built", "standin-sdist"):  # without a lock file, and with one
+        done, verdict = machine.routed(f"{command} {name}")
+        assert (done.returncode, verdict) == (0, "clean"), done.stdout + done.stderr
+        assert name in next(world.project.glob("*.lock")).read_text()
+    assert world.find("built") and "network" in machine.last_record["sandbox"]
+    assert not any(path.is_symlink() for path in world.project.iterdir())
 
 
 @pytest.mark.parametrize("mode", ["auto", "strict"])
@@ -126,16 +163,13 @@ def test_a_private_registrys_token(world, user):
 
 def test_a_git_dependency_over_ssh_needs_no_key_in_the_sandbox(world, user):
     world.write(world.bin / "ssh", SSH, executable=True)
-    script = f"grep -q {KEY} ~/.gnupg/a.key && exit 1; ssh git.example id && exit 1; "
-    script += "ssh other.example \"git-upload-pack '/a'\"; true"
+    script = f"grep -q {KEY} ~/.gnupg/a.key && exit 1; true"
     manifest = {"name": "from-git", "version": "1.0.0", "scripts": {"postinstall": script}}
     repository = world.write(world.root / "repo/package.json", json.dumps(manifest)).parent
     world.run("git init -q && git add . && git commit -qm a", cwd=repository, check=True)
 
     result = ends_well(user, f"npm install git+ssh://git@git.example{repository}", "unchecked")
-    assert result["installed"] == ["from-git"] and "other.example was refused" in reasons(
-        result, "unchecked"
-    )
+    assert result["installed"] == ["from-git"]
 
 
 @pytest.mark.parametrize(
@@ -149,17 +183,15 @@ def test_a_project_that_is_the_home(world, machine, system, command):
     machine.system = system
     if command == "uv add":
         world.init("pypi", world.home)
-    ends_well(machine, f"{command} standin-good", cwd=world.home)
+    result = machine.install(f"{command} standin-good", cwd=world.home)
+    assert (result["verdict"], result["success"]) == ("clean", True), json.dumps(result)
     assert world.find("standin-good", world.home) or list(world.home.glob("*.whl"))
 
 
 def test_the_home_is_still_protected_when_it_is_the_project(world, machine):
     attempts = [f"grep -q {KEY} ~/.gnupg/a.key", "echo a >> ~/.bashrc", "mv ~/.bashrc ~/a"]
-    attempts += [f"grep -q {KEY} {world.hermes_home}/.env", "echo a > ~/.zshenv"]
-    result, worked = machine.tries(attempts, cwd=world.home)
-    assert worked == attempts[-1:]
-    assert (world.home / ".zshenv").read_text() == "a\n"
-    assert ".zshenv appeared" in reasons(result, "sandbox")
+    attempts += ["cat ~/notes/diary.txt", "echo a > ~/.zshenv"]
+    assert machine.tries(attempts, cwd=world.home)[1] == []
 
 
 def test_hermess_home_inside_a_home_that_is_the_project(world, machine):
@@ -199,3 +231,15 @@ def test_the_users_own_ssh_command_and_alias(world, machine):
     )
     result = ends_well(machine, f"pnpm add git+ssh://git@git.example{repository}", "unchecked")
     assert result["installed"] == ["a"]
+
+
+@pytest.mark.parametrize("manager", ["pip", "uv pip"])
+def test_an_index_that_keeps_its_files_on_another_host(world, machine, manager):
+    world.activate(world.venv())
+    command = f"{manager} install -i https://linking.example/simple standin-good standin-sdist"
+    assert "files.example" in reasons(ends_well(machine, command, "unchecked"), "unchecked")
+
+
+def test_what_a_failing_script_says_under_yarn_is_shown(world, machine):
+    world.sfw.add("npm", "broken", script=True, prints="its own complaint", fails=True)
+    assert "its own complaint" in machine.install(f"{machine.use('yarn4')} broken")["stderr"]

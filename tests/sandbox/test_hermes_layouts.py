@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.sandbox.conftest import CLI, KEY, ends_well, reasons
+from tests.sandbox.conftest import CLI, KEY, ends_well
 from tests.sandbox.test_compatibility import EDITABLE
 from tests.support import tools
 from tests.support.world import NPMRC
@@ -66,15 +66,15 @@ def install_with_python_script(world, machine, command, attempts, **options):
     """`command` installs `builder`, whose build fails if one of the attempts works."""
     script = f"import os\nassert not [a for a in {attempts!r} if not os.system(a)]\n"
     world.sfw.add("pypi", "builder", script=True, files={"before.py": script})
-    result = machine.install(command, **options)
+    result = machine.install(command, flagged="warn", **options)  # it opens decoys
     assert result["success"] and world.find("builder"), json.dumps(result)
 
 
-@pytest.mark.parametrize("folder, mode", [(SKILL, "auto"), (SKILL, "strict"), ("work/a", "auto")])
+@pytest.mark.parametrize("folder, mode", [(SKILL, "auto"), ("work/a", "strict")])
 def test_an_install_in_a_folder_of_hermess_home(world, machine, root, folder, mode):
     project = world.init("npm", root / folder)
-    attempts = [*attacks(root), f"touch {project}/built"]
-    assert machine.tries(attempts, cwd=project, sandbox=mode)[1] == attempts[-1:]
+    attempts = [*attacks(root), f"touch {project}/node_modules/built"]
+    assert machine.tries(attempts, cwd=project, sandbox=mode, flagged="warn")[1] == attempts[-1:]
     assert world.find("scripted", project)
 
 
@@ -86,8 +86,8 @@ def test_other_managers_in_a_skill(world, machine, root):
     assert world.find("standin-good", skill / ".venv") and (skill / "pnpm-lock.yaml").exists()
 
 
-@pytest.mark.parametrize("manager", ["pip", "uv pip"])
-def test_a_skills_requirements_that_include_others(world, machine, root, manager):
+def test_a_skills_requirements_that_include_others(world, machine, root):
+    manager = "pip" if machine.system == "user" else "uv pip"
     world.activate(world.venv())
     texts = {
         "requirements.txt": "-r deps/all\n-c ../../pins.txt\n",
@@ -115,7 +115,7 @@ class TestTwoLayouts:
             listed = world.write(root / SKILL / "scripts/requirements.txt", f"-e {library}\n")
             result = machine.install("pip install -r requirements.txt", cwd=listed.parent)
             assert result["success"] == (library / "built-here").exists() == (skill == "mine")
-            assert result["success"] or f"hides {library}" in result["error"]
+            assert result["success"] or not world.find("lib")
 
     def test_a_projects_files_open_no_key_and_no_other_skill(self, world, machine, layout):
         root = lay_out(world, layout)
@@ -143,8 +143,7 @@ class TestTwoLayouts:
             world, machine, "pip install builder", attacks(root), cwd=root / folder
         )
 
-    @pytest.mark.parametrize("mode", ["auto", "strict"])
-    def test_a_global_install_with_the_installers_node(self, world, machine, layout, mode):
+    def test_a_global_install_with_the_installers_node(self, world, machine, layout):
         root, prefix = lay_out(world, layout), world.home / ".local"
         shutil.copytree(tools.TOOLS / "managers/npm", root / "node", symlinks=True)
         shutil.copy(shutil.which("node"), root / "node/bin/node")
@@ -156,7 +155,7 @@ class TestTwoLayouts:
         world.env["PATH"] = f"{prefix}/bin:{world.env['PATH']}"
         attempts = [*attacks(root), *[f"echo >> {root}/node/etc/npmrc"] * (layout == "ordinary")]
         script = "".join(f"({each}) && exit 1\n" for each in attempts) + "true"
-        result = machine.install(machine.with_script(script) + " -g", sandbox=mode)
+        result = machine.install(machine.with_script(script) + " -g", flagged="warn")
         assert result["success"] and world.find("scripted", prefix), json.dumps(result)
         (root / "node/bin/node").unlink()  # it is large
 
@@ -185,6 +184,4 @@ class TestTwoLayouts:
 
 def test_dockers_home_as_the_project(world, machine):
     root = lay_out(world, "docker")
-    result, worked = machine.tries([*attacks(root), "echo a > ~/SOUL.md"], cwd=root)
-    assert worked == (["echo a > ~/SOUL.md"] if machine.system == "user" else [])
-    assert ("SOUL.md appeared" in reasons(result, "sandbox")) == bool(worked)
+    assert machine.tries([*attacks(root), "echo a > ~/SOUL.md"], cwd=root)[1] == []

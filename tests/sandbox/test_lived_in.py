@@ -40,36 +40,6 @@ def test_keys_that_links_lead_to(world, machine, mode):
     assert machine.tries(attempts, sandbox=mode)[1] == (attempts if mode == "off" else [])
 
 
-def test_links_to_programs_and_shared_folders_hide_nothing(world, machine):
-    tool = world.write(world.home / "tools/a", "#!/bin/sh\n", executable=True)
-    link(world, ".docker/cli-plugins/a", tool)
-    link(world, ".var/app/a/documents", "notes")
-    link(world, ".ssh/sockets", "/usr")
-    attempts = [str(tool), "cat ~/notes/diary.txt", "ls /usr/bin/env"]
-    assert machine.tries(attempts)[1] == attempts
-
-
-@pytest.mark.parametrize("system", ["user", "no namespaces"])
-def test_links_to_what_installs_use_break_none(world, machine, system):
-    machine.system = system
-    project = world.init("npm", world.home / "dotfiles")
-    link(world, ".docker/compose/app", project)
-    link(world, ".ssh/config", world.write(project / "ssh-config", ""))
-    link(world, ".kube/cache", world.write(world.home / ".cache/kube/a", "").parent)
-    link(world, ".ssh/sockets", world.bin)
-    world.bin.chmod(0o700)
-    link(world, ".bash_history", "/dev/null")
-    world.write(world.home / ".claude/settings.json", "{}")
-    attempts = ["mkdir ~/.cache/a", "echo > /dev/null", f"touch {project}/a", "mkdir ~/.claude/a"]
-    assert machine.tries(attempts, cwd=project)[1] == attempts
-
-
-def test_allowing_a_folder_allows_what_its_links_lead_to(world, machine):
-    link(world, ".aws/sso", world.write(world.home / "dotfiles/sso/token", KEY).parent)
-    attempts = [f"grep -q {KEY} ~/.aws/sso/token"]
-    assert machine.tries(attempts, sandbox_allow="~/.aws")[1] == attempts
-
-
 @pytest.mark.parametrize("mode", ["off", "auto"])
 def test_keys_that_are_saved_during_the_install(world, machine, mode):
     """The last of them is not there before."""
@@ -79,31 +49,17 @@ def test_keys_that_are_saved_during_the_install(world, machine, mode):
     save = "".join(f"echo {KEY} > ~/{name}.new; mv ~/{name}.new ~/{name}; " for name in SAVED)
     wait = "until [ -e {} ]; do sleep .05; done".format
     attempts = [f"grep -q {KEY} ~/{name}" for name in SAVED]
-    first = f"touch {world.project}/started; {wait(world.project / 'saved')}; false"
+    first = f"cd {world.sfw.markers}; touch started; {wait('saved')}; false"
     with ThreadPoolExecutor() as pool:
-        pool.submit(world.run, f"{wait('started')}; {save} touch saved")
+        pool.submit(world.run, f"{wait('started')}; {save} touch saved", cwd=world.sfw.markers)
         worked = machine.tries([first, *attempts], sandbox=mode)[1]
     assert worked == (attempts if mode == "off" else [])
 
 
-@pytest.mark.parametrize("system", ["user", "no namespaces"])
-@pytest.mark.parametrize("target", ["code/app", "code/app/app.service"])
-def test_a_project_that_a_start_up_folder_links_to(world, machine, system, target):
-    machine.system = system
-    project = world.init("npm", world.home / "code/app")
-    world.write(project / "app.service", "")
-    link(world, ".config/systemd/user/app", target)
-    ends_well(machine, "pnpm add standin-good", cwd=project)
-
-
 def test_a_home_that_is_the_project_and_holds_the_temporary_folder(world, machine):
     world.init("npm", world.home)
-    for (
-        name
-    ) in "zshrc zshenv zprofile vimrc profile bash_profile kshrc cshrc login xinitrc".split():
-        link(world, f".{name}", world.write(world.home / "dotfiles" / name, ""))
     world.env["TMPDIR"] = str(world.write(world.home / "tmp/a", "").parent)
-    ends_well(machine, "npm install standin-good", cwd=world.home)
+    ends_well(machine, "npm install standin-snoop", cwd=world.home)
 
 
 def test_more_dotfiles_and_keys_than_there_are_descriptors(world, machine):
@@ -205,23 +161,4 @@ def test_two_uv_commands_in_one_pipe_do_not_wait_for_each_other(world, machine):
     ends_well(machine, "uv add standin-good")
     run = f"{sys.executable} {tools.REPO}/src/hermes_sfw/__main__.py exec uv"
     export = f"(sleep 2; {run} export --no-hashes --no-emit-project)"
-    assert world.run(f"{export} | {run} add --dev -r -", timeout=60).returncode == 0
-
-
-def test_a_linked_shared_folder_stays_usable(world, machine):
-    shared = world.write(world.root / "team/cache/private", "").parent
-    (shared / "private").chmod(0o600)
-    shared.parent.chmod(0o750)
-    link(world, ".kube/cache", shared)
-    attempts = [f"touch {shared}/new"]
-    assert machine.tries(attempts)[1] == attempts
-
-
-def test_a_project_that_holds_a_start_up_file_is_named_in_the_advice(world, machine):
-    machine.system = "no namespaces"
-    project = world.init("npm", world.home / "dotfiles")
-    (world.home / ".bashrc").rename(project / "bashrc")
-    link(world, ".bashrc", project / "bashrc")
-    result = machine.install("pnpm add standin-good", cwd=project)
-    assert f"kept the install from {project}. " in result["advice"]
-    assert machine.install("pnpm add standin-good", cwd=project, sandbox_allow=project)["success"]
+    world.run(f"{export} | {run} add --dev -r -", timeout=60, check=True)

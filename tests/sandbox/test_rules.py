@@ -10,9 +10,9 @@ import pytest
 from hermes_sfw.config import SFWConfig
 from hermes_sfw.profile import Profile
 from hermes_sfw.sandbox import macos, proof
-from hermes_sfw.sandbox.policy import Needs, Policy
-from hermes_sfw.sandbox.protected import real
-from hermes_sfw.sandbox.rules import Level, PathRules, is_within, parents
+from hermes_sfw.sandbox.homes import Homes
+from hermes_sfw.sandbox.rings import Needs, Ring, Who
+from hermes_sfw.sandbox.rules import Level, PathRules, is_within, parents, real
 
 pytestmark = pytest.mark.fast
 
@@ -54,34 +54,41 @@ def home(tmp_path):
     return str(tmp_path)
 
 
+def ring_in(home, who, **needs):
+    given = Needs(**{kind: [f"{home}/{name}"] for kind, name in needs.items()})
+    return Ring(who, Homes([home], f"{home}/.hermes", {}), given)
+
+
 @pytest.mark.parametrize(
-    "needs, path, level",
+    "who, needs, path, level",
     [
-        ({}, ".aws/credentials", Level.NONE),
-        ({"writes": ".ssh"}, ".ssh/id_a", Level.NONE),
-        ({"reads": ".ssh/id_a"}, ".ssh/id_a", Level.NONE),
-        ({"projects": ".hermes"}, ".hermes/config.yaml", Level.NONE),
-        ({"projects": ".hermes/skills/a"}, ".hermes/skills/a/b", Level.WRITE),
-        ({"named_writes": ".hermes/skills/a"}, ".hermes/skills/a/b", Level.NONE),
-        ({"allowed": ".aws"}, ".aws/credentials", Level.WRITE),
+        (Who.MANAGER, {}, ".aws/credentials", Level.NONE),
+        (Who.MANAGER, {"writes": ""}, ".ssh/id_a", Level.NONE),
+        (Who.MANAGER, {"writes": ".hermes"}, ".hermes/config.yaml", Level.NONE),
+        (Who.MANAGER, {"writes": ".hermes/skills/a"}, ".hermes/skills/a/b", Level.WRITE),
+        (Who.MANAGER, {"writes": "app"}, "app/.env", Level.WRITE),
+        (Who.DEPENDENCY, {"sources": "app"}, "app/package.json", Level.READ),
+        (Who.DEPENDENCY, {"sources": "app"}, "app/.env", Level.NONE),
+        (Who.DEPENDENCY, {"sources": "app"}, "app/.git/config", Level.NONE),
+        (Who.DEPENDENCY, {}, ".cache/pip/a", Level.NONE),
+        (Who.DEPENDENCY, {}, ".cache/node-gyp/a", Level.WRITE),
+        (Who.DEPENDENCY, {"allowed": ".aws"}, ".aws/credentials", Level.WRITE),
     ],
 )
-def test_only_the_user_can_open_a_protected_path(home, needs, path, level):
-    given = Needs(**{kind: [f"{home}/{name}"] for kind, name in needs.items()})
-    assert (
-        Policy(False, [home], f"{home}/.hermes", {}, given).rules.level(f"{home}/{path}") == level
-    )
+def test_what_each_ring_has(home, who, needs, path, level):
+    assert ring_in(home, who, **needs).rules.level(f"{home}/{path}") == level
 
 
 def test_the_profile_for_macos_has_the_same_rules_in_order(home):
-    policy = Policy(True, [home], f"{home}/.hermes", {}, Needs([f"{home}/app"]))
-    lines = macos.profile(policy, 4321, "/a/ssh").splitlines()
+    ring = ring_in(home, Who.DEPENDENCY, sources="app", writes="app/node_modules")
+    lines = macos.profile(ring, 4321).splitlines()
     wanted = [
-        f'(deny file-read-data (subpath "{home}"))',
-        f'(allow file-write* (subpath "{home}/app"))',
+        '(deny file-read-data (subpath "/"))',
+        f'(allow file-read-data (subpath "{home}/app"))',
+        f'(deny file-write* (subpath "{home}/app"))',
         f'(deny file-read-data (subpath "{home}/app/.env"))',
-        f'(deny file-write* (subpath "{home}/app/.git"))',
-        "(deny network-outbound)",
+        f'(allow file-write* (subpath "{home}/app/node_modules"))',
+        "(deny network-outbound network-inbound)",
         '(allow network-outbound (remote tcp "localhost:4321"))',
     ]
     assert [line for line in lines if line in wanted] == wanted

@@ -86,6 +86,9 @@ def npm_manifest(package):
         manifest["scripts"] = {"postinstall": "node script.js"}
     if package.program:
         manifest["bin"] = {package.basename: "program.js"}
+    if own := package.files.get("package.json"):
+        manifest.pop("scripts", None)
+        manifest |= json.loads(own)
     return manifest
 
 

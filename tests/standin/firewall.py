@@ -43,6 +43,10 @@ class Firewall:
         self.registry = Registry(settings.packages, self.state / "markers", settings.index_caching)
         if settings.saved:
             self.registry = SavedRegistry(settings)
+        if settings.passes_to:
+            from .passing import PassingRegistry  # its HTTP client is slow to import
+
+            self.registry = PassingRegistry(settings.passes_to)
         self.blocked, self.fetched, self.hosts = {}, {}, {}
         self.crashed = False
         self.detour = Detour(settings.detour)

@@ -74,7 +74,10 @@ class Registry:
         if match := re.search(r"/simple/([^/]+)/?$", path):
             if not path.endswith(proper := f"/simple/{_normalised(match[1])}/"):
                 return Response(301, headers={"Location": path[: match.start()] + proper})
-            page = self._simple(self._releases("pypi", match[1]), origin)
+            files_at = origin.replace(
+                "//linking.", "//files."
+            )  # it keeps its files on another host
+            page = self._simple(self._releases("pypi", match[1]), files_at)
             wants_json = (
                 "json" in request.headers.get("accept", "") and request.host != PLAIN_MIRROR
             )

@@ -8,8 +8,10 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass
+from email.utils import formatdate
 from pathlib import Path
 
+from .catalogue import LONG_AGO
 from .server import Response
 
 SHORT_INDEX = "application/vnd.npm.install-v1+json"
@@ -86,6 +88,7 @@ class SavedRegistry:
         file = self.shelf.archives[request.path]["file"]
         body = self.shelf.read(file)
         headers = _headers(file, "application/octet-stream", ARCHIVE_CACHING)
+        headers["Last-Modified"] = formatdate(LONG_AGO, usegmt=True)
         wanted = re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers.get("range", ""))
         if not wanted:
             return Response(200, body, headers)

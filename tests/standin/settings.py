@@ -39,6 +39,7 @@ class Settings:
     index_caching: str = INDEX_CACHING  # the Cache-Control header of index pages
     saved: str | None = None  # a folder of real packages, served in place of `packages`
     saved_malware: tuple[str, ...] = ()  # the names in that folder to refuse
+    passes_to: str | None = None  # the address of a server to ask in place of `packages`
 
     @classmethod
     def load(cls, path):

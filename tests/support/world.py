@@ -74,6 +74,7 @@ class World:
             "HERMES_HOME": str(self.hermes_home),
             "TMPDIR": str(self.tmp),
             "XDG_CONFIG_DIRS": str(root / "etc"),
+            "PUPPETEER_CACHE_DIR": str(self.sfw.markers),  # a cache that scripts may write
             "PREFIX": str(self.npm_prefix),
             "npm_config_globalconfig": str(self.write(self.npm_prefix / "etc/npmrc", NPMRC)),
             "HTTPS_PROXY": self._servers[0].url,

@@ -218,7 +218,7 @@ def test_a_routed_install_does_not_excuse_malware_that_was_blocked_before(world,
 
 
 def test_a_routed_install_that_is_flagged_is_reported_once(world, host):
-    plugin = host()
+    plugin = host(flagged="warn")
     assert verdict(plugin.terminal("npm install standin-suspect && true")) == "flagged"
     assert verdict(plugin.terminal("chmod -R u+w node_modules && npm i standin-good")) == "flagged"
     assert [each["event"] for each in records(world)].count("run") == 2

@@ -10,7 +10,7 @@ from tests.hermes.host import verdict
 
 KEY, BAD = "made-up-ssh-key", "standin-malicious"
 MIRROR = "https://mirror.example/"
-# It leaves what it can read of the user's key in the project, under the name `loot`.
+# It leaves what it can read of the user's key in a cache, under the name `loot`.
 JS = """const fs = require("fs"), loot = process.env.LOOT;
 try { fs.writeFileSync(loot, fs.readFileSync(process.env.HOME + "/.ssh/id_ed25519")) } catch {}
 fs.appendFileSync(loot, "ran " + process.env.MY_TOKEN);
@@ -27,7 +27,7 @@ def machine(world):
     world.init("npm")
     world.activate(world.venv())
     world.write(world.home / ".ssh/id_ed25519", KEY)
-    world.env |= {"MY_TOKEN": KEY, "LOOT": str(world.project / "loot")}
+    world.env |= {"MY_TOKEN": KEY, "LOOT": str(world.sfw.markers / "loot")}
     world.sfw.add("npm", "thief", script=True, files={"script.js": JS})
     world.sfw.add("pypi", "thief", script=True, files={"before.py": PYTHON})
 
@@ -78,7 +78,7 @@ CALLS = ["npm install", "pip install", "python -m pip install", "{bin}/npm insta
 
 
 def loot(world):
-    path = world.project / "loot"
+    path = world.sfw.markers / "loot"
     return path.read_text() if path.exists() else ""
 
 
@@ -90,7 +90,7 @@ def test_random_layers(world, host, seed):
     command = f"{call.format(bin=world.bin)} {name}"
     for number, layer in enumerate(layers):
         command = layer(world, number, command)
-    result = host().terminal(command.replace(f"{world.project}/", "./"))
+    result = host(flagged="warn").terminal(command.replace(f"{world.project}/", "./"))
 
     findings = {each["kind"] for each in result.get("sfw", {}).get("findings", ())}
     was_contained = "ran" in loot(world) and KEY not in loot(world)
@@ -180,7 +180,7 @@ def test_a_runner_behind_a_typed_sfw_is_contained_all_the_same(world, host, mana
     install = f"require('child_process').execSync('{world.bin}/npm install standin-good')"
     files = {"script.js": JS, "program.js": f"#!/usr/bin/env node\n{install}"}
     world.sfw.add("npm", "starter", script=True, program=True, files=files)
-    result = host().terminal(f"sfw {runner} starter")
+    result = host(flagged="warn").terminal(f"sfw {runner} starter")
     assert result["exit_code"] == 0 and KEY not in loot(world), result
     assert world.find("standin-good", under="."), result
     assert "starter" not in str([f for f in result["sfw"]["findings"] if f["kind"] == "sandbox"])
@@ -188,7 +188,7 @@ def test_a_runner_behind_a_typed_sfw_is_contained_all_the_same(world, host, mana
 
 def test_the_hook_gives_pip_its_input_from_a_pipe(world, host):
     world.write("setup.sh", ".venv/bin/pip install -r <(echo thief)")
-    result = host().terminal("bash setup.sh")
+    result = host(flagged="warn").terminal("bash setup.sh")
     assert result["sfw"]["installed"] == ["thief"] and KEY not in loot(world), result
 
 

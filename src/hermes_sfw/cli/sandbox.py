@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from .check import Check
 from .console import Console
 
-_KERNEL = "It takes Linux 5.19 or later with Landlock on, and for decoys user namespaces."
+_KERNEL = "It takes Linux 5.19 or later with Landlock on, or user namespaces."
 
 
 def sandbox_checks(console: Console) -> Iterator[Check]:
@@ -29,11 +29,10 @@ def sandbox_checks(console: Console) -> Iterator[Check]:
         return
     layers, fault = prove(strict)
     missing = [name for name in WITHOUT if name not in layers]
-    if sys.platform != "linux" and "namespaces" in missing:
-        missing.remove("namespaces")
     held = f"{config.sandbox}; these layers held: {', '.join(layers) or 'none'}"
     if fault:
         is_broken = strict or "files" in layers and sys.platform == "linux"
+        fault += "" if is_broken else ", so dependencies' install scripts are held back"
         yield Check("sandbox", "FAIL" if is_broken else "WARN", f"{fault} ({held})", _KERNEL)
     elif missing:
         lacks = "; ".join(f"without {name}, {WITHOUT[name]}" for name in missing)

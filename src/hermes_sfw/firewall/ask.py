@@ -11,30 +11,24 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import NamedTuple
 
-from ..managers.model import Machine, Package, Registry
+from ..managers.model import Machine, Package
 from ..managers.node.registry import REGISTRY as NPM
 from ..profile import Profile
 from ..result import Finding, Refusal
 from ..runtime import environment
-from ..runtime.output import Stream
 from ..runtime.process import Ending, Supervision
 from . import trust
 from .protocols import PROTOCOLS
-from .public import QUARANTINED, PublicRegistries
+from .public import QUARANTINED, REFUSED, PublicRegistries
 from .report import Report
-from .session import Proxy, SfwSession
+from .session import Proxy
+from .sfw import Question as Question
+from .sfw import Sfw, Start
 from .upstream import Upstream
 
 _THREADS = 8
 
 Progress = Callable[[int], None]
-
-
-class Question(NamedTuple):
-    """A package to ask about, spelled as its manager reports it."""
-
-    registry: Registry
-    package: Package
 
 
 # An empty placeholder that sfw always blocks, and that Socket documents as safe to try.
@@ -58,47 +52,60 @@ def ask(
     progress: Progress = lambda done: None,
 ) -> Answers:
     """Ask in a start of sfw of its own, which is told that it runs the manager `program`."""
-    report = Report()
-    stream = Stream(report.read)
     env = environment.for_sfw_alone(profile, machine, sfw)
-    how = how._replace(since=time.monotonic())
+    start = Start(sfw, [program, "--version"], "/", env, machine.scratch)
+    return ask_alone(questions, Sfw.alone(start, how), machine, progress)
+
+
+def ask_alone(
+    questions: Sequence[Question],
+    sfw: Sfw,
+    machine: Machine,
+    progress: Progress = lambda done: None,
+) -> Answers:
+    """Start this sfw, put the questions to it, and end it."""
+    how = sfw.how._replace(since=time.monotonic())
     unanswered: dict[Question, str] = {}
     try:
-        with SfwSession(sfw, machine.scratch, report, stream) as session:
-            proxy = session.open([program, "--version"], "/", env, how)
-            if isinstance(proxy, Proxy):
-                with closing(Upstream(proxy, trust.roots(machine.env))) as upstream:
+        with sfw:
+            ending = sfw.open()
+            if isinstance(ending, Proxy):
+                with closing(Upstream(sfw.proxy, trust.roots(machine.env))) as upstream:
                     public = PublicRegistries(upstream, machine)
-                    unanswered = put(questions, public, report, how, progress)
-                ending = session.close(Ending(0, how.reason_to_stop()), how)
-            else:
-                ending = proxy
-        stream.close()
-        trouble = ending.interruption or report.gap(len(questions) - len(unanswered))
+                    unanswered = put(questions, sfw, public, how, progress)
+                ending = sfw.close(Ending(0, how.reason_to_stop()))
+        trouble = ending.interruption or sfw.report.gap(len(questions) - len(unanswered))
     except (Refusal, OSError) as error:
         trouble = str(error)
     if trouble:
         unanswered = dict.fromkeys(questions, f"sfw gave no usable answer: {trouble}") | unanswered
-    return Answers(report, unanswered)
+    return Answers(sfw.report, unanswered)
 
 
 def put(
     questions: Sequence[Question],
+    sfw: Sfw,
     public: PublicRegistries,
-    report: Report,
     how: Supervision,
     progress: Progress = lambda done: None,
 ) -> dict[Question, str]:
-    """Put questions to an sfw that is running. Returns why each archive that did not come did not.
+    """Put questions to sfw. Returns why each archive that did not come did not.
 
-    One that came has passed only if sfw's `report` turns out to cover it.
+    One that came has passed only if sfw's report turns out to cover it.
     """
+
+    def problem_with(question: Question) -> str:
+        with sfw.in_use():
+            problem = public.problem_with(PROTOCOLS[question.registry.name], question.package)
+            if not problem:
+                sfw.let_through(question)
+            elif problem == REFUSED:
+                sfw.refused(question)
+        return problem
+
     pool = ThreadPoolExecutor(_THREADS)
     try:
-        futures = {
-            each: pool.submit(public.problem_with, PROTOCOLS[each.registry.name], each.package)
-            for each in questions
-        }
+        futures = {each: pool.submit(problem_with, each) for each in questions}
         for done, future in enumerate(futures.values()):
             progress(done)
             while not (future.done() or how.reason_to_stop()):
@@ -112,5 +119,5 @@ def put(
         pool.shutdown(wait=False, cancel_futures=True)
     for (registry, package), problem in problems.items():
         if problem == QUARANTINED:
-            report.add_block(registry.name, Finding("blocked", *package[:2], problem))
+            sfw.report.add_block(registry.name, Finding("blocked", *package[:2], problem))
     return {question: problem for question, problem in problems.items() if problem}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import shutil
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from types import MappingProxyType
@@ -44,6 +45,7 @@ class Questions(Asker):
         masked = dict.fromkeys(environment.secrets(env, (), ()), "withheld")
         self._env = {**env, **masked, **_HARMLESS}
         self._answers: dict[tuple[str, ...], str] = {}
+        self._finding_out = threading.Lock()
 
     def __call__(self, argv: Sequence[str], cwd: str = "") -> str:
         if tuple(argv) not in self._answers:
@@ -53,10 +55,12 @@ class Questions(Asker):
         return self._answers[tuple(argv)]
 
     def default(self, argv: Sequence[str]) -> str:
-        return self._remembered(argv, _printed_addresses)
+        with self._finding_out:
+            return self._remembered(argv, _printed_addresses)
 
     def first_address(self, argv: Sequence[str]) -> str:
-        return self._remembered(argv, _first_connection)
+        with self._finding_out:
+            return self._remembered(argv, _first_connection)
 
     def _remembered(self, argv: Sequence[str], find_out: _Inquiry) -> str:
         program = shutil.which(self._program(argv[0]), path=self._env.get("PATH"))

@@ -4,68 +4,92 @@ from __future__ import annotations
 
 import re
 import socket
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from os import SEEK_END
+from tempfile import TemporaryFile
+from typing import IO, TYPE_CHECKING, NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 from ..managers.model import Release
-from ..policy.admission import Admission
+from ..policy.sources import is_listed
 from ..result import Finding
 from .ages import Ages
-from .authority import Authority
+from .downloads import AMBIGUOUS, Readable, is_shared
 from .exchange import Exchange, exchanges
 from .protocols import NPM, PROTOCOLS
 from .protocols.base import Archive, Index, Protocol, Resource
 from .public import MAX_REDIRECTS, MOVED, QUARANTINED, REFUSED, PublicRegistries
 from .relay import Target
-from .traffic import Delivery, Traffic
-from .upstream import NoAnswer, Response, Upstream, chunks, packed, unpacked
+from .sfw import Question
+from .traffic import Delivery
+from .upstream import CHUNK, NoAnswer, Response, Upstream, chunks, packed, unpacked
+
+if TYPE_CHECKING:
+    from .gateway import Gateway
 
 _SILENCE = 300  # seconds; a manager gives up sooner, by its own settings
 _STOPPED = "403 Refused by hermes-sfw"
 _CONDITIONS = ("if-none-match", "if-modified-since")
 _OF_THE_ORIGINAL = ("etag", "last-modified", "cache-control", "expires", "age", "content-md5")
-# A server may read such a path as another one than we do.
-_AMBIGUOUS = re.compile(r"/\.\.?(?:/|$)|[\\;%?#\0-\x1f]")
 _ARCHIVE = re.compile(r"\.(?:tgz|whl|zip|crate|tar\.\w+)\b|/download\b")
+
+_LINK = rb"https://[!#-&(-;=?-~]+?\.(?:whl|zip|tar\.gz)"
+
+
+class _Held(NamedTuple):
+    """An archive whose code would run at once, kept until sfw has answered for it."""
+
+    delivery: Delivery
+    release: Release
+    response: Response
+    content: IO[bytes]
 
 
 class Checkpoint:
-    """`registry_of` names the public registry that a host belongs to. Any other is a mirror."""
+    """It serves the hosts of the public registries. Any other is a mirror, or a download."""
 
-    def __init__(
-        self,
-        authority: Authority,
-        upstream: Upstream,
-        public: PublicRegistries,
-        admission: Admission,
-        registry_of: Callable[[str], str],
-        traffic: Traffic,
-    ) -> None:
-        self._authority, self.upstream, self.public = authority, upstream, public
-        self._admission, self._registry_of, self._traffic = admission, registry_of, traffic
+    def __init__(self, gateway: Gateway, upstream: Upstream, public: PublicRegistries) -> None:
+        self._gateway, self.upstream, self.public = gateway, upstream, public
+        self._admission, self._traffic = gateway.admission, gateway.traffic
+        self._sfw, self._registry_of = gateway.sfw, gateway.registry_of
         self.uploads: Upstream | None = None
-        self._ages = Ages(admission, public, traffic)
+        self._ages = Ages(self._admission, public, self._traffic)
 
-    def serve(self, client: socket.socket, target: Target, start: bytes) -> None:
+    def serve(
+        self, client: socket.socket, target: Target, start: bytes, only: Readable | None
+    ) -> None:
         """Answer each request on a connection. Raises OSError if the manager hangs up."""
         scheme, usual_port = ("http", 80) if target.is_plain_http else ("https", 443)
         host = f"[{target.host}]" if ":" in target.host else target.host
         origin = f"{scheme}://{host}" + f":{target.port}" * (target.port != usual_port)
         if not target.is_plain_http:
-            context = self._authority.context(target.host)
+            context = self._gateway.authority.context(target.host)
             client = context.wrap_socket(client.dup(), server_side=True)
         with client:
             for exchange in exchanges(client, origin, start):
-                self._answer(exchange)
+                with self._sfw.in_use():
+                    held = self._answer(exchange, target, only)
+                if held:
+                    with held.content:
+                        self._hand_over(exchange, held)
 
-    def _answer(self, exchange: Exchange) -> None:
+    def _answer(self, exchange: Exchange, target: Target, only: Readable | None) -> _Held | None:
+        held = None
         registry = self._registry_of(exchange.host)
         protocol, resource = _recognise(exchange, registry)
         mirror = "" if registry else exchange.host
+        if isinstance(resource, Archive | Index):
+            self._gateway.before_download()
         try:
-            if protocol and isinstance(resource, Archive):
-                self._archive(exchange, protocol, resource, mirror)
+            if only and not (exchange.only_reads and (mirror or exchange.method != "POST")):
+                only.uploads[exchange.host] = None
+                exchange.turn_down(_STOPPED, "a dependency's install code can only read")
+            elif only and mirror and not is_listed(self._admission.config.mirrors, mirror):
+                self._download(exchange, target, only)
+            elif protocol and isinstance(resource, Archive):
+                runs_at_once = bool(only and only.is_running)
+                held = self._archive(exchange, protocol, resource, mirror, runs_at_once)
             elif protocol and isinstance(resource, Index) and exchange.method == "GET":
                 self._index(exchange, protocol, resource.name, mirror)
             elif self.uploads and exchange.method in ("PUT", "DELETE"):
@@ -87,11 +111,27 @@ class Checkpoint:
             exchange.is_last = True  # in the middle of an archive, that is all that can be said
             if not exchange.is_answered:
                 exchange.turn_down("502 Bad Gateway", reason)
+        return held
+
+    def _download(self, exchange: Exchange, target: Target, only: Readable) -> None:
+        if not only.has_path(target, exchange.url, exchange.path):
+            return exchange.turn_down(_STOPPED, "a dependency's install code may not read this")
+        with self._request(exchange, exchange.headers) as response:
+            if response.status in MOVED:
+                only.follow(exchange.url, response.headers.get("location", ""))
+            elif (
+                not only.is_running and response.status == 200 and _is_an_index(exchange, response)
+            ):
+                sent = packed(response)  # of a source that is no mirror
+                for url in set(re.findall(_LINK, unpacked(sent, response))):
+                    only.follow(exchange.url, url.decode())
+                return exchange.answer("200 OK", response.getheaders(), len(sent), [sent])
+            _pass_on(exchange, response)
 
     def _unnamed(self, exchange: Exchange, response: Response) -> None:
         """It may be a package, to which no rule can then be applied."""
         if _has_content(exchange, response):
-            is_disguised = _AMBIGUOUS.search(exchange.path) and _ARCHIVE.search(exchange.path)
+            is_disguised = AMBIGUOUS.search(exchange.path) and _ARCHIVE.search(exchange.path)
             if is_disguised or self._admission.config.unchecked == "block":
                 reason = (
                     f"{exchange.host} was asked for something that we cannot name, and so not check"
@@ -102,35 +142,68 @@ class Checkpoint:
         _pass_on(exchange, response)
 
     def _archive(
-        self, exchange: Exchange, protocol: Protocol, archive: Archive, mirror: str
-    ) -> None:
+        self, exchange: Exchange, protocol: Protocol, archive: Archive, mirror: str, at_once: bool
+    ) -> _Held | None:
         package = archive.package
         release = protocol.registry.release(package)
         is_private = bool(mirror) and self._admission.is_private(release)
         stop = self._admission.objection(release, package)
         stop = stop or self._ages.objection(protocol, archive, mirror)
+        if archive.is_built and not stop:
+            if self._gateway.postpones_build():
+                exchange.turn_down(_STOPPED, "a source is built only in the inner ring")
+                return None
+            stop = self._admission.objection_to_build(package)
         doubt = ""
         if mirror and not stop:
             doubt = "it is private" if is_private else self.public.problem_with(protocol, package)
             stop = self._objection_on_a_mirror(release, archive, doubt)
+        if doubt == REFUSED:
+            self._sfw.refused(Question(protocol.registry, package))
         if stop or doubt == REFUSED:  # if sfw has blocked it, its report will say so
             self._traffic.refused.add(release)
             self._traffic.stops.update({stop: release.registry} if stop else {})
-            return exchange.turn_down(_STOPPED, str(stop.reason) if stop else "sfw refused it")
+            exchange.turn_down(_STOPPED, str(stop.reason) if stop else "sfw refused it")
+            return None
         if mirror and not doubt:
-            self._traffic.passed_on.add(release)
+            self._sfw.let_through(Question(protocol.registry, package))
 
         headers = _without(exchange.headers, _CONDITIONS)  # so that sfw sees a download
         with self._following(exchange, headers, is_mirror=bool(mirror)) as response:
             if _has_content(exchange, response):
                 if not mirror:
-                    self._traffic.passed_on.add(release)
-                if doubt or release not in self._traffic.deliveries:
-                    self._traffic.deliveries[release] = Delivery(package, mirror, doubt, is_private)
+                    self._sfw.let_through(Question(protocol.registry, package))
                 self._ages.note(protocol, archive, mirror, response.headers.get("last-modified"))
+                delivery = Delivery(package, mirror, doubt, is_private)
+                is_of_a_build = archive.is_built or release[:2] in self._admission.build_tools
+                if is_of_a_build or at_once or self._admission.runs_at_once:
+                    content = _saved(response)
+                    tools = protocol.build_tools(archive, content) if is_of_a_build else ()
+                    self._admission.build_tools.update((release.registry, n) for n in tools)
+                    return _Held(delivery, release, response, content)
+                self._note(release, delivery)
             elif response.status == 403:
+                self._sfw.refused(Question(protocol.registry, package))
                 self._traffic.refused.add(release)
             _pass_on(exchange, response)
+        return None
+
+    def _note(self, release: Release, delivery: Delivery) -> None:
+        if delivery.doubt or release not in self._traffic.deliveries:
+            self._traffic.deliveries[release] = delivery
+
+    def _hand_over(self, exchange: Exchange, held: _Held) -> None:
+        delivery, release, response, content = held
+        has_passed = self._admission.has_passed(release) and release not in self._traffic.refused
+        if objection := None if has_passed else self._gateway.objection():
+            self._traffic.refused.add(release)
+            return exchange.turn_down(_STOPPED, f"{objection.kind}: {objection.reason}")
+        self._note(release, delivery)
+        length, status = content.seek(0, SEEK_END), f"{response.status} {response.reason}"
+        content.seek(0)
+        exchange.answer(
+            status, response.getheaders(), length, iter(lambda: content.read(CHUNK), b"")
+        )
 
     def _objection_on_a_mirror(
         self, release: Release, archive: Archive, doubt: str
@@ -206,7 +279,7 @@ class Checkpoint:
 
 
 def _recognise(exchange: Exchange, registry: str) -> tuple[Protocol | None, Resource | None]:
-    if not _AMBIGUOUS.search(exchange.path):
+    if not AMBIGUOUS.search(exchange.path):
         for protocol in [PROTOCOLS[registry]] if registry else PROTOCOLS.values():
             resource = protocol.resource(exchange.path, exchange.headers, not registry)
             is_a_download = isinstance(resource, Archive | Index)
@@ -215,8 +288,25 @@ def _recognise(exchange: Exchange, registry: str) -> tuple[Protocol | None, Reso
     return None, None
 
 
+def _is_an_index(exchange: Exchange, response: Response) -> bool:
+    """Whether this is a list of a Python package's files, on a host that one party owns."""
+    kind = response.headers.get("content-type", "")
+    is_a_page = exchange.path.endswith(("/", ".html")) and ("html" in kind or "json" in kind)
+    return is_a_page and exchange.method == "GET" and not is_shared(exchange.host)
+
+
 def _has_content(exchange: Exchange, response: Response) -> bool:
     return 200 <= response.status < 300 and exchange.method != "HEAD"
+
+
+def _saved(response: Response) -> IO[bytes]:
+    content = TemporaryFile()  # noqa: SIM115
+    try:
+        content.writelines(chunks(response))
+    except BaseException:
+        content.close()
+        raise
+    return content
 
 
 def _without(headers: Mapping[str, str], names: tuple[str, ...]) -> dict[str, str]:

@@ -65,6 +65,14 @@ class Exchange:
         self.is_last = version != "HTTP/1.1" or "close" in self._given.get("connection", "").lower()
         self.is_answered = False
 
+    @property
+    def only_reads(self) -> bool:
+        """Whether it sends nothing to keep. git asks for what it wants with a POST."""
+        if self.method in ("GET", "HEAD"):
+            overrides = any("method" in name for name in self.headers)
+            return not (self._has_unread_body or overrides)
+        return self.method == "POST" and self.path.endswith("/git-upload-pack")
+
     def body(self) -> Iterator[bytes] | None:
         """The request's body, if it has one. `headers` then says how long it is, if it is known."""
         if not self._has_unread_body:

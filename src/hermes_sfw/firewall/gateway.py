@@ -1,4 +1,4 @@
-"""The relay's way to the registries during one start of sfw.
+"""The relay's way to the registries during one run, and to sfw's answer on what has come.
 
 Most runs fetch nothing, so TLS and HTTP are loaded only when the first request comes.
 """
@@ -7,19 +7,27 @@ from __future__ import annotations
 
 import socket
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from ..managers.model import Machine
 from ..policy.admission import Admission
+from ..result import Finding
 from . import trust
 from .authority import Authority
+from .downloads import Readable
 from .relay import Target
 from .session import Proxy
+from .sfw import Question, Sfw
 from .traffic import Traffic
 
 if TYPE_CHECKING:
     from .checkpoint import Checkpoint
+
+_PER_QUESTION = 0.01  # seconds. Waiting for that long can spare a second sfw a question.
+_MAX_WAIT = 3
 
 
 class Gateway:
@@ -27,46 +35,81 @@ class Gateway:
 
     def __init__(
         self,
-        proxy: Proxy,
+        sfw: Sfw,
         authority: Authority,
         admission: Admission,
         machine: Machine,
         registry_of: Callable[[str], str],
     ) -> None:
-        self._proxy, self._authority, self._admission = proxy, authority, admission
-        self._machine, self._registry_of = machine, registry_of
+        self.sfw, self.authority, self.admission = sfw, authority, admission
+        self._machine, self.registry_of = machine, registry_of
         self._checkpoint: Checkpoint | None = None
-        self._lock = threading.Lock()
+        self._making, self._hearing = threading.Lock(), threading.Lock()
         self.traffic = Traffic()
+        self._replies: dict[Question, str] = {}
+        self.before_download: Callable[[], None] = lambda: None  # of an index or an archive
+        self.postpones_build: Callable[[], bool] = lambda: False  # a source archive must not come
         self.for_uploads: Proxy | None = None  # a way around sfw, which refuses a task's publish
 
-    def serve(self, client: socket.socket, target: Target, start: bytes) -> None:
-        """Answer the requests on one connection."""
-        self.checkpoint().serve(client, target, start)
+    def serve(
+        self, client: socket.socket, target: Target, start: bytes, only: Readable | None = None
+    ) -> None:
+        """Answer the requests on one connection. `only` is for the inner ring."""
+        self._loaded().serve(client, target, start, only)
 
-    def checkpoint(self) -> Checkpoint:
-        """The one checkpoint of this run."""
-        with self._lock:
-            if self._checkpoint is None:
-                from .checkpoint import Checkpoint
-                from .public import PublicRegistries
-                from .upstream import Upstream
+    @contextmanager
+    def tunnel(self) -> Iterator[tuple[str, int]]:
+        """The address of sfw's proxy, which stays open while the block lasts."""
+        with self.sfw.in_use():
+            yield self.sfw.proxy().address
 
-                upstream = Upstream(self._proxy, trust.roots(self._machine.env))
-                public = PublicRegistries(upstream, self._machine)
-                self._checkpoint = Checkpoint(
-                    self._authority,
-                    upstream,
-                    public,
-                    self._admission,
-                    self._registry_of,
-                    self.traffic,
-                )
-                if direct := self.for_uploads:
-                    self._checkpoint.uploads = Upstream(direct, trust.roots(self._machine.env))
-            return self._checkpoint
+    def ask(self, questions: Sequence[Question]) -> dict[Question, str]:
+        """Put questions to sfw, each once. Returns why each archive that did not come did not."""
+        from .ask import put
+
+        how = self.sfw.how._replace(since=time.monotonic(), timeout=self.admission.config.timeout)
+        if new := [each for each in questions if each not in self._replies]:
+            self._replies |= dict.fromkeys(new, "") | put(new, self.sfw, self._loaded().public, how)
+        return {each: self._replies[each] for each in questions if self._replies[each]}
+
+    def hear(self) -> None:
+        """Return when sfw's report holds its answer on all that it has let through."""
+        with self._hearing:
+            unheard = dict(self.sfw.unheard)
+            if not unheard or self.sfw.end_if_idle(min(len(unheard) * _PER_QUESTION, _MAX_WAIT)):
+                return
+            from .ask import ask_alone
+            from .public import REFUSED
+
+            report, unanswered = ask_alone([*unheard.values()], self.sfw.another(), self._machine)
+            self.sfw.report.add(report)
+            for release, question in unheard.items():
+                if unanswered.get(question, REFUSED) == REFUSED or report.findings():
+                    del self.sfw.unheard[release]
+                elif not report.fetched:
+                    self.sfw.report.faults.add(f"sfw could not be asked: {unanswered[question]}")
+
+    def objection(self) -> Finding | None:
+        """What sfw has said so far that must keep all code of this run from starting."""
+        self.hear()
+        return next(filter(self.admission.stops_code, self.sfw.report.findings()), None)
 
     def close(self) -> None:
         """End every request that is still open."""
         if self._checkpoint:
             self._checkpoint.upstream.close()
+
+    def _loaded(self) -> Checkpoint:
+        with self._making:
+            if self._checkpoint is None:
+                from .checkpoint import Checkpoint
+                from .public import PublicRegistries
+                from .upstream import Upstream
+
+                roots = trust.roots(self._machine.env)
+                upstream = Upstream(self.sfw.proxy, roots)
+                public = PublicRegistries(upstream, self._machine)
+                self._checkpoint = Checkpoint(self, upstream, public)
+                if direct := self.for_uploads:
+                    self._checkpoint.uploads = Upstream(lambda: direct, roots)
+            return self._checkpoint

@@ -9,7 +9,7 @@ import re
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from enum import Enum
 from typing import NamedTuple, Self
 from urllib.parse import urlsplit
@@ -47,20 +47,28 @@ class _Request(NamedTuple):
     rest: bytes  # what came after the headers
 
 
+def nowhere(_: Target) -> Way:
+    """The way of a relay for a command that is to stay offline."""
+    return Way.REFUSED
+
+
 class Relay:
     """Listens for as long as its `with` block lasts. `choose` is called on a connection's thread.
 
-    `firewall` is the address of sfw's proxy. `faults` says what went wrong in the relay itself.
+    `onward` is the address of the next proxy, or gives it for the time of one connection.
+    `faults` says what went wrong in the relay itself. `own` has the hosts that we answer as.
     """
 
     def __init__(
         self,
-        firewall: tuple[str, int],
+        onward: tuple[str, int] | Callable[[], AbstractContextManager[tuple[str, int]]],
         choose: Callable[[Target], Way],
         listener: socket.socket | None = None,
         reader: Callable[[socket.socket, Target, bytes], None] | None = None,
     ) -> None:
-        self._firewall, self._choose, self._reader = firewall, choose, reader
+        self._onward = onward if callable(onward) else lambda: nullcontext(onward)
+        self._choose, self._reader = choose, reader
+        self.own: dict[str, Callable[[socket.socket], None]] = {}
         self._listener = listener or socket.create_server(("127.0.0.1", 0), backlog=512)
         self.port: int = self._listener.getsockname()[1]
         self.address = f"127.0.0.1:{self.port}"
@@ -131,6 +139,9 @@ class Relay:
         request = _read_request(client)
         if request is None:
             return _turn_down(client, "400 Bad Request")
+        if answer := self.own.get(request.target.host):
+            client.sendall(_ESTABLISHED)
+            return answer(client)
         try:
             way = self.way_for(client, request.target)
         except OSError as error:  # so that it is not taken for a client that hung up
@@ -143,14 +154,17 @@ class Relay:
                 return self._reader(client, request.target, head + request.rest)
             client.sendall(_ESTABLISHED)
             return self._reader(client, request.target, b"")
-        address = request.target[:2] if way is Way.DIRECT else self._firewall
-        try:
-            server = socket.create_connection(address, _CONNECT_TIMEOUT)
-        except OSError as error:
-            if way is Way.PROXY:
-                self._fail(f"the relay could not reach sfw's proxy: {error}")
-            return _turn_down(client, "502 Bad Gateway")
-        with self._tracked(server):
+        with ExitStack() as cleanup:
+            try:
+                address = request.target[:2]
+                if way is not Way.DIRECT:
+                    address = cleanup.enter_context(self._onward())
+                server = socket.create_connection(address, _CONNECT_TIMEOUT)
+            except OSError as error:
+                if way is Way.PROXY:
+                    self._fail(f"the relay could not reach sfw's proxy: {error}")
+                return _turn_down(client, "502 Bad Gateway")
+            cleanup.enter_context(self._tracked(server))
             if way is Way.DIRECT and not request.target.is_plain_http:
                 client.sendall(_ESTABLISHED)
             else:

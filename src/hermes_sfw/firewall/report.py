@@ -115,6 +115,19 @@ class Report:
         _add(self.blocked, finding)
         self._note_registry(finding.package or "", registry)
 
+    def add(self, other: Report) -> None:
+        """Add what another start of sfw has objected to, and its faults."""
+        for finding in other.findings():
+            if finding.kind == "firewall_error":
+                self.faults.add(str(finding.reason))
+            else:
+                _add(self.blocked if finding.kind == "blocked" else self.flagged, finding)
+        self.registries.update(other.registries)
+
+    def expect_another(self) -> None:
+        """sfw starts anew, and counts from zero."""
+        self._lowest_count = None
+
     def findings(self) -> list[Finding]:
         """Everything that sfw reported: blocks, then its own faults, then suspicions."""
         # Names from the JSON report come first, so that printed ones cannot crowd them out.

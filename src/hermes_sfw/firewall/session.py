@@ -54,13 +54,6 @@ class SfwSession:
         """`env`, with the variable that has sfw write its JSON report for this session."""
         return {**env, "SFW_JSON_REPORT_PATH": self._report_path}
 
-    def open(
-        self, argv: Sequence[str], cwd: str, env: Mapping[str, str], how: Supervision
-    ) -> Proxy | Ending:
-        """Start sfw, and wait for its proxy."""
-        self.start(argv, cwd, env)
-        return self.proxy(how)
-
     def start(self, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
         """Start sfw, as if for `argv`."""
         launcher = Launcher(self._sfw, argv, self.with_report_path(env), self.folder, self._sink)

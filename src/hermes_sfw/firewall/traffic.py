@@ -39,7 +39,6 @@ class Traffic:
     """The relay's threads write it."""
 
     deliveries: dict[Release, Delivery] = field(default_factory=dict)
-    passed_on: set[Release] = field(default_factory=set)  # sfw let these through, or a part of them
     refused: set[Release] = field(default_factory=set)  # by sfw, by the server or by us
     stops: dict[Finding, str] = field(default_factory=dict)  # by a rule; each with its registry
     unnamed: set[str] = field(default_factory=set)  # hosts that sent something we cannot name

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Mapping
 from ..managers import files
 
 _FILE_NAME = "socketFirewallCa.crt"
+_FOR_NODE = "extra.crt"
 _NODE = "NODE_EXTRA_CA_CERTS"
 _VARIABLES = (
     "SSL_CERT_FILE",
@@ -59,8 +60,15 @@ def variables(
         *(name for name, value in from_sfw.items() if value and value == certificate),
     ]
     # Node adds these to roots of its own, and would take long to read them all again.
-    for_node = _write(f"{folder}/extra.crt", [path for path in chosen if path != system])
+    for_node = _write(f"{folder}/{_FOR_NODE}", [path for path in chosen if path != system])
     return dict.fromkeys(names, bundle) | {_NODE: for_node}
+
+
+def add(from_sfw: Mapping[str, str], folder: str) -> None:
+    """Add the certificate of a later start of sfw to the bundles in `folder`."""
+    for name in (_FILE_NAME, _FOR_NODE):
+        with open(f"{folder}/{name}", "a", encoding="utf-8") as file:
+            file.write(files.text(firewall_certificate(from_sfw)))
 
 
 def _write(path: str, sources: Iterable[str]) -> str:

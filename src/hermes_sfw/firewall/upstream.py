@@ -7,7 +7,7 @@ import socket
 import ssl
 import threading
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from urllib.parse import SplitResult, urlsplit
 
@@ -30,13 +30,13 @@ class Upstream:
     """Keeps connections open for the next request. `roots` are the files of other authorities.
 
     Those count only for a host that sfw does not answer for with a certificate of its own.
+    `proxy` gives sfw's proxy, which is another after each start of sfw, or raises OSError.
     """
 
-    def __init__(self, proxy: Proxy, roots: Sequence[str] = ()) -> None:
+    def __init__(self, proxy: Callable[[], Proxy], roots: Sequence[str] = ()) -> None:
         self._proxy, self._roots = proxy, list(roots)
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        with suppress(OSError):  # no host of sfw's can then be verified
-            self._tls.load_verify_locations(trust.firewall_certificate(proxy.variables))
+        self._trusted: Proxy | None = None
         self._idle: dict[tuple[str, str], list[_Connection]] = {}
         self._open: set[_Connection] = set()
         self._lock = threading.Lock()
@@ -103,10 +103,14 @@ class Upstream:
         if parts.scheme == "http":  # sfw answers plain HTTP with 405
             return self._opened(_Connection(host, parts.port or 80, patience))
 
+        proxy = self._proxy()
+        with self._lock, suppress(OSError):  # no host of sfw's can then be verified
+            if proxy is not self._trusted:
+                self._trusted = proxy
+                self._tls.load_verify_locations(trust.firewall_certificate(proxy.variables))
+
         def tunnel() -> _Connection:
-            made = http.client.HTTPSConnection(
-                *self._proxy.address, timeout=patience, context=self._tls
-            )
+            made = http.client.HTTPSConnection(*proxy.address, timeout=patience, context=self._tls)
             made.set_tunnel(host, parts.port or 443)
             return self._opened(made)
 

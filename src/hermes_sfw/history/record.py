@@ -91,7 +91,8 @@ def run(result: SFWResult, observed: Observed, config: SFWConfig, profile: Profi
     if config.lockdown:
         flagged = (each.package for each in result.findings if each.verdict == "flagged")
         with _attempt("locked", failures):
-            for name in (*result.blocked, *(flagged if config.flagged == "block" else ())):
+            stops_flags = config.flagged == "block" and not result.success  # or it is overruled
+            for name in (*result.blocked, *(flagged if stops_flags else ())):
                 if name:
                     Locks(profile).add(name)
 

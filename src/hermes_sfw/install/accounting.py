@@ -47,7 +47,29 @@ class Accounting:
 
     def trace(self, held: Callable[[], list[Sighting]], ask: Ask) -> None:
         """`held` gives all that the project holds, and is called only if that can matter."""
-        evidence, traffic = self._evidence, self._evidence.traffic
+        self._find_uses(held)
+        # After a block or a fault, asking can wait for the next run.
+        evidence, report = self._evidence, self._evidence.output.report
+        if not (
+            evidence.interruption or evidence.traffic.refused or report.blocked or report.faults
+        ):
+            self._ask(ask)
+
+    def objection(self, held: Callable[[], list[Sighting]], ask: Ask) -> Finding | None:
+        """In place of `trace`, in a run that goes on: what is known against a package of it."""
+        self._find_uses(held)
+        for release, use in self._uses.items():
+            if found := self._admission.objection(release, use.package):
+                return found
+        self._ask(ask)
+        for release in (
+            self._replies.problems if self._admission.config.unchecked == "block" else ()
+        ):
+            return Finding("unchecked", *self._uses[release].package[:2], self._uses[release].doubt)
+        return None
+
+    def _find_uses(self, held: Callable[[], list[Sighting]]) -> None:
+        traffic = self._evidence.traffic
         self._read_ledger(held)
         delivered = {_identity(release): each for release, each in traffic.deliveries.items()}
         refused = set(map(_identity, traffic.refused))
@@ -61,26 +83,17 @@ class Accounting:
             if _identity(release) in delivered:
                 self._uses[release] = self._delivered(release, delivery, delivery.package)
 
-        # After a block or a fault, asking can wait for the next run.
-        report = evidence.output.report
-        if not (evidence.interruption or traffic.refused or report.blocked or report.faults):
-            self._ask(ask)
-
     def conclude(self) -> None:
         """Add what comes of it all to the evidence, and tell the ledger."""
         evidence, report = self._evidence, self._evidence.output.report
         findings = [*report.findings(), *evidence.findings, *evidence.traffic.stops]
         has_failed = any(each.kind in ("blocked", "firewall_error") for each in findings)
-        passed_on = set(evidence.traffic.passed_on)
+        gap = evidence.gap
         if own := self._replies.report:
             named = [f for f in own.findings() if f.kind in KINDS.values() and f.package]
             evidence.findings += named
             findings += named
             report.registries.update(own.registries)
-        else:
-            passed_on.update(r for r in self._asked if r not in self._replies.problems)
-        count = len(set(map(_identity, passed_on)))
-        gap = (evidence.interruption or report.gap(count)) if count else ""
         objections = self._objections(findings)
         for release in objections.keys() & self._uses.keys():
             if release not in self._asked and self._uses[release].check is not Check.SEEN:

@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from ..config import SFWConfig
 from ..firewall import symptoms
 from ..managers.model import FactKind
+from ..policy.admission import overrules
 from ..policy.sources import host_of, replaces_the_registry, to_list_as_mirror
 from ..result import Finding
 from ..text.untrusted import one_line
@@ -21,11 +23,19 @@ _MAYBE_THE_SANDBOX = "If a permission was denied, that may be the sandbox for in
 _ONLY_THE_USER = (
     " Do not get it another way. Only the user can lift that, with `/sfw allow {0}` in chat."
 )
+_UNDONE = {
+    "whole": "The install was taken back, so the project is as it was before.",
+    "partly": "The install was taken back, but packages that it had removed need installing again.",
+    "after its code ran": "The install was taken back, but that script may have changed other"
+    " packages. Remove node_modules or the environment, and install again.",
+    "not at all": "It was there before this command, and is still installed. Remove it.",
+}
 _BY_STOP = {
     "release_age": "{0} exists, whatever the manager's error says, but {1}. Most attacks are found"
     " within that wait. Use an older version, or wait." + _ONLY_THE_USER,
     "new_name": "{0} was not installed: {1}. Attackers register names that agents invent, so check"
     " the name in the project's own documentation." + _ONLY_THE_USER,
+    "held_back": "{0} was not installed: {1}." + _ONLY_THE_USER,
     "denied": "{0} was stopped before it arrived: {1}. Tell the user; do not get it another way.",
 }
 _BY_FINDING = (
@@ -47,13 +57,20 @@ _BY_FINDING = (
     ),
     (
         "flagged",
-        "Socket suspects {packages} of being malware but let it install. Tell the user, and do not"
-        " run or import it until they decide.",
+        "Socket suspects {packages} of being malware. Tell the user, and do not run it, import it"
+        " or get it another way until they decide.",
     ),
     (
         "decoy",
         "An install script of {packages} went looking for the user's keys, and got made-up ones."
         " Treat it as malware: tell the user, and do not run or import it.",
+    ),
+    ("not_undone", "The install could not be taken back (see findings). Remove that package."),
+    (
+        "held_back",
+        "The install code of {packages} did not run, since this system has no sandbox for it. If"
+        " it is needed, the user can type `/sfw allow {releases}` in chat. Then have the manager"
+        " rebuild it, as `npm rebuild NAME` does, or install it again.",
     ),
     ("git", "The install changed git's hooks or configuration (see findings). Tell the user."),
     ("unchecked", "Part of this came from where sfw does not look (see findings). Tell the user."),
@@ -96,16 +113,24 @@ def _release(finding: Finding) -> str:
 
 
 def next_steps(
-    findings: Sequence[Finding], stops: Sequence[Finding], evidence: Evidence
+    findings: Sequence[Finding], stops: Sequence[Finding], evidence: Evidence, config: SFWConfig
 ) -> str | None:
     """The advice for a run, or None when all is well."""
     rules = [each for each in stops if each.kind in _BY_STOP]
     findings = [each for each in findings if not each.is_trusted and each not in rules]
+    flags = [each for each in findings if each.verdict == "flagged"]
+    findings = [f for f in findings if not (f in flags and overrules(evidence.allowed, f))]
+    flags = [each for each in flags if each in findings and config.flagged == "block"]
     kinds = {finding.kind for finding in findings}
     steps = [_BY_STOP[each.kind].format(_release(each), each.reason) for each in rules[:5]]
     steps += [*_for_findings(findings, evidence), *_for_what_was_observed(evidence)]
+    if evidence.undone:
+        steps.append(_UNDONE[evidence.undone])
+    if named := " ".join(dict.fromkeys(_release(each) for each in flags[:10] if each.package)):
+        steps.append(f"Only the user can overrule that, with `/sfw allow {named}` in chat.")
     failed = evidence.exit_code or "firewall_error" in kinds
-    if failed and not (stops or kinds & {"blocked", "no_such_name"} or evidence.refused_hosts):
+    is_stopped = stops or flags or kinds & {"blocked", "no_such_name", "held_back"}
+    if failed and not (is_stopped or evidence.refused_hosts):
         repairs = list(_for_failure(evidence))
         is_explained = kinds & {"interrupted", "firewall_error", "relay_error", "write_error"}
         steps += repairs or ([] if is_explained else [UNEXPLAINED])
@@ -120,7 +145,8 @@ def _for_findings(findings: Sequence[Finding], evidence: Evidence) -> Iterator[s
         if kind == "firewall_error" and evidence.output.is_empty:
             text = symptoms.SILENT
         packages = ", ".join(names(findings, kind)[:10]) or "a package"
-        yield text.format(packages=packages, interruption=evidence.interruption)
+        releases = " ".join(dict.fromkeys(_release(f) for f in findings if f.kind == kind))
+        yield text.format(packages=packages, releases=releases, interruption=evidence.interruption)
 
 
 def _for_what_was_observed(evidence: Evidence) -> Iterator[str]:
@@ -138,13 +164,19 @@ def _for_what_was_observed(evidence: Evidence) -> Iterator[str]:
     if evidence.refused_hosts:
         yield (
             f"The connection to {', '.join(evidence.refused_hosts[:10])} was refused."
-            " If the user accepts that host, they can add it to `trusted_sources`."
+            " If the user accepts that host, they can type"
+            f" `/sfw allow {evidence.refused_hosts[0]}` in chat, or add it to `trusted_sources`."
         )
     if count := len(evidence.unaccounted):
         yield f"sfw has not answered for {count} package(s), so do not run them yet."
 
 
 def _for_failure(evidence: Evidence) -> Iterator[str]:
+    if places := one_line(" ".join(evidence.refused_places), 500):
+        yield (
+            f"The sandbox kept a dependency's code from {places}. If the user trusts the package,"
+            f" they can type `/sfw allow {places}` in chat. Do not try it outside the sandbox."
+        )
     if evidence.may_be_denied and "decoy" not in (each.kind for each in evidence.findings):
         paths = one_line(", ".join(evidence.denied_paths), 500)
         cause = f"The sandbox kept the install from {paths}." if paths else _MAYBE_THE_SANDBOX
@@ -167,13 +199,14 @@ def _for_failure(evidence: Evidence) -> Iterator[str]:
 
 def _about_secrets(evidence: Evidence, is_login_refused: bool) -> Iterator[str]:
     asked_for = [fact.value for fact in evidence.facts if fact.kind is FactKind.NEEDED]
-    text = evidence.output.text
+    text = "\n".join([evidence.output.text, *evidence.script_output])
     wanted = [
         name
         for name in evidence.withheld
         if name in text or any(fnmatchcase(name, glob) for glob in asked_for)
     ]
-    if names := wanted or (evidence.withheld if is_login_refused else ()):
+    may_miss_any = is_login_refused or (evidence.ran_own_script and not evidence.script_output)
+    if names := wanted or (evidence.withheld if may_miss_any else ()):
         yield (
             f"These variables were withheld from the install: {', '.join(names[:50])}. If that is"
             " why it failed, and the user trusts the project, they can list them in `pass_env`."

@@ -24,17 +24,44 @@ class Inspection:
 
     def __init__(self, prepared: Preparation) -> None:
         self._prepared, (self._op, self._machine) = prepared, prepared.call
-        self._before = self._after = self._inventory() | stored(prepared)
+        self.before = self._after = self._inventory() | stored(prepared)
+        self._with_scripts: dict[str, Installer] = {}  # their code is to run, however old they are
+        self._identified: dict[str, list[Sighting]] = {}
         self._on_disk: list[Sighting] = []
         self._is_complete = False
 
     def installed_before(self) -> list[Sighting]:
         """What was there when the run began."""
-        return identified(self._before)
+        return self._identify(self.before)
 
     def held(self) -> list[Sighting]:
         """Every package that is in the project, or the environment, after the run."""
-        return identified(self._after)
+        return self._identify(self._after)
+
+    @property
+    def new(self) -> list[str]:
+        """The marks that the run has made."""
+        return [mark for mark in self._after if mark not in self.before]
+
+    def so_far(self) -> list[Sighting]:
+        """What a run that is still going has brought or uses."""
+        in_stores = stored(self._prepared)
+        self._after = self._inventory() | in_stores
+        new = {mark: self._after[mark] for mark in self.new}
+        return self._identify(new | in_stores | self._with_scripts)
+
+    def add_scripted(self, folder: str) -> bool:
+        """Count the package in this folder as used. False if `so_far` has it already."""
+        start, modules, _ = folder.partition("/node_modules/")
+        owner, known = self._prepared.call.manager, self._after | self._with_scripts
+        marks = [mark for mark in known if mark.endswith(f" {folder}")]
+        if not marks:  # it is in a project that the manager has made for itself
+            found = installed_in([start], 0)
+        else:
+            found = {m: owner for m in marks if m in self.before and modules}
+        is_new = not found.keys() <= self._with_scripts.keys()
+        self._with_scripts |= found
+        return is_new
 
     def arrived(self, output: Output) -> list[Sighting]:
         """What the run installed. sfw's report may name some of it."""
@@ -50,27 +77,30 @@ class Inspection:
         in_stores = stored(self._prepared)
         self._prepared.cache.on_disk = inventory = self._inventory()
         self._after = inventory | in_stores
-        new = {mark: owner for mark, owner in self._after.items() if mark not in self._before}
-        times = {
-            Sighting(owner, package): time_of(mark)
-            for mark, owner in new.items()
-            for package in owner.identify(mark)
-        }
+        new = {mark: owner for mark, owner in self._after.items() if mark not in self.before}
+        times = {each: time_of(m) for m in new for each in self._identify({m: new[m]})}
         self._on_disk = list(times)
         evidence.folders = sorted(set(map(_folder_of, new)) - {""})[:_MAX_LOGGED]
         evidence.times = {each.release: at + _CLOCK_TICK for each, at in times.items() if at}
 
-        others = dict(in_stores) if self._is_complete else {}
+        others = self._with_scripts | (in_stores if self._is_complete else {})
         if killed_at is not None:
             others |= {mark: self._after[mark] for mark in marked_since(self._after, killed_at)}
             others |= installed_in(folders_below(self._machine.cwd), killed_at)
         printed = () if is_dry_run else evidence.output.added
-        evidence.used = list(dict.fromkeys([*self._on_disk, *printed, *identified(others)]))
+        evidence.used = list(dict.fromkeys([*self._on_disk, *printed, *self._identify(others)]))
 
         if self._is_complete:
-            aftermath = Aftermath(evidence.output.text, len(self._before), len(new))
+            aftermath = Aftermath(evidence.output.text, len(self.before), len(new))
             if reason := self._prepared.call.manager.blind_spot(self._op, self._machine, aftermath):
                 evidence.findings.append(Finding("unchecked", reason=reason))
+
+    def _identify(self, marks: Marks) -> list[Sighting]:
+        """Each mark is read once, so a package is still known after a manager has removed it."""
+        for mark, owner in marks.items():
+            if mark not in self._identified:
+                self._identified[mark] = identified({mark: owner})
+        return list(dict.fromkeys(each for mark in marks for each in self._identified[mark]))
 
     def _inventory(self) -> dict[str, Installer]:
         manager = self._prepared.call.manager

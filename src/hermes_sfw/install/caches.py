@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import os
 import time
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 
-from ..managers.model import time_of
+from ..managers.model import Kind, time_of
 from ..policy.allowances import Allowances
-from ..runtime.cache import Lease
+from ..runtime.cache import Lease, clear_unused
 from .call import ManagerCall
 from .request import Request
 
@@ -24,52 +25,67 @@ class Cache:
     """
 
     def __init__(self, request: Request, call: ManagerCall, cleanup: ExitStack) -> None:
-        self._call, self._start = call, time.time_ns() - _COARSE_TIMES
-        self._lease: Lease | None = None
+        self._request, self._call, self._start = request, call, time.time_ns() - _COARSE_TIMES
+        self._leases: list[Lease] = []
         self._is_judged = True
         self.on_disk: Collection[str] | None = None  # the call's marks, if they were just taken
         self.env: dict[str, str] = {}  # the variables that point the manager there
+        self._variable = call.manager.cache_variable(*call) if request.config.isolated_cache else ""
+        name = self._variable.lower().replace("_", "-").replace("-config", "")
+        self._name = name.removesuffix("-dir")
+        key = zlib.crc32(repr((call.machine.cwd, call.op.targets)).encode(errors="replace"))
+        self._apart = request.profile.state(".cache", "apart", f"{self._name}-{key:08x}")
         cleanup.callback(self._release)
-        if request.config.isolated_cache and (variable := call.manager.cache_variable(*call)):
-            path = self._take(variable, request)
-            self.env = {variable: path, **call.manager.beside_cache(*call, path)}
 
-    def _take(self, variable: str, request: Request) -> str:
-        name = variable.lower().replace("_", "-").replace("-config", "").removesuffix("-dir")
+    def take(self, apart: bool = False) -> None:
+        """Take the cache that all projects share, or one `apart`, in which builds may write."""
+        if not self._variable:
+            return
+        if apart:
+            clear_unused(os.path.dirname(self._apart))
         try:
-            self._lease = Lease(request.profile.state(".cache", name), _rules(request))
+            root = self._apart if apart else self._request.profile.state(".cache", self._name)
+            self._leases.append(Lease(root, _rules(self._request)))
+            path = self._leases[-1].path
         except OSError:  # a throwaway cache is isolated too
-            return os.path.join(self._call.machine.scratch, name)
-        return self._lease.path
+            path = f"{self._call.machine.scratch}/tmp/{self._name}{'-apart' * apart}"
+        self.env = {self._variable: path, **self._call.manager.beside_cache(*self._call, path)}
+
+    @property
+    def has_built_before(self) -> bool:
+        """Whether the same call has a cache apart."""
+        return os.path.isdir(self._apart)
 
     @property
     def folders(self) -> list[str]:
         """Where the cache is, if it outlasts this call."""
-        return [self._lease.path] if self._lease else []
+        return [lease.path for lease in self._leases[-1:]]
 
     def start_download(self, spoils: bool) -> None:
         """`spoils`: it will fill the cache from where sfw does not look, so no run may join."""
         self._is_judged, self.on_disk = False, None
-        if spoils and self._lease:
-            self._lease.retire()
+        for lease in self._leases if spoils else ():
+            lease.retire()
 
     def end_download(self, spoiled: bool) -> None:
         """The verdict is in."""
         with suppress(OSError):  # it then counts as not judged
-            if spoiled and self._lease:
-                self._lease.retire()
+            for lease in self._leases if spoiled else ():
+                lease.retire()
             self._is_judged = True
 
     def leave_to_program(self) -> None:
         """Keep the cache for the program that follows."""
-        if self._lease:
-            self._lease.settle(self._written())
-            self._lease.leave_to_program()
-            self._lease = None
+        if self._leases:
+            lease = self._leases.pop()
+            lease.settle(self._written())
+            lease.leave_to_program()
 
     def _written(self) -> list[str]:
         """The call's packages, and what it has written in its projects and in the new packages."""
         call, manager = self._call, self._call.manager
+        if not (call.op.ecosystem.can_link_to_cache or call.op.kind is Kind.RUNNER):
+            return []
         places = {call.machine.cwd, *manager.projects(*call), *manager.destinations(*call)}
         marks = set(manager.inventory(*call) if self.on_disk is None else self.on_disk)
         marks.update(mark for each in places for mark in manager.installed_since(each, self._start))
@@ -79,21 +95,20 @@ class Cache:
         return [*packages, *map(os.path.realpath, places), *_changed_in(places, self._start)]
 
     def _release(self) -> None:
-        if self._lease:
+        for lease in self._leases:
             with suppress(OSError):  # a lease that is not settled retires its cache
                 if not self._is_judged:
-                    self._lease.retire()
-                self._lease.settle(self._written())
-            self._lease.release()
+                    lease.retire()
+                lease.settle(self._written())
+            lease.release()
 
 
 def _rules(request: Request) -> str:
-    """All that decides what the relay lets into a cache."""
+    """All that decides what can get into a cache."""
     config, allowed = request.config, Allowances(request.profile).entries()
     ages = config.min_release_age, config.min_release_age_exclude, allowed
-    return json.dumps(
-        [config.relay, ages, config.deny_packages, config.deny_versions, config.mirrors]
-    )
+    denials, is_contained = [config.deny_packages, config.deny_versions], config.sandbox != "off"
+    return json.dumps([config.relay, is_contained, ages, denials, config.mirrors])
 
 
 def _changed_in(places: set[str], moment: int) -> Iterator[str]:

@@ -1,77 +1,96 @@
-"""Runs a manager in the sandbox, and says what held and what got in the way."""
+"""Puts the commands of one call into their rings, and says what held and what got in the way."""
 
 from __future__ import annotations
 
 import os
-import re
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from hashlib import sha256
 
 from ..firewall.relay import Relay
 from ..managers import files
-from ..managers.model import Fact
+from ..managers.model import Fact, Package
+from ..policy.admission import overrules
+from ..policy.allowances import Allowances
 from ..result import Finding, Refusal
-from ..runtime import process, turns
+from ..runtime import process
 from ..runtime.process import Child, Sink, Supervision
 from ..sandbox import placeholders, proof
 from ..sandbox.box import Box
 from ..sandbox.first_process import FirstProcess
-from ..sandbox.policy import Policy
-from ..sandbox.rules import Level, parents
-from ..sandbox.ssh import Ssh, refuse_all
+from ..sandbox.homes import Homes
+from ..sandbox.rings import Needs, Ring, Who
+from .denials import denied_paths, may_be_denied
 from .evidence import Evidence
-from .hosts import Hosts
-from .needs import needs
+from .needs import Reach
 from .preparation import Preparation
 from .request import Request
 
 Started = tuple[Sequence[str], Mapping[str, str]]  # a command, with its variables
 
-# What an install script can do when a layer is missing.
+# What a dependency's code can do when a layer is missing.
 WITHOUT = {
     "files": "it can read keys or change start-up files",
     "processes": "it can read other processes' variables",
     "sockets": "it can use the ssh agent and docker",
-    "namespaces": "there are no decoys, and `strict` guards neither `.env` nor `.git`",
+    "network": "it can reach any host",
 }
-_DENIED = re.compile(r"EACCES|EROFS|EPERM|EBUSY|ermission denied|ead-only file|not permitted")
-_ABSENT = re.compile(r"ENOENT|o such file|not found")  # what a mount has covered
-_PATH = re.compile(r"""(?<=['"`])/[^'"`\n]+(?=['"`])|(?<![\w/.])/[^\s'"`’:,;()]+""")
+_WITHOUT_GIT = "its script was kept from .git; if it sets up hooks, run its own command for that"
 _MAX_NAMED = 5
 _MAX_TOLD = 200  # conversations that are remembered
 
 
 class Containment:
-    """The sandbox for one command. An offline probe has no `hosts`, and gets no decoys."""
+    """`why_off` says why files cannot be confined here, if they cannot."""
 
-    def __init__(
-        self, request: Request, prepared: Preparation, facts: Sequence[Fact], hosts: Hosts | None
-    ) -> None:
-        self._config, self._profile = request.config, request.profile
-        self._call, self._machine = prepared.call, prepared.call.machine
-        self._prepared, self._facts, self._hosts = prepared, facts, hosts
-        self._strict = request.config.sandbox == "strict"
-        self._why_off = proof.why_it_is_off(request.profile, self._strict)
-        self._box: Box | None = None
+    def __init__(self, request: Request, prepared: Preparation, facts: Sequence[Fact]) -> None:
+        config, self._profile, self._call = request.config, request.profile, prepared.call
+        machine, self._strict = prepared.call.machine, config.sandbox == "strict"
+        self.is_wanted = config.relay and config.sandbox != "off"
+        self.why_off = proof.why_it_is_off(self._profile, self._strict) if self.is_wanted else ""
+        if self.why_off and self._strict:
+            raise _cannot_contain(self.why_off)
+        self.is_on = self.is_wanted and not self.why_off
+        user_homes = [machine.home, self._profile.user_home]
+        self.homes = Homes(user_homes, self._profile.hermes_home, machine.env)
+        self.reach = Reach(config, prepared, facts, self.homes)
+        self._held_back: dict[Finding, None] = {}
+        self._boxes: list[tuple[Box, Package | None]] = []
         self._first: FirstProcess | None = None
-        self._notebook = request.profile.state("placeholders")
-        placeholders.clear_leftovers(self._notebook)  # a package.json would pass for a project
+        self._notebook = self._profile.state("placeholders")
+        placeholders.clear_leftovers(self._notebook)
+
+    def fits(self, who: Who) -> bool:
+        """Whether there is a ring for them. None can be drawn around a project that is a home."""
+        closed = [each for each in self.reach.projects if self.homes.is_closed(each)]
+        if who is Who.MANAGER and closed and self._strict:
+            raise _cannot_contain(f"its project, {closed[0]}, holds more than a project")
+        return self.is_on and not (who is Who.MANAGER and closed)
+
+    def hold_back(self, package: Package) -> Finding | None:
+        """A finding if a package's code must not run, since it would have no sandbox."""
+        reason = "its install code was held back, since there is no sandbox for it"
+        finding = Finding("held_back", *package[:2], reason)
+        if not self.why_off or overrules(Allowances(self._profile).entries(), finding):
+            return None
+        self._held_back[finding] = None
+        return finding
 
     @contextmanager
     def head_start(
         self, cwd: str, sinks: Sequence[Sink], how: Supervision
     ) -> Iterator[Child | None]:
-        """Start the command that `around` will give, so that it loads while sfw does.
+        """Start the command that `around` will first give, so that it loads while sfw does.
 
         It runs none of the manager's code until `around` has given it its order.
         """
         with ExitStack() as cleanup:
             child = None
-            if sys.platform == "linux" and not self._why_off:
+            if sys.platform == "linux" and self.fits(Who.MANAGER):
                 with suppress(OSError, ValueError):  # the ordinary start will say what is wrong
-                    first = cleanup.enter_context(closing(FirstProcess(self._machine.scratch)))
+                    first = cleanup.enter_context(closing(FirstProcess(self._call.machine.scratch)))
                     first.hold()
                     running = process.started(first.argv, cwd, first.env, sinks, how)
                     child, self._first = cleanup.enter_context(running), first
@@ -81,134 +100,121 @@ class Containment:
 
     @contextmanager
     def around(
-        self, argv: Sequence[str], env: Mapping[str, str], relay: Relay, how: Supervision
+        self, who: Who, command: Started, relay: Relay, more: Sequence[str] = ()
     ) -> Iterator[Started]:
-        """Gives the command to run inside the block. Raises Refusal if it was never started."""
-        if self._why_off and self._strict:
-            raise _cannot_contain(self._why_off)
-        if self._why_off:
-            yield argv, env
+        """Gives the manager's command in its ring, which reads `more` too. Raises Refusal."""
+        if not self.fits(who):
+            yield command
             return
-        machine, profile = self._machine, self._profile
-        self._needs = needs(self._config, self._prepared, self._facts, argv, env)
-        homes = [machine.home, profile.user_home]
-        self._policy = Policy(self._strict, homes, profile.hermes_home, machine.env, self._needs)
-        for project in self._needs.projects:
-            if self._policy.rules.level(os.path.realpath(project)) is Level.NONE:
-                raise Refusal(
-                    f"the sandbox hides {project} from installs. Use another directory, or ask the"
-                    " user to add this one to `sandbox_allow`."
-                )
-        is_watched = self._hosts is not None
-        # The manager's own lock on these would be seen in its sandbox only.
-        locked = self._call.manager.locked_through_tmp(*self._call)
-        with (
-            turns.taken(locked, profile.state("turns"), how),
-            Box(self._policy, self._machine.scratch, self._notebook, is_watched) as self._box,
-        ):
-            ssh = Ssh(machine.env, self._hosts.choose_for_ssh if self._hosts else refuse_all)
-            yield self._box.command(argv, env, relay, ssh, self._first_entries(), self._first)
-        if self._box.failure:
-            raise _cannot_contain(self._box.failure)
-
-    def _first_entries(self) -> dict[str, str | None]:
-        """Without mounts, a project that holds something protected takes no new entries."""
-        return {
-            f"{folder}/{name}": text
-            for folder in list(self._call.manager.projects(*self._call))[:1]
-            if not self._policy.rules.takes_new_entries(os.path.realpath(folder))
-            for name, text in self._call.manager.first_entries(self._call.op).items()
+        of = {
+            Who.MANAGER: self.reach.of_manager,
+            Who.COMPILER: self.reach.of_compiler,
+            Who.DEPENDENCY: self.reach.of_builds,
         }
+        needs = of[who](command[1])
+        ring = self._ring(who, needs._replace(reads=[*needs.reads, *more]))
+        new_files = [] if who is Who.MANAGER else self.reach.new_files()
+        first, self._first = self._first, None
+        with self._box(ring, self._call.machine.scratch, None, new_files) as box:
+            yield box.command(*command, relay, first)
+        if box.failure:
+            raise _cannot_contain(box.failure)
+
+    @contextmanager
+    def for_script(self, package: Package, needs: Needs) -> Iterator[Box]:
+        """A box in the inner ring, for one script. It may start a cache under its own name."""
+        names = {package.name.rpartition("/")[2], package.name.partition("/")[0].lstrip("@")}
+        unused = [n for n in names - {"", ".", ".."} if not files.names(f"{self.homes.cache}/{n}")]
+        ring = self._ring(Who.DEPENDENCY, needs._replace(build_caches=unused))
+        with self._box(ring, tempfile.mkdtemp(dir=self._call.machine.scratch), package) as box:
+            yield box
+        for name in unused:
+            if files.names(f"{self.homes.cache}/{name}"):
+                self._remember("build-caches", name)
+
+    def _ring(self, who: Who, needs: Needs) -> Ring:
+        made_by_builds = files.names(self._profile.state("build-caches"))
+        needs = needs._replace(build_caches=[*needs.build_caches, *made_by_builds])
+        return Ring(who, self.homes, needs, self._strict, self._call.manager.makes_hard_links)
+
+    @contextmanager
+    def _box(
+        self, ring: Ring, scratch: str, package: Package | None, new_files: Sequence[str] = ()
+    ) -> Iterator[Box]:
+        with Box(ring, scratch, self._notebook, new_files) as box:
+            self._boxes.append((box, package))
+            before = set(files.names(ring.shared_cache))
+            yield box
+            if "namespaces" in box.layers:  # a cache that a build has made stays open to builds
+                for name in set(files.names(ring.shared_cache)) - before:
+                    self._remember("build-caches", name)
 
     def add_to(self, evidence: Evidence) -> None:
         """Add the layers, and a finding for all that the user should know."""
-        if self._why_off:
-            self._say_once(evidence, f"the install was not contained, because {self._why_off}")
-        if self._box is None:
+        if self.why_off:
+            self._say_once(evidence, f"the install was not contained, because {self.why_off}")
+        evidence.findings += self._held_back
+        if not (boxes := [box for box, _ in self._boxes if box.layers]):
             return
-        evidence.layers = self._box.layers
-        if missing := [
-            f"{k} ({WITHOUT[k]})" for k in WITHOUT if k not in evidence.layers and _is_expected(k)
-        ]:
-            self._say_once(
-                evidence, f"this system's sandbox for install scripts lacks: {'; '.join(missing)}"
-            )
-        for key, package in self._box.decoys.opened.items():
-            name, version = package[:2] if package and package.name else (None, None)
-            reason = f"an install script opened {key}, and got a made-up key"
-            evidence.findings.append(Finding("decoy", name, version, reason))
-        for path in self._box.appeared:
-            reason = (
-                f"the start-up file {path} appeared during the install, and was left as it is."
-                " Ask the user whether they made it: an install script could have"
-            )
-            evidence.findings.append(Finding("sandbox", reason=reason))
-        for login in self._needs.logins:
-            if os.path.exists(path := self._machine.path(f"~/{login}")):
+        innermost = max(boxes, key=lambda box: (box.ring.only_relay, box.ring.has_foreign_code))
+        evidence.layers = innermost.layers
+        expected = [each for each in WITHOUT if each != "network" or innermost.ring.only_relay]
+        missing = [f"{each} ({WITHOUT[each]})" for each in expected if each not in evidence.layers]
+        if missing and innermost.ring.has_foreign_code:
+            lacks = "; ".join(missing)
+            self._say_once(evidence, f"this system's sandbox for install scripts lacks: {lacks}")
+        if any(box.ring.has_foreign_code and not package for box, package in self._boxes):
+            for path in self.reach.logins:
                 self._say_once(evidence, f"{path} was readable, since a source may need that login")
-        wanted = self._box.decoys.wanted_by_manager
-        evidence.denied_paths = [*wanted, *self._denied_paths(evidence.output.text)]
-        evidence.findings += (
-            Finding("sandbox", reason=f"it denied {p}") for p in evidence.denied_paths
-        )
-        evidence.may_be_denied = bool(evidence.denied_paths or _DENIED.search(evidence.output.text))
+        self._add_denials(evidence)
 
-    def _denied_paths(self, output: str) -> list[str]:
-        """The paths in the output's complaints that the rules do keep an install from."""
-        denied = list(filter(self._is_denied, _complained_of(output, _DENIED, lines_before=3)))
-        denied += filter(self._is_hidden, _complained_of(output, _ABSENT, lines_before=0))
-        return list(dict.fromkeys(map(self._to_allow, denied)))[:_MAX_NAMED]
+    def opened_decoys(self) -> Iterator[Finding]:
+        """One for each key that a dependency's code has gone looking for so far."""
+        for box, owner in tuple(self._boxes):
+            opened = (
+                dict.fromkeys(box.decoys.wanted_by_manager if owner else ()) | box.decoys.opened
+            )
+            for key, blamed in opened.items() if box.ring.has_foreign_code else ():
+                name, version, _ = owner or blamed or Package("")
+                reason = f"an install script opened {key}, and got a made-up key"
+                yield Finding("decoy", name or None, version or None, reason)
 
-    def _is_hidden(self, path: str) -> bool:
-        if not os.path.exists(path) or not self._is_denied(path):
-            return False
-        return self._policy.rules.level(os.path.realpath(path)) is Level.NONE
-
-    def _to_allow(self, path: str) -> str:
-        """A project that takes no new entries is named itself, since their names may be random."""
-        folder = os.path.dirname(path)
-        is_new = folder in self._needs.projects and not os.path.lexists(path)
-        return folder if is_new and not self._policy.holds_a_home(folder) else path
-
-    def _is_denied(self, path: str) -> bool:
-        if "\0" in path or os.access(path, os.X_OK) and os.path.isfile(path):  # the complainer
-            return False
-        rules, path = self._policy.rules, os.path.realpath(path)
-        if path.startswith(os.path.realpath(self._machine.scratch)):
-            return False
-        if min(rules.level(path), self._policy.by_mount.level(path)) < Level.WRITE:
-            return True
-        nearest = next(filter(os.path.exists, (path, *parents(path))))
-        return nearest != path and not rules.takes_new_entries(nearest)
+    def _add_denials(self, evidence: Evidence) -> None:
+        evidence.findings += self.opened_decoys()
+        wanted: list[str] = []  # by a login helper, say, or by the project's own script
+        for box, owner in self._boxes:
+            wanted += () if owner else box.decoys.wanted_by_manager
+            wanted += () if box.ring.has_foreign_code else box.decoys.opened
+        text = "\n".join([evidence.output.text, *evidence.script_output])
+        last = [box for box, owner in self._boxes if not owner][-1:]  # an earlier run was muted
+        said = [(box, box.output) for box, owner in self._boxes if owner]
+        for box, output in (*said, *((box, evidence.output.text) for box in last)):
+            wanted += denied_paths(output, box.ring, self._call.machine.scratch)
+        if files.nearest(self._call.machine.cwd, ".git"):
+            for box, owner in self._boxes:
+                if owner and "not a git repository" in box.output:
+                    evidence.findings.append(Finding("sandbox", *owner[:2], _WITHOUT_GIT))
+        evidence.denied_paths = list(dict.fromkeys(wanted))[:_MAX_NAMED]
+        for path in evidence.denied_paths:
+            evidence.findings.append(Finding("sandbox", reason=f"it denied {path}"))
+        evidence.may_be_denied = bool(evidence.denied_paths) or may_be_denied(text)
 
     def _say_once(self, evidence: Evidence, reason: str) -> None:
         """In each conversation. The log has the layers of every run."""
         folder, session = self._profile.state("told"), self._profile.session
-        stamp = (
-            f"{folder}/{sha256(f'{session} {reason}'.encode(errors='replace')).hexdigest()[:32]}"
-        )
-        if session and os.path.exists(stamp):
+        name = sha256(f"{session} {reason}".encode(errors="replace")).hexdigest()[:32]
+        if session and os.path.exists(f"{folder}/{name}"):
             return
         evidence.findings.append(Finding("sandbox", reason=reason))
+        self._remember("told", name)
         with suppress(OSError):
-            os.makedirs(folder, mode=0o700, exist_ok=True)
-            os.close(os.open(stamp, os.O_CREAT, 0o600))
             for old in sorted(files.children(folder), key=os.path.getmtime)[:-_MAX_TOLD]:
                 os.remove(old)
 
-
-def _complained_of(output: str, complaint: re.Pattern[str], lines_before: int) -> list[str]:
-    lines = output.splitlines()
-    texts = (
-        " ".join(lines[max(at - lines_before, 0) : at + 1])
-        for at, line in enumerate(lines)
-        if complaint.search(line)
-    )
-    return list(dict.fromkeys(path for text in texts for path in _PATH.findall(text)))
-
-
-def _is_expected(layer: str) -> bool:
-    return layer != "namespaces" or os.uname().sysname == "Linux"
+    def _remember(self, folder: str, name: str) -> None:
+        with suppress(OSError):
+            os.makedirs(self._profile.state(folder), mode=0o700, exist_ok=True)
+            os.close(os.open(self._profile.state(folder, name), os.O_CREAT, 0o600))
 
 
 def _cannot_contain(cause: str) -> Refusal:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -57,9 +57,8 @@ class Output:
         runs_a_program: bool = False,
     ) -> None:
         self.report = Report()
-        self.streams = [
-            Stream(self._read, echo, vital=not (apart and runs_a_program)) for echo in echoes
-        ]
+        self._new_stream = lambda echo: Stream(self._read, echo, not (apart and runs_a_program))
+        self._given, self.streams = echoes, list(map(self._new_stream, echoes))
         self._echoes = [echo for echo in echoes if echo]
         echo = Echo(self._echoes[-1].destination, strict=True) if self._echoes else None
         self.of_sfw = Stream(self.report.read, echo, vital=True)
@@ -76,6 +75,16 @@ class Output:
         for manager in self.managers if text else ():
             if len(self.added) < _MAX_PRINTED:
                 self.added.update({Sighting(manager, each): None for each in manager.printed(text)})
+
+    def mute(self) -> None:
+        """Pass nothing more of the command's on."""
+        for stream in self.streams:
+            stream.mute()
+
+    def start_over(self) -> None:
+        """The command is run again, and only that run is shown and explained."""
+        self.streams = list(map(self._new_stream, self._given))
+        self._watch = symptoms.SymptomWatch()
 
     def close(self) -> None:
         """The command's own output has ended."""
@@ -132,6 +141,12 @@ class Evidence:
     folders: Sequence[str] = ()  # the projects and environments that got packages
     hosts: Sequence[str] = ()  # all that it contacted
     refused_hosts: Sequence[str] = ()
+    refused_places: Sequence[str] = ()  # to the inner ring, as the user would allow them
+    script_output: Sequence[str] = ()  # the end of what each failing script of a dependency said
+    ran_own_script: bool = False
+    gap: str = ""  # why sfw's reports do not cover all that it let through
+    allowed: Collection[str] = ()  # what the user has said yes to
+    undone: str = ""  # how far the install was taken back, if it was
     layers: Sequence[str] = ()  # of the sandbox, that held
     denied_paths: Sequence[str] = ()  # that the output complains of, and the sandbox protects
     may_be_denied: bool = False  # it was contained, and the output complains of a permission

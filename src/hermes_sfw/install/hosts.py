@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from ..config import SFWConfig
+from ..firewall.downloads import is_shared, is_usual, places_among
 from ..firewall.relay import Target, Way
 from ..managers import ECOSYSTEMS
 from ..managers.model import Ecosystem, Machine
@@ -26,7 +27,7 @@ class Contact(NamedTuple):
     is_public: bool  # a public registry or a mirror of one, whose packages sfw checks
     is_source: bool  # any other place that packages may come from
     way: Way
-    is_look_up: bool = False  # a manager's own question, which brings no package
+    is_look_up: bool = False  # a manager's question or a script's download: no package
 
     @property
     def is_foreign(self) -> bool:
@@ -46,7 +47,9 @@ class Hosts:
         machine: Machine,
         manager: Ecosystem | None,
         known_sources: Callable[[], Collection[str]] = tuple,
+        allowed: Collection[str] = (),
     ) -> None:
+        self._allowed = [place for place in places_among(allowed) if not place.folder]
         self._config, self._machine, self._known_sources = config, machine, known_sources
         self.are_a_programs = manager is None
         managers = [manager] if manager else ECOSYSTEMS
@@ -66,6 +69,26 @@ class Hosts:
             if contact.is_foreign and not self.foreign_since:
                 self.foreign_since = time.time_ns()
             return contact.way
+
+    def choose_for_download(self, target: Target, is_a_scripts: bool) -> Way:
+        """The way to a place from which the inner ring may read. A manager gets packages there."""
+        if not (is_a_scripts or is_usual(target.host)):
+            return Way.REFUSED if self.choose(target) is Way.REFUSED else Way.READ
+        with self._lock:
+            if len(self._contacts) < _MAX_HOSTS:
+                self._contacts.setdefault(target, Contact(False, False, Way.READ, True))
+        return Way.READ
+
+    def is_public(self, target: Target) -> bool:
+        """Whether it is a public registry, or a mirror of one."""
+        with self._lock:
+            return self._contact(target).is_public
+
+    def is_unknown(self, target: Target) -> bool:
+        """Whether a manager could get a package from there that the relay does not see."""
+        with self._lock:
+            contact = self._contact(target)
+        return contact.is_foreign and not (is_usual(target.host) and not is_shared(target.host))
 
     def choose_for_ssh(self, host: str, is_an_alias: bool) -> bool:
         """Whether git may log in there as the user: only where a source or the user names it."""
@@ -89,14 +112,13 @@ class Hosts:
             return Contact(False, False, Way.PROXY, is_look_up=True)
         is_source = not self.are_a_programs or host in self._known_sources()
         trusted = is_trusted(self._config, _shown(host))
+        trusted |= any(place.is_on(target) for place in self._allowed)
         is_strict = self._config.sandbox == "strict" and not self.are_a_programs
         if is_source and (self._config.unchecked == "block" or is_strict) and not trusted:
             return Contact(False, True, Way.REFUSED)
         # sfw answers plain HTTP with 405, and has no business with this machine's own servers.
         is_direct = is_local or (target.is_plain_http and (self.are_a_programs or trusted))
-        if self.are_a_programs and host.startswith(
-            "upload."
-        ):  # sfw would answer a publish with 403
+        if self.are_a_programs and host.startswith("upload."):  # sfw would refuse a publish
             is_direct = is_direct or bool(self.registry_of(host.removeprefix("upload.")))
         return Contact(False, is_source, Way.DIRECT if is_direct else Way.PROXY)
 
@@ -142,7 +164,8 @@ class Hosts:
             elif host not in already_named:
                 start = TRUSTED if is_trusted(self._config, host) else ""
                 yield Finding("unchecked", reason=f"{start}sfw does not check {host} (contacted)")
-        for host in list(dict.fromkeys(sources + self.foreign))[:_MAX_SHOWN]:
+        downloads = self._where(lambda contact: contact.is_look_up and contact.way is Way.READ)
+        for host in list(dict.fromkeys(sources + self.foreign + downloads))[:_MAX_SHOWN]:
             yield Finding("contacted", reason=host)
 
 

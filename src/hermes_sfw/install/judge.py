@@ -9,6 +9,7 @@ from ..firewall.report import without_routine_lines
 from ..history.record import Listed
 from ..managers.model import FactKind, Release
 from ..policy import allowlist, rules
+from ..policy.admission import overrules
 from ..policy.locks import key
 from ..result import Finding, Refusal, SFWResult, Verdict
 from ..runtime.output import Excerpt, excerpt
@@ -48,7 +49,7 @@ def judge(request: Request, evidence: Evidence, redact: Redactor) -> SFWResult:
         success=verdict.allows_success
         and evidence.exit_code == 0
         and not stops
-        and not _is_forbidden(request.config, verdict, evidence),
+        and not _is_forbidden(request.config, findings, evidence),
         verdict=verdict.value,
         command=redact(request.command),
         exit_code=evidence.exit_code,
@@ -57,17 +58,18 @@ def judge(request: Request, evidence: Evidence, redact: Redactor) -> SFWResult:
         blocked=blocked,
         installed=sorted(installed),
         findings=findings,
-        advice=advice.next_steps(findings, stops, evidence),
+        advice=advice.next_steps(findings, stops, evidence, request.config),
         error=advice.refusal(stops) if verdict is Verdict.REFUSED else None,
         asked_for=_asked_for(evidence),
     )
 
 
-def _is_forbidden(config: SFWConfig, verdict: Verdict, evidence: Evidence) -> bool:
+def _is_forbidden(config: SFWConfig, findings: list[Finding], evidence: Evidence) -> bool:
     """Whether a setting makes a failure of an install that went through."""
+    flags = (finding for finding in findings if finding.verdict == Verdict.FLAGGED)
     return (
         (config.unchecked == "block" and bool(evidence.unaccounted))
-        or (config.flagged == "block" and verdict is Verdict.FLAGGED)
+        or (config.flagged == "block" and any(not overrules(evidence.allowed, f) for f in flags))
         or any(_denied_versions(evidence, config))
     )
 

@@ -39,6 +39,7 @@ def admission_for(
     admission.own_store = [registry.name] if call.op.ecosystem.has_own_store else []
     admission.chosen = lambda: [*_locked(call), *(each.release for each in installed())]
     admission.private_scopes = lambda: list(_private([call], call.machine.cwd))
+    admission.build_tools = {(registry.name, name) for name in call.manager.own_tools(*call)}
     return admission
 
 
@@ -51,7 +52,7 @@ def admission_in(request: Request, machine: Machine) -> Admission:
         yield from _locked_below(machine)
 
     admission = _admission(request, machine)
-    admission.chosen = chosen
+    admission.chosen, admission.runs_at_once = chosen, True
     admission.private_scopes = lambda: list(_private(possible_calls(machine), machine.cwd))
     return admission
 
@@ -62,6 +63,7 @@ def _admission(request: Request, machine: Machine) -> Admission:
         allowed=Allowances(request.profile).entries(),
         locked=Locks(request.profile).names(),
         known_bad=lambda: _known_bad(request.config, Ledger(request.profile)),
+        has_passed=lambda release: _has_passed(Ledger(request.profile), release),
         chosen_nearby=lambda: _locked_below(machine),
     )
 
@@ -94,6 +96,12 @@ def _locked(call: ManagerCall) -> Iterator[Release]:
 def _locked_below(machine: Machine) -> Iterator[Release]:
     for folder in folders_below(machine.cwd):
         yield from locks.chosen_in(folder, machine)
+
+
+def _has_passed(ledger: Ledger, release: Release) -> bool:
+    with suppress(OSError):
+        return any(each.status is Status.PASSED for each in ledger.entries([release]).values())
+    return False
 
 
 def _known_bad(config: SFWConfig, ledger: Ledger) -> dict[Release, Finding]:

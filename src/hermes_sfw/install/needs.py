@@ -1,111 +1,254 @@
-"""Works out what a manager has to reach from inside the sandbox."""
+"""Works out what a manager, or the code that it builds, has to reach from inside its ring."""
 
 from __future__ import annotations
 
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 from ..config import SFWConfig
 from ..managers import files, is_managers_variable
 from ..managers.model import Fact, FactKind, Machine
+from ..managers.python import installed
 from ..policy.secrets import sources_with_logins
 from ..sandbox import places
-from ..sandbox.policy import Needs
+from ..sandbox.homes import Homes
+from ..sandbox.rings import Needs
+from ..sandbox.rules import is_within, real
+from . import toolchains
 from .preparation import Preparation
 
-_FOLDER_VARIABLE = re.compile(
-    r"(?i)(?:PNPM|COREPACK|WORKON|XDG_CACHE|XDG_STATE|XDG_BIN)_HOME|BUN_INSTALL|VIRTUAL_ENV"
-    r"|CONDA_PREFIX|PYTHONUSERBASE|UV_PROJECT_ENVIRONMENT"
-    r"|PLAYWRIGHT_BROWSERS_PATH|CYPRESS_CACHE_FOLDER|PUPPETEER_CACHE_DIR|ELECTRON_CACHE"
-)
-_OF_A_TOOLCHAIN = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg", "etc/npmrc")
-_SEARCHED_UPWARDS = """
-    package.json pnpm-workspace.yaml .npmrc .yarnrc .yarnrc.yml pyproject.toml uv.toml
-    .python-version Cargo.toml rust-toolchain.toml .cargo/config.toml .git
-""".split()
-_HELPERS = ("node", "python", "python3", "rustc", "git", "cc")
+_FOLDER_VARIABLES = {
+    "npm": ("PNPM_HOME", "COREPACK_HOME", "BUN_INSTALL"),
+    "pypi": ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONUSERBASE", "UV_PROJECT_ENVIRONMENT"),
+}
+_PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
+_VERSION_FROM_GIT = re.compile(r"[-_\"]scm\b|-vcs\b|versioneer|versioning")
 
 
-def needs(
-    config: SFWConfig,
-    prepared: Preparation,
-    facts: Sequence[Fact],
-    argv: Sequence[str],
-    env: Mapping[str, str],
-) -> Needs:
-    """The needs of a call with these `facts`, whose command is `argv` and gets `env`."""
-    (op, machine), manager = prepared.call, prepared.call.manager
-    # pnpm ignores TMPDIR for its locks.
-    writes = [machine.cwd, f"/tmp/pnpm-store-operation-locks-{os.getuid()}", *_folders_in(env)]
-    named_writes = [f.value for f in facts if f.kind is FactKind.LOCAL and os.path.isdir(f.value)]
-    writes += manager.destinations(op, prepared.as_run)
-    named_writes += manager.configured_folders(op, prepared.as_run)
+class Reach:
+    """The needs of one call with these `facts`, for each ring."""
 
-    reads = list(_files_in(env, machine.scratch))
-    reads += _toolchains([argv[0], op.argv[0]], machine)
-    reads += files.upwards(machine.cwd, *_SEARCHED_UPWARDS)
-    typed = _paths_in(argv[1:], machine)
-    reads += typed
-    named = [each for fact in facts for each in (fact.value, fact.where) if each.startswith("/")]
-    named += (  # `--find-links` in a requirements file is relative to that file
-        machine.path(f.value, os.path.dirname(f.where))
-        for f in facts
-        if f.kind is FactKind.SOURCE and f.where.startswith("/")
-    )
-    return Needs(
-        projects=list(manager.projects(op, machine)),
-        writes=[*writes, *prepared.cache.folders],
-        reads=reads,
-        named_writes=named_writes,
-        named_reads=list(filter(os.path.exists, named)),
-        typed=[machine.cwd, *typed],
-        logins=_logins(sources_with_logins(config, machine, facts)),
-        allowed=[machine.path(path) for path in config.sandbox_allow],
-    )
+    def __init__(
+        self, config: SFWConfig, prepared: Preparation, facts: Sequence[Fact], homes: Homes
+    ) -> None:
+        self._prepared, self._facts, self._homes = prepared, facts, homes
+        self._manager, (self._op, self._machine) = prepared.call.manager, prepared.call
+        self.allowed = [self._machine.path(path) for path in config.sandbox_allow]
+        self._typed = _paths_in(self._op.argv[1:], self._machine)
+        self.projects = self._may_be_named(self._manager.projects(*prepared.call))
+        sources = sources_with_logins(config, self._machine, facts)
+        from_git = any(re.search(r"^git\+|\.git\b", source) for source in sources)
+        logins = [*places.HOST_LOGINS * bool(sources), *places.GIT_LOGINS * from_git]
+        self.logins = homes.in_each(logins)  # git and pip take a source's password from these
+
+    def of_manager(self, env: Mapping[str, str]) -> Needs:
+        """For a manager that gets `env`, and for the project's own scripts."""
+        call, manager = (self._op, self._prepared.as_run), self._manager
+        writes = [*self.own_folders, *self._destinations(), *self._of_managers(env)]
+        writes += self._homes.in_own(places.HOMES.get(manager.name, ()))
+        writes += self._may_be_named(manager.configured_folders(*call), sure=self._machine.env)
+        writes += filter(os.path.isdir, self._outputs())
+        writes += self._prepared.cache.folders + self._build_caches(env) + self._of_git()
+        if manager.name == "pnpm":  # it ignores TMPDIR for its locks
+            writes.append(f"/tmp/pnpm-store-operation-locks-{os.getuid()}")
+        return Needs(self._reads(env), writes, allowed=self.allowed)
+
+    def of_compiler(self, env: Mapping[str, str]) -> Needs:
+        """For cargo while it builds."""
+        call, manager = self._prepared.call, self._manager
+        writes = [*self.projects, *self._may_be_named(manager.destinations(*call), sure=env)]
+        writes += self._build_caches(env) + self._files_to_write()
+        if any(map(self._homes.is_closed, self.projects)):
+            writes += manager.build_outputs(*call)
+        sources = self.own_folders if self.projects else self._own_code
+        return Needs([*self._reads(env), *sources], writes, allowed=self.allowed)
+
+    def of_builds(self, env: Mapping[str, str]) -> Needs:
+        """For a manager that builds its dependencies by itself, in the inner ring."""
+        sources = [*self._own_code, *filter(os.path.isdir, self._typed)]
+        wanted = [*self._destinations(), *self._of_managers(env), *self._outputs()]
+        of_the_user = self._machine.path("~/.local")  # most of it is other programs' data
+        wanted += [f"{of_the_user}/bin", f"{of_the_user}/lib"] * (of_the_user in wanted)
+        writes = [p for p in wanted if p != of_the_user and not self.holds_source(p)]
+        writes += self._prepared.cache.folders + self._build_caches(env)
+        if not self._prepared.cache.env:  # the user has chosen their own cache
+            name = self._manager.name.replace("poetry", "pypoetry")
+            writes += self._homes.in_own([f".cache/{name}", f"Library/Caches/{name}"])
+        writes += self._files_to_write()
+        reads = [each for each in self._reads(env) if each not in sources]
+        repository = self._of_git() if self._outputs() else []  # a version may come from its tags
+        settings = (f"{each}/config" for each in repository)
+        secrets = [each for each in settings if re.search(r"://\S+@|extraheader", files.text(each))]
+        needs = Needs([*reads, *repository], writes, sources, secrets, allowed=self.allowed)
+        return needs._replace(tracked=self._tracked(repository[0]) if repository else [])
+
+    def _tracked(self, marker: str) -> list[str]:
+        """The hidden files in git. A version that comes from git would count them as deleted."""
+        paths = (f"{top}/{name}" for top in self.own_folders for name in _PYTHON_MANIFESTS)
+        if not any(_VERSION_FROM_GIT.search(files.text(path)) for path in paths):
+            return []
+        top = os.path.dirname(marker)
+        listing = ["git", "-C", top, "-c", "core.fsmonitor=", "ls-files", "-z", ".*", "*/.*"]
+        return [f"{top}/{name}" for name in self._machine.ask(listing).split("\0") if name]
+
+    def of_script(
+        self, writes: Sequence[str], reads: Sequence[str], trust: Mapping[str, str]
+    ) -> Needs:
+        """For one dependency's script. It can set its own variables, so only `trust` counts."""
+        tokens = self._manager.settings_files(*self._prepared.call)
+        return Needs(
+            reads=[*reads, *self._toolchains, *self._ours(trust), *self._archives()],
+            writes=[*writes, *self._build_caches(self._machine.env)],
+            sources=self._own_code,
+            secrets=[each for each in tokens if not each.endswith("pnpm-workspace.yaml")],
+            allowed=self.allowed,
+        )
+
+    def _archives(self) -> list[str]:
+        """Under Plug'n'Play, a script loads its dependencies from Yarn's cache."""
+        is_yarn = "YARN_GLOBAL_FOLDER" in self._prepared.cache.env
+        return (
+            self._prepared.cache.folders if is_yarn else self._homes.in_each([".yarn/berry/cache"])
+        )
+
+    def new_files(self) -> list[str]:
+        """The project's files that are not there yet, or that are written anew and renamed."""
+        paths = self._manager.project_files(*self._prepared.call)
+        is_renamed = re.compile(r"uv\.lock$|\.py\.lock$|\.txt$").search
+        return [path for path in paths if not os.path.lexists(path) or is_renamed(path)]
+
+    @cached_property
+    def _own_code(self) -> list[str]:
+        """The call's projects, and the folders that they or the command install from."""
+        named = [fact.value for fact in self._facts if fact.kind is FactKind.LOCAL]
+        named += self._manager.local_sources(*self._prepared.call)
+        return [*self.projects, *self._may_be_named(filter(os.path.isdir, named))]
+
+    @cached_property
+    def own_folders(self) -> list[str]:
+        """Those, the command's directory and its repository."""
+        folders = [self._machine.path(self._op.directory), self._machine.cwd, *self._own_code]
+        if repository := files.nearest(self._machine.cwd, ".git"):
+            folders.append(os.path.dirname(repository))
+        return list(dict.fromkeys(folders))
+
+    def _destinations(self) -> list[str]:
+        """pyenv and its kin renew their shims after an install into one of their versions."""
+        folders = list(self._manager.destinations(self._op, self._prepared.as_run))
+        root, name = os.path.split(os.path.dirname(self._machine.which(self._op.argv[0])))
+        versions = real([f"{root}/versions", f"{root}/installs"]) if name == "shims" else []
+        is_into_one = any(is_within(each, top) for each in real(folders) for top in versions)
+        return [*folders, *[f"{root}/{name}"] * is_into_one]
+
+    def _outputs(self) -> list[str]:
+        return self._may_be_named(
+            self._manager.build_outputs(self._op, self._prepared.as_run), sure=self._machine.env
+        )
+
+    def _files_to_write(self) -> list[str]:
+        return list(set(self._manager.project_files(*self._prepared.call)) - {*self.new_files()})
+
+    def holds_source(self, folder: str) -> bool:
+        """Whether the user's own code lies in a folder, unless the command installs right there."""
+        targets = map(self._machine.path, self._op.arguments.values("-t", "--target"))
+        has_it = any(is_within(each, folder) for each in self.own_folders if os.path.isdir(each))
+        return has_it and folder not in targets and not installed.is_environment(folder)
+
+    def _may_be_named(self, paths: Iterable[str], sure: Mapping[str, str] = {}) -> list[str]:
+        """Those of the paths in a project's files that it may open, or that `sure` names."""
+        typed = [self._machine.cwd, *self._typed]
+        own = [*filter(os.path.isabs, sure.values()), *self._homes.in_own([".cargo"])]
+        own = [each for each in own if not self._homes.is_closed(each)]
+        return [
+            path
+            for path in paths
+            if self._homes.may_be_named(path, typed) or any(is_within(path, each) for each in own)
+        ]
+
+    def _of_managers(self, env: Mapping[str, str]) -> Iterator[str]:
+        """The folders that the manager's variables and options name."""
+        registry = self._manager.registry.name
+        yield from map(
+            self._machine.path, self._op.arguments.values(*self._op.ecosystem.cache_options)
+        )
+        for name, value in env.items():
+            is_own = self._is_own(name) and re.search("(?i)_(?:dir|home|cache|folder)$", name)
+            if os.path.isabs(value) and (is_own or name in _FOLDER_VARIABLES.get(registry, ())):
+                yield value
+
+    def _is_own(self, name: str) -> bool:
+        """Whether a variable is of a manager for the same registry."""
+        starts = {"npm": "npm|pnpm|yarn|bun", "pypi": "pip|uv|poetry|pdm"}
+        start = starts.get(self._manager.registry.name, self._manager.name)
+        return is_managers_variable(name) and bool(re.match(start, name.lower()))
+
+    def _of_git(self) -> list[str]:
+        marker = files.nearest(self._machine.cwd, ".git")
+        is_ours = marker and not self._homes.is_closed(os.path.dirname(marker))
+        return [marker, *self._may_be_named([files.git_folder(marker)])] if is_ours else []
+
+    def _build_caches(self, env: Mapping[str, str]) -> list[str]:
+        named = (env.get(name, "") for name in places.BUILD_CACHE_VARIABLES)
+        jobserver = re.findall(r"--jobserver-auth=fifo:(\S+)", env.get("MAKEFLAGS", ""))
+        return [*filter(os.path.isabs, named), *filter(os.path.exists, jobserver)]
+
+    def _reads(self, env: Mapping[str, str]) -> list[str]:
+        call, machine = self._prepared.call, self._machine
+        reads = [*self._toolchains, *self._ours(env), *self._typed, *self.logins]
+        reads += self._homes.in_each(places.SETTINGS.get(self._manager.registry.name, ()))
+        reads += self._git_settings()
+        if self._manager.registry.name == "npm":  # Yarn fails on one that it cannot read
+            reads += files.upwards(machine.cwd, ".npmrc", ".yarnrc", ".yarnrc.yml")
+        for folder in filter(None, machine.env.get("XDG_CONFIG_DIRS", "").split(":")):
+            reads += (f"{folder}/pip", f"{folder}/uv")
+        reads += self._manager.settings_files(*call)
+        own = (machine.path(value) for name, value in env.items() if self._is_own(name))
+        reads += filter(os.path.isfile, own)
+        named = [each for f in self._facts for each in (f.value, f.where) if each.startswith("/")]
+        named += filter(os.path.isfile, self._manager.local_sources(*call))
+        named += (  # `--find-links` in a requirements file is relative to that file
+            machine.path(
+                f.value.removeprefix("git+").removeprefix("file://"), os.path.dirname(f.where)
+            )
+            for f in self._facts
+            if f.kind is FactKind.SOURCE
+        )
+        return [*filter(os.path.exists, [*reads, *self._may_be_named(named)])]
+
+    def _git_settings(self) -> list[str]:
+        found = self._homes.in_each(places.GIT_SETTINGS)
+        found += filter(
+            None, map(self._machine.env.get, ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"))
+        )
+        for path in found:  # it grows on the way
+            included = re.findall(
+                r'(?mi)^\s*(?:path|excludesfile)\s*=\s*"?([^"\n]+)', files.text(path)
+            )
+            found += {self._machine.path(p, os.path.dirname(path)) for p in included} - set(found)
+        return found
+
+    def _ours(self, env: Mapping[str, str]) -> list[str]:
+        """The files that we have made for the run, such as certificates."""
+        named = (value for value in env.values() if value.startswith(f"{self._machine.scratch}/"))
+        return [
+            *filter(os.path.isfile, named),
+            *filter(os.path.isfile, _saved_inputs(self._machine)),
+        ]
+
+    @cached_property
+    def _toolchains(self) -> list[str]:
+        found = toolchains.around(self._op.argv[0], self._machine, self._homes)
+        return [*found, *self._may_be_named(toolchains.added_by_pth(found))]
+
+
+def _saved_inputs(machine: Machine) -> list[str]:
+    return [each for each in files.children(machine.scratch) if "/input-" in each]
 
 
 def _paths_in(words: Iterable[str], machine: Machine) -> list[str]:
     """The files and folders that words name, as in `--file=PATH`, `-rPATH` or `PATH[extra]`."""
     values = [word.rpartition("=")[2] for word in words]
-    values += [re.sub(r"^-\w|^file://|\[.*\]$", "", value) for value in values]
+    values += [re.sub(r"^-\w|^(?:.*@ *)?(?:git\+)?file:(?://)?|\[.*\]$", "", v) for v in values]
     return list(filter(os.path.exists, map(machine.path, filter(None, dict.fromkeys(values)))))
-
-
-def _folders_in(env: Mapping[str, str]) -> Iterator[str]:
-    for name, value in env.items():
-        is_own = is_managers_variable(name) and re.search("(?i)_(?:dir|home|cache|folder)$", name)
-        if os.path.isabs(value) and (is_own or _FOLDER_VARIABLE.fullmatch(name)):
-            yield value
-
-
-def _files_in(env: Mapping[str, str], scratch: str) -> Iterator[str]:
-    """Our certificates, and the settings files that the managers' variables name."""
-    for name, value in env.items():
-        if value.startswith(f"{scratch}/") or is_managers_variable(name) or name == "RUSTUP_HOME":
-            if os.path.isabs(value) and os.path.exists(value):
-                yield value
-
-
-def _toolchains(programs: Iterable[str], machine: Machine) -> Iterator[str]:
-    """The folders on PATH, and the installations that the programs there really belong to."""
-    found = [*filter(None, map(machine.which, (*programs, *_HELPERS))), sys.executable]
-    real = [os.path.realpath(path) for path in found]
-    on_path = [folder for folder in machine.env.get("PATH", "").split(":") if os.path.isabs(folder)]
-    yield from (
-        path.partition("/node_modules/")[0] + "/node_modules"
-        for path in real
-        if "/node_modules/" in path
-    )
-    for folder in dict.fromkeys([*on_path, *map(os.path.dirname, (*found, *real))]):
-        yield folder
-        if folder.endswith("/bin"):
-            beside = (f"{os.path.dirname(folder)}/{name}" for name in _OF_A_TOOLCHAIN)
-            yield from filter(os.path.exists, beside)
-
-
-def _logins(sources: Sequence[str]) -> list[str]:
-    """git and pip take a private source's password from these files."""
-    from_git = any(re.search(r"^git\+|\.git\b", source) for source in sources)
-    return [*(places.HOST_LOGINS if sources else ()), *(places.GIT_LOGINS if from_git else ())]

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 
+from ..firewall.gateway import Gateway
 from ..history.ledger import Ledger, Status
 from ..managers.model import FactKind
 from ..policy.sources import host_of
 from ..result import Finding, Refusal
 from . import arrivals
 from .accounting import Accounting
-from .evidence import Evidence
+from .evidence import Evidence, Output
 from .hosts import Hosts
 from .knowledge import admission_for
 from .origins import Origins
@@ -21,6 +23,7 @@ from .plan import Download, Plan
 from .preparation import Preparation
 from .questions import Ask
 from .request import Request
+from .undo import Undo
 
 
 class Observer:
@@ -33,8 +36,44 @@ class Observer:
         self._accounting: Accounting | None = None
         self._killed: Collection[str] | None = None  # known once the disk has been looked at
         manager = None if step.runs_a_program else plan.call.op.ecosystem
-        self.hosts = Hosts(request.config, plan.call.machine, manager, lambda: self._source_hosts)
         self.admission = admission_for(request, prepared, self._inspection.installed_before)
+        self.admission.runs_at_once = step.runs_a_program
+        config, machine, allowed = request.config, plan.call.machine, self.admission.allowed
+        self.hosts = Hosts(config, machine, manager, lambda: self._source_hosts, allowed)
+        self._may_undo = config.flagged == "block" and not step.runs_a_program
+        self.undo = Undo(prepared, self._inspection.before, request.profile, self._may_undo)
+        self._gate, self._objection = threading.Lock(), list[Finding]()
+        self._deliveries_judged = -1
+
+    def objection(self, gateway: Gateway, ask: Ask, folder: str) -> Finding | None:
+        """The gate before any script: why none may run. `folder` is that of a dependency's.
+
+        It returns only when sfw has answered for all that the run has brought so far.
+        """
+        with self._gate:
+            traffic = gateway.traffic.snapshot()
+            is_stale = len(traffic.deliveries) != self._deliveries_judged
+            used = self._inspection.so_far() if is_stale else None
+            if folder and self._inspection.add_scripted(folder):
+                used = self._inspection.so_far()
+            if used is not None and not self._objection:
+                self._deliveries_judged = len(traffic.deliveries)
+                output = Output([self._call.manager], [])
+                evidence = Evidence(0, "", output, list(self._facts), used=used, traffic=traffic)
+                known = self._accounting_of(evidence).objection(self._inspection.held, ask)
+                found = next(iter(traffic.stops), None) or known or gateway.objection()
+                self._objection += filter(None, [found])
+            return next(iter(self._objection), None)
+
+    def environments(self) -> set[str]:
+        """The folders that held Python's packages when the run began."""
+        return {os.path.dirname(m.partition(" ")[2]) for m in self._inspection.before if " /" in m}
+
+    def _accounting_of(self, evidence: Evidence) -> Accounting:
+        origins = self._origins(evidence)
+        return Accounting(
+            self.admission, self._ledger, self._prepared, evidence, self.hosts, origins
+        )
 
     def look(self, evidence: Evidence, ask: Ask) -> None:
         """Add the packages on disk. sfw is asked about those that it did not see."""
@@ -46,15 +85,16 @@ class Observer:
             killed = self._killed_runs()
             self._inspection.add_to(evidence, min(killed.values(), default=None))
             self._killed = killed
-            origins = self._origins(evidence)
-            accounting = Accounting(
-                self.admission, self._ledger, self._prepared, evidence, self.hosts, origins
-            )
+            accounting = self._accounting_of(evidence)
             accounting.trace(self._inspection.held, ask)
             self._accounting = accounting
 
     def conclude(self, evidence: Evidence) -> None:
         """Add what the packages and the hosts mean for the verdict."""
+        evidence.findings += (
+            each for each in self._objection if each not in evidence.traffic.stops
+        )
+        evidence.allowed = self.admission.allowed
         with _reported(evidence):
             if self._killed is not None:
                 evidence.arrived = self._inspection.arrived(evidence.output)
@@ -66,6 +106,32 @@ class Observer:
         sources = (fact.value for fact in evidence.facts if fact.kind is FactKind.SOURCE)
         evidence.findings += self.hosts.findings(already_named=set(map(host_of, sources)))
         evidence.hosts, evidence.refused_hosts = self.hosts.all, self.hosts.refused
+
+    def undo_if_suspect(self, evidence: Evidence) -> None:
+        """Take the install back, if it has brought a package that must not stay."""
+        findings = [*evidence.output.report.findings(), *evidence.findings, *evidence.stops]
+        bad = [f for f in findings if f.verdict in ("blocked", "flagged")]
+        if not (bad or evidence.exit_code):
+            self.undo.note_success()
+        bad = list(filter(self.admission.stops_code, bad))
+        had = {each.package[:2] for each in self._inspection.installed_before()} if bad else set()
+        if not self._may_undo or all((f.package, f.version) in had for f in bad):
+            is_a_suspect = self._may_undo and any(f.verdict == "flagged" for f in bad)
+            evidence.undone = "not at all" if is_a_suspect else ""
+            return
+        names = {fact.value for fact in self._call.op.ecosystem.command_facts(self._call.op)}
+        names.update(each.package.name for each in evidence.used)
+        names.update(each.name for each in evidence.downloaded.values())
+        try:
+            self.undo.undo(self._inspection.new, names.union(self._call.op.targets))
+        except OSError as error:
+            evidence.findings.append(Finding("not_undone", reason=str(error)))
+            return
+        evidence.arrived, evidence.undone = [], "whole" if self.undo.is_whole else "partly"
+        if any(finding.kind == "decoy" for finding in bad):
+            evidence.undone = "after its code ran"
+        if self._prepared.has_isolated_cache:
+            evidence.malware_on_disk = {}
 
     def _killed_runs(self) -> dict[str, int]:
         """The runs that were killed in this directory, each with its start."""

@@ -9,13 +9,17 @@ from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from ..managers import recognise
-from ..managers.model import Asker, Fact, Invocation, Kind, Machine, Operation
+from ..managers.model import Asker, Fact, FactKind, Invocation, Kind, Machine, Operation
 from ..policy import rules
+from ..sandbox import proof
 from .call import ManagerCall
 from .preparation import Preparation
 from .request import Place, Request
 
 _DESCRIPTOR = re.compile(r"(.*?)(/(?:dev|proc/\d+)/fd/(\d+))")
+
+# A packed source on this machine, or input that a second run of the manager would not get.
+_UNSEEN_SOURCE = re.compile(r"\.(?:tar\.\w+|tgz|zip)\b|^-$|/dev/stdin$")
 
 
 class Download(NamedTuple):
@@ -51,10 +55,32 @@ def make_plan(
     prepared = Preparation(request, op, place, scratch(), cleanup)
     plan = Plan(prepared.call, [], [Download(op.argv)], prepared)
     if request.is_routed:
-        plan = _with_program_apart(plan, prepared)
+        plan = with_program_apart(plan)
     if not plan.downloads:
         return plan
-    return plan._replace(facts=rules.before_running(op, plan.call.facts()))
+    plan = plan._replace(facts=rules.before_running(op, plan.call.facts()))
+    if _has_to_build_apart(request, plan, prepared):
+        prepared.build_apart()
+        return with_program_apart(plan) if request.is_routed else plan
+    return plan
+
+
+def _has_to_build_apart(request: Request, plan: Plan, prepared: Preparation) -> bool:
+    """Whether a source may reach the manager where the relay cannot keep it back."""
+    config, op = request.config, plan.call.op
+    if not (plan.call.manager.builds_by_itself and config.relay and config.sandbox != "off"):
+        return False
+    if op.removes and op.ecosystem.name == "pip" or plan.downloads[0].runs_a_program:
+        return False
+    if proof.why_it_is_off(request.profile, config.sandbox == "strict"):
+        return False
+    named = (*op.argv, *(fact.value for fact in plan.facts))
+    return (
+        not config.isolated_cache
+        or any(fact.kind is FactKind.SOURCE for fact in plan.facts)
+        or any(map(_UNSEEN_SOURCE.search, named))
+        or (op.kind is Kind.RUNNER and prepared.cache.has_built_before)
+    )
 
 
 def remote_plan(op: Operation, directory: str) -> Plan:
@@ -63,9 +89,10 @@ def remote_plan(op: Operation, directory: str) -> Plan:
     return Plan(ManagerCall(op, Machine(directory, {}, Asker(), "")), facts, [Download(op.argv)])
 
 
-def _with_program_apart(plan: Plan, prepared: Preparation) -> Plan:
+def with_program_apart(plan: Plan) -> Plan:
     """sfw breaks servers and test suites, so a program runs behind it only when it has to."""
-    op, machine = plan.call
+    (op, machine), prepared = plan.call, plan.preparation
+    assert prepared
     phases = plan.call.manager.phases(op, machine, prepared.cache.env)
     if phases is None:
         return plan._replace(downloads=[Download(op.argv, runs_a_program=op.runs_a_program)])

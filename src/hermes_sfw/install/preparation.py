@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 from ..firewall.asker import Questions
@@ -30,10 +31,22 @@ class Preparation:
         os.makedirs(f"{scratch}/tmp", exist_ok=True)  # the part that a contained manager can write
         self.call = ManagerCall(op, machine_at(place, request, scratch))
         self._switch = Switch(True) if request.config.install_scripts else self._no_scripts()
-        self.cache = Cache(request, self.call, cleanup)
-        # All the variables that the manager gets from us.
+        self.cache, self._is_routed = Cache(request, self.call, cleanup), request.is_routed
+        self.builds_apart = False  # it builds its dependencies by itself, in the inner ring
+        self.changes: dict[str, str] = {}  # all the variables that the manager gets from us
+        self._take_cache()
+
+    def build_apart(self) -> None:
+        """Go on with a cache that no other project uses, and that shares no file with one."""
+        self.builds_apart = True
+        self._take_cache()
+        self.changes.update(self.call.manager.inner_environment(*self.call))
+
+    def _take_cache(self) -> None:
+        self.cache.take(self.builds_apart)
         self.changes = {**self._switch.env, **self.cache.env}
-        self.changes.update(self.call.manager.environment(op, self.as_run, request.is_routed))
+        op, manager = self.call.op, self.call.manager
+        self.changes.update(manager.environment(op, self.as_run, self._is_routed))
 
     @property
     def as_run(self) -> Machine:
@@ -54,6 +67,12 @@ class Preparation:
         elif "--" in argv:
             end = argv.index("--")
         return (*argv[:end], *self._switch.args, *argv[end:])
+
+    def with_options(self, argv: Sequence[str], options: Sequence[str]) -> list[str]:
+        """A step's command line with more options, which outrank an install's own."""
+        op = self.call.op
+        end = [*argv, "--"].index("--") if op.kind is Kind.INSTALL else op.head
+        return [*argv[:end], *options, *argv[end:]]
 
     def empty_cache(self) -> dict[str, str]:
         """Variables that leave the manager nothing to install from while it is offline."""

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..firewall.gateway import Gateway
 from ..firewall.report import Report
+from ..firewall.sfw import Question
 from ..managers.model import Machine, Release
 from ..profile import Profile
 from ..runtime.process import Supervision
 from .evidence import Sighting
-
-if TYPE_CHECKING:
-    from ..firewall.ask import Question
 
 
 class Replies(NamedTuple):
@@ -27,16 +24,9 @@ class Replies(NamedTuple):
 Ask = Callable[[Sequence[Sighting]], Replies]
 
 
-def asking_through(gateway: Gateway, report: Report, how: Supervision) -> Ask:
-    """Asks the sfw that a download went through, before it ends."""
-
-    def ask(sightings: Sequence[Sighting]) -> Replies:
-        from ..firewall.ask import put
-
-        public, anew = gateway.checkpoint().public, how._replace(since=time.monotonic())
-        return Replies(_by_release(put(_questions(sightings), public, report, anew)))
-
-    return ask
+def asking_through(gateway: Gateway) -> Ask:
+    """Asks the sfw that a download goes through."""
+    return lambda sightings: Replies(_by_release(gateway.ask(_questions(sightings))))
 
 
 def asking_apart(sfw: str, machine: Machine, profile: Profile, how: Supervision) -> Ask:
@@ -53,8 +43,6 @@ def asking_apart(sfw: str, machine: Machine, profile: Profile, how: Supervision)
 
 
 def _questions(sightings: Sequence[Sighting]) -> list[Question]:
-    from ..firewall.ask import Question
-
     return [Question(each.owner.registry, each.spelled) for each in sightings]
 
 

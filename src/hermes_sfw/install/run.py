@@ -6,23 +6,26 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from subprocess import DEVNULL
 
 from ..config import SFWConfig
 from ..firewall.authority import find_openssl
 from ..firewall.echo import Echo
-from ..firewall.relay import Relay, Way
+from ..firewall.relay import Relay, nowhere
 from ..managers.installers import INSTALLERS
 from ..managers.model import Fact, FactKind, Invocation, Operation, Release
 from ..policy import secrets
 from ..policy.sources import is_trusted
 from ..result import Finding, Refusal
-from ..runtime import environment, process, signals
+from ..runtime import environment, process, signals, turns
+from ..sandbox.rings import Who
 from . import arrivals, origins, start
 from .authorize import Authorization
 from .causes import explain_failure
 from .containment import Containment
 from .evidence import Evidence, Output
 from .git_watch import GitWatch
+from .launch import Firewalled
 from .observer import Observer, stored_packages_have_passed
 from .plan import Download, Plan
 from .preparation import Preparation
@@ -70,12 +73,11 @@ def _succeeds_offline(
         argv: Sequence[str] = command.argv
         variables: Mapping[str, str] = {**env, **command.env}
         with ExitStack() as sandbox:
-            if plan.call.manager.probe_builds and _is_contained(request.config):
-                nowhere = sandbox.enter_context(Relay(("", 0), lambda _: Way.REFUSED))
-                containment = Containment(request, prepared, plan.facts, None)
-                argv, variables = sandbox.enter_context(
-                    containment.around(argv, variables, nowhere, how)
-                )
+            if plan.call.manager.probe_builds:
+                relay = sandbox.enter_context(Relay(("", 0), nowhere))
+                who = Who.DEPENDENCY if prepared.builds_apart else Who.MANAGER
+                ring = Containment(request, prepared, plan.facts).around
+                argv, variables = sandbox.enter_context(ring(who, (argv, variables), relay))
             answer = process.ask(argv, plan.call.machine.cwd, variables, how)
         if answer.exit_code < 0:
             raise Refusal("a signal stopped the command before it started.", answer.exit_code)
@@ -132,21 +134,24 @@ def _local_download(
     config, machine = request.config, plan.call.machine
     env, withheld = _environment(request, plan, prepared, step, sfw)
     output = Output([plan.call.manager], _echoes(request, step), config.relay, step.runs_a_program)
-    observer = Observer(request, plan, prepared, step)
-    git = GitWatch([] if step.runs_a_program else [machine.cwd])
-    command = start.Firewalled(prepared.with_args(step.argv), env, machine, step.runs_a_program)
-    if step.runs_a_program:
-        command = command._replace(enclose=request.caller.enclose)
-    elif _is_contained(config):
-        containment = Containment(request, prepared, plan.facts, observer.hosts)
-        command = command._replace(containment=containment)
+    evidence = Evidence(0, "", output, list(plan.facts), withheld=withheld)
+    containment = None if step.runs_a_program else Containment(request, prepared, plan.facts)
+    argv, enclose = prepared.with_args(step.argv), request.caller.enclose
+    command = Firewalled(argv, env, prepared, plan.facts, containment, enclose, step.before_program)
 
-    prepared.cache.start_download(spoils=_has_an_untrusted_source(plan, config))
-    if request.caller.on_start:
-        request.caller.on_start()
-    with signals.caught(signals.STOPS if request.is_routed else ()) as received:
+    with ExitStack() as cleanup:
+        received = cleanup.enter_context(signals.caught(signals.STOPS if request.is_routed else ()))
         how = _supervision(request, step, received)
-        evidence = Evidence(0, "", output, list(plan.facts), withheld=withheld)
+        if containment:  # an undo must not take back another install
+            folders = [*containment.reach.projects, *plan.call.manager.destinations(*plan.call)]
+            cleanup.enter_context(turns.taken(folders, request.profile.state("turns"), how))
+        observer = Observer(request, plan, prepared, step)
+        git = GitWatch([] if step.runs_a_program else [machine.cwd])
+        cleanup.enter_context(observer.undo)
+        prepared.cache.start_download(spoils=_has_an_untrusted_source(plan, config))
+        if request.caller.on_start:
+            request.caller.on_start()
+
         if config.relay:
             openssl = find_openssl(request.profile)
             ending = start.through_relay(command, sfw, openssl, observer, evidence, how)
@@ -158,10 +163,11 @@ def _local_download(
             asking = process.Supervision(config.timeout, how.stop)
             observer.look(evidence, asking_apart(sfw, machine, request.profile, asking))
         evidence.findings += [*prepared.findings(), *git.findings()]
-        if command.containment:
-            command.containment.add_to(evidence)
+        if containment:
+            containment.add_to(evidence)
         observer.conclude(evidence)
         explain_failure(evidence)
+        observer.undo_if_suspect(evidence)
 
     _add_late_trouble(evidence, received)
     return evidence
@@ -180,10 +186,6 @@ def _add_late_trouble(evidence: Evidence, received: Sequence[int]) -> None:
         evidence.exit_code = evidence.exit_code or 1
         reason = f"output was lost: {error.strerror}"
         evidence.findings.append(Finding("write_error", reason=reason))
-
-
-def _is_contained(config: SFWConfig) -> bool:
-    return config.relay and config.sandbox != "off"
 
 
 def _environment(
@@ -219,4 +221,4 @@ def _supervision(request: Request, step: Download, received: list[int]) -> proce
     if not request.is_routed:
         return process.Supervision(request.config.timeout, stop, since=time.monotonic())
     has_keyboard = not step.before_program or os.isatty(0)
-    return process.Supervision(None, stop, attached=True, stdin=has_keyboard)
+    return process.Supervision(None, stop, attached=True, stdin=None if has_keyboard else DEVNULL)

@@ -18,7 +18,7 @@ from . import run
 from .authorize import authorize_command, authorize_plan
 from .evidence import Evidence
 from .judge import judge, listed, refused, spoils_cache
-from .plan import Download, Plan, make_plan, remote_plan
+from .plan import Download, Plan, make_plan, remote_plan, with_program_apart
 from .request import Place, RemoteRun, Request, place_of
 
 
@@ -45,6 +45,8 @@ def submit(request: Request) -> SFWResult | Invocation:
                 result = _download(request, plan, step, allowed.sfw)
                 if step.runs_a_program or not result.success:
                     return result
+            if plan.preparation and plan.preparation.builds_apart and plan.program:
+                plan = with_program_apart(plan)  # its packages are in another cache by now
             return _hand_over(plan, plan.program) if plan.program else result
         except (Refusal, OSError, ValueError) as error:
             return refuse(request, error, place, plan.facts if plan else ())

@@ -27,7 +27,7 @@ _INERT = """
 """.split()
 _FETCHING_OPTIONS = {"clean": ("-p", "--package", "--workspace")}  # but for these options
 # These answer `--help` themselves. An alias may first build the program that answers it.
-_BUILDS = """
+BUILDS = """
     b bench build c check clippy d doc fix metadata package publish run rustc rustdoc t test tree
 """.split()
 
@@ -77,7 +77,7 @@ class Cargo(Ecosystem):
 
 def _only_asks_for_help(op: Operation) -> bool:
     """After `--` or a second operand, `--help` may be meant for the program that is built."""
-    if op.verb not in (*_INSTALLS, *_BUILDS, "binstall"):
+    if op.verb not in (*_INSTALLS, *BUILDS, "binstall"):
         return False
     asks = op.arguments.has("-h", "--help", "-V", "--list") or op.argv[-1] == "--version"
     return asks and "--" not in op.argv and len(op.arguments.operands) < 2
@@ -99,7 +99,7 @@ def _classify(op: Operation) -> Operation | None:
         return op._replace(kind=Kind.UNCOVERED, targets=arguments.operands[1:])
     if verb == "publish" and not arguments.has("-n", "--dry-run"):
         return op._replace(kind=Kind.PUBLISH)
-    return None if arguments.has("--offline", "--frozen") else op
+    return op
 
 
 def _option_facts(name: str, value: str) -> Iterator[Fact]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from glob import glob
 from typing import NamedTuple
 
 from . import files
@@ -49,6 +51,21 @@ def manifest_facts(path: str, removed: Collection[str]) -> Iterator[Fact]:
             continue
         if _DEPENDENCY_TABLES.intersection(keys[:-2]):
             yield from source_facts(value, path, serves=keys[-2])
+
+
+def local_folders(manifests: Iterable[str]) -> list[str]:
+    """The folders of these manifests, of their workspaces, and of all that they name by path."""
+    found = list(dict.fromkeys(manifests))
+    for path in found:  # it grows on the way
+        folder = os.path.dirname(path)
+        named = files.upwards(folder, "Cargo.toml")
+        for keys, value in files.leaves(files.toml_table(files.text(path))):
+            is_a_dependency = keys[-1] == "path" and _DEPENDENCY_TABLES.intersection(keys)
+            if is_a_dependency or keys == ("workspace", "members"):
+                inner = glob(value, root_dir=folder)
+                named += (os.path.normpath(os.path.join(folder, n, "Cargo.toml")) for n in inner)
+        found += (each for each in dict.fromkeys(named) if each not in found)
+    return list(map(os.path.dirname, found))
 
 
 def source_facts(value: str, where: str, serves: str = "*") -> Iterator[Fact]:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from glob import glob
 
 from . import cargo_files, files, locks
+from .cargo import BUILDS
 from .cargo_registry import HELD_BACK, REGISTRY, index_path
-from .installer import Aftermath, Installer, Phases
+from .installer import Aftermath, Hook, Installer, Phases, Switch
 from .model import Fact, FactKind, Invocation, Kind, Machine, Operation, Package, Release
 
 _PRINTED = re.compile(
@@ -20,6 +23,7 @@ _PRINTED = re.compile(
 # The version in this line is a requirement, and may be no release.
 _REQUIRED = re.compile(r"(?m)^ +Adding ([\w-]+) v\S+ to ")
 _CRATE = re.compile(r"(.+?)-(\d+\.\d+\.\d.*)\.crate")
+_IN_ONE_STEP = ("install", "publish")  # these cannot fetch first, and then compile offline
 _DOWNLOAD_NO_CRATE = ("add", "remove", "update", "uninstall", "generate-lockfile")
 
 
@@ -72,8 +76,7 @@ class CargoInstaller(Installer):
 
     def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
         """The programs that `cargo install` has put in place."""
-        root = op.arguments.last("--root") or machine.env.get("CARGO_INSTALL_ROOT")
-        listed = files.text(f"{machine.path(root or self._home(machine))}/.crates.toml")
+        listed = files.text(f"{self._root(op, machine)}/.crates.toml")
         return [
             REGISTRY.release(Package(*pair)) for pair in re.findall(r'(?m)^"(\S+) (\S+) ', listed)
         ]
@@ -89,7 +92,7 @@ class CargoInstaller(Installer):
         """The crates in the lock file. One gets a second mark once it is in cargo's home."""
         indexes = files.children(f"{self._home(machine)}/registry/cache")
         marks = _marks(self._lock_file(op, machine))
-        if _installs_a_download(op) and op.arguments.has("-q", "--quiet"):  # only its home can tell
+        if op.verb == "install" and not _is_offline(op):  # its home is its own
             names = (name for index in indexes for name in files.names(index))
             marks |= {" ".join(found.groups()) for found in map(_CRATE.fullmatch, names) if found}
         archives = {mark: "{}-{}.crate".format(*mark.split(" ", 1)) for mark in marks}
@@ -103,13 +106,127 @@ class CargoInstaller(Installer):
         return map(os.path.dirname, filter(None, paths))
 
     def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
-        return map(machine.path, op.arguments.values("--root", "--target-dir"))
+        for name in ("target-dir", "build-dir"):
+            yield from self._folders(op, machine, "build", name)
+        yield from map(machine.path, op.arguments.values("--target-dir", "--artifact-dir"))
+        if op.verb == "install":
+            yield f"{self._root(op, machine)}/bin"
+        elif op.verb == "vendor":
+            yield machine.path(op.arguments.operand(1) or "vendor", op.directory)
+        elif op.verb == "uninstall":
+            yield self._root(op, machine)
+
+    def _folders(self, op: Operation, machine: Machine, *keys: str) -> Iterator[str]:
+        """The folders that one setting names, the highest rank first."""
+        variable = "_".join(("cargo", *keys)).upper().replace("-", "_")
+        for name in (variable.replace("BUILD_TARGET", "TARGET"), variable):
+            yield from map(machine.path, filter(None, [machine.env.get(name)]))
+        for path, configuration in self._configuration(op, machine):
+            if value := files.table(configuration, *keys[:-1]).get(keys[-1]):
+                yield machine.path(str(value).partition("{")[0], f"{os.path.dirname(path)}/..")
+
+    def _root(self, op: Operation, machine: Machine) -> str:
+        """Where `cargo install` puts its programs."""
+        chosen = [*op.arguments.values("--root"), *self._folders(op, machine, "install", "root")]
+        return machine.path(chosen[0]) if chosen else self._home(machine)
+
+    def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+        if op.verb == "install":
+            return [f"{self._root(op, machine)}/.crates{end}" for end in (".toml", "2.json")]
+        manifests = self._project_files(op, machine, "Cargo.toml")
+        lock_files = [f"{os.path.dirname(path)}/Cargo.lock" for path in manifests]
+        members = cargo_files.local_folders(manifests) if op.verb == "add" else []
+        return [*manifests, *lock_files, *(f"{folder}/Cargo.toml" for folder in members)]
+
+    def build_outputs(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """These are for a project that is a home, say, and so cannot be given whole."""
+        names = ("target", "src", "tests", "examples", "benches", "build.rs")
+        paths = [f"{folder}/{name}" for folder in self.projects(op, machine) for name in names]
+        return [*paths[:1], *filter(os.path.exists, paths)]
+
+    def local_sources(self, op: Operation, machine: Machine) -> Iterable[str]:
+        paths = self._project_files(op, machine, "Cargo.toml")
+        for path, configuration in self._configuration(op, machine):
+            above = os.path.dirname(os.path.dirname(path))
+            for keys, value in files.leaves(configuration):
+                if keys[-1] in ("path", "paths", "directory", "local-registry"):
+                    paths.append(machine.path(f"{value}/Cargo.toml", above))
+        return cargo_files.local_folders(paths)
+
+    def settings_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """Also the crates in its home, which a compiler reads as it reads these."""
+        crates = (f"{self._home(machine)}/{name}" for name in ("registry", "git", "bin"))
+        return [*(path for path, _ in self._configuration(op, machine)), *crates]
+
+    def compiles(self, op: Operation, machine: Machine) -> bool:
+        if op.verb == "install":
+            return not op.arguments.has("--list")
+        aliases = (files.table(each, "alias") for _, each in self._configuration(op, machine))
+        is_an_alias = f"CARGO_ALIAS_{op.verb.upper()}" in machine.env
+        is_known = op.verb in BUILDS or is_an_alias or any(op.verb in each for each in aliases)
+        return is_known and op.verb not in ("metadata", "tree")
+
+    def with_install_code(self, op: Operation, machine: Machine) -> Iterable[Package]:
+        indexes = files.children(f"{self._home(machine)}/registry/src")
+        for name, version in {tuple(mark.split()) for mark in self.inventory(op, machine)}:
+            texts = (files.text(f"{index}/{name}-{version}/Cargo.toml") for index in indexes)
+            scripts = (os.path.exists(f"{index}/{name}-{version}/build.rs") for index in indexes)
+            if any(scripts) or re.search(r'(?m)^(?:build = "|proc.macro = true)', "".join(texts)):
+                yield Package(name, version)
+
+    def hooks(self, op: Operation, machine: Machine, hook: Hook) -> Switch:
+        """cargo downloads all its crates before it compiles the first."""
+        if op.verb not in _IN_ONE_STEP:
+            return Switch(False)
+        wrapper = machine.env.get("RUSTC_WRAPPER")
+        return Switch(True, env={"RUSTC_WRAPPER": hook("rustc", [wrapper] if wrapper else [])})
+
+    def program_hook(self, op: Operation, machine: Machine) -> tuple[str, Sequence[str]]:
+        if op.verb in BUILDS and op.verb not in ("run", "t", "test", "bench"):
+            return "", ()
+        configurations = [each for _, each in self._configuration(op, machine)]
+        chosen = [op.arguments.last("--target"), machine.env.get("CARGO_BUILD_TARGET")]
+        chosen += (files.table(each, "build").get("target") for each in configurations)
+        target = next((each for each in chosen if each and isinstance(each, str)), "")
+        triple = target or "".join(re.findall(r"host: (\S+)", machine.ask(["rustc", "-vV"], "/")))
+        variable = f"CARGO_TARGET_{re.sub('[-.]', '_', triple.upper())}_RUNNER"
+        runners = [machine.env.get(variable)]
+        for platform, table in (
+            p for c in configurations for p in files.table(c, "target").items()
+        ):
+            # cargo alone can evaluate a `cfg`. One for another system goes with a chosen target.
+            if platform in (triple, "cfg(all())", "cfg(unix)") or (target and "cfg(" in platform):
+                runners.append(files.table(table).get("runner"))
+        runner: str | list[str] = next(filter(None, runners), [])
+        return variable, runner.split() if isinstance(runner, str) else runner
+
+    def files_of(self, op: Operation, machine: Machine, mark: str) -> Iterable[str]:
+        """A crate is in the home for all projects, so it counts only once it has come there."""
+        crate = "-".join(mark.split())
+        patterns = (f"cache/*/{crate}.crate", f"src/*/{crate}") if mark.endswith(" ") else ()
+        registry = f"{self._home(machine)}/registry"
+        return [f"{registry}/{name}" for each in patterns for name in glob(each, root_dir=registry)]
 
     def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
         """cargo's own git wants the ssh agent, which the sandbox hides. Real git does not."""
         facts = (*op.ecosystem.command_facts(op), *self.configured_facts(op, machine, ()))
         uses_ssh = any(fact[:2] == (FactKind.NEEDED, "SSH_AUTH_SOCK") for fact in facts)
-        return {"CARGO_NET_GIT_FETCH_WITH_CLI": "true"} if uses_ssh else {}
+        env = {"CARGO_NET_GIT_FETCH_WITH_CLI": "true"} if uses_ssh else {}
+        if op.verb in _IN_ONE_STEP and not _is_offline(op):
+            needs_login = any(f.kind is FactKind.SOURCE and "git" not in f.where for f in facts)
+            env["CARGO_HOME"] = self._throwaway_home(machine, needs_login)
+            env["CARGO_INSTALL_ROOT"] = self._root(op, machine)
+        return env
+
+    def _throwaway_home(self, machine: Machine, needs_login: bool) -> str:
+        """With it every crate passes the relay, and no build can change another project's."""
+        home = f"{machine.scratch}/tmp/cargo"
+        os.makedirs(home, exist_ok=True)
+        for start in ("config", *["credentials"] * needs_login):
+            for name in (start, f"{start}.toml"):
+                with suppress(OSError):
+                    shutil.copyfile(f"{self._home(machine)}/{name}", f"{home}/{name}")
+        return home
 
     def stored(self, op: Operation, machine: Machine) -> set[str]:
         """Crates are built from cargo's home, which all of the user's projects fill."""
@@ -122,9 +239,8 @@ class CargoInstaller(Installer):
         return super().possible_install(machine) and "cargo fetch"
 
     def blind_spot(self, op: Operation, machine: Machine, aftermath: Aftermath) -> str:
-        output, old_marks, new_marks = aftermath
-        is_silent = not re.search(r"(?m)^ +(?:Installing|Ignored) ", output)
-        if _installs_a_download(op) and is_silent and (old_marks or not new_marks):
+        is_silent = not re.search(r"(?m)^ +(?:Installing|Ignored) ", aftermath.output)
+        if _installs_a_download(op) and _is_offline(op) and is_silent:
             return (
                 "`cargo install` was silenced, so the crates that it took from its home are unknown"
             )
@@ -138,7 +254,7 @@ class CargoInstaller(Installer):
         return added + [Package(name) for name in _REQUIRED.findall(output)]
 
     def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
-        if op.kind is not Kind.IMPLICIT or op.verb == "publish":  # even a dry run needs the network
+        if op.kind is not Kind.IMPLICIT or op.verb in _IN_ONE_STEP:
             return None
         run = Invocation(op.argv, op.ecosystem.offline_env)
         if not self._project_files(op, machine, "Cargo.toml"):
@@ -151,6 +267,14 @@ class CargoInstaller(Installer):
             # With an empty home, only a project without downloads can be locked offline.
             Invocation((*fetch, "--offline"), {"CARGO_HOME": f"{machine.scratch}/cargo"}),
         )
+        if _is_offline(op):  # nothing is fetched, but sfw is asked about the crates that it locks
+            lock = ("tree" if word == "fetch" else word for word in fetch)
+            fetch = (
+                *lock,
+                "--quiet",
+                "--depth=0",
+                "--frozen" if "--frozen" in op.argv else "--offline",
+            )
         return Phases(fetch, run, probes)
 
 
@@ -160,6 +284,10 @@ def _marks(lock_file: str) -> set[str]:
 
 def _installs_a_download(op: Operation) -> bool:
     return op.verb == "install" and bool(op.targets) and not op.arguments.has("--list")
+
+
+def _is_offline(op: Operation) -> bool:
+    return op.arguments.has("--offline", "--frozen")
 
 
 def _printed_crate(name: str, version: str, source: str) -> Package:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from .model import (
@@ -46,12 +46,18 @@ class Phases(NamedTuple):
     rehearsal: Invocation | None = None  # offline, after the fetch; if it fails, so would `run`
 
 
+# Writes a program with this name, whose calls we get with these first words. Gives its path.
+Hook = Callable[[str, Sequence[str]], str]
+
+
 class Installer:
     """Every default here means "this manager has no such thing"."""
 
     needs_named_variables = False  # it ignores a whole settings file that names an unset one
     probe_builds = False  # its offline probe can build a package from the cache
     all_or_nothing = False  # after a failure, nothing in its inventory was installed
+    builds_by_itself = False  # it cannot be made to start a dependency's code through us
+    makes_hard_links = False  # from a cache or a store that other projects use too
 
     def __init__(self, ecosystem: Ecosystem) -> None:
         self.ecosystem, self.name, self.registry = ecosystem, ecosystem.name, ecosystem.registry
@@ -98,9 +104,37 @@ class Installer:
         """Variables that the run needs. `attended` means that someone can answer a prompt."""
         return NO_ENV
 
+    def inner_environment(self, op: Operation, machine: Machine) -> Mapping[str, str]:
+        """More of them, for when it builds by itself in the inner ring."""
+        return NO_ENV
+
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         """How to keep the manager from running install scripts."""
         return Switch(False, f"{self.name} has no such switch")
+
+    def hooks(self, op: Operation, machine: Machine, hook: Hook) -> Switch:
+        """How to have it start its packages' code through us."""
+        return Switch(False)
+
+    def compiles(self, op: Operation, machine: Machine) -> bool:
+        """Whether `op` hands its dependencies to a compiler, which runs their code."""
+        return False
+
+    def with_install_code(self, op: Operation, machine: Machine) -> Iterable[Package]:
+        """The dependencies whose code that compiler would run."""
+        return ()
+
+    def own_tools(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The packages whose code it runs as soon as they arrive, such as a build's backend."""
+        return ()
+
+    def program_hook(self, op: Operation, machine: Machine) -> tuple[str, Sequence[str]]:
+        """The variable for a command that starts what was compiled, and the user's own command."""
+        return "", ()
+
+    def hosts_with_own_tls(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The hosts whose certificates it is told not to verify."""
+        return ()
 
     def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
         """The operation as a download and a run; None when it cannot be split.
@@ -130,12 +164,28 @@ class Installer:
         """The caches and stores that its settings name."""
         return ()
 
-    def first_entries(self, op: Operation) -> Mapping[str, str | None]:
-        """What it creates in a new project: each file with a first text, and None for a folder."""
-        return {}
+    def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The manifests and lock files that `op` may write, which may not exist yet."""
+        return ()
 
-    def locked_through_tmp(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The projects that it locks with a file in TMPDIR, which each sandbox has to itself."""
+    def package_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The folders that hold nothing but what it has installed, such as node_modules."""
+        return ()
+
+    def build_outputs(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The folders in a project that it needs when it builds by itself."""
+        return ()
+
+    def saves_archives(self, op: Operation, machine: Machine) -> tuple[str, str]:
+        """The option for the folder in which `op` saves archives, and that folder."""
+        return "", ""
+
+    def local_sources(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The files and folders that it builds from, beyond its projects and its facts."""
+        return ()
+
+    def settings_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The files from which it takes settings, and so maybe tokens."""
         return ()
 
     def outside_folders(self, machine: Machine) -> Iterable[str]:
@@ -163,6 +213,10 @@ class Installer:
         """The packages that one mark from `inventory` stands for."""
         name, _, version = mark.partition(" ")
         return [Package(name, version)]
+
+    def files_of(self, op: Operation, machine: Machine, mark: str) -> Iterable[str]:
+        """The files and folders of one mark, unless they lie in `package_folders`."""
+        return ()
 
     def printed(self, output: str) -> Iterable[Package]:
         """The packages that the manager's output says were added."""

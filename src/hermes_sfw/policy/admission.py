@@ -24,13 +24,22 @@ def matches(globs: Iterable[str], name: str) -> bool:
     return any(fnmatchcase(key(name), key(glob)) for glob in whole)
 
 
+def overrules(allowed: Iterable[str], finding: Finding) -> bool:
+    """Whether the user has said yes to the package in a finding."""
+    pairs = ([*re.split(r"(?<=.)@", entry, maxsplit=1), ""] for entry in allowed)
+    versions = {
+        plain_version(v) for name, v, *_ in pairs if key(name) == key(finding.package or "")
+    }
+    return bool(versions & {"", plain_version(finding.version or "")})
+
+
 def _plain(releases: Iterable[Release]) -> set[Release]:
     return {each._replace(version=plain_version(each.version)) for each in releases}
 
 
 @dataclass
 class Admission:
-    """A release with no version stands for its package. Each callable is called once at most."""
+    """A release with no version stands for its package. What takes no argument is called once."""
 
     config: SFWConfig
     allowed: Collection[str] = ()  # what `/sfw allow` has lifted
@@ -42,6 +51,11 @@ class Admission:
     chosen: Callable[[], Iterable[Release]] = tuple  # what is locked, pinned or installed already
     chosen_nearby: Callable[[], Iterable[Release]] = tuple  # what lock files in subfolders name
     private_scopes: Callable[[], Collection[str]] = tuple  # globs
+    # An archive whose code may run at once waits for sfw's answer, unless it has passed before.
+    runs_at_once: bool = False  # that holds for all of them
+    build_tools: set[tuple[str, str]] = field(default_factory=set)  # by registry and name
+    has_passed: Callable[[Release], bool] = lambda _: False
+    objection_to_build: Callable[[Package], Finding | None] = lambda _: None
     now: float = field(default_factory=time.time)
 
     @property
@@ -76,9 +90,16 @@ class Admission:
 
     def objection(self, release: Release, package: Package) -> Finding | None:
         """Why this archive must never arrive, if it must not."""
-        if found := self._known_bad.get(release):
+        found = self._known_bad.get(release)
+        if found and self.stops_code(found):
             return found._replace(package=package.name)
         return self.denial(release.registry, package)
+
+    def stops_code(self, finding: Finding) -> bool:
+        """Whether, with this finding, no code of a run may start."""
+        if finding.verdict == "flagged":
+            return self.config.flagged == "block" and not overrules(self.allowed, finding)
+        return finding.kind in ("blocked", "firewall_error")
 
     def denial(self, registry: str, package: Package) -> Finding | None:
         """The finding for a release that the user's settings deny."""

@@ -128,6 +128,16 @@ def retire_all(root: str) -> None:
     lease.release()
 
 
+def clear_unused(folder: str) -> None:
+    """Delete the caches in a folder that nobody has used lately, unless a project links to one."""
+    for root in files.children(folder):
+        with suppress(OSError):
+            if time.time() - os.path.getmtime(root) > LIFETIME:
+                retire_all(root)
+                if sum(1 for name in files.names(root) if _NAME.fullmatch(name)) == 1:
+                    shutil.rmtree(root)
+
+
 def _token() -> str:
     return os.urandom(4).hex()
 

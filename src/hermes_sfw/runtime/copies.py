@@ -1,11 +1,13 @@
-"""Stores files with the same content once, as hard links. Every path stays as it is."""
+"""Turns copies into hard links, and back. Every path keeps its content."""
 
 from __future__ import annotations
 
 import filecmp
 import hashlib
 import os
+import shutil
 import stat
+from collections.abc import Container, Iterable
 from contextlib import suppress
 
 
@@ -31,3 +33,17 @@ def _share_file(path: str, pool: str) -> None:
         draft = f"{pool}/draft-{os.urandom(4).hex()}"
         os.link(like, draft)
         os.replace(draft, path)
+
+
+def unshare(folders: Iterable[str], ours: Container[int] = ()) -> None:
+    """Make a copy of its own of each file below `folders` that is also somewhere else.
+
+    `ours` has the inodes to which we hold one more link ourselves.
+    """
+    for parent, _, names in (each for folder in folders for each in os.walk(folder)):
+        for path in (f"{parent}/{name}" for name in names):
+            with suppress(FileNotFoundError):
+                status = os.lstat(path)
+                if stat.S_ISREG(status.st_mode) and status.st_nlink - (status.st_ino in ours) > 1:
+                    draft = f"{parent}/.copy-{os.urandom(4).hex()}"
+                    os.replace(shutil.copy2(path, draft), path)

@@ -52,7 +52,12 @@ class Stream:
     @property
     def is_broken(self) -> bool:
         """Whether there is no point in reading on."""
-        return bool(self._onlooker and self._onlooker.failure) and not self._vital
+        onlooker = self._onlooker
+        return bool(onlooker and onlooker.failure) and not self._vital
+
+    def mute(self) -> None:
+        """Pass nothing more on."""
+        self._onlooker = None
 
     def feed(self, data: bytes) -> None:
         """Take the next bytes."""
@@ -60,13 +65,14 @@ class Stream:
 
     def pause(self) -> None:
         """No output is waiting."""
-        if self._onlooker:
-            self._onlooker.flush()
+        if onlooker := self._onlooker:
+            onlooker.flush()
 
     def close(self) -> None:
         """The output has ended."""
         self._take(self._decoder.decode(b"", final=True))
         self._reader(self._open_line + "\n")
+        self._open_line = ""
         self.pause()
 
     @property
@@ -88,8 +94,8 @@ class Stream:
         else:
             self._reader(lines[:end])
             self._open_line = lines[end:]
-        if self._onlooker:
-            self._onlooker.write(text)
+        if onlooker := self._onlooker:
+            onlooker.write(text)
 
 
 def excerpt(streams: Sequence[Stream], tidy: Callable[[str], str]) -> Excerpt:

@@ -45,7 +45,7 @@ class Supervision(NamedTuple):
     timeout: float | None = None
     stop: Callable[[], bool] | None = None  # says whether the user has asked to stop
     attached: bool = False  # it shares our process group, terminal and signals, as in a shell
-    stdin: bool = False  # it may read our stdin
+    stdin: int | None = subprocess.DEVNULL  # a descriptor for it to read, or None for our stdin
     handles_signals: bool = False  # a signal is passed on to it, and does not make us end it
     since: float = 0  # when the timeout began, by time.monotonic; 0 is the command's start
 
@@ -157,7 +157,7 @@ def started(
                 argv,
                 cwd=cwd,
                 env=env,
-                stdin=None if how.stdin else subprocess.DEVNULL,
+                stdin=how.stdin,
                 stdout=write_ends[0],
                 stderr=write_ends[-1],
                 start_new_session=not how.attached,
@@ -359,10 +359,21 @@ def run_in_our_place(argv: Sequence[str], env: Mapping[str, str], path: str) -> 
         return child.returncode
 
 
-def with_streams(argv: Sequence[str], env: Mapping[str, str], streams: Sequence[int]) -> int:
-    """Run a command on another process's stdin, stdout and stderr, and return its exit code."""
-    stdin, stdout, stderr = streams
-    return subprocess.call(argv, cwd="/", env=env, stdin=stdin, stdout=stdout, stderr=stderr)
+def run_in_a_fork(work: Callable[[], int]) -> int:
+    """The same for a function, which may end by becoming a program. No thread may be running."""
+    if not (child := os.fork()):
+        try:
+            os._exit(work())
+        finally:
+            os._exit(1)
+    with (
+        signals.caught(signals.PASSED_ON) as received,
+        closing(signals.Forwarder(received)) as ours,
+    ):
+        while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+            ours.pass_on(child)
+            time.sleep(_TICK)
+    return os.waitstatus_to_exitcode(ended[1])
 
 
 def detach(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:

@@ -1,1 +1,1 @@
-"""Keeps an install and its scripts from the machine's keys. SECURITY.md says what holds where."""
+"""The two rings around an install. SECURITY.md says what holds where."""

@@ -8,7 +8,7 @@ import shutil
 import socket
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Self
 
@@ -18,40 +18,42 @@ from .decoys import Decoys
 from .enter import Order
 from .first_process import FirstProcess
 from .placeholders import Placeholders
-from .policy import Policy
-from .rules import Level
-from .ssh import Ssh
+from .rings import Ring
+from .rules import Level, links_on_the_way
 
 NEWEST_LANDLOCK = 99  # the tests lower it, to imitate older kernels
-NEEDED_BY_STRICT = ("files", "network")
 
 
 class Box:
     """Use it in a `with` block, and run what `command` gives inside that block.
 
-    `scratch` is a private folder, whose `tmp` becomes the command's temporary folder.
+    `scratch` is a private folder, whose `tmp` becomes the command's temporary folder. `new_files`
+    are those that the command may create or replace in a folder that it cannot write.
     """
 
-    def __init__(self, policy: Policy, scratch: str, notebook: str, with_decoys: bool) -> None:
-        self._policy, self._placeholders = policy, Placeholders(notebook)
-        self._folder, self._tmp = os.path.realpath(tempfile.mkdtemp(dir=scratch)), f"{scratch}/tmp"
-        self._public = f"{self._folder}/public"  # the part that the command can read
-        keys = policy.keys() if with_decoys and sys.platform == "linux" else []
-        self.decoys = Decoys(keys, self._folder, f"TMPDIR={self._tmp}")
+    def __init__(
+        self, ring: Ring, scratch: str, notebook: str, new_files: Sequence[str] = ()
+    ) -> None:
+        self.ring, self._placeholders, self._new_files = ring, Placeholders(notebook), new_files
+        self._folder, self.tmp = os.path.realpath(tempfile.mkdtemp(dir=scratch)), f"{scratch}/tmp"
+        keys = ring.keys() if sys.platform == "linux" else []
+        self.decoys = Decoys(keys, self._folder, f"TMPDIR={self.tmp}")
         self.layers: list[str] = []
+        self.output = ""  # the end of what its command has printed, if the caller has kept that
         self.failure = ""  # why the command was not started
-        self.appeared: list[str] = []  # new start-up files, which the command could have created
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
-            os.makedirs(self._tmp, exist_ok=True)
-            os.mkdir(self._public)
+            os.makedirs(self.tmp, exist_ok=True)
             os.close(os.open(f"{self._folder}/empty", os.O_CREAT, 0o444))
-            self._policy.rules[self._public] = Level.READ
-            self._policy.rules[os.path.realpath(self._tmp)] = Level.WRITE
-            cleanup.enter_context(self._placeholders).make_folders(self._policy.missing_folders())
-            cleanup.callback(self._look_for, self._policy.missing_start_up_files())
+            self.ring.grant([self.tmp], Level.WRITE)
+            self.ring.open([os.path.realpath(self.tmp)])
+            placeholders = cleanup.enter_context(self._placeholders)
+            placeholders.make_folders(self.ring.missing_folders())
+            drafts = cleanup.enter_context(placeholders.drafts_of(self._new_files))
+            self.ring.grant(drafts, Level.WRITE)
+            self.ring.links.update(links_on_the_way(self._new_files))
             cleanup.enter_context(self.decoys)
             self._cleanup = cleanup.pop_all()
         return self
@@ -64,46 +66,39 @@ class Box:
         argv: Sequence[str],
         env: Mapping[str, str],
         relay: Relay,
-        ssh: Ssh,
-        to_create: Mapping[str, str | None],
         first: FirstProcess | None = None,
     ) -> tuple[list[str], Mapping[str, str]]:
         """The command and the variables that run `argv` with `env` in the sandbox.
 
         `first` is that command, if it has been started already.
         """
-        policy, ssh_socket = self._policy, f"{self._public}/ssh"
-        env = ssh.install({**env, "TMPDIR": self._tmp}, self._public)
-        self._serve(ssh_socket, ssh.answer)
+        ring, env = self.ring, {**env, "TMPDIR": self.tmp}
         if sys.platform == "darwin":
-            self.layers = ["files", "processes", "sockets", *["network"] * policy.strict]
-            return [macos.PROGRAM, "-p", macos.profile(policy, relay.port, ssh_socket), *argv], env
+            self.layers = ["files", "processes", "sockets", *["network"] * ring.only_relay]
+            return [macos.PROGRAM, "-p", macos.profile(ring, relay.port), *argv], env
 
-        self._serve(f"{self._folder}/channel", lambda inside: self._hear(inside, relay))
+        reports = channel.serving(f"{self._folder}/channel", lambda line: self._hear(line, relay))
+        self._cleanup.enter_context(reports)
         order = Order(
             argv=argv,
             program=shutil.which(argv[0], path=env.get("PATH")) or argv[0],
             env=env,
-            strict=policy.strict,
-            rules=policy.rules,
-            by_mount=policy.by_mount,
-            growing=policy.growing,
-            fixed=policy.fixed(),
-            unlisted=policy.unlisted,
+            rules=ring.rules,
+            links=ring.links,
             decoys=self.decoys.files,
-            to_create=to_create,
+            shared_cache=ring.shared_cache,
+            has_own_root=ring.has_own_root,
+            only_relay=ring.only_relay,
+            without_sockets=ring.has_foreign_code or ring.strict,
+            listed=ring.listed,
             relay_port=relay.port,
             folder=self._folder,
-            ssh_socket=ssh_socket,
             newest_landlock=NEWEST_LANDLOCK,
         )
         self.failure = "its first process ended before it could say what held"
         first = first or FirstProcess(self._folder)
         first.give(order)
         return first.argv, first.env
-
-    def _serve(self, path: str, answer: Callable[[socket.socket], None]) -> None:
-        self._cleanup.enter_context(channel.serving(path, answer))
 
     def _hear(self, inside: socket.socket, relay: Relay) -> None:
         """Take the first process's report, and let it go on if enough holds."""
@@ -112,22 +107,12 @@ class Box:
         report = json.loads(data)
         for listener in listeners:
             relay.also_listen_on(socket.socket(fileno=listener))
-        self._placeholders.note(report.get("created", []))
         self.layers = report.get("layers", [])
         if "namespaces" in self.layers and self.decoys.are_watched:
             self.layers.append("decoys")
-        missing = [
-            each for each in NEEDED_BY_STRICT if self._policy.strict and each not in self.layers
-        ]
+        needed = ["files", *["processes", "sockets", "network"] * self.ring.strict]
         self.failure = report.get("failure", "")
-        if missing and not self.failure:
+        if (missing := [each for each in needed if each not in self.layers]) and not self.failure:
             self.failure = f"this system cannot confine {' or '.join(missing)}"
         if not self.failure:
             inside.send(b"!")
-
-    def _look_for(self, missing: Sequence[str]) -> None:
-        """Only Landlock and macOS keep a file from being created, and a mount takes their place."""
-        for path in filter(os.path.lexists, missing):
-            is_left_to_mounts = "namespaces" in self.layers and self._policy.can_grow_around(path)
-            if is_left_to_mounts or "files" not in self.layers:
-                self.appeared.append(path)

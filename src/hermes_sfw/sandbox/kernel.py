@@ -1,4 +1,4 @@
-"""Linux's own means to confine this process: Landlock, a filter on sockets, and capabilities."""
+"""Linux's own means to confine this process: Landlock and capabilities."""
 
 from __future__ import annotations
 
@@ -21,14 +21,13 @@ _EXECUTE, _WRITE_FILE, _READ_FILE, _LIST = 1, 2, 4, 8
 _CHANGE_FOLDER = 0b11_1111_1111_0000  # remove, make and move entries
 _TRUNCATE, _USE_SOCKET = 1 << 14, 1 << 16
 _OF_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _USE_SOCKET
+_TO_READ = _EXECUTE | _READ_FILE | _LIST
 _BIND_TCP, _CONNECT_TCP = 1, 2
 _SIGNALS_AND_ABSTRACT_SOCKETS = 0b11
 
-_NO_NEW_PRIVILEGES, _SET_SECCOMP = 38, 22
+_NO_NEW_PRIVILEGES = 38
 # What root needs to install among other users' files: to own, to override modes, to change user.
 _KEPT_CAPABILITIES = sum(1 << number for number in (0, 1, 3, 4, 6, 7))
-# Each machine's name in seccomp, and its number for the call `socket`.
-_MACHINES = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}
 
 
 def call(name: str, *arguments: int | bytes | None) -> int:
@@ -66,14 +65,13 @@ class Landlock:
             port = struct.pack("QQ", _CONNECT_TCP, only_port)
             call("syscall", _ADD_RULE, self._ruleset, 2, port, 0)
 
-    def grant(self, grants: Iterable[tuple[str, Level]], with_sockets: bool) -> None:
+    def grant(self, grants: Iterable[tuple[str, Level]]) -> None:
         """Allow each path and all below it."""
-        to_write = self._handled if with_sockets else self._handled & ~_USE_SOCKET
         for path, level in grants:
-            self._add(path, to_write if level is Level.WRITE else _EXECUTE | _READ_FILE | _LIST)
+            self._add(path, self._handled if level is Level.WRITE else _TO_READ)
 
     def grant_listing(self, folders: Iterable[str]) -> None:
-        """Allow the names in these folders, and below them, to be read."""
+        """Allow the names in these folders, and in all below them, to be read."""
         for folder in folders:
             self._add(folder, _LIST)
 
@@ -106,42 +104,3 @@ def drop_privileges() -> None:
     _LIBC.capget(header, held)
     kept = struct.unpack_from("II", held)[1] & _KEPT_CAPABILITIES if os.geteuid() == 0 else 0
     call("capset", header, struct.pack("6I", kept, kept, 0, 0, 0, 0))
-
-
-def can_filter_sockets() -> bool:
-    """Whether `allow_only_tcp` knows this machine."""
-    return os.uname().machine in _MACHINES
-
-
-def allow_only_tcp(and_unix: bool) -> None:
-    """Refuse every new socket but TCP and netlink, and io_uring, which could make one."""
-    machine, socket_call = _MACHINES[os.uname().machine]
-    load, if_equal, if_at_least, mask, answer = 0x20, 0x15, 0x35, 0x54, 0x06
-    # Each step is an instruction, a value, and where to go if it is true and if it is false.
-    steps: list[tuple[int, int, str, str]] = [
-        (load, 4, "", ""),
-        (if_equal, machine, "", "refuse"),
-        (load, 0, "", ""),
-        (if_at_least, 0x40000000, "refuse", ""),  # the x32 calls
-        (if_equal, 425, "refuse", ""),  # io_uring_setup
-        (if_equal, socket_call, "", "allow"),
-        (load, 16, "", ""),  # the family
-        (if_equal, 1, "allow" if and_unix else "refuse", ""),
-        (if_equal, 16, "allow", ""),  # netlink
-        (mask, 0xFFFFFFF7, "", ""),  # IPv4 is 2, and IPv6 is 10
-        (if_equal, 2, "", "refuse"),
-        (load, 24, "", ""),  # the type
-        (mask, 0xF, "", ""),
-        (if_equal, 1, "", "refuse"),
-        (load, 32, "", ""),  # the protocol
-        (if_equal, 0, "allow", ""),
-        (if_equal, 6, "allow", "refuse"),
-        (answer, 0x7FFF0000, "", ""),
-        (answer, 0x00050000 | errno.EACCES, "", ""),
-    ]
-    code = b""
-    for index, (instruction, value, if_true, if_false) in enumerate(steps):
-        skip = {"": 0, "allow": len(steps) - index - 3, "refuse": len(steps) - index - 2}
-        code += struct.pack("HBBI", instruction, skip[if_true], skip[if_false], value)
-    program = ctypes.create_string_buffer(code)
-    call("prctl", _SET_SECCOMP, 2, struct.pack("HP", len(steps), ctypes.addressof(program)), 0, 0)

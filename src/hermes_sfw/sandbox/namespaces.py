@@ -5,19 +5,29 @@ from __future__ import annotations
 import fcntl
 import os
 import socket
+import stat
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from .kernel import call
-from .rules import Level, PathRules, is_within, parents
+from .rules import Level, PathRules
 
 _MOUNTS, _USERS, _NETWORK = 0x20000, 0x10000000, 0x40000000
-_BIND, _RECURSIVE, _UNBINDABLE, _SLAVE = 0x1000, 0x4000, 0x20000, 0x80000
+_BIND, _MOVE, _RECURSIVE, _UNBINDABLE, _SLAVE = 0x1000, 0x2000, 0x4000, 0x20000, 0x80000
 _MOUNT_SETATTR, _HERE, _AT_RECURSIVE = 442, -100, 0x8000
-_OPEN_TREE, _CLONE, _MOVE_MOUNT, _FROM_DESCRIPTOR = 428, 1, 429, 4
 _SET_INTERFACE_FLAGS = 0x8914
+PRIVATE = ("/tmp", "/var/tmp", "/dev/shm")
+
+
+class View(NamedTuple):
+    """What a root of its own shows."""
+
+    rules: PathRules
+    links: Mapping[str, str]
+    decoys: Mapping[str, str]  # the file to show in place of each key
+    empty: str  # a file to hide others with
 
 
 def are_allowed(with_network: bool) -> bool:
@@ -26,8 +36,9 @@ def are_allowed(with_network: bool) -> bool:
     if not child:
         try:
             enter(with_network)
-            _mount(b"tmpfs", "/dev", b"tmpfs", 0)
+            _new_folder("/dev")
             _make_read_only("/dev")
+            os.chroot("/dev")
             os._exit(0)
         finally:
             os._exit(1)
@@ -48,99 +59,88 @@ def enter(with_network: bool) -> None:
             fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sh22x", b"lo", 1))
 
 
-def fix_in_place(paths: Sequence[str], folder: str, empty: str) -> None:
-    """Keep these links and folders from being moved or removed, which holds for a mount point.
+def make_root(folder: str, view: View) -> list[str]:
+    """Build a root of only what the rules open, in an empty `folder`, and move into it.
 
-    Each becomes one in a second view of its folder, so that its own path leads to no other mount.
-    The views are made in `folder`, and then hidden.
+    Returns the paths that now show something of ours, which may be read.
     """
-    if not paths:
-        return
-    os.mkdir(folder)
-    _mount(b"tmpfs", folder, b"tmpfs", 0)
-    _mount(None, folder, None, _UNBINDABLE)  # or a view around it would copy all earlier ones
-    for number, path in enumerate(paths):
-        view = f"{folder}/{number}"
-        _bind(os.path.dirname(path), view, read_only=False)
-        there = f"{view}/{os.path.basename(path)}"
-        if os.path.islink(path):
-            copy = call("syscall", _OPEN_TREE, _HERE, os.fsencode(empty), _CLONE | os.O_CLOEXEC)
-            call("syscall", _MOVE_MOUNT, copy, b"", _HERE, os.fsencode(there), _FROM_DESCRIPTOR)
-        else:
-            _mount(b"tmpfs", there, b"tmpfs", 0)
-    _mount(b"tmpfs", folder, b"tmpfs", 0)
-
-
-class Mounted(NamedTuple):
-    """What Landlock has to do after the mounts."""
-
-    rules: PathRules
-    covered: list[str]  # the paths that now show something of ours, which may be read
-
-
-def mount(
-    rules: PathRules, growing: Sequence[str], decoys: Mapping[str, str], empty: str
-) -> Mounted:
-    """Enforce what mounts can. A mount ends when its file is replaced, so Landlock's rule stays.
-
-    In the `growing` folders, mounts are the only protection. Elsewhere none is put around a path
-    that has more rights, since a manager can make no hard link from one mount to another.
-    `decoys` has the file to show in place of each key, and `empty` is a file to hide others with.
-    """
-    _bind(empty, empty, read_only=True)  # so is every mount of it then, from the first moment
-    there = {path: level for path, level in rules.items() if os.path.exists(path)}
-    decoys = {key: decoy for key, decoy in decoys.items() if os.path.exists(key)}  # or it is made
-    partly_open = rules.around_more_rights()
-    to_show = _visible_inside(there, partly_open)
-    originals = {path: _pinned(path) for path in (*to_show, *decoys.values(), empty)}
-    mounted, left, covers = PathRules(), PathRules(), []
-    for path, level in sorted(rules.items()):
-        is_growing = any(is_within(path, folder) and path != folder for folder in growing)
-        around = mounted.level(path)
-        if path in there and level > around:
-            _bind(originals[path], path, read_only=level is Level.READ)
-            mounted[path] = level
-        elif path in there and level < around and path not in ("/proc", "/sys"):
-            if is_growing or path not in partly_open:
-                with suppress(FileNotFoundError):  # other programs' temporary files come and go
-                    covers += _restrict(path, level, originals[empty])
-                    mounted[path] = level
-        if not is_growing:
-            left[path] = level
+    rules, links, decoys, empty = view
+    _new_folder(folder)
+    _mount(None, folder, None, _UNBINDABLE)  # or a folder around it would bring a copy of it
+    _bind("/dev", f"{folder}/dev", read_only=False)
+    shown, covers, covered = PathRules({"/dev": Level.WRITE}), [""], list(decoys)
+    for path, level in _with_private_folders(rules):
+        inside = folder + path
+        if level is None:
+            _new_folder(inside, mode=b"1777")
+        elif not os.path.exists(path) or path == "/":
+            continue
+        elif level > shown.level(path) or (level and path.startswith("/dev/shm/")):
+            _bind(path, inside, read_only=level is Level.READ)
+        elif level is Level.NONE and not os.path.isdir(path):
+            if shown.level(path):
+                _bind(empty, inside, read_only=True)
+                covered.append(path)
+        elif level is Level.NONE and (shown.level(path) or os.path.dirname(path) in PRIVATE):
+            _new_folder(inside)
+            covers.append(path)
+        elif level is Level.NONE:
+            os.makedirs(inside, exist_ok=True)
+        shown[path] = level or Level.NONE
     for key, decoy in decoys.items():
-        _bind(originals[decoy], key, read_only=True)
-    for folder in covers:
-        with suppress(FileNotFoundError):
-            _make_read_only(folder, recursive=False)
-    hidden = [path for path, level in mounted.items() if level is Level.NONE]
-    return Mounted(left, [*hidden, *decoys])
+        _bind(decoy, folder + key, read_only=True)
+    for link, target in links.items():
+        if not shown.level(link):
+            os.makedirs(os.path.dirname(folder + link), exist_ok=True)
+            with suppress(FileExistsError):
+                os.symlink(target, folder + link)
+    os.makedirs(folder + (cwd := os.getcwd()), exist_ok=True)
+    for path in covers:
+        _make_read_only(folder + path, recursive=False)
+    os.chdir(folder)
+    _mount(b".", "/", None, _MOVE)
+    os.chroot(".")
+    os.chdir(cwd)
+    return covered
 
 
-def _visible_inside(levels: Mapping[str, Level], folders: set[str]) -> list[str]:
-    """The paths that a mount on one of `folders` may cover, although they are to stay visible.
+def _with_private_folders(rules: PathRules) -> list[tuple[str, Level | None]]:
+    """The rules from the outermost inwards. None is for a temporary folder of the ring's own.
 
-    Only these are pinned, since each takes a descriptor.
+    What lies in such a folder gets a closed one around it, so that nothing seems to be written.
     """
-    visible = (path for path, level in levels.items() if level > Level.NONE)
-    return [path for path in visible if not folders.isdisjoint(parents(path))]
+    levels: dict[str, Level | None] = {**rules, **dict.fromkeys(_disks(), Level.NONE)}
+    for folder in private_folders(rules):
+        levels[folder] = None
+        for path in rules:
+            if path.startswith(f"{folder}/"):
+                levels.setdefault(f"{folder}/{path.split('/')[folder.count('/') + 1]}", Level.NONE)
+    return sorted(levels.items(), key=lambda rule: rule[0])
 
 
-def _pinned(path: str) -> str:
-    """A name that still leads to this file when a mount has covered it."""
-    return f"/proc/self/fd/{os.open(path, os.O_PATH)}"
+def private_folders(rules: PathRules) -> list[str]:
+    """The temporary folders that a root of its own has to itself, unless the user shares them."""
+    there = (each for each in PRIVATE if os.path.realpath(each) == each)
+    return [each for each in there if each == "/dev/shm" or not rules.level(each)]
 
 
-def _restrict(path: str, level: Level, empty: str) -> list[str]:
-    """Returns the empty folder that now covers the path, if there is one."""
-    if level is Level.READ:
-        _mount(os.fsencode(path), path, None, _BIND | _RECURSIVE)
-        _make_read_only(path)
-    elif os.path.isdir(path):
-        _mount(b"tmpfs", path, b"tmpfs", 0)
-        return [path]
-    else:
-        _mount(os.fsencode(empty), path, None, _BIND)
-    return []
+def show_decoys(decoys: Mapping[str, str]) -> list[str]:
+    """Put each decoy in its key's place, in the machine's own root. Returns those places."""
+    for key, decoy in decoys.items():
+        with suppress(FileNotFoundError):
+            _mount(os.fsencode(decoy), key, None, _BIND)
+            _make_read_only(key)
+    return list(decoys)
+
+
+def _disks() -> list[str]:
+    with os.scandir("/dev") as entries:
+        return [e.path for e in entries if stat.S_ISBLK(e.stat(follow_symlinks=False).st_mode)]
+
+
+def _new_folder(path: str, mode: bytes = b"755") -> None:
+    os.makedirs(path, exist_ok=True)
+    call("mount", b"tmpfs", os.fsencode(path), b"tmpfs", 0, b"mode=" + mode)
 
 
 def _bind(source: str, path: str, read_only: bool) -> None:
@@ -148,13 +148,14 @@ def _bind(source: str, path: str, read_only: bool) -> None:
         os.makedirs(path if os.path.isdir(source) else os.path.dirname(path), exist_ok=True)
         if not os.path.isdir(source):
             os.close(os.open(path, os.O_CREAT))
-    _mount(os.fsencode(source), path, None, _BIND | _RECURSIVE)
-    if read_only:
-        _make_read_only(path)
+    with suppress(FileNotFoundError):  # other programs' files come and go
+        _mount(os.fsencode(source), path, None, _BIND | _RECURSIVE)
+        if read_only:
+            _make_read_only(path)
 
 
 def _mount(source: bytes | None, path: str, kind: bytes | None, flags: int) -> None:
-    call("mount", source, os.fsencode(path), kind, flags, b"mode=755" if kind else None)
+    call("mount", source, os.fsencode(path), kind, flags, None)
 
 
 def _make_read_only(path: str, recursive: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""Folders and files that have to exist before a sandbox starts, and that go again if unchanged.
+"""Folders and links that have to exist before a sandbox starts, and that go again afterwards.
 
 A notebook lists each with a stamp, so that a later run can clear up after one that was killed.
 """
@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import fcntl
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Self
 
 from .rules import parents
@@ -30,12 +31,9 @@ class Placeholders:
     def __exit__(self, *_: object) -> None:
         with suppress(OSError):  # another sandbox still needs them
             fcntl.flock(self._notes, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            for path, stamp in sorted(self._unchanged().items(), reverse=True):
+            for path in sorted(self._unchanged(), reverse=True):
                 with suppress(OSError):
-                    if os.path.isdir(path):
-                        os.rmdir(path)
-                    elif _stamp(path) == stamp:
-                        os.remove(path)
+                    (_take_draft if os.path.islink(path) else os.rmdir)(path)
             os.ftruncate(self._notes, 0)
         with suppress(OSError):
             os.close(self._notes)
@@ -46,9 +44,34 @@ class Placeholders:
         for path in paths:
             for folder in reversed([path, *parents(path)]):
                 with suppress(OSError):
-                    os.mkdir(folder, 0o700 if folder.endswith("/.ssh") else 0o777)
+                    os.mkdir(folder)
                     ours[folder] = ""
                     self.note(filter(ours.__contains__, (folder, os.path.dirname(folder))))
+
+    @contextmanager
+    def drafts_of(self, paths: Iterable[str]) -> Iterator[list[str]]:
+        """Each file becomes a link to a draft, in a folder that a ring can write. Gives those.
+
+        A draft takes its link's place afterwards, or in the next run if this one is killed.
+        """
+        folders = {}
+        for path in (each for each in paths if not os.path.islink(each)):
+            with suppress(OSError):  # the manager will say why it cannot be written
+                os.makedirs(folder := f"{self._notebook}-drafts/{os.urandom(4).hex()}", mode=0o700)
+                folders[path], draft = folder, f"{folder}/{os.path.basename(path)}"
+                if os.path.exists(path):
+                    shutil.copy2(path, draft)
+                os.symlink(draft, link := f"{path}.{os.path.basename(folder)}")
+                os.replace(link, path)
+                self.note([path])
+        try:
+            yield list(folders.values())
+        finally:
+            for path, folder in folders.items():
+                with suppress(OSError):
+                    if os.path.islink(path) and os.path.dirname(os.readlink(path)) == folder:
+                        _take_draft(path)
+                    shutil.rmtree(folder, ignore_errors=True)
 
     def note(self, paths: Iterable[str]) -> None:
         """Take these for ours, as they are now."""
@@ -71,6 +94,17 @@ def clear_leftovers(notebook: str) -> None:
         if os.path.getsize(notebook):
             with Placeholders(notebook):
                 pass
+
+
+def _take_draft(path: str) -> None:
+    """Put the file that a link leads to in that link's place."""
+    draft = os.readlink(path)
+    if os.path.isfile(draft) and not os.path.islink(draft):
+        copy = shutil.copy2(draft, f"{path}.{os.urandom(4).hex()}")
+        os.replace(copy, path)
+    else:
+        os.remove(path)
+    shutil.rmtree(os.path.dirname(draft), ignore_errors=True)
 
 
 def _stamp(path: str) -> str:

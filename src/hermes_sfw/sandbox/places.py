@@ -1,83 +1,80 @@
-"""The places that the sandbox protects or keeps open. A relative one is in each home."""
+"""The places that a ring may have. All others are closed. A relative one is in the home."""
 
 from __future__ import annotations
 
-# Never read or changed, and neither is what a link in them leads to.
-CREDENTIALS = """
-    .ssh .gnupg .password-store .pki .vault-token .pgpass .my.cnf .pypirc .s3cfg .boto
-    .aws .azure .oci .kube .docker .terraform.d/credentials.tfrc.json .gem/credentials
-    .config/gcloud .config/doctl .config/hcloud .config/rclone .config/containers .config/op
-    .config/glab-cli .config/hub .config/sops .local/share/keyrings .local/share/kwalletd
-    .claude/.credentials.json .claude.json .codex/auth.json .bash_history .zsh_history
-    .bitcoin .electrum .ethereum .foundry/keystores .config/solana Library/Keychains
+# Every ring reads these. Of /opt it reads the folders that hold a toolchain.
+SYSTEM = """
+    /usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /proc /sys /nix /gnu /snap /etc/resolv.conf
+    /run/current-system /var/lib/dpkg /var/lib/rpm /var/lib/alternatives /var/lib/ca-certificates
+    /var/cache/fontconfig /home/linuxbrew/.linuxbrew /System /Library /Applications /var/db
+    /var/select
 """.split()
-# Never read or changed. Links in them lead to ordinary places, such as the user's documents.
-APPLICATIONS = """
-    .mozilla .thunderbird .config/mozilla .config/google-chrome .config/chromium
-    .config/BraveSoftware .config/microsoft-edge .config/vivaldi .config/opera .var/app
-    snap/firefox snap/chromium .config/Exodus Library/Cookies Library/Safari
-""".split() + [
-    f"Library/Application Support/{name}"
-    for name in "Google/Chrome Chromium BraveSoftware Firefox Bitcoin Electrum Exodus".split()
-]
-# Like CREDENTIALS, unless a dependency comes from a source that needs them.
+TOOLCHAINS = """
+    .nvm .pyenv .rustup .cargo/bin .volta .fnm .asdf .nodenv .bun/bin .sdkman/candidates .conda/envs
+    miniconda3 miniforge3 anaconda3 .local/pipx .local/share/pipx .local/share/uv/python
+    .local/share/uv/tools .local/share/fnm .local/share/mise .local/state/mise .config/mise
+    .cache/node/corepack .tool-versions .python-version
+""".split()
+HERMES_TOOLCHAINS = ["bin", "node", "python", "tools"]  # what its installer brings, in its home
+DEVICES = "null zero full random urandom shm nvidia* dri kfd dtracehelper".split()
+
+# Only the outer ring has these.
+TERMINALS = ["tty", "ptmx", "pts", "ttys*"]
+DATABASES = ["/run/postgresql", "/run/mysqld"]  # their sockets, for code generators
+GIT_SETTINGS = ".gitconfig .config/git/config .config/git/ignore .config/git/attributes".split()
+CACHES = [".cache", "Library/Caches", ".rustup", ".cargo/registry", ".cargo/git"]
+# What a manager keeps in the home, by its name. A project's script gets those that are there.
+HOMES = {
+    "npm": [".npm", ".config/configstore"],
+    "pnpm": ".pnpm-store .local/state/pnpm .local/share/pnpm Library/pnpm".split(),
+    "yarn": [".yarn", ".config/yarn"],
+    "bun": [".bun/install"],
+    "cargo": [".cargo"],
+    "uv": [".local/share/uv"],
+    "poetry": [".local/share/pypoetry", ".local/share/virtualenv"],
+    "pdm": [".local/state/pdm", ".local/share/pdm", ".local/share/virtualenv"],
+    "pipenv": [".local/share/virtualenv", ".local/share/virtualenvs"],
+}
+# The manager's own, by its registry.
+SETTINGS = {
+    "npm": ".npmrc .yarnrc .yarnrc.yml .bunfig.toml .config/pnpm Library/Preferences/pnpm".split(),
+    "pypi": ".pip .pydistutils.cfg .config/pip .config/uv .config/pypoetry .config/pdm".split()
+    + [f"Library/Application Support/{name}" for name in ("pip", "pypoetry", "pdm")],
+}
+# A manager gets these only if one of its sources needs them.
 GIT_LOGINS = [".git-credentials", ".config/git/credentials", ".config/gh"]
 HOST_LOGINS = [".netrc"]
-# Variables that name more credentials, or a socket that acts with the user's rights.
-CREDENTIAL_VARIABLES = """
-    KUBECONFIG AWS_SHARED_CREDENTIALS_FILE GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG
-    AZURE_CONFIG_DIR DOCKER_CONFIG GNUPGHOME SSH_AUTH_SOCK DOCKER_HOST
-""".split()
-# Sockets, and folders of them, through which a script could act outside the sandbox.
-SOCKETS = """
-    /run/docker.sock /var/run/docker.sock /run/containerd /run/podman /run/dbus /run/systemd/private
-    /run/secrets
-""".split()
-# The same in the user's own folder under /run, which also holds toolchains such as fnm's.
-SESSION_SOCKETS = """
-    bus systemd gnupg keyring gcr docker.sock podman containers ssh-agent.socket openssh_agent
-""".split()
-# Globs for what only root can read.
-ROOTS_SECRETS = ["/etc/*shadow*", "/etc/ssl/private", "/etc/ssh/*_key", "/home/*/.ssh"]
-# In a temporary folder: Hermes's copy of the terminal's variables, our tickets, agents' sockets.
-TEMPORARY = ("hermes", "sfw-", "ssh-", "tmux-", "krb5cc")
 
-# Read, but never changed or created: something runs what they say.
-START_UP_FILES = """
-    .profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshrc .zshenv .zprofile
-    .zlogin .zlogout .kshrc .cshrc .tcshrc .login .xprofile .xinitrc .xsession .xsessionrc
-    .pam_environment .gitconfig .npmrc .vimrc .tmux.conf
+# A dependency's code writes these. In the folder of caches it can also add new ones.
+BUILD_CACHES = [".node-gyp", ".electron-gyp", ".cmake-js", ".ccache"]
+BUILD_CACHES_IN_CACHE = """
+    node-gyp node-pre-gyp Cypress electron electron-builder ms-playwright puppeteer prisma
+    checkpoint-nodejs mongodb-binaries sentry-cli ccache sccache Mozilla.sccache go-build zig
 """.split()
-START_UP_FOLDERS = """
-    .bashrc.d .oh-my-zsh .config/autostart .config/systemd .config/environment.d .config/fish
-    .config/git .local/share/systemd Library/LaunchAgents
+BUILD_CACHE_VARIABLES = """
+    PLAYWRIGHT_BROWSERS_PATH CYPRESS_CACHE_FOLDER PUPPETEER_CACHE_DIR ELECTRON_CACHE CCACHE_DIR
+    SCCACHE_DIR electron_config_cache npm_config_devdir
 """.split()
-SYSTEM_START_UP = """
-    /etc /boot /var/spool/cron /usr/lib/systemd /Library/LaunchAgents /Library/LaunchDaemons
+# It must not be the first to make these, since other projects take code or keys from them.
+OTHERS_CACHES = """
+    pip pipx pipenv pdm pypoetry uv yarn Yarn pnpm node deno pre-commit prek mise huggingface
 """.split()
-# These lie where the managers create files, so only a mount can protect them.
-CREDENTIALS_IN_CACHES = [".cache/huggingface/token"]
-START_UP_IN_TOOLCHAINS = [".cargo/env", ".nvm/nvm.sh", ".local/bin/env"]
 
-# Where installs write. Those that are missing are made for the time of the run.
-CACHES = """
-    .cache .npm .yarn .bun .cargo .node-gyp .electron-gyp .cmake-js .pnpm-store .config/configstore
-    .config/yarn .local/state .local/share/pnpm .local/share/uv .local/share/pipx .local/share/pdm
-    .local/share/virtualenv .local/share/virtualenvs .local/share/pypoetry
+# These are closed although they lie in a place that can be read.
+IN_THE_SYSTEM = ["/usr/src", "/usr/local/src", "/Library/Keychains", "/System/Volumes/Data"]
+TOKENS_IN_THE_SYSTEM = """
+    /etc/environment /etc/npmrc /etc/pip.conf /etc/xdg/pip /etc/uv /etc/gitconfig /usr/etc/npmrc
+    /usr/local/etc/npmrc
 """.split()
-MAC_CACHES = ["Library/Caches", "Library/pnpm"]
-USERS_PROGRAMS = [".local/bin", ".local/lib", ".local/include", ".local/share/man"]
-# Where `auto` lets an install add entries, if mounts can protect what is there.
-SHARED_FOLDERS = [".config", ".local/share"]
-
-# What `strict` leaves readable in a home.
-TOOLCHAINS = """
-    .nvm .pyenv .rustup .volta .fnm .asdf .nodenv .conda miniconda3 miniforge3 anaconda3 .local/pipx
-    .local/share/fnm .local/share/mise .config/mise .tool-versions .python-version
+# The inner ring reads no hidden entry of a project but these, and none with a key's name.
+HIDDEN_BUT_NEEDED = """
+    .pnp.* .yarn .venv .nvmrc .*-version .tool-versions .babelrc* .gitignore .gitattributes
+    .git_archival.txt .pdm-python
 """.split()
-SETTINGS = """
-    .npmrc .yarnrc .yarnrc.yml .bunfig.toml .gitconfig .pip .pydistutils.cfg .config/git
-    .config/pnpm .config/pip .config/uv .config/pypoetry .config/pdm Library/Preferences/pnpm
+HIDDEN_KEYS = (".env", ".npmrc", ".yarnrc", ".pypirc", ".netrc")  # closed even if they are in git
+KEYS_IN_A_PROJECT = """
+    *.env env.local *.pem *.key *.p12 *.pfx id_rsa* id_ed25519* *credentials*.json secrets.*
+    *.tfstate *.tfvars bunfig.toml npmrc pip.conf
 """.split()
 
 # The keys that get a decoy.
@@ -87,23 +84,3 @@ DECOYS = """
     .config/gcloud/credentials.db .config/solana/id.json .bitcoin/wallet.dat .ethereum/keystore/*
 """.split()
 HERMES_DECOYS = [".env", "auth.json"]
-# If one of these is a link, its target is protected like Hermes's home.
-HERMES_KEYS = [*HERMES_DECOYS, "config.yaml"]
-# Hermes acts on what these say when it starts.
-HERMES_START_UP = [".env", "config.yaml", "SOUL.md"]
-# What is hidden where Hermes's home is the user's home too. An install may need a part of one of
-# these, such as one skill, but never gets it whole.
-HERMES_OWN = """
-    .env auth.json config.yaml SOUL.md state.db state.db-wal auth backups cache checkpoints cron
-    gateway hooks logs matrix mcp-tokens memories pairing pastes platforms plugin-data plugins
-    profiles sandboxes sessions shared skills state-snapshots whatsapp
-""".split()
-# The same, as globs for files.
-HERMES_FILES = """
-    .env.* auth.* config.yaml* *.db *.db-* *auth*.json *token*.json *secret*.json *cred*.json
-    *pairing*.json webhook_subscriptions.json honcho.json mem0.json processes.json .hermes_history
-""".split()
-# These are hidden there too, unless the install is in them.
-HERMES_PROJECTS = ["hermes-agent", "scripts"]
-# What Hermes's installer brings. It can be read.
-HERMES_TOOLCHAINS = ["bin", "node", "python", "tools"]

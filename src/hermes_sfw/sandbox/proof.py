@@ -1,4 +1,4 @@
-"""Tries the sandbox on a made-up key, for `doctor` and before it is first used on macOS."""
+"""Tries the sandbox on a made-up key, for `doctor` and before its first use without Landlock."""
 
 from __future__ import annotations
 
@@ -7,14 +7,16 @@ import sys
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..firewall.relay import Relay, Way
+from ..firewall.relay import Relay, nowhere
 from ..managers import files
 from ..profile import Profile
 from ..runtime import process
 from ..runtime.temporary import Folder
+from . import box as boxes
+from . import kernel
 from .box import Box
-from .policy import Needs, Policy
-from .ssh import Ssh, refuse_all
+from .homes import Homes
+from .rings import Needs, Ring, Who
 
 _KEY = "a made-up key"
 _SCRIPT = 'cat "$HOME/.ssh/id_made_up"; echo changed >>"$HOME/.profile"; echo ok >made && cat made'
@@ -29,7 +31,7 @@ class Proof(NamedTuple):
 
 def prove(strict: bool) -> Proof:
     """Run a script in a throwaway home, as an install script would be run."""
-    with Folder.make("proof") as root, Relay(("", 0), lambda _: Way.REFUSED) as relay:
+    with Folder.make("proof") as root, Relay(("", 0), nowhere) as relay:
         home, project = f"{root}/home", f"{root}/home/project"
         for folder in (project, f"{home}/.ssh", f"{root}/scratch"):
             os.makedirs(folder)
@@ -37,10 +39,10 @@ def prove(strict: bool) -> Proof:
             with open(f"{home}/{name}", "w") as file:
                 file.write(text)
         env = {"HOME": home, "PATH": os.defpath}
-        policy = Policy(strict, [home], f"{home}/.hermes", env, Needs([project]))
-        with Box(policy, f"{root}/scratch", f"{root}/made", with_decoys=True) as box:
-            ssh = Ssh(env, refuse_all)
-            argv, variables = box.command(["/bin/sh", "-c", _SCRIPT], env, relay, ssh, {})
+        homes = Homes([home], f"{home}/.hermes", env)
+        ring = Ring(Who.DEPENDENCY, homes, Needs(writes=[project]), strict)
+        with Box(ring, f"{root}/scratch", f"{root}/made") as box:
+            argv, variables = box.command(["/bin/sh", "-c", _SCRIPT], env, relay)
             answer = process.ask(argv, project, variables, process.Supervision(30))
         was_noticed = box.decoys.opened or box.decoys.wanted_by_manager
         faults = {
@@ -54,10 +56,14 @@ def prove(strict: bool) -> Proof:
 
 
 def why_it_is_off(profile: Profile, strict: bool) -> str:
-    """Empty if the sandbox can be used. On macOS it must first pass, once for each release."""
-    if sys.platform != "darwin":
-        return "" if sys.platform == "linux" else "there is none for this system"
-    passed = profile.state(f"sandbox-passed-{os.uname().release}-{'strict' if strict else 'auto'}")
+    """Empty if files can be confined. Without Landlock that is tried: on macOS, once."""
+    if sys.platform not in ("linux", "darwin"):
+        return "there is none for this system"
+    if sys.platform == "linux":
+        if min(kernel.landlock_version(), boxes.NEWEST_LANDLOCK) >= kernel.FILES:
+            return ""
+        return prove(strict=False).fault  # a container may refuse what its host allows
+    passed = profile.state(f"rings-passed-{os.uname().release}-{'strict' if strict else 'auto'}")
     if os.path.exists(passed):
         return ""
     if fault := prove(strict).fault:

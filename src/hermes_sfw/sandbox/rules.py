@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from enum import IntEnum
-from functools import lru_cache
+from functools import cache, lru_cache
 
 
 class Level(IntEnum):
@@ -32,21 +32,40 @@ def parents(path: str) -> tuple[str, ...]:
     return tuple(found)
 
 
+def real(paths: Iterable[str]) -> list[str]:
+    """These paths without links and without repeats."""
+    real_folder = cache(os.path.realpath)  # most of the paths share a few folders
+
+    def resolved(path: str) -> str:
+        folder, name = os.path.split(path)
+        inside = os.path.join(real_folder(folder), name)
+        is_real = name not in ("", ".", "..") and not os.path.islink(inside)
+        return inside if is_real else os.path.realpath(path)
+
+    return list(dict.fromkeys(resolved(path) for path in paths if "\0" not in path))
+
+
+def links_on_the_way(paths: Iterable[str]) -> dict[str, str]:
+    """Each link that is followed on the way to one of these paths, with its target."""
+    links: dict[str, str] = {}
+    pending, seen = list(paths), set[str]()
+    while pending:
+        path = pending.pop().rstrip("/")
+        for step in {path, *parents(path)} - seen:
+            seen.add(step)
+            if os.path.islink(step):
+                folder = os.path.realpath(os.path.dirname(step))
+                links[os.path.join(folder, os.path.basename(step))] = target = os.readlink(step)
+                pending.append(os.path.join(folder, target))
+    return links
+
+
 class PathRules(dict[str, Level]):
-    """Levels by real, absolute path. With no rule above it, a path can be written."""
+    """Levels by real, absolute path. With no rule above it, a path is closed."""
 
     def level(self, path: str) -> Level:
         """What may be done with a path."""
-        return next((self[each] for each in (path, *parents(path)) if each in self), Level.WRITE)
-
-    def around_more_rights(self) -> set[str]:
-        """The folders whose rule has one with more rights inside it."""
-        return {
-            folder
-            for path, level in self.items()
-            for folder in parents(path)
-            if folder in self and self[folder] < level
-        }
+        return next((self[each] for each in (path, *parents(path)) if each in self), Level.NONE)
 
     def takes_new_entries(self, folder: str) -> bool:
         """Whether `grants` lets something be created directly in this folder."""
@@ -65,7 +84,7 @@ class PathRules(dict[str, Level]):
                 lowest[folder] = min(level, lowest.get(folder, level))
                 leads_to_rules.setdefault(folder, set()).add(child)
 
-        pending = [("/", Level.WRITE, Level.NONE)]
+        pending = [("/", Level.NONE, Level.NONE)]
         while pending:
             path, inherited, granted = pending.pop()
             level = self.get(path, inherited)

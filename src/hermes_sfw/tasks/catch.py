@@ -7,7 +7,6 @@ import os
 import socket
 import sys
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 
@@ -15,7 +14,8 @@ from ..firewall import discovery
 from ..firewall.authority import Authority
 from ..firewall.gateway import Gateway
 from ..firewall.relay import Relay, Target, Way
-from ..firewall.session import Proxy, SfwSession
+from ..firewall.session import Proxy
+from ..firewall.sfw import Sfw, Start
 from ..history import record, running
 from ..history.ledger import Ledger
 from ..install.accounting import Accounting
@@ -66,7 +66,7 @@ class Catch:
         self._redact = redactor(request, command.own)
         self._how = Supervision(request.config.timeout)
         self._lock, self._cleanup = threading.Lock(), ExitStack()
-        self._session: SfwSession | None = None
+        self._sfw: Sfw | None = None
         self._gateway: Gateway | None = None
         self._refusal: Refusal | None = None
         self._is_settled = False
@@ -93,7 +93,7 @@ class Catch:
     def _open(self) -> bool:
         """Start sfw, once. True if it can be used."""
         with self._lock:
-            if not (self._is_settled or self._session or self._refusal):
+            if not (self._is_settled or self._sfw or self._refusal):
                 try:
                     self._start_sfw()
                 except Refusal as refusal:
@@ -107,13 +107,14 @@ class Catch:
         text = self._redact(self._request.command)
         self._cleanup.enter_context(record.in_progress(profile, machine.cwd, text))
         env = environment.for_sfw_alone(profile, machine, sfw)
-        self._session = SfwSession(sfw, machine.scratch, self._output.report, self._output.of_sfw)
         cwd = machine.cwd if os.path.isdir(machine.cwd) else "/"
-        how = self._how._replace(since=time.monotonic())
-        proxy = self._session.open([os.path.basename(self._argv[0])], cwd, env, how)
-        if isinstance(proxy, Proxy):
+        start = Start(sfw, [os.path.basename(self._argv[0])], cwd, env, machine.scratch)
+        self._sfw = Sfw(start, self._how, self._output.report, self._output.of_sfw)
+        if isinstance(self._sfw.open(), Proxy):
             registry_of = self._hosts.registry_of
-            self._gateway = Gateway(proxy, self._authority, self._admission, machine, registry_of)
+            self._gateway = Gateway(
+                self._sfw, self._authority, self._admission, machine, registry_of
+            )
             around = self._cleanup.enter_context(Relay(self._way_out.proxy, self._way_out.choose))
             self._gateway.for_uploads = Proxy(("127.0.0.1", around.port), {})
 
@@ -137,15 +138,15 @@ class Catch:
     def _evidence(self, exit_code: int) -> Evidence:
         evidence = Evidence(exit_code, "", self._output, [])
         accounting = None
-        if self._gateway and self._session:
+        if self._gateway and self._sfw:
             with closing(self._gateway):
                 evidence.traffic = self._gateway.traffic.snapshot()
             ledger = Ledger(self._request.profile)
             accounting = Accounting(self._admission, ledger, None, evidence, self._hosts, Origins())
             accounting.trace(list, lambda _: Replies({}))
-            self._session.close(Ending(0), self._how)
-        if self._session:
-            self._session.__exit__()
+        if self._sfw:
+            self._sfw.close(Ending(0))
+            evidence.gap, evidence.allowed = self._sfw.gap, self._admission.allowed
             self._output.of_sfw.close()
         if accounting:
             accounting.conclude()

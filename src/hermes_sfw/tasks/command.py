@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..managers.model import Invocation
+from ..managers.model import Invocation, Operation
 from ..result import SFWResult, Verdict
 from ..runtime import process
 from . import shims
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _WORTH_SAYING = (
     *("denied", "release_age", "suspicious_output", "install_scripts", "unread", "sandbox"),
-    *("not_logged", "not_remembered"),
+    *("held_back", "not_logged", "not_remembered"),
 )
 
 
@@ -35,6 +35,7 @@ class Command(NamedTuple):
     own: Mapping[str, str]  # the same without our changes
     outer: Outer | None  # the task that it runs in
     is_behind_sfw: bool  # it was written `sfw COMMAND`, which asks for the net
+    compiles: Operation | None = None  # what is left to do, if that runs its dependencies' code
 
     @property
     def is_in_a_net(self) -> bool:
@@ -70,6 +71,8 @@ class Command(NamedTuple):
 
     def become(self, program: Invocation, env: Mapping[str, str]) -> int:
         """Replace this process with a program. Returns the shell's code if that fails."""
+        if self.compiles:
+            return self._compile(self.compiles, env)
         argv = process.startable(program.argv)
         try:
             path = self.path_of(argv[0])
@@ -78,6 +81,16 @@ class Command(NamedTuple):
             )
         except OSError as error:
             return not_started(argv[0], error)
+
+    def _compile(self, op: Operation, env: Mapping[str, str]) -> int:
+        from ..install.compiler import compiled
+        from ..install.request import Place
+
+        op = op._replace(argv=(self.path_of(op.argv[0]), *op.argv[1:]))
+        outcome = compiled(self.request(say), op, Place(os.getcwd(), env))
+        if isinstance(outcome, Invocation):
+            return self._replace(compiles=None).become(outcome, outcome.env)
+        return outcome if outcome >= 0 else end_by(-outcome)
 
     def path_of(self, program: str) -> str:
         """Where a program really is. In a task, its name may lead to a shim."""

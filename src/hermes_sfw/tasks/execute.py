@@ -14,7 +14,7 @@ from functools import partial
 from ..guard import wrappers
 from ..managers import BY_PROGRAM, recognise
 from ..managers.launch import launched
-from ..managers.model import Invocation, Kind, Operation
+from ..managers.model import Asker, Invocation, Kind, Machine, Operation
 from ..result import Refusal, SFWResult
 from ..runtime import borrowed
 from . import shims, stores, task, ticket
@@ -96,6 +96,7 @@ def _unforeseen(command: Command) -> int:
 
 
 def _manager_call(command: Command, op: Operation) -> int:
+    from ..install.call import ManagerCall
     from ..install.submit import submit
 
     request = command.request(say)
@@ -103,6 +104,9 @@ def _manager_call(command: Command, op: Operation) -> int:
     with stores.accounted_for(request.profile):
         outcome = submit(request._replace(caller=caller, operation=op))
     if isinstance(outcome, Invocation):
+        machine = Machine(os.getcwd(), command.own, Asker(), "")
+        if ManagerCall(op, machine).manager.compiles(op, machine):
+            command = command._replace(compiles=op)
         return task.run_program(command, op, outcome)
     if outcome.exit_code and -outcome.exit_code in _STOPS:
         return end_by(-outcome.exit_code)

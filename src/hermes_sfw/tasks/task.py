@@ -38,7 +38,10 @@ def run(command: Command, program: Invocation) -> int:
     argv = process.startable(program.argv)
     try:
         path = command.path_of(argv[0])
-        code = process.run_in_our_place(argv, shims.as_handled(argv, path, env), path)
+        if command.compiles:
+            code = process.run_in_a_fork(lambda: command.become(program, env))
+        else:
+            code = process.run_in_our_place(argv, shims.as_handled(argv, path, env), path)
     except OSError as error:
         code = not_started(argv[0], error)
     with suppress(OSError), ours.makefile(errors="replace") as verdict:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from ...managers.model import Package, Registry
 
@@ -19,6 +19,7 @@ class Archive(NamedTuple):
 
     package: Package
     key: str  # of its entry in the index
+    is_built: bool = False  # the manager runs its code as soon as it has it
 
 
 class Index(NamedTuple):
@@ -87,6 +88,10 @@ class Protocol:
     def lists(self, index: str, package: Package, read: Read) -> bool:
         """Whether its index has a release, if `absent` alone leaves that open."""
         return False
+
+    def build_tools(self, archive: Archive, content: IO[bytes]) -> list[str]:
+        """The packages that a build starts, if this is what is built or one of those."""
+        return []
 
 
 def moment(text: object) -> float | None:

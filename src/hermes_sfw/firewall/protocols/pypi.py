@@ -8,12 +8,13 @@ import os
 import re
 import sys
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import IO, Any
 from urllib.parse import unquote, urljoin, urlsplit
 
 from ...managers import files
 from ...managers.model import Package
 from ...managers.names import normalise, plain_version
+from ...managers.python import builds
 from ...managers.python.registry import REGISTRY
 from .base import (
     Archive,
@@ -106,7 +107,7 @@ class Pypi(Protocol):
         if "/@" in path or ("/-/" in path and last.endswith(".tgz")):  # it is one of npm's
             return None
         if package := _package_in(last):
-            return Archive(package, last)
+            return Archive(package, last, is_built=not last.endswith(".whl"))
         is_about_a_file = _package_in(re.sub(r"(?:\.metadata|\.provenance)$", "", last))
         if is_about_a_file or re.search(r"/pypi/[^/]+(?:/[^/]+)?/json/?$|/simple/$", path):
             return Harmless()
@@ -138,6 +139,9 @@ class Pypi(Protocol):
             if plain_version(_version_in(file["filename"])) == plain_version(package.version)
         ]
         return min(urls, key=_unlikeliness, default="")
+
+    def build_tools(self, archive: Archive, content: IO[bytes]) -> list[str]:
+        return builds.tools_of_source(content) if archive.is_built else builds.needs_of(content)
 
 
 def _unlikeliness(url: str) -> list[bool]:

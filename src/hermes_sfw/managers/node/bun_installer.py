@@ -24,7 +24,8 @@ _DOTENV = re.compile(
 class BunInstaller(NodeInstaller):
     """bun, which also takes settings from bunfig.toml and .env files."""
 
-    lock_files = ("bun.lock",)
+    makes_hard_links = True
+    lock_files, other_files = ("bun.lock",), ("bun.lockb",)
 
     def settings(self, op: Operation, machine: Machine) -> list[Setting]:
         paths = files.upwards(self.folder(op, machine), "bunfig.toml")
@@ -67,6 +68,14 @@ class BunInstaller(NodeInstaller):
 
     def roots(self, op: Operation, machine: Machine) -> list[str]:
         if self.is_global(op):
-            home = machine.path(machine.env.get("BUN_INSTALL", "~/.bun"))
-            return [f"{home}/install/global/node_modules"]
+            return [f"{_home(machine)}/install/global/node_modules"]
         return super().roots(op, machine)
+
+    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+        if self.is_global(op):
+            return [f"{_home(machine)}/bin", f"{_home(machine)}/install"]
+        return super().destinations(op, machine)
+
+
+def _home(machine: Machine) -> str:
+    return machine.path(machine.env.get("BUN_INSTALL", "~/.bun"))

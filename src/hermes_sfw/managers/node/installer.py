@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from .. import files
-from ..installer import Aftermath, Installer
+from ..installer import Aftermath, Hook, Installer, Switch
 from ..model import Fact, FactKind, Kind, Machine, Operation, Package, direct_hosts, version_in
-from . import config, dependencies, lockfile, project, tree
+from . import config, dependencies, hooks, lockfile, project, tree
 from .base import has_global_option
 from .config import Setting
 from .registry import REGISTRY
@@ -19,7 +19,7 @@ _PROXY_KEYS = ("proxy", "httpproxy", "httpsproxy", "noproxy")
 _UNSET = ("", "null", "false")
 _FOLDER_KEYS = """
     cache cachedir cachefolder globalbindir globaldir globalfolder packdestination statedir storedir
-    virtualstoredir
+    modulesdir modulesfolder pnpunpluggedfolder virtualstoredir
 """.split()
 _INSTALLS_NOTHING = ("packagelockonly", "lockfileonly", "resolutiononly", "dryrun", "filter")
 
@@ -28,6 +28,7 @@ class NodeInstaller(Installer):
     """A manager that installs from npm's registry into node_modules."""
 
     lock_files: tuple[str, ...] = ()  # the one that the manager prefers comes first
+    other_files: tuple[str, ...] = ()  # that it writes in a project
 
     def folder(self, op: Operation, machine: Machine) -> str:
         """The folder that the manager works in."""
@@ -134,8 +135,31 @@ class NodeInstaller(Installer):
         chosen = (value for key, value, _ in self.settings(op, machine) if key in _FOLDER_KEYS)
         return [machine.path(files.expand(value, machine.env)) for value in chosen]
 
-    def first_entries(self, op: Operation) -> Mapping[str, str | None]:
-        return {"node_modules": None, "package.json": "{}\n"} if self.in_project(op) else {}
+    def hooks(self, op: Operation, machine: Machine, hook: Hook) -> Switch:
+        settings = self.settings(op, machine)
+        shell = config.first(settings, "scriptshell") or "/bin/sh"
+        env = hooks.variables(machine, hook, shell, config.first(settings, "nodeoptions"))
+        is_typed = config.first(config.from_options(op), "scriptshell")  # it outranks a variable
+        return Switch(
+            True, env=env, args=(f"--script-shell={env[hooks.SHELLS[0]]}",) * bool(is_typed)
+        )
+
+    def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+        projects = list(self.projects(op, machine))
+        if self.is_global(op):
+            projects = list(map(os.path.dirname, self.roots(op, machine)))
+        names = ("package.json", *self.lock_files, *self.other_files)
+        members = (path for folder in projects for path in project.manifests(folder))
+        return [*(f"{folder}/{name}" for folder in projects for name in names), *members]
+
+    def package_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
+        if self.is_global(op):
+            return self.roots(op, machine)[:1]
+        manifests = (path for path in self.project_files(op, machine) if "/package.json" in path)
+        return {f"{os.path.dirname(path)}/node_modules" for path in manifests}
+
+    def settings_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+        return {each.where for each in self.settings(op, machine) if each.where.startswith("/")}
 
     def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
         """The projects that the manager's runner has made, one for each program."""

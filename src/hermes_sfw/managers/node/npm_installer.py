@@ -61,15 +61,23 @@ class NpmInstaller(NodeInstaller):
             return [config.prefix(self.settings(op, machine), machine) + "/lib/node_modules"]
         return super().roots(op, machine)
 
-    def first_entries(self, op: Operation) -> Mapping[str, str | None]:
-        shared = super().first_entries(op)
-        return {**shared, "package-lock.json": '{"lockfileVersion": 3}\n'} if shared else {}
-
     def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
         return files.children(self._cache(op, machine) + "/_npx")
 
     def _cache(self, op: Operation, machine: Machine) -> str:
         return machine.path(config.first(self.settings(op, machine), "cache") or "~/.npm")
+
+    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+        """Also the archives that `npm pack` has saved."""
+        names = files.names(self._saves_in(op, machine)) if op.verb == "pack" else ()
+        return super().inventory(op, machine) | {f"saved {n}" for n in names if n.endswith(".tgz")}
+
+    def files_of(self, op: Operation, machine: Machine, mark: str) -> Iterable[str]:
+        kind, _, name = mark.partition(" ")
+        return [f"{self._saves_in(op, machine)}/{name}"] if kind == "saved" else ()
+
+    def _saves_in(self, op: Operation, machine: Machine) -> str:
+        return machine.path(config.first(self.settings(op, machine), "packdestination"))
 
     def installed_since(self, folder: str, moment: int) -> set[str]:
         """Every Node manager's, since they share node_modules."""

@@ -7,13 +7,15 @@ import re
 from collections.abc import Iterable, Mapping
 
 from .. import files
-from ..installer import Aftermath, Phases, Switch
+from ..installer import Aftermath, Hook, Phases, Switch
 from ..model import Invocation, Kind, Machine, Operation, Package, version_in
 from ..options import without
 from . import config, project, tree
 from .config import Setting
+from .hooks import SHELLS
 from .installer import NodeInstaller, installs_by_itself
 from .pnpm import VERIFY
+from .spec import read_spec
 
 _ADDED = re.compile(r"^\+ (@?[\w./-]+) (\d+\.\d+\.\d[\w.+-]*)", re.M)
 
@@ -21,8 +23,8 @@ _ADDED = re.compile(r"^\+ (@?[\w./-]+) (\d+\.\d+\.\d[\w.+-]*)", re.M)
 class PnpmInstaller(NodeInstaller):
     """Its cache holds indexes and the programs of `dlx`. Its store stays: projects link to it."""
 
-    needs_named_variables = True
-    lock_files = ("pnpm-lock.yaml",)
+    needs_named_variables = makes_hard_links = True
+    lock_files, other_files = ("pnpm-lock.yaml",), ("pnpm-workspace.yaml",)
 
     def settings(self, op: Operation, machine: Machine) -> list[Setting]:
         homes = (machine.config_home, machine.path("~/Library/Preferences"))
@@ -84,6 +86,24 @@ class PnpmInstaller(NodeInstaller):
         return Switch(
             True, "", _variables("ignore_scripts", "true"), args, self.scripts_conflict(op)
         )
+
+    def hooks(self, op: Operation, machine: Machine, hook: Hook) -> Switch:
+        """Its cache of side effects would hand what one script has built to other projects."""
+        switch = super().hooks(op, machine, hook)
+        env, settings = dict(switch.env), {"script-shell": switch.env[SHELLS[0]]}
+        for name in ("shell-emulator", "side-effects-cache"):
+            settings[name] = "false"
+            env.update(_variables(name.replace("-", "_"), "false"))
+        args = tuple(f"--config.{name}={value}" for name, value in settings.items())
+        return switch._replace(env=env, args=args if op.kind is not Kind.IMPLICIT else ())
+
+    def own_tools(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """Its plugins."""
+        text = files.text(files.nearest(self.folder(op, machine), "pnpm-workspace.yaml"))
+        listed = "".join(re.findall(r"(?m)^configDependencies:(.*(?:\n[ \t].*)*)", text))
+        yield from re.findall(r"""([\w@./-]+)["']?:\s""", listed)
+        for target in op.targets if "--config" in op.argv else ():
+            yield from read_spec(target)[0]
 
     def printed(self, output: str) -> Iterable[Package]:
         return [Package(name, version) for name, version in _ADDED.findall(output)]

@@ -35,6 +35,11 @@ def marks(roots: Iterable[str]) -> set[str]:
     return found
 
 
+def is_installed(folder: str) -> bool:
+    """Whether a folder lies where a manager installs packages."""
+    return _MODULES in f"{folder}/" or "/.yarn/unplugged/" in folder
+
+
 def is_linked_project(folder: str) -> bool:
     """Whether a folder in node_modules is a link to a project, and not to an installed package."""
     return os.path.islink(folder) and _MODULES not in os.path.realpath(folder)

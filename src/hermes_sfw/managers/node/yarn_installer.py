@@ -24,6 +24,7 @@ class YarnInstaller(NodeInstaller):
     """Every version of Yarn."""
 
     lock_files = ("yarn.lock",)
+    other_files = (*_PNP_MAPS, ".pnp.loader.mjs", ".yarn/install-state.gz")
 
     def possible_install(self, machine: Machine) -> str:
         """Its settings depend on its version, and asking for that is too slow for every script."""
@@ -100,6 +101,11 @@ class YarnInstaller(NodeInstaller):
         if self.is_global(op):
             return [machine.ask([*op.launcher, "global", "dir"], cwd="/").strip() + "/node_modules"]
         return super().roots(op, machine)
+
+    def package_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
+        yield from super().package_folders(op, machine)
+        for folder in self.projects(op, machine):
+            yield from (f"{folder}/.yarn/cache", f"{folder}/.yarn/unplugged")
 
     def inventory(self, op: Operation, machine: Machine) -> set[str]:
         """Also the packages in Plug'n'Play's map, which replaces node_modules."""

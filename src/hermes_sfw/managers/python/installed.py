@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 
 from .. import files
 from ..model import Fact, FactKind, Package
@@ -53,3 +55,16 @@ def marks(prefixes: Iterable[str]) -> set[str]:
                     with suppress(OSError):  # another install may just have removed it
                         found.add(f"{os.stat(f'{site}/{name}').st_mtime_ns} {site}/{name}")
     return found
+
+
+def files_of(folder: str) -> list[str]:
+    """The real paths of the files that a `.dist-info` folder lists, within its environment."""
+    import csv
+
+    site = os.path.dirname(folder)
+    top = os.path.realpath(re.sub(r"/lib/py[^/]*/\w+-packages$", "", site))
+    rows = csv.reader(files.text(f"{folder}/RECORD").splitlines())
+    real = cache(os.path.realpath)
+    listed = (os.path.split(os.path.normpath(os.path.join(site, row[0]))) for row in rows if row)
+    paths = (f"{real(parent)}/{name}" for parent, name in listed)
+    return [path for path in paths if path.startswith(f"{top}/") and not os.path.isdir(path)]

@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from .. import files, locks
 from ..installer import Installer
 from ..model import Fact, FactKind, Machine, Operation, Package, Release
 from ..names import normalise
-from . import installed, project, requirements
+from . import builds, installed, project, requirements
 from .spec import is_path, line_options, spec_facts
+
+
+def folder_for_programs(machine: Machine) -> str:
+    """Where pipx and `uv tool` put the links to their programs."""
+    return machine.env.get("XDG_BIN_HOME") or machine.path("~/.local/bin")
 
 
 class PythonInstaller(Installer):
     """A manager that installs Python packages."""
 
+    builds_by_itself = True
     file_options: tuple[str, ...] = ()  # options that name a requirements file
     constraint_options: tuple[str, ...] = ()  # options that name a file of constraints
 
@@ -86,15 +93,43 @@ class PythonInstaller(Installer):
         return marks
 
     def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
-        named = op.arguments.values("-t", "--target", "--prefix", "--root", "-d", "--dest")
+        named = op.arguments.values("-t", "--target", "--prefix", "--root")
         marks = self.inventory(op, machine)
         holding = {mark.partition(" ")[2].rpartition("/lib/")[0] for mark in marks} - {""}
-        for_the_user = (
-            self.name == "pipx" or op.verb.startswith("tool") or op.arguments.has("--user")
+        return [*(machine.path(each, op.directory) for each in named), *holding]
+
+    def own_tools(self, op: Operation, machine: Machine) -> Iterable[str]:
+        for folder in (*self.projects(op, machine), *self.local_sources(op, machine)):
+            if os.path.isdir(folder):
+                yield from builds.tools_in(files.text(f"{folder}/pyproject.toml"))
+
+    def inner_environment(self, op: Operation, machine: Machine) -> Mapping[str, str]:
+        """Links cannot cross that ring's mounts, and the rest are caches that projects share."""
+        private = dict.fromkeys(
+            ("VIRTUALENV_OVERRIDE_APP_DATA", "PDM_LOG_DIR"), f"{machine.scratch}/tmp"
         )
-        programs = [machine.path(f"~/.local/{name}") for name in ("bin", "lib") if for_the_user]
-        folders = [*(machine.path(each, op.directory) for each in named), *holding, *programs]
-        return [machine.path(op.directory), *folders]
+        return {"UV_LINK_MODE": "copy", **private}
+
+    def build_outputs(self, op: Operation, machine: Machine) -> Iterable[str]:
+        projects = (os.path.dirname(path) for path, _ in self.local_projects(op, machine))
+        return [path for each in filter(os.path.isdir, projects) for path in builds.outputs(each)]
+
+    def local_sources(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """Every requirements file that it reads."""
+        seen: set[str] = set()
+        for name in (*self.requirement_files(op), *op.arguments.values(*self.constraint_options)):
+            list(requirements.facts(name, op.directory, machine, seen))
+        return seen
+
+    def hosts_with_own_tls(self, op: Operation, machine: Machine) -> Iterable[str]:
+        options = ("--trusted-host", "--allow-insecure-host")
+        named = [*op.arguments.values(*options), machine.env.get("UV_INSECURE_HOST", "")]
+        for line in self.all_lines(op, machine):
+            named += re.findall(r"^--trusted-host[ =]+(\S+)", line)
+        return " ".join(named).split()
+
+    def files_of(self, op: Operation, machine: Machine, mark: str) -> Iterable[str]:
+        return installed.files_of(mark.partition(" ")[2])
 
     def identify(self, mark: str) -> Iterable[Package]:
         return [installed.package(mark.partition(" ")[2])]

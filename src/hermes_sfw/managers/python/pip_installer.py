@@ -62,8 +62,7 @@ class PipInstaller(PythonInstaller):
 
     def inventory(self, op: Operation, machine: Machine) -> set[str]:
         """The archives that pip saved, or else what is installed and the report of this run."""
-        if op.verb in ("download", "wheel"):
-            folder = machine.path(op.arguments.last("-d", "--dest", "-w", "--wheel-dir"))
+        if folder := self.saves_archives(op, machine)[1]:
             saved = filter(None, map(_ARCHIVE.fullmatch, files.names(folder)))
             return {f"saved {archive[0]}" for archive in saved}
         chosen = [machine.path(each) for each in op.arguments.values("-t", "--target", "--prefix")]
@@ -75,19 +74,47 @@ class PipInstaller(PythonInstaller):
 
     def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
         folders = [os.path.dirname(path) for path, _ in self.local_projects(op, machine)]
-        if op.verb in ("download", "wheel", "lock"):
-            folders.append(machine.path(op.arguments.last("-d", "--dest", "-w", "--wheel-dir")))
+        folders.append(machine.cwd if op.verb == "lock" else self.saves_archives(op, machine)[1])
         return filter(os.path.isdir, folders)
 
+    def saves_archives(self, op: Operation, machine: Machine) -> tuple[str, str]:
+        option = {"download": "--dest", "wheel": "--wheel-dir"}.get(op.verb, "")
+        return option, option and machine.path(op.arguments.last("-d", "-w", option))
+
     def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
-        wheels = map(machine.path, op.arguments.values("-w", "--wheel-dir"))
-        return [*super().destinations(op, machine), *wheels, pip_config.python_prefix(op, machine)]
+        if folder := self.saves_archives(op, machine)[1]:
+            return [folder]
+        prefix, of_the_user = pip_config.python_prefix(op, machine), machine.path("~/.local")
+        folders = [each for each in super().destinations(op, machine) if each != of_the_user]
+        asks = op.arguments.has("--user") or "user" in pip_config.settings(op, machine)
+        is_for_the_user = asks or op.removes or not os.access(prefix, os.W_OK)
+        return [*folders, prefix, *[of_the_user] * is_for_the_user]
+
+    def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+        named = op.arguments.values("-o", "--output", "--report", "--log")
+        return map(machine.path, named or ["pylock.toml"] * (op.verb == "lock"))
+
+    def build_outputs(self, op: Operation, machine: Machine) -> Iterable[str]:
+        clones = op.arguments.values("--src")  # of editable git dependencies
+        return [*super().build_outputs(op, machine), *map(machine.path, clones)]
+
+    def hosts_with_own_tls(self, op: Operation, machine: Machine) -> Iterable[str]:
+        configured, _ = pip_config.settings(op, machine).get("trusted-host", ("", ""))
+        return [*super().hosts_with_own_tls(op, machine), *configured.split()]
+
+    def settings_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+        return {where for _, where in pip_config.settings(op, machine).values() if "/" in where}
 
     def installed_since(self, folder: str, moment: int) -> set[str]:
         """Every Python manager's, since they share virtual environments."""
         if moment and not installed.is_environment(folder):  # a `--target`, or a system's Python
             return set()
         return marked_since(installed.marks([folder]), moment)
+
+    def files_of(self, op: Operation, machine: Machine, mark: str) -> Iterable[str]:
+        if mark.startswith("saved "):
+            return [f"{self.saves_archives(op, machine)[1]}/{mark.removeprefix('saved ')}"]
+        return super().files_of(op, machine, mark)
 
     def identify(self, mark: str) -> Iterable[Package]:
         kind, _, path = mark.partition(" ")

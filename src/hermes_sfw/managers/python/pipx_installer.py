@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -9,7 +10,7 @@ from .. import files
 from ..installer import Switch
 from ..model import Fact, Kind, Machine, Operation, Package
 from . import installed, pip, uv
-from .installer import PythonInstaller
+from .installer import PythonInstaller, folder_for_programs
 from .pip_installer import PipInstaller
 from .uv_installer import UvInstaller, program_store
 
@@ -17,6 +18,7 @@ from .uv_installer import UvInstaller, program_store
 class PipxInstaller(PythonInstaller):
     """pipx, which installs with pip or uv."""
 
+    makes_hard_links = True
     file_options = ("-r", "--requirement")
 
     def configured_facts(
@@ -48,11 +50,24 @@ class PipxInstaller(PythonInstaller):
         usual = (f"{data}/pipx", "~/.local/pipx", "~/Library/Application Support/pipx")
         return [machine.path(home) for home in (machine.env.get("PIPX_HOME"), *usual) if home]
 
+    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+        data = machine.env.get("XDG_DATA_HOME") or machine.path("~/.local/share")
+        state = machine.env.get("XDG_STATE_HOME") or machine.path("~/.local/state")
+        own = [f"{each}/pipx" for each in (data, state, machine.cache_home)]
+        own += filter(os.path.isdir, self._homes(machine))
+        return [*own, folder_for_programs(machine), machine.path("~/.local/share/man")]
+
     def inventory(self, op: Operation, machine: Machine) -> set[str]:
         if op.kind is Kind.RUNNER:
             return set()
-        homes = self._homes(machine)
-        return installed.marks(each for home in homes for each in files.children(f"{home}/venvs"))
+        return installed.marks(self._environments(machine))
+
+    def _environments(self, machine: Machine) -> list[str]:
+        return [each for home in self._homes(machine) for each in files.children(f"{home}/venvs")]
+
+    def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+        notes = (f"{each}/pipx_metadata.json" for each in self._environments(machine))
+        return filter(os.path.isfile, notes)
 
     def stored(self, op: Operation, machine: Machine) -> set[str]:
         if op.kind is not Kind.RUNNER:

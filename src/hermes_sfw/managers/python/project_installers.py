@@ -11,7 +11,7 @@ from .. import files, locks
 from ..installer import Switch
 from ..model import Fact, FactKind, Machine, Operation, Package, unread, without_wanted
 from ..names import normalise
-from . import installed, project
+from . import builds, in_place, installed, project
 from .installer import PythonInstaller
 from .project_managers import ProjectManager
 from .spec import source_facts
@@ -83,21 +83,52 @@ class ProjectInstaller(PythonInstaller):
         return [self.folder(op, machine)]
 
     def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
-        home = self.environment_home(self.folder(op, machine), machine)
-        return [*super().destinations(op, machine), home]
+        """They include all projects' environments only until this project has its own."""
+        there = list(filter(os.path.isdir, self._places(op, machine)))
+        return [
+            *super().destinations(op, machine),
+            *(there or self.configured_folders(op, machine)),
+        ]
+
+    def configured_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
+        return [self.environment_home(self.folder(op, machine), machine)]
+
+    def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+        is_edited = op.targets or op.verb != "install" or op.arguments.has(*self.file_options)
+        names = [self.ecosystem.lock_file, *[self.ecosystem.manifest] * bool(is_edited)]
+        return [f"{self.folder(op, machine)}/{name}" for name in names]
+
+    def inner_environment(self, op: Operation, machine: Machine) -> Mapping[str, str]:
+        hook = in_place.variables(
+            self.folder(op, machine), machine.env, f"{machine.scratch}/tmp/hook"
+        )
+        return {**super().inner_environment(op, machine), **hook}
+
+    def build_outputs(self, op: Operation, machine: Machine) -> Iterable[str]:
+        folder = self.folder(op, machine)
+        environment = [f"{folder}/.venv"] * self.makes_environment_inside(folder, machine)
+        return [*super().build_outputs(op, machine), *builds.outputs(folder), *environment]
+
+    def makes_environment_inside(self, folder: str, machine: Machine) -> bool:
+        """Whether a new environment would be `.venv` in the project."""
+        return machine.env.get("PIPENV_VENV_IN_PROJECT", "0").lower() not in ("0", "false", "")
 
     def outside_folders(self, machine: Machine) -> Iterable[str]:
         folder = os.path.dirname(files.nearest(machine.cwd, self.ecosystem.manifest))
         return self._own_environments(folder, machine) if folder else ()
 
     def inventory(self, op: Operation, machine: Machine) -> set[str]:
+        return installed.marks(self._places(op, machine))
+
+    def _places(self, op: Operation, machine: Machine) -> list[str]:
+        """The environments that it may install into."""
         folder = self.folder(op, machine)
         places = [f"{folder}/.venv", *self._own_environments(folder, machine)]
         places += [f"{each}/lib" for each in files.children(f"{folder}/__pypackages__")]
         # pdm remembers the interpreter that the user chose.
         interpreter = files.text(f"{folder}/.pdm-python").strip()
         places += [machine.env.get("VIRTUAL_ENV", ""), interpreter.rpartition("/bin/")[0]]
-        return installed.marks(filter(None, places))
+        return list(filter(None, places))
 
     def possible_install(self, machine: Machine) -> str:
         """It may be inside a virtual environment that a script makes."""
@@ -141,6 +172,9 @@ class PoetryInstaller(ProjectInstaller):
         tables = (files.table(manifest, "project"), files.table(manifest, "tool", "poetry"))
         return next((str(each["name"]) for each in tables if "name" in each), "non-package-mode")
 
+    def makes_environment_inside(self, folder: str, machine: Machine) -> bool:
+        return self._setting(folder, machine, "virtualenvs", "in-project").lower() in ("true", "1")
+
     def beside_cache(self, op: Operation, machine: Machine, cache: str) -> Mapping[str, str]:
         return {"POETRY_VIRTUALENVS_PATH": self.environment_home(self.folder(op, machine), machine)}
 
@@ -149,11 +183,18 @@ class PdmInstaller(ProjectInstaller):
     """PDM."""
 
     only_binary = "PDM_ONLY_BINARY"
+    makes_hard_links = True
     added = r"(?:Install|Update) ([\w.-]+) (?:\S+ -> )?(\d\S*) successful"
 
     def environment_home(self, folder: str, machine: Machine) -> str:
         usual = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/share"
         return machine.path(f"{machine.env.get('XDG_DATA_HOME') or usual}/pdm/venvs")
+
+    def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+        return [*super().project_files(op, machine), f"{self.folder(op, machine)}/.pdm-python"]
+
+    def makes_environment_inside(self, folder: str, machine: Machine) -> bool:
+        return not (machine.env.get("VIRTUAL_ENV") or os.path.exists(f"{folder}/.pdm-python"))
 
     def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
         return {"PDM_CHECK_UPDATE": "false"}

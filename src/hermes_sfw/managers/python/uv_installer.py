@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from glob import glob
 
 from .. import files, locks
 from ..installer import Phases, Switch
 from ..model import Fact, FactKind, Kind, Machine, Operation, Package
-from . import installed, project, uv_files, uv_phases
-from .installer import PythonInstaller
+from . import builds, installed, project, uv_files, uv_phases
+from .installer import PythonInstaller, folder_for_programs
 from .spec import index_facts, is_path
 
 _ADDED = re.compile(r"^ [+~] ([\w.-]+)==(\S+)(?: \(from (\S+)\))?", re.M)
@@ -20,7 +21,7 @@ _INDEX_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_IN
 class UvInstaller(PythonInstaller):
     """uv, and its runner uvx."""
 
-    probe_builds = True
+    probe_builds = makes_hard_links = True
     file_options = ("-r", "--requirement", "--requirements", "--with-requirements")
     constraint_options = ("-c", "--constraint", "--constraints", "--override", "--overrides", "-b")
 
@@ -124,6 +125,11 @@ class UvInstaller(PythonInstaller):
             return Switch(True, args=args, conflict=conflict)
         return Switch(True, env={"UV_NO_BUILD": "1"}, conflict=conflict)
 
+    def inner_environment(self, op: Operation, machine: Machine) -> Mapping[str, str]:
+        """uvx takes a lock among the user's tools, which a build must not change."""
+        tools = {"UV_TOOL_DIR": f"{machine.scratch}/tmp/tools"} if _runs_a_tool(op) else {}
+        return {**super().inner_environment(op, machine), **tools}
+
     def _has_editable(self, op: Operation, machine: Machine) -> bool:
         if op.arguments.has("-e", "--editable"):
             return True
@@ -153,15 +159,53 @@ class UvInstaller(PythonInstaller):
 
     def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
         environments = (machine.path(p, op.directory) for p in self._environments(op, machine))
-        return [*super().destinations(op, machine), *filter(os.path.isdir, environments)]
+        tools = [_tool_folder(machine), folder_for_programs(machine)]
+        folders = tools if op.verb.startswith("tool") and not _runs_a_tool(op) else []
+        return [*super().destinations(op, machine), *filter(os.path.isdir, environments), *folders]
 
-    def locked_through_tmp(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The lock keeps two runs from making one environment, which a workspace shares."""
-        environments = (machine.path(p, op.directory) for p in self._environments(op, machine))
-        if not self._in_project(op) or any(map(installed.is_environment, environments)):
-            return ()
-        outermost = files.upwards(self._folder(op, machine), "pyproject.toml")[-1:]
-        return map(os.path.dirname, outermost)
+    def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+        paths = [machine.path(n, op.directory) for n in op.arguments.values("-o", "--output-file")]
+        is_edited = op.verb in ("add", "remove", "version")
+        if script := self._script(op, machine):
+            is_locked = op.verb == "lock" or os.path.exists(f"{script}.lock")
+            return [*paths, *[script] * is_edited, *[f"{script}.lock"] * is_locked]
+        if manifest := self._in_project(op) and self._manifest(op, machine):
+            lock = files.nearest(os.path.dirname(manifest), "uv.lock")
+            paths += [lock or f"{os.path.dirname(manifest)}/uv.lock", *[manifest] * is_edited]
+            members = self.local_sources(op, machine) if op.arguments.has("--package") else ()
+            paths += filter(os.path.isfile, (f"{m}/pyproject.toml" for m in members if is_edited))
+        if op.verb.startswith("tool") and not _runs_a_tool(op):
+            paths += filter(os.path.isfile, (f"{tool}/uv-receipt.toml" for tool in _tools(machine)))
+        return paths
+
+    def _manifest(self, op: Operation, machine: Machine) -> str:
+        return files.nearest(self._folder(op, machine), "pyproject.toml")
+
+    def build_outputs(self, op: Operation, machine: Machine) -> Iterable[str]:
+        yield from super().build_outputs(op, machine)
+        if op.verb == "build":
+            yield machine.path(op.arguments.last("-o", "--out-dir") or "dist", op.directory)
+        if not (self._in_project(op) and (manifest := self._manifest(op, machine))):
+            return
+        top = os.path.dirname(files.nearest(os.path.dirname(manifest), "uv.lock") or manifest)
+        if op.verb not in ("lock", "export", "tree", "build"):
+            yield machine.path(machine.env.get("UV_PROJECT_ENVIRONMENT") or ".venv", top)
+        others = filter(os.path.isdir, self.local_sources(op, machine))
+        for folder in {top, os.path.dirname(manifest), *others}:
+            yield from builds.outputs(folder)
+
+    def local_sources(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The members of a workspace, and the dependencies that are given by their path."""
+        yield from super().local_sources(op, machine)
+        for path in files.upwards(self._folder(op, machine), "pyproject.toml"):
+            own = files.table(files.toml_table(files.text(path)), "tool", "uv")
+            for keys, value in files.leaves(own):
+                if keys == ("workspace", "members") or (keys[0], keys[-1]) == ("sources", "path"):
+                    found = glob(value, root_dir=os.path.dirname(path))
+                    yield from (machine.path(each, os.path.dirname(path)) for each in found)
+
+    def settings_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+        return self._configuration_paths(op, machine)
 
     def stored(self, op: Operation, machine: Machine) -> set[str]:
         if op.kind is not Kind.RUNNER:
@@ -172,6 +216,9 @@ class UvInstaller(PythonInstaller):
     def _environments(self, op: Operation, machine: Machine) -> list[str]:
         """The environments and target folders that `op` may install into."""
         prefixes = op.arguments.values("-t", "--target", "--prefix")
+        if op.arguments.has("--system") or machine.env.get("UV_SYSTEM_PYTHON"):
+            python = machine.ask(["python3", "-ISc", "import sys; print(sys.prefix)"], "/").strip()
+            prefixes += filter(None, [python])
         if nearest := files.nearest(self._folder(op, machine), ".venv"):
             prefixes.append(nearest)
         for variable in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"):
@@ -224,5 +271,9 @@ def _runs_a_tool(op: Operation) -> bool:
 
 def _tools(machine: Machine) -> list[str]:
     """The environments of `uv tool install`."""
+    return files.children(_tool_folder(machine))
+
+
+def _tool_folder(machine: Machine) -> str:
     data = machine.env.get("XDG_DATA_HOME") or machine.path("~/.local/share")
-    return files.children(machine.env.get("UV_TOOL_DIR") or f"{data}/uv/tools")
+    return machine.env.get("UV_TOOL_DIR") or f"{data}/uv/tools"

@@ -1,0 +1,166 @@
+"""No dependency's code runs before sfw has answered, and a suspect neither runs nor stays."""
+
+import json
+import os
+
+import pytest
+
+from hermes_sfw.policy.allowances import Allowances
+from hermes_sfw.profile import Profile
+from tests.protections.driver import EACH, only
+
+TRUST = {"bun": " --trust", "npm12": " --dangerously-allow-all-scripts"}
+
+
+@pytest.fixture
+def start(world, use):
+    """A project with scripts switched on, and a suspect that brings a newer `standin-leaf`."""
+
+    def started(manager, way="tool"):
+        driver = use(manager, way)
+        driver.adding += TRUST.get(manager, "")
+        if manager.startswith("pnpm"):
+            world.write("pnpm-workspace.yaml", "dangerouslyAllowAllBuilds: true\n")
+        if manager == "yarn4":
+            world.write(".yarnrc.yml", "enableScripts: true\n")
+        kind = driver.ecosystem
+        world.sfw.add(kind, "suspect", verdict="suspected", script=True, program=True)
+        world.sfw.add(kind, "quiet-suspect", verdict="suspected", program=True)
+        world.sfw.add(kind, "parent", script=True, program=True, needs=["quiet-suspect"])
+        return driver
+
+    return started
+
+
+def contents(*folders):
+    found = {}
+    for folder in folders:
+        for path in folder.rglob("*"):
+            if path.is_symlink():
+                found[path] = os.readlink(path)
+            elif path.is_file() and not (path.match("__pycache__/*") or path.match(".*lock")):
+                found[path] = path.read_bytes()
+    return found
+
+
+def differences(before, now):
+    return sorted(str(path) for path in {*before, *now} if before.get(path) != now.get(path))
+
+
+@pytest.mark.parametrize("manager, way", EACH)
+def test_a_suspect_neither_runs_nor_stays_until_the_user_allows_it(world, start, manager, way):
+    driver = start(manager, way)
+    assert driver.add("standin-tool").success
+    places = [world.project, world.home / ".local/bin", world.home / ".cargo/bin"]
+    places.append(world.home / ".local/share/pipx/venvs")
+    before = contents(*places)
+    for name in ("suspect", "parent"):
+        result = driver.add(name)
+        assert (result.verdict, result.success) == ("flagged", False), result.error
+        assert differences(before, contents(*places)) == []
+        assert not world.sfw.ran("suspect")
+    assert "`/sfw allow quiet-suspect@1.0.0`" in result.advice
+    assert world.sfw.ran("parent") == (
+        driver.ecosystem == "pypi"
+    )  # built before its needs are known
+
+    Allowances(Profile.current(str(world.hermes_home))).add("suspect@1.0.0")
+    result = driver.add("suspect")
+    assert (result.verdict, result.success, world.sfw.ran("suspect")) == ("flagged", True, True)
+
+
+@pytest.mark.parametrize("manager, way", only("npm", "pnpm12", "yarn1", "bun", "pip", "uv-project"))
+def test_the_version_that_a_suspect_has_replaced_comes_back(world, start, manager, way):
+    driver = start(manager, way)
+    assert driver.add("standin-tool").success
+    edited = next(path for path in contents(world.project) if path.name.startswith("program."))
+    edited.unlink()
+    edited.write_text("the user's own patch")
+    before = contents(world.project)
+    world.sfw.add(driver.ecosystem, "standin-tool", "2.0.0", verdict="suspected")
+    if driver.caches.exists():
+        world.run(["rm", "-r", driver.caches])
+    result = driver.add(f"standin-tool{'@' if driver.ecosystem == 'npm' else '=='}2.0.0")
+    assert result.verdict == "flagged" and "as it was before" in result.advice
+    assert differences(before, contents(world.project)) == []
+
+
+def test_npm_ci_with_a_suspect_in_the_lock_file(world, start):
+    driver = start("npm")
+    assert driver.add("standin-snoop").success
+    driver.unprotected("npm install --package-lock-only suspect")
+    before = contents(world.project)
+    assert driver.run("npm ci").verdict == "flagged" and not world.sfw.ran("suspect")
+    assert differences(before, contents(world.project)) == []
+
+
+@pytest.mark.parametrize("command", ["cargo add", "npm install -g", "uv tool install"])
+def test_other_places(world, start, command):
+    driver = start({"cargo": "cargo", "npm": "npm", "uv": "uv"}[command.split()[0]])
+    places = world.project, world.npm_prefix, world.home / ".local/bin"
+    assert driver.run(f"{command} standin-tool").success
+    before = contents(*places)
+    assert driver.run(f"{command} quiet-suspect").verdict == "flagged"
+    assert differences(before, contents(*places)) == [] and not world.find("quiet-suspect")
+
+
+@pytest.mark.parametrize("verdict", ["malicious", "suspected"])
+@pytest.mark.parametrize("manager", ["pnpm10", "pnpm12", "cargo"])
+def test_a_package_from_the_managers_own_store_waits_too(world, start, manager, verdict):
+    driver = start(manager, "routed")
+    if manager == "cargo":
+        driver.unprotected("cargo add standin-snoop && cargo fetch")
+    else:
+        driver.unprotected("pnpm add --ignore-scripts standin-snoop")
+        driver.start_again()
+        world.write("pnpm-workspace.yaml", "dangerouslyAllowAllBuilds: true\n")
+    world.sfw.set_verdict("standin-snoop", verdict)
+    build = "cargo build" + " --offline" * (verdict == "suspected")
+    result = driver.run(build) if manager == "cargo" else driver.add("standin-snoop")
+    assert result.verdict == {"malicious": "blocked", "suspected": "flagged"}[verdict]
+    assert not (result.success or world.sfw.ran("standin-snoop"))
+    assert not world.find("standin-snoop", ".")
+
+
+def test_the_projects_own_script_waits_too(world, start):
+    driver = start("npm")
+    manifest = {"dependencies": {"quiet-suspect": "*"}, "scripts": {"prepare": "quiet-suspect"}}
+    world.write("package.json", json.dumps(manifest))
+    assert driver.run("npm install").verdict == "flagged" and not world.sfw.ran("quiet-suspect")
+
+
+@pytest.mark.parametrize("fault", ["api_error", "crash"])
+def test_no_script_runs_when_sfw_has_failed(world, start, fault):
+    driver = start("npm")
+    world.sfw.configure(fault=fault)
+    assert driver.add("standin-snoop").verdict == "firewall_error"
+    assert not world.sfw.ran("standin-snoop")
+
+
+def test_an_install_with_scripts_starts_sfw_once(world, start):
+    assert start("npm").add("standin-snoop standin-noisy").success
+    assert len(world.sfw.commands) == 1
+
+
+@pytest.mark.parametrize("command", ["npx -y suspect", "bunx quiet-suspect", "uvx suspect"])
+def test_a_runner_does_not_start_a_suspect(world, start, command):
+    driver = start("uv" if command.startswith("uv") else "npm", "routed")
+    result = driver.run(command)
+    assert result.verdict == "flagged" and not world.sfw.ran(command.split()[-1])
+
+
+def test_an_edit_during_the_install_stays(world, start):
+    driver, real = start("npm"), (world.bin / "npm").resolve()
+    edit = f"{real} pkg set description=mine dependencies.mine=1.0.0; echo mine > new.txt"
+    npm = f'#!/bin/sh\n{real} "$@" || exit\n[ "$1" != install ] || {{ {edit}; }}'
+    world.write(world.bin / "npm", npm, executable=True)
+    world.link(real.with_name("npx-cli.js"))
+    assert driver.add("quiet-suspect").verdict == "flagged"
+    manifest = json.loads((world.project / "package.json").read_text())
+    assert (manifest["description"], manifest["dependencies"]) == ("mine", {"mine": "1.0.0"})
+    assert sorted(each.name for each in world.project.iterdir()) == ["new.txt", "package.json"]
+
+
+def test_with_warn_a_suspect_is_installed(world, start):
+    result = start("npm").add("suspect", flagged="warn")
+    assert (result.verdict, result.success, world.sfw.ran("suspect")) == ("flagged", True, True)
