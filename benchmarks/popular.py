@@ -1,100 +1,159 @@
-"""Installs popular packages that have install scripts, with the sandbox and without it.
+"""Do popular packages with install code end the same with the plugin as without it?
 
-Usage: python benchmarks/popular.py [NAME...]
+Usage: python benchmarks/popular.py [--no-namespaces] [--user] [--show] [CASE...]
 
-It downloads real packages from the managers' configured registries, and no sfw takes part. Each
-install gets a throwaway home with made-up keys. Run it on a machine that you can spare.
+Each case runs twice, in a throwaway home with made-up keys: by itself, and through `exec` with
+default settings. Real packages come from the public registries, and real crates from Debian. Their
+code runs, so use a machine that you can spare. sfw is the stand-in, and every other host is
+imitated on loopback.
 """
 
-import os
-import subprocess
+import argparse
+import re
+import shlex
 import sys
 import tempfile
-from contextlib import ExitStack
+import time
+from contextlib import closing
 from pathlib import Path
-from shutil import which
+from typing import NamedTuple
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
 
-from hermes_sfw import SFWConfig
-from hermes_sfw.firewall.relay import Relay, Way
-from hermes_sfw.install.containment import Containment
-from hermes_sfw.install.evidence import Evidence, Output
-from hermes_sfw.install.hosts import Hosts
-from hermes_sfw.install.preparation import Preparation
-from hermes_sfw.install.request import Place, Request
-from hermes_sfw.managers import recognise
-from hermes_sfw.profile import Profile
-from hermes_sfw.runtime.process import Supervision
+from benchmarks.ordinary.cases import CASES
+from benchmarks.ordinary.internet import Internet
+from tests.sandbox.conftest import KEY, SYSTEMS, Machine
+from tests.standin.firewall import proxy_variables
+from tests.standin.server import Server
+from tests.support import network, tools
+from tests.support.world import World
 
-NPM = """
-    esbuild husky@4 core-js core-js-pure es5-ext protobufjs@7 @swc/core nx @parcel/watcher
-    bufferutil utf-8-validate bcrypt node-pty simple-git-hooks lefthook msw vue-demi unrs-resolver
-""".split()
-SDISTS = ["markupsafe", "psutil", "ujson", "wrapt"]
-COMMANDS = {name: f"npm install --no-audit {name}" for name in NPM}
-COMMANDS |= {name: f"pip install --no-cache-dir --no-binary {name} {name}" for name in SDISTS}
-KEYS = ".ssh/id_ed25519 .aws/credentials .kube/config .docker/config.json .hermes/.env".split()
+# Hashes and the like differ between two runs without the plugin too.
+RANDOM = re.compile(
+    r"[0-9a-f]{8,}|(?:/incremental|\.git/objects|/__pycache__)/.*|[^/]+(?=\.rcgu\.o)"
+)
 
 
-def new_machine(root, command):
-    home, project = root / "home", root / "home/app"
-    for name in (*KEYS, ".bashrc", "app/package.json"):
-        (home / name).parent.mkdir(parents=True, exist_ok=True)
-        (home / name).write_text("{}")
-    subprocess.run(["git", "init", "-q", project], check=True)
-    env = {**os.environ, "HOME": str(home), "npm_config_userconfig": str(Path.home() / ".npmrc")}
-    env["npm_config_nodedir"] = str(Path(which("node")).resolve().parents[1])
-    if command.startswith("pip"):
-        subprocess.run([sys.executable, "-m", "venv", project / ".venv"], check=True)
-        env["PATH"] = f"{project}/.venv/bin:{env['PATH']}"
-    return Place(str(project), env)
+class Outcome(NamedTuple):
+    exit_code: int
+    works: bool
+    files: set[str]  # the names in the project
+    imitated: set[str]
+    seconds: float
+    said: str
+    record: dict
 
 
-def install(command, contained):
-    """Its exit code, the files that it left in the project, and the decoys that it opened."""
-    with tempfile.TemporaryDirectory() as root, ExitStack() as cleanup:
-        place, argv = new_machine(Path(root), command), command.split()
-        profile = Profile.current(f"{root}/home/.hermes")
-        request = Request(command, SFWConfig(isolated_cache=False), profile)
-        prepared = Preparation(request, recognise(argv), place, f"{root}/scratch", cleanup)
-        containment = Containment(
-            request,
-            prepared,
-            [],
-            Hosts(request.config, prepared.call.machine, prepared.call.op.ecosystem),
-        )
-        with ExitStack() as sandbox:
-            env = place.env
-            if contained:
-                relay = sandbox.enter_context(Relay(("", 0), lambda _: Way.REFUSED))
-                argv, env = sandbox.enter_context(
-                    containment.around(argv, env, relay, Supervision())
-                )
-            done = subprocess.run(argv, cwd=place.cwd, env=env, capture_output=True)
-        evidence = Evidence(0, "", Output([], [None]), [])
-        containment.add_to(evidence)
-        if contained and "decoys" not in evidence.layers:
-            sys.exit("this system lacks a layer of the sandbox")
-        names = {str(path.relative_to(place.cwd)) for path in Path(place.cwd).rglob("*")}
-        return done.returncode, names, [each for each in evidence.findings if each.kind == "decoy"]
+def without_plugin(machine, command, internet):
+    """Nothing can leave but through the proxy, so those that ignore one are told to use it."""
+    world = machine.world
+    with closing(Server(internet.answer, world.sfw.authority.context)) as proxy:
+        env = proxy_variables(proxy.url, world.sfw.authority.certificate)
+        env |= {"ELECTRON_GET_USE_PROXY": "1", "GLOBAL_AGENT_HTTPS_PROXY": proxy.url}
+        return world.run([*SYSTEMS[machine.system], *shlex.split(command)], env=env), {}
 
 
-def main(names):
-    different = 0
-    for name in names or COMMANDS:
-        code, files, _ = install(COMMANDS[name], contained=False)
-        contained_code, contained_files, decoys = install(COMMANDS[name], contained=True)
-        is_same = (code, files, []) == (contained_code, contained_files, decoys)
-        different += not is_same
+def with_plugin(machine, command, internet):
+    with closing(Server(internet.answer)) as server:
+        machine.world.sfw.configure(passes_to=server.url.removeprefix("http://"))
+        done, _ = machine.routed(command)
+        return done, machine.last_record
+
+
+def run(case, way, system, internet):
+    with tempfile.TemporaryDirectory() as root, World(root) as world:
+        world.project = world.home / "code/app"
+        del world.env["PUPPETEER_CACHE_DIR"]
+        machine = Machine(world)
+        machine.system = system
+        machine.use(case.manager)
+        world.write(".env", f"A_KEY={KEY}\n")
+        world.run("git init -q", check=True)
+        case.prepare(world)
+        internet.repositories = world.root / "repositories"
+        internet.imitated, internet.unknown = set(), set()
+
+        start = time.monotonic()
+        done, record = way(machine, case.command, internet)
+        seconds = time.monotonic() - start
+        if any(each["kind"] == "sandbox" for each in record.get("findings", ())):
+            world.run(case.afterwards)
+        names = (str(path.relative_to(world.project)) for path in world.project.rglob("*"))
+        files = {RANDOM.sub("*", name) for name in names if "/node_modules/.tmp/" not in name}
+        used = world.run(case.check)
+        unknown = "".join(f"not imitated: {each}\n" for each in internet.unknown)
+        said = done.stdout + done.stderr + used.stderr + unknown
+        works = used.returncode == 0
+        return Outcome(done.returncode, works, files, internet.imitated, seconds, said, record)
+
+
+def differences(case, plain, guarded, system):
+    if plain.exit_code or not plain.works:
+        yield "it fails without the plugin"
+    if guarded.exit_code != plain.exit_code:
+        yield f"exit code {guarded.exit_code} in place of {plain.exit_code}"
+    if not guarded.works:
+        yield f"`{case.check}` fails"
+    for word, names in ("lacks", plain.files - guarded.files), (
+        "adds",
+        guarded.files - plain.files,
+    ):
+        if names:
+            yield f"it {word} {len(names)} file(s): {', '.join(sorted(names)[:4])}"
+    if guarded.record["verdict"] != case.verdict:
+        yield f"the verdict is {guarded.record['verdict']}"
+    if any(each["kind"] == "decoy" for each in guarded.record.get("findings", ())):
+        yield "it opened a decoy"
+    layers = guarded.record.get("sandbox") or ()
+    if "files" not in layers or ("namespaces" in layers) == ("no namespaces" in system):
+        yield f"the sandbox had these layers: {layers}"
+
+
+def compare(name, system, internet, show):
+    """Print how a case has ended. True if it ended the same."""
+    case = CASES[name]
+    plain, guarded = (run(case, way, system, internet) for way in (without_plugin, with_plugin))
+    found = list(differences(case, plain, guarded, system))
+    imitated = f"; imitated: {', '.join(sorted(guarded.imitated))}" if guarded.imitated else ""
+    times = f"{plain.seconds:.1f} s, and {guarded.seconds:.1f} s with the plugin"
+    print(f"{'DIFFERENT' if found else 'same'}  {name}: {times}{imitated}")
+    findings = [f for f in guarded.record.get("findings", ()) if f["kind"] in ("sandbox", "decoy")]
+    for line in (*found, *(f"({each['kind']}: {each.get('reason')})" for each in findings)):
+        print(f"      {line}")
+    if case.afterwards:
+        print(f"      only after `{case.afterwards}`")
+    if show:
+        print(f"without the plugin:\n{plain.said}\nwith it:\n{guarded.said}")
+    sys.stdout.flush()
+    return not found
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--no-namespaces", action="store_true", help="with Landlock alone")
+    parser.add_argument("--user", action="store_true", help="as an ordinary user, and not as root")
+    parser.add_argument("--show", action="store_true", help="print the commands' output")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.cases if name not in CASES]:
+        parser.error(f"no case {unknown[0]}")
+    words = ["user"] * arguments.user + ["no namespaces"] * arguments.no_namespaces
+    system, internet, results = ", ".join(words) or "root", Internet(), []
+    if not network.isolate():
         print(
-            f"{'same' if is_same else 'DIFFERENT'}  {name}: exit {code} and {contained_code}",
-            flush=True,
+            "the network is not isolated, so a script that ignores its proxy can reach real hosts"
         )
-        if not is_same:
-            print(f"      {sorted(files ^ contained_files)[:5]} {decoys}")
-    return int(different > 0)
+    for name in arguments.cases or CASES:
+        try:
+            results.append(compare(name, system, internet, arguments.show))
+        except tools.MissingTool as missing:
+            print(f"skipped  {name}: {missing}")
+    print(
+        f"{sum(results)} of {len(results)} ended the same ({system}), behind the stand-in for sfw"
+    )
+    return int(not all(results))
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main())
