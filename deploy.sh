@@ -101,4 +101,5 @@ command -v openssl >/dev/null ||
 if $want_sfw && sfw_is_missing; then
   install_sfw
 fi
+echo "To check the projects that you have already, run: hermes sfw scan DIR"
 hermes sfw doctor </dev/null || { ! $want_sfw && sfw_is_missing; }

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+STATE = "plugin-data/hermes-sfw"  # below Hermes's home
+
 
 class Profile(NamedTuple):
     """Where the plugin keeps its state and looks for programs.
@@ -37,7 +39,7 @@ class Profile(NamedTuple):
 
     def state(self, *names: str) -> str:
         """A path inside the plugin's state folder."""
-        return os.path.join(self.hermes_home, "plugin-data", "hermes-sfw", *names)
+        return os.path.join(self.hermes_home, STATE, *names)
 
     def folders(self) -> list[str]:
         """The folders of the search path, except those that a project can put programs in."""

@@ -43,7 +43,7 @@ def test_what_people_type_in_chat(hermes, world):
         "explain —json npm ci": '{"decision": "redirect"',
         "explain": "required",
         "log —limit 1": "p24",
-        "log": "These are the last 20",
+        "log": "These are the last 23",
         "log --package 'open": "No closing quotation",
         "run npm ci": "invalid choice",
     }

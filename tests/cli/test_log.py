@@ -125,7 +125,7 @@ def test_the_list_of_packages_is_never_cut(profile, call):
         SFWConfig(),
         profile,
     )
-    assert len(re.findall(r"p\d+ 1\.0", call("log")[1])) == 3000
+    assert len(re.findall(r"p\d+ 1\.0", call("log", "--all")[1])) == 3000
 
 
 def test_no_secret_is_written(world, profile, monkeypatch):

@@ -1,15 +1,18 @@
 """`report`, and the log's filters, on logs that are written for the purpose."""
 
 import json
+import shutil
 import time
 
 import pytest
 
 from hermes_sfw.dashboard import views
+from hermes_sfw.history.ledger import Ledger
 from hermes_sfw.history.log import TIME_FORMAT, AuditLog
 from hermes_sfw.history.query import Pattern
-from hermes_sfw.history.summary import Summary
+from hermes_sfw.profile import Profile
 from tests.cli.front import log_of, state
+from tests.support import tools
 
 LONG_AGO = "2020-01-01T00:00:00Z"
 
@@ -26,47 +29,110 @@ def write(world, *records):
     return [log_of(world).append(record) for record in records]
 
 
-def test_when_all_is_well_it_says_so(world, call):
-    assert call("report") == (
-        0,
-        "All is well: nothing in the last 24 hours needs your attention.\nNothing was installed.\n",
-    )
+def rows(call, *options):
+    attention = json.loads(call("report", "--json", *options)[1])["attention"]
+    return [(each["kind"], each["state"], *each["subjects"]) for each in attention]
+
+
+def install(world, name, project="."):
+    """Put a package into a project, and give that project's path."""
+    manifest = json.dumps({"name": name, "version": "1"})
+    return str(world.write(f"{project}/node_modules/{name}/package.json", manifest).parents[2])
+
+
+def test_when_all_is_well_it_says_so_and_on_what_grounds(world, call):
     trusted = [{"kind": "unchecked", "reason": "the user trusts it, but sfw does not check a"}]
     *_, last = write(
         world,
         run("blocked", time=LONG_AGO),
-        {"event": "guard", "verdict": "redirect", "directory": "/other"},
-        run(packages=["a 1 installed", "b 1 installed"]),
+        {"event": "guard", "verdict": "deny", "directory": "/other"},
+        *[run(packages=["a 1 installed", "b 1 installed"])] * 3,
         run("unchecked", findings=trusted, exit_code=1),
     )
     assert call("report")[1].splitlines() == [
-        "All is well: nothing in the last 24 hours needs your attention.",
-        "Projects:",
-        "  /app: 2 package(s) in 2 run(s), 1 failed",
+        "All is well: nothing that was checked needs your attention.",
+        "No project has been scanned yet. Run `hermes-sfw scan` in each of yours.",
+        "In the last 24 hours:",
+        "  /app: 2 package(s) in 4 run(s), 1 failed",
+        "  Commands: 1 refused by a rule, 1 not checked by sfw.",
         f"The log's last hash: {last}",
     ]
-    assert "blocked in /app" in call("report", "--since", "2019-12-31")[1]
+    assert "blocked, stopped in /app" in call("report", "--since", "2019-12-31")[1]
 
 
-def test_each_kind_comes_with_its_project_and_next_step_the_worst_first(world, call):
+def test_a_problem_is_one_row_for_as_long_as_it_is_true(world, call):
+    project = install(world, "odd")
     write(
-        world,
-        run(directory="/g", packages=["a 1 installed"], sandbox=[]),
-        run("unchecked", "/f", findings=[{"kind": "unchecked", "reason": "a mirror"}]),
-        run("interrupted", "/e"),
-        run("firewall_error", "/d"),
-        {"event": "guard", "verdict": "deny", "directory": "/c", "reason": "sudo. More."},
-        run("flagged", "/b", ["odd 2 flagged"]),
-        run("blocked", "/a", ["evil 1 blocked"], steps=["web_extract blog.example"]),
+        world, *[run("flagged", project, ["odd 1 installed", "odd 1 flagged"], time=LONG_AGO)] * 9
     )
-    code, output = call("report", "--json")
-    attention = json.loads(output)["attention"]
-    kinds = "blocked flagged denied firewall_error killed unchecked uncontained".split()
-    assert [(each["kind"], each["directory"]) for each in attention] == list(
-        zip(kinds, [f"/{letter}" for letter in "abcdefg"], strict=True)
-    )
-    assert code == 0 and "exposed evil@1`" in attention[0]["next_step"]
+    write(world, run("blocked", "/a", ["evil 1 blocked"], steps=["web_extract blog.example"]))
+    assert rows(call) == [("flagged", "installed", "odd@1"), ("blocked", "stopped", "evil@1")]
     assert "      after: web_extract blog.example" in call("report")[1].splitlines()
+    shutil.rmtree(world.project / "node_modules")
+    assert rows(call, "--since", "2019-12-31") == [("blocked", "stopped", "evil@1")]
+
+
+def test_what_the_user_has_decided_is_settled(world, call):
+    write(world, run("flagged", install(world, "odd"), ["odd 1 installed", "odd 1 flagged"]))
+    world.env["HERMES_SFW_DENY_PACKAGES"] = "odd"
+    world.write(state(world) / "allowed/odd@1", "")
+    assert rows(call) == [("denied", "installed", "odd@1")]
+    world.env["HERMES_SFW_DENY_PACKAGES"] = "other"
+    assert rows(call) == []
+
+
+def test_a_fault_of_sfws_is_open_until_it_works_again(world, call):
+    write(world, run("firewall_error", time=LONG_AGO))
+    assert [kind for kind, *_ in rows(call)] == ["firewall_error"]
+    write(world, run())
+    assert rows(call) == []
+
+
+@pytest.mark.parametrize(
+    "name, value, cause",
+    [
+        ("SFW_BIN", "/absent", "sfw was not found"),
+        ("SFW_BIN", "/bin/false", "a broken shim"),
+        ("GUARD", "off", "the guard is off"),
+        ("TIMEOUT", "soon", "soon"),
+    ],
+)
+def test_without_protection_nothing_is_well(world, call, name, value, cause):
+    world.env[f"HERMES_SFW_{name}"] = value
+    text, report = call("report")[1], json.loads(call("report", "--json")[1])
+    assert text.startswith("You are NOT protected") and cause in text
+    assert not (report["all_well"] or report["protected"] or views.report(1)["all_well"])
+
+
+@pytest.mark.parametrize("old, new", [('"clean"', '"CLEAN"'), ('{"v"', '["v"')])
+def test_damage_is_noticed_in_a_part_that_was_read_before(world, call, old, new):
+    write(world, run(time=LONG_AGO), run())
+    assert rows(call) == [] and (state(world) / "digest.json").exists()
+    log = state(world) / "audit.jsonl"
+    log.write_text(log.read_text().replace(old, new, 1))
+    assert [kind for kind, *_ in rows(call)] == ["damaged"]
+
+
+def test_what_8dba003_wrote_opens_whole(world, call):
+    shutil.copytree(tools.REPO / "tests/data/state-8dba003", state(world))
+    before = (state(world) / "audit.jsonl").read_bytes()
+    assert "holds for 5 record(s)" in call("log", "--verify")[1]
+    (past,) = json.loads(call("exposed", "--json", "standin-leaf")[1])["past"]
+    assert (past["directory"], past["contained"], past["verdict"]) == ("/srv/shop", True, "blocked")
+    manifest = json.dumps({"name": "standin-leaf", "version": "1.0.0"})
+    write(
+        world, run(directory=str(world.write("node_modules/x/package.json", manifest).parents[2]))
+    )
+    assert rows(call) == [("blocked", "installed", "standin-leaf@1.0.0")]
+    assert len(Ledger(Profile.current()).doubts()) == 2
+    assert (state(world) / "audit.jsonl").read_bytes().startswith(before)
+
+
+def test_the_log_fits_a_screen_unless_more_is_asked_for(world, call):
+    write(world, *[run(packages=[f"p{number} 1 installed" for number in range(389)])] * 30)
+    text = call("log")[1]
+    assert len(text.splitlines()) <= 24 and len(text) < 2400 and "--all shows more" in text
+    assert call("log", "--all")[1].count("p388") == len(call("log", "--json")[1].splitlines()) == 30
 
 
 def test_a_busy_night_fits_on_one_screen_and_its_text_stays_text(world, call):
@@ -75,21 +141,13 @@ def test_a_busy_night_fits_on_one_screen_and_its_text_stays_text(world, call):
     assert len(output.splitlines()) <= 24 and "\x1b" not in output and "more, in --json" in output
 
 
-def test_past_the_limit_it_still_finds_blocks_and_says_what_it_left_out(world):
-    write(world, run("blocked", "/old", time=LONG_AGO), run("flagged", "/early"), *[run()] * 3000)
-    since = time.strftime(TIME_FORMAT, time.gmtime(time.time() - 3600))
-    report = Summary(log_of(world), since, limit=100).to_dict("x")
+def test_past_the_limit_only_the_counts_are_cut_short(world, call, monkeypatch):
+    monkeypatch.setattr("hermes_sfw.cli.report.MAX_RECORDS", 10)
+    earlier = time.strftime(TIME_FORMAT, time.gmtime(time.time() - 3600))
+    write(world, run("flagged", "/early", ["odd 2 flagged"], time=earlier), *[run()] * 30)
+    report = json.loads(call("report", "--json")[1])
     assert [each["directory"] for each in report["attention"]] == ["/early"]
-    assert report["counted_since"] != since and report["projects"][0]["runs"] < 3000
-
-
-def test_past_the_limit_a_flag_is_found_under_another_verdict(world):
-    write(world, run("firewall_error", packages=["odd 2 flagged"]), *[run()] * 3000)
-    report = Summary(log_of(world), LONG_AGO, limit=100).to_dict("x")
-    assert [(each["kind"], each["count"]) for each in report["attention"]] == [
-        ("flagged", 1),
-        ("firewall_error", 1),
-    ]
+    assert report["counted_since"] != report["since"] and report["projects"][0]["runs"] == 10
 
 
 def test_each_block_keeps_its_own_trail(world, call):
@@ -104,14 +162,13 @@ def test_each_block_keeps_its_own_trail(world, call):
 def test_the_log_understands_the_words_of_the_report(world, call):
     denied = [{"kind": "denied", "package": "a", "version": "1"}]
     write(world, run(findings=denied), run("refused"), run("interrupted"), run())
-    assert "a@1 arrived although it is denied" in call("report")[1]
     for word, count in (("denied", 2), ("killed", 1), ("clean", 2)):
         assert len(call("log", "--json", "--verdict", word)[1].splitlines()) == count
 
 
 def test_the_tab_shows_a_killed_run_without_logging_it(world, monkeypatch):
-    world.write(state(world) / "running/1", '{"directory": "/app", "command": "npm ci"}')
-    monkeypatch.setenv("HERMES_HOME", str(world.hermes_home))
+    world.write(state(world) / "running/1", json.dumps({"place": str(world.project)}))
+    world.apply(monkeypatch)
     for _ in range(2):
         assert [each["kind"] for each in views.report(1)["attention"]] == ["killed"]
     assert not list(log_of(world).records())

@@ -56,3 +56,22 @@ def test_doctor_asks_the_backend_that_is_in_use(world, hermes, remote):
     assert status == "PASS" and str(remote.bin) in detail
     remote.remove("sfw")
     assert sfw_check()[0] == "FAIL"
+
+
+def test_the_tool_is_brief_and_loses_no_warning_or_error(world, hermes):
+    world.init("npm")
+    world.activate(world.venv())
+    world.sfw.add("npm", "wanted", needs=list(BENCHMARK))
+    first, again, many, quiet, verbose, failed = hermes.run(
+        terminal("npm install wanted"),
+        terminal("npm install wanted"),
+        sfw("npm install wanted"),
+        sfw("pip install standin-good"),
+        ("sfw", {"action": "run", "command": "pip install standin-tool", "verbose": True}),
+        sfw("pip install standin-carrier"),
+    ).results
+    assert "tool_call: " in first["error"] and first["error"].startswith(again["error"])
+    assert (many["installed"][0], many["installed_total"]) == ("wanted", 21)
+    assert "Successfully installed" in quiet["stdout"] and "Collecting" not in quiet["stdout"]
+    assert "Collecting" in verbose["stdout"] and "Collecting" in failed["stdout"]
+    assert failed["verdict"] == "blocked" and "403" in failed["stderr"] and failed["advice"]

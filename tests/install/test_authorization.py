@@ -106,5 +106,4 @@ def test_a_question_to_a_manager_carries_no_secret(world, run):
     )
     world.env["DEPLOY_TOKEN"] = "not for a question"
     run("yarn install")
-    assert {"--version withheld", "install "} <= set(seen.read_text().splitlines())
-    assert "not for a question" not in seen.read_text()
+    assert seen.read_text().splitlines() == ["--version withheld", "install "]

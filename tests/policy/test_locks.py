@@ -74,8 +74,9 @@ def test_a_route_that_a_file_names(world, profile, command, files):
 @pytest.mark.slow
 def test_only_a_block_locks_and_checked_installs_go_on(world, profile):
     world.init("npm")
-    run = SFWManager(SFWConfig(), profile).run_command
+    run = SFWManager(SFWConfig(flagged="warn"), profile).run_command
     assert run("npm install standin-suspect").verdict == "flagged"
+    world.run("npm uninstall standin-suspect", check=True)
     assert run("npm install standin-mended@1.0.0").verdict == "blocked"
     assert run("npm install standin-mended@2.0.0").installed == ["standin-mended"]
     assert Locks(profile).names() == ["standin-mended"]

@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 
 from hermes_sfw.firewall.ask import CONTROL
+from hermes_sfw.history.ledger import Entry, Ledger, Status
+from hermes_sfw.managers.model import Release
+from hermes_sfw.profile import Profile
 from tests.cli.front import cli, log_of, state
 
 
@@ -82,7 +85,7 @@ def test_an_outage_is_never_an_all_clear(use, world, fault):
         world.sfw.configure(fault=fault)
     code, report = answer(world, "recheck")
     assert (code, report["trusted"], report["removed"]) == (2, False, [])
-    assert answer(world, "report")[1]["attention"][0]["kind"] == "firewall_error"
+    assert "firewall_error" in [kind for kind, *_ in attention(world)]
 
 
 def test_a_removed_version_is_a_warning_and_a_private_name_is_not_sent(use, world):
@@ -112,8 +115,8 @@ def test_malware_needs_attention_in_each_project_for_as_long_as_it_is_there(use,
     log = Path(log_of(world).path)
     log.write_text(re.sub(r'"time":"\d+', '"time":"2020', log.read_text()))
     checks = {each["name"]: each for each in answer(world, "doctor")[1]["checks"]}
-    assert checks["attention"]["detail"].endswith("still on disk: standin-good@1.0.0")
-    assert cli(world, "recheck").returncode == 1 and attention(world) == both[:1]
+    assert checks["attention"]["detail"].endswith("blocked installed: standin-good@1.0.0")
+    assert cli(world, "recheck").returncode == 1 and attention(world)[:-1] == both[:1]
     assert "if it was moved" in cli(world, "exposed", "standin-leaf").stdout
 
 
@@ -188,7 +191,36 @@ def test_exposed_knows_where_each_manager_puts_it(use, world, manager, install):
     use(manager).run(f"{install} standin-parent")
     assert [
         each["directory"] for each in answer(world, "exposed", "standin-leaf")[1]["present"]
-    ] == [str(world.project)]
+    ] == [str(world.npm_prefix / "lib" if "-g" in install else world.project)]
+
+
+def test_exposed_advises_denying_only_the_bad_version(use, world):
+    use("npm")
+    for number in range(2, 5):
+        world.sfw.add("npm", "many", f"{number}.0.0")
+    for number in range(2, 5):
+        world.init("npm", f"p{number}")
+        cli(world, "run", f"npm install many@{number}", cwd=f"p{number}")
+    assert "deny_" not in cli(world, "exposed", "many").stdout
+    Ledger(Profile.current(str(world.hermes_home))).add(
+        {Release("npm", "many", "3.0.0"): Entry(Status.BLOCKED)}
+    )
+    advice = " ".join(answer(world, "exposed", "many")[1]["advice"])
+    assert 'deny_versions: ["many@3.0.0"]' in advice and "/p3 && npm uninstall many`" in advice
+    assert "p2" not in advice
+
+
+def test_a_mirror_is_a_problem_until_it_is_trusted_or_its_packages_are_gone(use, world):
+    driver = use("npm")
+    world.write(".npmrc", "@standin:registry=https://mirror.example/\n")
+    assert driver.add("@standin/scoped standin-suspect", flagged="warn").verdict == "flagged"
+    assert cli(world, "log", "--json", "--verdict", "unchecked").stdout.count("\n") == 1
+    assert [kind for kind, *_ in attention(world)] == ["flagged", "unchecked"]
+    world.env["HERMES_SFW_TRUSTED_SOURCES"] = "mirror.example"
+    assert [kind for kind, *_ in attention(world)] == ["flagged"]
+    del world.env["HERMES_SFW_TRUSTED_SOURCES"]
+    driver.unprotected("npm uninstall @standin/scoped standin-suspect")
+    assert attention(world) == []
 
 
 def test_a_removed_record_is_never_an_all_clear(use, world):

@@ -108,9 +108,9 @@ def test_a_proxy_in_a_file_that_we_do_not_read_is_outranked(use, world):
     assert (driver.add(BAD).verdict, side_door.hits) == ("blocked", [])
 
 
-def downloader(world, url):
+def downloader(world, url, options="-sS"):
     """A package whose install script downloads something."""
-    code = f"require('child_process').execSync('curl -sS -o binary {url}')"
+    code = f"require('child_process').execSync('curl {options} -o binary {url}')"
     world.sfw.add("npm", "with-binary", script=True, files={"script.js": code})
 
 
@@ -179,7 +179,7 @@ def test_a_host_that_sfw_only_tunnels_is_verified(use, world, monkeypatch, root_
         monkeypatch.setattr(trust, "_SYSTEM_ROOTS", [root])
     elif root_is_in == "a variable":
         world.env["SSL_CERT_FILE"] = root
-    downloader(world, f"https://{TUNNELLED_HOST}/binary")
+    downloader(world, f"https://{TUNNELLED_HOST}/standin-good", "--fail")
     result = driver.add("with-binary", trusted_sources=TUNNELLED_HOST)
     assert result.success == (root_is_in != "neither")
 

@@ -13,7 +13,7 @@ from . import arguments, log
 from .console import Console
 
 _OVER_TIME = {
-    "report": "say what needs attention; the last 24 hours by default",
+    "report": "say what needs attention; count the last 24 hours by default",
     "recheck": "ask sfw again about what was installed; all of it by default",
 }
 
@@ -64,6 +64,8 @@ def _parser(console: Console) -> _Parser:
             metavar="WHEN",
             help=arguments.WHEN,
         )
+    scan = command("scan", "check what projects have installed or locked")
+    scan.add_argument("directory", nargs="*", metavar="DIR", help="the current one by default")
     exposed = command("exposed", "find a package in your projects")
     exposed.add_argument("package", nargs="+", type=arguments.patterns, metavar="NAME[@VERSION]")
     log.add_arguments(command("log", "show what ran and what the guard did"))

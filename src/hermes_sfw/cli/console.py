@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -15,8 +16,20 @@ from ..profile import Profile
 from ..result import SFWResult
 from ..text.untrusted import escaped
 
+SCREEN = 24  # lines
 _GOOD = ("PASS", "clean", "allow", "usable")
-_BAD = ("FAIL", "blocked", "refused", "deny", "firewall_error", "flagged", "interrupted", "killed")
+_BAD = (
+    "FAIL",
+    "blocked",
+    "refused",
+    "deny",
+    "firewall_error",
+    "flagged",
+    "interrupted",
+    "killed",
+    "unprotected",
+)
+_PAUSE = 1  # seconds between two lines of progress
 _RED, _GREEN, _YELLOW = 31, 32, 33
 
 
@@ -50,6 +63,18 @@ class Console(NamedTuple):
     def json(self, value: object) -> None:
         """Print a value as one line of JSON."""
         self.say(json.dumps(value))
+
+    def progress(self) -> Callable[[int, int], None]:
+        """Gives a function that says, now and then, how many of so many questions are done."""
+        last = 0.0
+
+        def say(done: int, total: int) -> None:
+            nonlocal last
+            if not self.chat and time.monotonic() > last + _PAUSE:
+                last = time.monotonic()
+                self.complain(f"Asking sfw: {min(done, total)} of {total}")
+
+        return say
 
     def paint(self, word: str, width: int = 0) -> str:
         """A status word, padded to `width`, and coloured as good or bad news where colour is on."""

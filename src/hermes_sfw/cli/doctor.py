@@ -9,18 +9,17 @@ import argparse
 import os
 import shlex
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..config import SFWConfig
 from ..firewall.authority import INSTALL, Authority, find_openssl
-from ..firewall.status import status
+from ..firewall.status import fault, status
 from ..guard.decision import Rules, Situation, decide
-from ..hermes import compat, inspection, settings
+from ..hermes import compat, inspection, protection, settings
 from ..history.alert import hermes_program
-from ..history.exposure import on_disk
-from ..history.ledger import Ledger, Status
+from ..history.ledger import Ledger
+from ..history.problems import Problems
 from ..history.record import killed_runs, log_of
 from ..managers.model import version_in
 from ..policy.locks import Locks
@@ -28,7 +27,7 @@ from ..result import Unusable
 from ..runtime.temporary import Folder
 from ..text.redact import redact
 from ..text.untrusted import escaped
-from . import report
+from . import arguments
 from .check import Check
 from .console import Console
 from .managers import managers
@@ -42,7 +41,6 @@ EXAMPLES = (
     ("pip install --proxy http://proxy.example six", "deny"),
     ("git commit -m 'run npm install first'", "allow"),
 )
-_LET_MALWARE_THROUGH = ((1, 15, 1), (1, 15, 2))
 _DEPLOY = "Run ./deploy.sh from the plugin's repository"
 
 
@@ -172,9 +170,8 @@ def _hermes(console: Console) -> Iterator[Check]:
 
 
 def _settings(console: Console) -> Iterator[Check]:
-    where = "Correct it under plugins.entries.hermes-sfw.settings, or in the environment."
     for problem in console.config.problems:
-        yield Check("settings", "FAIL", problem, where)
+        yield Check("settings", "FAIL", problem, protection.CORRECT_IT)
     if not console.config.relay:
         detail = (
             "the relay is off: there is no release age, name age or sandbox, packages are asked"
@@ -182,8 +179,7 @@ def _settings(console: Console) -> Iterator[Check]:
         )
         yield Check("relay", "WARN", detail, "Set `relay: true`, unless sfw fails with it.")
     if console.config.guard == "off":
-        repair = "Set `guard: redirect`, and unset HERMES_SFW_ENFORCE_DIRECT and HERMES_SFW_GUARD."
-        yield Check("settings", "FAIL", "the guard is off, so terminal installs run raw", repair)
+        yield Check("settings", "FAIL", *protection.GUARD_IS_OFF)
     elif not console.config.problems:
         yield Check("settings", "PASS", f"valid; guard: {console.config.guard}")
 
@@ -224,11 +220,8 @@ def _relay(console: Console) -> Iterator[Check]:
 
 
 def _judged(found: Mapping[str, Any]) -> Check:
-    if not found["usable"]:
-        return Check("sfw", "FAIL", found["cause"], found["repair"])
-    if version_in(found["version"]) in _LET_MALWARE_THROUGH:
-        detail = f"{found['version']} misreads its API's answers, and lets known malware through"
-        return Check("sfw", "FAIL", detail, "Upgrade it: `npm i -g sfw`.")
+    if failure := fault(found):
+        return Check("sfw", "FAIL", *failure)
     if _has_known_faults(version_in(found["version"])):
         detail = f"{found['version']} has known faults with TLS"
         return Check("sfw", "WARN", detail, "Upgrade it: `npm i -g sfw`.")
@@ -292,18 +285,12 @@ def _response(console: Console) -> Iterator[Check]:
 
 
 def _attention(console: Console) -> Iterator[Check]:
-    """A bad package may be installed still, however long ago it came."""
-    with suppress(OSError):  # the checks of the log and the ledger report that
-        if kinds := dict.fromkeys(each["kind"] for each in report.summary(console)["attention"]):
-            detail = f"the last 24 hours have: {', '.join(kinds)}"
-            yield Check("attention", "WARN", detail, f"Run `{console.name} report`.")
-            return
-        doubts = Ledger(console.profile).doubts()
-        bad = [release for release, entry in doubts.items() if entry.status >= Status.FLAGGED]
-        if held := [str(release) for release in on_disk(console.profile, bad)][:10]:
-            detail = f"blocked or flagged, and still on disk: {', '.join(held)}"
-            repair = f"Run `{console.name} exposed {shlex.join(held)}`."
-            yield Check("attention", "WARN", detail, repair)
+    """The open problems, less those that have a check of their own."""
+    problems = Problems(console.config, console.profile, console.name).open(arguments.moment("24h"))
+    if found := [each for each in problems if each.kind != "damaged"]:
+        named = (f"{' '.join(filter(None, each[:2]))}: {each.subject}" for each in found[:5])
+        detail = f"{len(found)} open: {'; '.join(named)}"
+        yield Check("attention", "WARN", detail, f"Run `{console.name} report`.")
 
 
 def _not_live(console: Console) -> Iterator[Check]:

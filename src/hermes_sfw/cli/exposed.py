@@ -6,7 +6,7 @@ import argparse
 import os
 from collections.abc import Iterator
 
-from ..history.exposure import Exposure, Search, search
+from ..history.exposure import STOPPED, Exposure, Search, search
 from ..text.untrusted import escaped
 from .console import Console
 
@@ -31,14 +31,14 @@ def show(options: argparse.Namespace, console: Console) -> int:
                 "past": past,
                 "projects": found.projects,
                 "unreadable_lines": found.unreadable,
-                "searched_in_part": found.too_large,
+                "searched_in_part": [*found.too_large, *found.unread],
                 "advice": list(_advice(found)),
             }
         )
     else:
         console.say("\n".join(map(escaped, _lines(found))))
-    may_be_unseen = found.unreadable or found.too_large or any(each.remote for each in found.past)
-    return 1 if found.present else 2 if may_be_unseen else 0
+    is_partial = found.unreadable or found.too_large or found.unread
+    return 1 if found.present else 2 if is_partial or any(each.remote for each in found.past) else 0
 
 
 def _lines(found: Search) -> Iterator[str]:
@@ -51,13 +51,14 @@ def _lines(found: Search) -> Iterator[str]:
             yield heading
             yield from map(_line, group)
     if not (found.present or any(each.remote for each in found.past)):
-        yield f"It is not on disk in any of the {found.projects} project(s) that the log knows."
+        yield f"It is not on disk in any of the {found.projects} project(s) that the plugin knows."
     if found.unreadable:
         yield "Lines of the log cannot be read or are gone, so a project may be missing."
     for directory in found.too_large:
         yield f"{directory} has too many folders to search them all, so a copy may be missing."
+    yield from (f"{path} cannot be read, so it may be locked there." for path in found.unread)
     if advice := list(_advice(found)):
-        yield "If it is malware:"
+        yield "What to do:" if _known_bad(found) else "If it is malware:"
         yield from (f"  - {step}" for step in advice)
 
 
@@ -70,25 +71,42 @@ def _line(each: Exposure) -> str:
     came = f"came {each.time}, {how}" if each.time else "no run of the plugin brought it"
     if not (each.remote or os.path.isdir(each.directory)):
         came += ". There is no such directory here: if it was moved, look there yourself"
-    return f"  {each.name}@{each.version} in {place}: {came}"
+    state = f"{each.state}; " * (each.state in ("locked", "left over"))
+    verdict = f" ({each.verdict})" * bool(each.verdict)
+    return f"  {each.name}@{each.version}{verdict} in {place}: {state}{came}"
+
+
+def _known_bad(found: Search) -> list[Exposure]:
+    return [each for each in (*found.present, *found.past, *found.stopped) if each.verdict]
 
 
 def _advice(found: Search) -> Iterator[str]:
-    everywhere = [*found.present, *found.past]
-    if not everywhere:
+    """It is about the versions that are known to be bad. With none, it is about a single one."""
+    suspects = _known_bad(found) or [*found.present, *found.past]
+    releases = list(dict.fromkeys(_exactly(each) for each in suspects if each.version))
+    if not suspects:
         return
-    if found.present or any(each.remote for each in found.past):
-        yield "Remove it, or the package that needs it, with its manager. Nothing was deleted."
-    if releases := ", ".join(dict.fromkeys(_exactly(each) for each in everywhere if each.version)):
-        yield f"Deny it with `deny_versions: [{releases}]`, or every version with `deny_packages`."
+    if not _known_bad(found) and len(releases) > 1:
+        yield "None of these versions is known to be bad. Name the bad one: `exposed NAME@VERSION`."
+        return
+    yield from (f"{each.directory}: {each.repair}" for each in suspects if each.repair)
+    if any(each.remote for each in suspects):
+        yield "On the other backend, remove it, or the package that needs it, with its manager."
+    if releases:
+        yield f"Deny it with `deny_versions: [{', '.join(releases)}]`."
     else:
         yield "Deny it with `deny_packages`."
-    if all(each.contained for each in everywhere):
+    came = [
+        each
+        for each in suspects
+        if each.state not in (STOPPED, "locked") or each.contained is not None
+    ]
+    if came and all(each.contained for each in came):
         yield (
             "Its install was contained. Rotate your registry tokens and the project's own secrets,"
             " and your other keys only if the package was imported or run."
         )
-    else:
+    elif came:
         yield "Its install was not contained, so it could read your keys: rotate them."
 
 

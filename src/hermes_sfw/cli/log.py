@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 
 from ..history.log import Chain
-from ..history.query import Query, Record, listed
+from ..history.query import Query, Record, label, listed
 from ..history.record import killed_runs, log_of
 from ..result import Verdict
 from ..text.untrusted import escaped
 from . import arguments
-from .console import Console
+from .console import SCREEN, Console
 
 _VERDICTS = (
     *Verdict,
@@ -29,6 +30,7 @@ _VERDICTS = (
 )
 _CHAT_LIMIT = 20
 _WIDTH = 300
+_SHORT = 100  # characters of a line on a screen
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     end_of_day = partial(arguments.moment, time_of_day="T23:59:59")
     add("--until", action=once, type=end_of_day, metavar="WHEN", help="inclusive")
     add("--session", action="extend", type=arguments.words, metavar="ID", help="a Hermes session")
-    add("--limit", type=arguments.count, metavar="N", help="only the last N")
+    add("--limit", type=arguments.count, metavar="N", help="the last N; a screenful by default")
+    add("--all", action="store_true", help="every record that matches")
 
 
 def _verdicts(text: str) -> list[str]:
@@ -76,23 +79,51 @@ def show(options: argparse.Namespace, console: Console) -> int:
 
     log = log_of(console.profile)
     query = Query(options.since, options.until, options.verdict, options.session, options.package)
-    records: Iterable[Record] = filter(query.matches, log.records())
-    limit = options.limit or (_CHAT_LIMIT if console.chat else None)
-    if limit:
-        records = reversed(list(islice(filter(query.matches, log.newest_first()), limit)))
-
-    shown = 0
-    for record in records:
-        shown += 1
-        if options.json:
-            console.json(record)
-        else:
-            console.say("\n".join(_lines(record, query, console)))
-    if not shown and (console.chat or not options.json):  # a chat shows no empty reply
+    if options.limit or options.all or (options.json and not console.chat):
+        latest = islice(filter(query.matches, log.newest_first()), options.limit)
+        records = reversed(list(latest)) if options.limit else filter(query.matches, log.records())
+        count = _print(records, query, options.json, console)
+    else:
+        count = _print_a_screen(
+            filter(query.matches, log.newest_first()), query, options.json, console
+        )
+    if not count and (console.chat or not options.json):  # a chat shows no empty reply
         console.say("No record matches.")
-    elif shown == limit and not (options.limit or options.json):
-        console.say(f"These are the last {limit}; --limit shows more.")
     return 0
+
+
+def _print(records: Iterable[Record], query: Query, as_json: bool, console: Console) -> int:
+    count = 0
+    for record in records:
+        count += 1
+        console.say(json.dumps(record) if as_json else "\n".join(_lines(record, query, console)))
+    return count
+
+
+def _print_a_screen(latest: Iterator[Record], query: Query, as_json: bool, console: Console) -> int:
+    if as_json:
+        return _print(reversed(list(islice(latest, _CHAT_LIMIT))), query, as_json, console)
+    records = list(islice(latest, SCREEN + 1))[::-1]
+    lines = [line for record in records for line in _lines(record, query, console)]
+    if len(lines) > SCREEN or sum(map(len, lines)) > SCREEN * _SHORT:
+        lines = [_in_short(record, query, console) for record in records[1 - SCREEN :]]
+        lines.append(f"These are the last {len(lines)}, in short; --limit N or --all shows more.")
+    for line in lines:
+        console.say(line)
+    return len(records)
+
+
+def _in_short(record: Record, query: Query, console: Console) -> str:
+    packages = query.packages(record)
+    bad = [label(each) for each in packages if each.get("status") in ("blocked", "flagged")]
+    count = sum(each.get("status") == "installed" for each in packages)
+    place = str(record.get("directory") or "").rpartition("/")[2]
+    facts = ", ".join(
+        filter(None, [*bad[:2], f"{count} installed" * bool(count), place and f"in {place}"])
+    )
+    rest = escaped(f"{str(record.get('command'))[:60]}  {facts and f'({facts})'}".strip())
+    verdict = console.paint(str(record.get("verdict"))[:20], 9)
+    return f"{escaped(str(record.get('time'))[:20])}  {verdict}  {rest[:_SHORT]}"
 
 
 def _verify(options: argparse.Namespace, console: Console) -> int:
@@ -133,10 +164,11 @@ def _lines(record: Record, query: Query, console: Console) -> Iterator[str]:
 def _package_lines(packages: Iterable[Record]) -> Iterator[str]:
     by_status: dict[str, list[str]] = {}
     for package in packages:
-        label = f"{package.get('name')} {package.get('version') or ''}".strip()
-        by_status.setdefault(str(package.get("status")), []).append(label)
-    for status, labels in by_status.items():
-        yield escaped(f"    {status}: {', '.join(labels)}")
+        name = f"{package.get('name')} {package.get('version') or ''}".strip()
+        by_status.setdefault(str(package.get("status")), []).append(name)
+    for status, labels in sorted(by_status.items(), key=lambda pair: len(pair[1])):
+        count = f" ({len(labels)})" * (len(labels) > 5)
+        yield escaped(f"    {status}{count}: {', '.join(labels)}")
 
 
 def _finding_lines(findings: Iterable[Record]) -> Iterator[str]:

@@ -26,23 +26,23 @@ def _views() -> ModuleType:
     return import_module(f"{_PACKAGE}.dashboard.views")
 
 
-def _answer(view: str, argument: object) -> Any:
+def _answer(view: str, *arguments: object) -> Any:
     try:
-        value = getattr(_views(), view)(argument)
+        value = getattr(_views(), view)(*arguments)
     except (OSError, ValueError) as error:
         value = {"error": str(error)}
     # A path in the log need not be valid UTF-8, which FastAPI's own encoder insists on.
     return _fastapi.Response(json.dumps(value), media_type="application/json")
 
 
-def report(days: int = 1) -> Any:
+def report(days: int = 1, profile: str = "") -> Any:
     """The same as `report --json`."""
-    return _answer("report", days)
+    return _answer("report", days, profile)
 
 
-def search(package: str = "") -> Any:
-    """The latest records of a package."""
-    return _answer("search", package)
+def search(package: str = "", profile: str = "") -> Any:
+    """Where a package is, or was."""
+    return _answer("search", package, profile)
 
 
 router.add_api_route("/report", report)

@@ -1,45 +1,50 @@
-"""What the tab shows, as JSON values."""
+"""What the tab shows, as JSON values. Nothing here writes."""
 
 from __future__ import annotations
 
 import time
-from itertools import islice
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from ..hermes import settings
-from ..history import running
+from ..hermes import compat, protection, settings
+from ..history import exposure
 from ..history.log import TIME_FORMAT
-from ..history.query import Pattern, Query
-from ..history.record import KILLED, log_of
-from ..history.summary import Summary
+from ..history.problems import Problems
+from ..history.query import Pattern
+from ..history.record import log_of
+from ..history.report import report as report_of
 
 _MAX_DAYS = 366
-_MAX_FOUND = 100
+_MAX_RECORDS = 100_000  # that are counted
 
 
-def report(days: int) -> dict[str, Any]:
-    """The report for the last `days`. Raises OSError or ValueError."""
+def _selected(name: str) -> AbstractContextManager[None]:
+    return compat.in_profile(name) if name else nullcontext()
+
+
+def report(days: int, profile_name: str = "") -> dict[str, Any]:
+    """The report, with counts for the last `days`. Raises OSError or ValueError."""
     if not 1 <= days <= _MAX_DAYS:
         raise ValueError(f"`days` must be between 1 and {_MAX_DAYS}")
     since = time.strftime(TIME_FORMAT, time.gmtime(time.time() - days * 86_400))
-    profile = settings.profile()
-    summary = Summary(log_of(profile), since)
-    for facts in running.killed(profile, forget=False):  # the next command will log them
-        now = time.strftime(TIME_FORMAT, time.gmtime())
-        summary.add(
-            {**facts, "time": now, "event": "run", "verdict": "interrupted", "reason": KILLED}
-        )
-    return summary.to_dict("hermes sfw")
+    with _selected(profile_name):
+        profile = settings.profile()
+        config = settings.Settings().load(profile)
+    program = f"hermes -p {profile_name} sfw" if profile_name else "hermes sfw"
+    problems = Problems(config, profile, program, keep=False)
+    faults = protection.faults(config, profile)
+    return report_of(problems, faults, log_of(profile), since, _MAX_RECORDS) | {"program": program}
 
 
-def search(text: str) -> dict[str, Any]:
-    """Each time that a package is in the log, the latest first. Raises OSError or ValueError."""
-    query = Query(patterns=Pattern.all_in(text))
-    rows = (
-        {key: str(record.get(key) or "") for key in ("time", "verdict", "directory")}
-        | {key: str(package.get(key) or "") for key in ("name", "version", "status")}
-        for record in log_of(settings.profile()).newest_first()
-        for package in query.packages(record)
+def search(text: str, profile_name: str = "") -> dict[str, Any]:
+    """Where a package is now, where it was, and where it was stopped. Raises as `report` does."""
+    patterns = Pattern.all_in(text)
+    with _selected(profile_name):
+        profile = settings.profile()
+    found = exposure.search(profile, lambda *each: any(p.matches(*each) for p in patterns), False)
+    doubts = ["Lines of the log cannot be read, so a project may be missing."] * bool(
+        found.unreadable
     )
-    found = list(islice(rows, _MAX_FOUND + 1))
-    return {"found": found[:_MAX_FOUND], "has_more": len(found) > _MAX_FOUND}
+    doubts += (f"{path} could not be read whole." for path in (*found.too_large, *found.unread))
+    rows = [each._asdict() for each in (*found.present, *found.past, *found.stopped)]
+    return {"found": rows, "projects": found.projects, "doubts": doubts}

@@ -74,19 +74,13 @@ class Questions(Asker):
             known[key] = find_out([program, *argv[1:]], self._pristine(program))
             if known[key] is not None:
                 with suppress(OSError):
-                    self._remember(dict(list(known.items())[-_MAX_REMEMBERED:]))
+                    latest = dict(list(known.items())[-_MAX_REMEMBERED:])
+                    files.replace(self._memory, json.dumps(latest))
         self._answers[key,] = known[key] or ""
         return self._answers[key,]
 
     def _program(self, name: str) -> str:
         return os.path.join(self._cwd, name) if "/" in name else name
-
-    def _remember(self, known: Mapping[str, object]) -> None:
-        os.makedirs(os.path.dirname(self._memory), mode=0o700, exist_ok=True)
-        draft = f"{self._memory}.{os.urandom(4).hex()}"
-        with open(draft, "w") as file:
-            json.dump(known, file)
-        os.replace(draft, self._memory)
 
     def _pristine(self, program: str) -> dict[str, str]:
         env = {name: value for name, value in self._env.items() if name.startswith(_LOCATING)}

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from typing import Any
 
-from ..managers.model import Asker, Machine
+from ..managers.model import Asker, Machine, version_in
 from ..profile import Profile
 from ..runtime import environment, process
 from ..text.untrusted import one_line
 from . import discovery, symptoms
+
+_LET_MALWARE_THROUGH = ((1, 15, 1), (1, 15, 2))
 
 
 def status(sfw_bin: str, profile: Profile, timeout: float = 60) -> dict[str, Any]:
@@ -27,6 +30,16 @@ def status(sfw_bin: str, profile: Profile, timeout: float = 60) -> dict[str, Any
         repair = "Restore access to GitHub, or start Hermes with SFW_SKIP_UPDATE_CHECK=1."
         return describe(discovery.Found(found.binary, "no answer", cause, repair))
     return from_answer(found.binary, answer.exit_code, answer.stdout + answer.stderr)
+
+
+def fault(report: Mapping[str, Any]) -> tuple[str, str] | None:
+    """Why the sfw in a status report gives no protection, and the repair."""
+    if not report["usable"]:
+        return report["cause"], report["repair"]
+    if version_in(report["version"]) in _LET_MALWARE_THROUGH:
+        cause = f"{report['version']} misreads its API's answers, and lets known malware through"
+        return cause, "Upgrade it: `npm i -g sfw`."
+    return None
 
 
 def from_answer(binary: str, exit_code: int, output: str) -> dict[str, Any]:

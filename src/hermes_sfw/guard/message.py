@@ -12,18 +12,17 @@ def denial(reason: str) -> str:
     return f"blocked by hermes-sfw: {reason}"
 
 
-def redirect(decision: Decision, workdir: str = "") -> str:
+def redirect(decision: Decision, workdir: str = "", is_first: bool = True) -> str:
     """The message that gives the call of the tool to make instead. `workdir` is the call's own."""
     arguments = {"action": "run", "command": decision.tool_command}
     call = f"sfw action=run command={quoted(decision.tool_command)}"
     if workdir:
         arguments["workdir"] = workdir = workdir.removesuffix("/") or "/"
         call += f" workdir={quoted(workdir)}"
-    return (
-        f"dependency operation blocked by hermes-sfw. run it with the sfw tool instead:\n{call}\n"
-        "If sfw is not among your tools, reach it through tool_call: "
-        + json.dumps({"name": "sfw", "arguments": arguments}, ensure_ascii=False)
-    )
+    deferred = {"name": "sfw", "arguments": arguments}  # for a Hermes that does not list the tool
+    if is_first:
+        call += f"\nor tool_call: {json.dumps(deferred, ensure_ascii=False, separators=(',', ':'))}"
+    return f"dependency operation blocked by hermes-sfw. run it with the sfw tool instead:\n{call}"
 
 
 def not_routed(routed: str) -> str:

@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 from ..config import SFWConfig
 from ..firewall import discovery
+from ..history.notes import Infections
 from ..policy.locks import Locks
 from ..profile import Profile
 from ..shell.syntax import UNKNOWN, shown
 from . import message
 from .code import decide_code
 from .decision import Action, Decision, Rules, Situation, decide
-from .keyboard import Keyboard
+from .keyboard import Keyboard, as_edited
+from .listener import Listener
 from .queue import SEND_AGAIN, decide_after
 
 
@@ -49,7 +51,9 @@ class Guard:
         find_profile: Callable[[], Profile],
         load_config: Callable[[Profile], SFWConfig],
         local: bool,
+        find_home: Callable[[], str] = str,  # the profile's home, where that is quicker to get
     ) -> None:
+        self._find_home = find_home
         self._find_profile, self._load_config, self.local = find_profile, load_config, local
 
     @property
@@ -77,7 +81,30 @@ class Guard:
     ) -> Decision:
         """Read the text and decide. The other arguments are those of Situation."""
         situation = Situation(text.directory, redirects, routed, trust_own, has_a_door)
+        decision = self._about_downloads(text, situation)
+        if decision.action is Action.DENY or not text.directory:
+            return decision
+        if text.keyboard and text.keyboard.listener not in (Listener.SHELL, Listener.PYTHON):
+            return decision
+        return self._about_malware(text, text.directory, routed) or decision
 
+    def _about_malware(
+        self, text: Text, directory: str, routed: Callable[[Sequence[str]], int] | None
+    ) -> Decision | None:
+        if not Infections.exist(self._find_home() or self.profile.hermes_home):
+            return None
+        from .infection import objection
+
+        keys, whole = text.keyboard, text.text
+        if keys:  # only whole lines run
+            whole = "".join(as_edited(keys.waiting + whole).rpartition("\n")[:2])
+        is_python = keys.listener is Listener.PYTHON if keys else text.is_python
+        reason = objection(whole, directory, self.profile, routed, is_python)
+        return (
+            Decision(Action.DENY, reason) if reason and self.rules.config.guard != "off" else None
+        )
+
+    def _about_downloads(self, text: Text, situation: Situation) -> Decision:
         def rules() -> Rules:
             return self.rules
 
@@ -95,13 +122,16 @@ class Guard:
         return decide(text.text, situation, rules)
 
     def objection(
-        self, text: Text, decision: Decision, routed_form: Callable[[], str]
+        self, text: Text, decision: Decision, routed_form: Callable[[], str], is_first: bool = True
     ) -> str | None:
-        """What the agent is told when the text must not run as it stands."""
+        """What the agent is told when the text must not run as it stands.
+
+        Only the first redirect of a conversation says how to reach a tool that is not listed.
+        """
         if decision.action is Action.ALLOW:
             return None
         if decision.action is Action.REDIRECT:
-            return message.redirect(decision, text.workdir)
+            return message.redirect(decision, text.workdir, is_first)
         if decision.action is Action.DENY:
             return message.denial(decision.reason)
         try:

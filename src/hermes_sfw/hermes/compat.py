@@ -10,8 +10,8 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from importlib import import_module, util
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -65,6 +65,20 @@ def home() -> str:
     """The home of the profile that makes this call. It is empty outside Hermes."""
     constants = sys.modules.get("hermes_constants")
     return str(constants.get_hermes_home()) if constants else ""
+
+
+@contextmanager
+def in_profile(name: str) -> Iterator[None]:
+    """Have `home` and the settings be a named profile's. Raises ValueError for a bad name."""
+    profiles, constants = import_module("hermes_cli.profiles"), import_module("hermes_constants")
+    profiles.validate_profile_name(name)
+    if not profiles.profile_exists(name):
+        raise ValueError(f"there is no profile called {name!r}")
+    token = constants.set_hermes_home_override(str(profiles.get_profile_dir(name)))
+    try:
+        yield
+    finally:
+        constants.reset_hermes_home_override(token)
 
 
 def load_startup_variables() -> None:

@@ -61,6 +61,7 @@ class Gate:
         self._routes, self._processes = Routes(), Processes()
         self._interpreters = Recent[Definitions]()  # of execute_code
         self._readings = Recent[Reading]()  # by call, from `route` until `admit`
+        self._redirected = Recent[bool]()  # by conversation
         self._running: list[Admission] = []
         self._door = ClosedDoor()
         self.outcomes = Outcomes(self.settings, self._routes, self._processes, self._door)
@@ -167,7 +168,8 @@ class Gate:
         return tuple("" if text.workdir else self._routes.original(text.text) for text in texts)
 
     def _guard(self, call: ToolCall) -> Guard:
-        return Guard(lambda: call.session.profile, self.settings.load, call.session.local)
+        session = call.session
+        return Guard(lambda: session.profile, self.settings.load, session.local, compat.home)
 
     def _read(self, call: ToolCall) -> Reading:
         earlier = self._readings.get(call.session.call_id)
@@ -215,7 +217,11 @@ class Gate:
             return None
         lost_its_prefix = decision.action is Action.ROUTE
         self._log(call, decision._replace(action=Action.DENY) if lost_its_prefix else decision)
-        return self._guard(call).objection(call.text, decision, lambda: self._prefixed(reading))
+        is_first = not self._redirected.get(call.session.conversation)
+        if decision.action is Action.REDIRECT:
+            self._redirected.remember(call.session.conversation, True)
+        guard = self._guard(call)
+        return guard.objection(call.text, decision, lambda: self._prefixed(reading), is_first)
 
     def _clear(self, admission: Admission, hooks_see_original: bool) -> None:
         """Give a routed call the answers that its original text gets from everyone else."""

@@ -56,7 +56,7 @@ class Plugin:
             )
             result = {"success": False, "verdict": "firewall_error", "advice": advice}
             result |= {"blocked": [], "installed": [], "findings": []}
-        return json.dumps(result, ensure_ascii=False)
+        return json.dumps(result, ensure_ascii=False, separators=(",", ":"))
 
     def slash(self, text: str = "") -> str:
         """`/sfw` in chat."""

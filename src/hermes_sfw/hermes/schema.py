@@ -41,7 +41,7 @@ SCHEMA = {
             },
             "verbose": {
                 "type": "boolean",
-                "description": "Keep sfw's routine lines in the output.",
+                "description": "Keep every package's name and every line of output.",
             },
         },
         "required": ["action"],

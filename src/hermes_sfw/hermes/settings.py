@@ -62,6 +62,11 @@ class Settings:
         problems = [*file.problems, *_misplaced(file.document)]
         return config.load_config(stored, os.environ, problems)
 
+    def document(self, profile: Profile) -> Any:
+        """All of a profile's config.yaml; None if it cannot be parsed, as without Hermes."""
+        path = os.path.join(profile.hermes_home, "config.yaml")
+        return _parse(files.text(path) or "{}", path).document if compat.is_installed() else None
+
     def _read(self, path: str) -> _ConfigFile:
         text = files.text(path)
         if not text and os.path.exists(path) and not os.access(path, os.R_OK):

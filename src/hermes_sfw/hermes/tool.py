@@ -12,7 +12,7 @@ from ..manager import SFWManager
 from ..policy import allowlist
 from ..result import Refusal, SFWResult
 from ..tasks import stores
-from . import approval, compat, other_guards, remote
+from . import approval, compat, other_guards, remote, verdicts
 from .gate import Gate
 from .session import Session
 
@@ -48,7 +48,7 @@ def handle(gate: Gate, args: object, ids: Mapping[str, Any]) -> dict[str, Any]:
     with stores.accounted_for(session.profile):
         result = submit(request)
     assert isinstance(result, SFWResult)  # only a routed command leaves a program to run
-    return result.to_dict()
+    return result.to_dict() if verbose else verdicts.of_the_tool(result)
 
 
 def _check_arguments(given: Mapping[str, Any]) -> None:

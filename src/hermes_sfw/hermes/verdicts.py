@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 from ..result import LIST_LIMIT, Finding, SFWResult, Verdict, merged
 
-_MAX_CLEAN, _MAX_COMMAND, _MAX_NAMES = 300, 50, 5  # characters, characters, and packages
+_MAX_COMMAND, _MAX_NAMES = 50, 30  # characters
+_ALL_NAMED = 8  # packages
+# What managers print on the way. The result, and their other lines, sum it up.
+_STEPS = (
+    r"Progress: resolved .*|[+-]+|Scope: .*|Lockfile is up to date.*|Done in \d.*",  # pnpm
+    r"\[\d/\d\] \w+ .*\.\.\.",  # Yarn
+    r" \+ [\w.-]+==.*|(?:Resolved|Prepared) \d+ packages? in .*| *Buil(?:ding|t) \S+ @ .*",  # uv
+    r" *[━─╸╺]+ .*B.*|Requirement already satisfied: .*",  # pip
+    r" *(?:Collecting|Download(?:ing|ed)|Using cached|Compiling) .*",
+)
+_PROGRESS = re.compile(rf"(?m)^(?:{'|'.join(_STEPS)})\n")
 _NOT_RUN = ("blocked", "pending_approval", "error", "not_found", "disabled")
 
 
@@ -38,27 +50,45 @@ def attach(result: str, verdicts: Sequence[SFWResult]) -> str:
         summary["success"] = False  # whatever became of the download, the command failed
     if whole.verdict == Verdict.CLEAN:
         summary = _brief(summary, whole)
-    return json.dumps({"sfw": summary, **reply}, ensure_ascii=False, default=str)
+        if len(whole.command) > _MAX_COMMAND:
+            summary["command"] = summary["command"][: _MAX_COMMAND - 1] + "…"
+    else:
+        summary |= _few_installed(whole)
+    return as_text({"sfw": summary, **reply})
+
+
+def as_text(reply: Mapping[str, Any]) -> str:
+    """A tool's result, as the model reads it."""
+    return json.dumps(reply, ensure_ascii=False, default=str, separators=(",", ":"))
+
+
+def of_the_tool(result: SFWResult) -> dict[str, Any]:
+    """What the `sfw` tool answers, unless it is asked to be verbose."""
+    whole = result.to_dict()
+    if not result.success:
+        return whole | _few_installed(result)
+    whole |= {name: _PROGRESS.sub("", whole[name]).strip("\n") for name in ("stdout", "stderr")}
+    return (
+        _brief(whole, result) if result.verdict == Verdict.CLEAN else whole | _few_installed(result)
+    )
 
 
 def _brief(summary: dict[str, Any], result: SFWResult) -> dict[str, Any]:
     """Good news takes little of the model's attention. The log has all of it."""
     news = [each._asdict() for each in result.findings if not _is_routine(each)][:LIST_LIMIT]
     brief = {key: value for key, value in summary.items() if key != "findings_total"}
-    on_every_run = [each for each in news if each["kind"] == "remote"]
-    brief |= {"installed": [], "findings": on_every_run}
-    if len(result.command) > _MAX_COMMAND:
-        brief["command"] = summary["command"][: _MAX_COMMAND - 1] + "…"
-    if result.installed:
-        brief["installed_total"] = len(result.installed)
+    return brief | _few_installed(result) | {"findings": news}
 
-    room = _MAX_CLEAN - len(json.dumps({"sfw": {**brief, "advice": None}}))
+
+def _few_installed(result: SFWResult) -> dict[str, Any]:
+    """The first names, which are those that were asked for, and the count if there are more."""
     rank = {name: index for index, name in enumerate(dict.fromkeys(result.asked_for))}
-    for name in sorted(result.installed, key=lambda name: rank.get(name, len(rank)))[:_MAX_NAMES]:
-        room -= len(json.dumps(name)) + 2
-        if room > 0:
-            brief["installed"].append(name)
-    return brief | {"findings": news}
+    ranked = sorted(result.installed, key=lambda name: rank.get(name, len(rank)))
+    ends = accumulate(len(name) + 3 for name in ranked)
+    few = [name for name, end in zip(ranked, ends, strict=True) if end <= _MAX_NAMES]
+    if len(ranked) <= max(len(few), _ALL_NAMED):
+        return {"installed": result.installed}
+    return {"installed": few or ranked[:1], "installed_total": len(ranked)}
 
 
 def _is_routine(finding: Finding) -> bool:

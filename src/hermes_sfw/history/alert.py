@@ -7,12 +7,14 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from ..policy.locks import key
 from ..profile import Profile
-from ..result import SFWResult
+from ..result import Finding, SFWResult
 from ..runtime import process
 from ..text.untrusted import escaped
+from .problems import STOPPED, Problem
 
 INTERVAL = 30  # seconds between two alerts, at least
 _MAX_FINDINGS = 10
@@ -31,9 +33,7 @@ def defang(text: str) -> str:
     return re.sub(r"(?i)(?<=media):|(?<!\w)@|(?<=<)!", r"[\g<0>]", text)
 
 
-def send(
-    target: str, result: SFWResult, profile: Profile, last_hash: str = "", always: bool = False
-) -> None:
+def send(target: str, text: str, profile: Profile, always: bool = False) -> None:
     """Start sending an alert without waiting for it, or raise OSError if it cannot start."""
     program = hermes_program(profile)
     if program is None:
@@ -47,23 +47,41 @@ def send(
         if not name.startswith(("PYTHON", "VIRTUAL_"))
     }
     env.update(HERMES_HOME=profile.hermes_home, HOME=profile.user_home, PATH=profile.search_path)
-    message = _message(result, profile.steps, last_hash)
-    process.detach([program, "send", "--to", target, message], profile.hermes_home, env)
+    process.detach([program, "send", "--to", target, text], profile.hermes_home, env)
 
 
-def _message(result: SFWResult, steps: Sequence[str], last_hash: str) -> str:
-    named = [finding for finding in result.findings if finding.verdict in ("blocked", "flagged")]
+def news_in(
+    result: SFWResult, problems: Sequence[Problem], directory: str
+) -> dict[Finding, list[Problem]]:
+    """Each block or flag with its problems, unless it is one that this project has had before."""
+    news = {}
+    for finding in (each for each in result.findings if each.verdict in ("blocked", "flagged")):
+        label = key("@".join(filter(None, (finding.package, finding.version))))
+        same = [each for each in problems if key(each.subject) == label]
+        here = (each for each in same if each.directory == directory and each.state != STOPPED)
+        if not any(each.times > 1 for each in here):
+            news[finding] = same
+    return news
+
+
+def message(
+    news: Mapping[Finding, Sequence[Problem]],
+    command: str,
+    steps: Sequence[str],
+    last: Mapping[str, str],
+) -> str:
+    """The alert's text. `last` has the hash of the log's last record."""
     lines = ["Socket Firewall alert"]
-    for finding in named[:_MAX_FINDINGS]:
+    for finding, problems in list(news.items())[:_MAX_FINDINGS]:
         lines.append(" ".join(field for field in finding if field))
-    if len(named) > _MAX_FINDINGS:
-        lines.append(f"and {len(named) - _MAX_FINDINGS} more")
-    lines.append(f"Command: {result.command[:300]}")
+        lines += (f"- {each.state} in {each.directory or 'the terminal'}" for each in problems[:5])
+    if len(news) > _MAX_FINDINGS:
+        lines.append(f"and {len(news) - _MAX_FINDINGS} more")
+    lines.append(f"Command: {command[:300]}")
     if steps:
         lines.append(f"What led to it: {' > '.join(steps)}")
-    lines.append("All of them: /sfw report")
-    if last_hash:
-        lines.append(f"The log's last hash: {last_hash}")
+    lines.append("What to do about each: /sfw report")
+    lines += (f"The log's last hash: {each}" for each in last.values())
     return defang("\n".join(map(escaped, lines)))
 
 

@@ -8,6 +8,7 @@ import json
 import os
 import re
 import time
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
@@ -38,7 +39,6 @@ class AuditLog:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.unreadable = 0  # how often `records` has had to skip a line, or found a gap
 
     def append(self, entry: Mapping[str, Any]) -> str:
         """Add one record and return its hash, or raise OSError and leave the rest as it was."""
@@ -52,7 +52,7 @@ class AuditLog:
             size, previous = _mend_tail(file)
             line = _sealed_line(entry, previous)
             _write_or_undo(file, line, size)
-            return str(_parse(line)["hash"])
+            return str(parse(line)["hash"])
         finally:
             os.close(file)
 
@@ -60,22 +60,16 @@ class AuditLog:
         if os.path.exists(self.path) and not os.path.isfile(self.path):
             raise OSError(f"{self.path} is not a regular file")
 
-    def _lines(self) -> Iterator[bytes]:
+    def lines(self, start: int = 0) -> Iterator[bytes]:
+        """The lines from this offset on."""
         self._require_file()
         with suppress(FileNotFoundError), open(self.path, "rb") as file:
+            file.seek(start)
             yield from file
 
     def records(self) -> Iterator[dict[str, Any]]:
         """The records, oldest first."""
-        earlier: dict[str, Any] = {}
-        for line in self._lines():
-            if record := _parse(line):
-                self.unreadable += has_gap(earlier, record)
-                earlier = record
-                yield record
-            elif line.strip() and line.endswith(b"\n"):  # the last line may be half written
-                self.unreadable += 1
-                earlier = {}
+        return filter(None, map(parse, self.lines()))
 
     def newest_first(self) -> Iterator[dict[str, Any]]:
         """The records from the end, so that the latest cost no more to reach in a long log."""
@@ -96,17 +90,26 @@ class AuditLog:
                 yield data[first_line:]
                 end, size = start + first_line, _READ_BLOCK
 
+    def checksum(self, size: int) -> int:
+        """Of the first `size` bytes, as `zlib.crc32` gives it; -1 if there are fewer."""
+        self._require_file()
+        found = 0
+        with suppress(FileNotFoundError), open(self.path, "rb", buffering=0) as file:
+            while size and (data := file.read(min(size, 4 * _READ_BLOCK))):
+                size, found = size - len(data), zlib.crc32(data, found)
+        return -1 if size else found
+
     def has_hash(self, start: str) -> bool:
         """Whether some record's own hash starts with these digits."""
-        seals = (_SEAL.search(line[-_SEAL_BYTES:]) for line in self._lines())
+        seals = (_SEAL.search(line[-_SEAL_BYTES:]) for line in self.lines())
         return any(seal[1].startswith(start.encode()) for seal in seals if seal)
 
     def verify(self) -> Chain:
         """Follow the hash chain to its end, or to the first line that breaks it."""
         count, head = 0, _START
-        for line in self._lines():
+        for line in self.lines():
             seal = _SEAL.search(line[-_SEAL_BYTES:])
-            record = _parse(line)
+            record = parse(line)
             if not seal and not line.endswith(b"\n"):
                 return Chain(count, head, torn=True)
             if not seal or not record or not _is_intact(line, seal):
@@ -120,9 +123,15 @@ class AuditLog:
 def records_in(block: bytes) -> Iterator[dict[str, Any]]:
     """The records in some lines, the last first. An unreadable line gives an empty one."""
     *lines, unfinished = block.split(b"\n")
-    if record := _parse(unfinished):
+    if record := parse(unfinished):
         yield record
-    yield from (_parse(line) for line in reversed(lines) if line and not line.isspace())
+    yield from (parse(line) for line in reversed(lines) if line and not line.isspace())
+
+
+def is_edited(line: bytes) -> bool:
+    """Whether a line has a seal that no longer fits it."""
+    seal = _SEAL.search(line[-_SEAL_BYTES:])
+    return bool(seal and not _is_intact(line, seal))
 
 
 def has_gap(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> bool:
@@ -168,7 +177,8 @@ def _digest(body: bytes) -> str:
     return hashlib.sha256(body + b"}").hexdigest()
 
 
-def _parse(line: bytes) -> dict[str, Any]:
+def parse(line: bytes) -> dict[str, Any]:
+    """The record in a line; empty if it cannot be read."""
     try:
         record = json.loads(line)
     except (ValueError, RecursionError):

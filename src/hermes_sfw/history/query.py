@@ -89,10 +89,10 @@ class Query(NamedTuple):
 
 
 def _words_for(record: Record) -> set[str]:
-    """Its verdict, and the report's word for it."""
+    """Its verdict, the report's word for it, and the kinds of its findings."""
     verdict = str(record.get("verdict"))
-    has_denial = any(each.get("kind") == "denied" for each in listed(record, "findings"))
-    return {verdict, "denied" if has_denial else REPORTED_AS.get(verdict, verdict)}
+    kinds = (str(each.get("kind")) for each in listed(record, "findings"))
+    return {verdict, REPORTED_AS.get(verdict, verdict), *kinds}
 
 
 def listed(record: Record, key: str) -> list[Record]:

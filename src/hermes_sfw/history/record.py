@@ -41,10 +41,12 @@ class Listed(NamedTuple):
     ecosystem: str = ""
     source: str = ""
     mirror: bool = False  # the source is a mirror, and this is its copy of a public package
+    held: bool | None = None  # of a bad one: whether the project has it, if that is known
 
     def as_logged(self) -> dict[str, object]:
-        """Its fields, with `mirror` only where that is true."""
-        return {key: value for key, value in self._asdict().items() if value is not False}
+        """Its fields, with `mirror` only where that is true. The record itself has `held`."""
+        fields = {**self._asdict(), "mirror": self.mirror or None, "held": None}
+        return {key: value for key, value in fields.items() if value is not None}
 
 
 class Observed(NamedTuple):
@@ -108,32 +110,42 @@ def run(result: SFWResult, observed: Observed, config: SFWConfig, profile: Profi
         "findings": [finding._asdict() for finding in result.findings],
         "reason": result.error,
     }
+    if any(each.held is not None for each in packages):
+        details["held"] = [f"{each.name}@{each.version}" for each in packages if each.held]
     steps = [redact(one_line(step), os.environ) for step in profile.steps if is_alarming]
     if steps:
         details["steps"] = steps
-    last_hash = ""
     with _attempt("logged", failures):
         directory, event = observed.directory, observed.event
-        last_hash = _append(profile, event, directory, result.command, result.verdict, details)
+        _append(profile, event, directory, result.command, result.verdict, details)
 
-    if is_alarming and observed.event == "run":  # a recheck sends one alert for all its records
-        failures += send_alert(result, config, profile._replace(steps=steps), last_hash)
+    if is_alarming and observed.event == "run":  # an inquiry sends one alert for all its records
+        failures += raise_alarm(result, config, profile._replace(steps=steps), observed.directory)
     return dataclasses.replace(result, findings=[*result.findings, *failures])
 
 
-def send_alert(
-    result: SFWResult, config: SFWConfig, profile: Profile, last_hash: str, always: bool = False
+def raise_alarm(
+    result: SFWResult,
+    config: SFWConfig,
+    profile: Profile,
+    directory: str = "",
+    always: bool = False,
 ) -> list[Finding]:
-    """Send the alert, if the user wants alerts. Returns a finding if that failed.
+    """Look for a result's bad packages in all projects, and alert the user if they want that.
 
-    With `always`, it goes out even just after another.
+    With `always`, an alert goes out even just after another. Returns a finding if it failed.
     """
-    failures: list[Finding] = []
-    if config.alert_target:
-        from . import alert
+    from . import alert
+    from .problems import Problems
 
-        with _attempt("alerted", failures):
-            alert.send(config.alert_target, result, profile, last_hash, always)
+    failures: list[Finding] = []
+    with _attempt("alerted", failures):
+        problems = Problems(config, profile, "/sfw")
+        found = problems.open(since=time.strftime(TIME_FORMAT, time.gmtime(time.time() - 3600)))
+        news = alert.news_in(result, found, directory)
+        if config.alert_target and news:
+            text = alert.message(news, result.command, profile.steps, problems.digest.last)
+            alert.send(config.alert_target, text, profile, always)
     return failures
 
 

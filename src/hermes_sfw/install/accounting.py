@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from ..config import SFWConfig
 from ..firewall.traffic import Delivery
 from ..history.ledger import Entry, Ledger, Status
 from ..managers.model import FactKind, Kind, Package, Release
 from ..managers.names import plain_version
+from ..policy import origins
 from ..policy.admission import Admission
+from ..policy.origins import Origins
 from ..policy.sources import is_trusted
 from ..result import TRUSTED, Finding
-from . import origins
 from .call import ManagerCall
 from .evidence import Evidence, Sighting
 from .hosts import Hosts
-from .origins import Origins
 from .preparation import Preparation
 from .questions import Ask, Replies
 from .verdict import KINDS, Check, Seen, Use, settle
@@ -67,6 +67,11 @@ class Accounting:
         ):
             return Finding("unchecked", *self._uses[release].package[:2], self._uses[release].doubt)
         return None
+
+    @property
+    def releases(self) -> Collection[Release]:
+        """All that it has traced."""
+        return self._uses.keys()
 
     def _find_uses(self, held: Callable[[], list[Sighting]]) -> None:
         traffic = self._evidence.traffic

@@ -28,7 +28,6 @@ _UNDONE = {
     "partly": "The install was taken back, but packages that it had removed need installing again.",
     "after its code ran": "The install was taken back, but that script may have changed other"
     " packages. Remove node_modules or the environment, and install again.",
-    "not at all": "It was there before this command, and is still installed. Remove it.",
 }
 _BY_STOP = {
     "release_age": "{0} exists, whatever the manager's error says, but {1}. Most attacks are found"
@@ -153,11 +152,12 @@ def _for_what_was_observed(evidence: Evidence) -> Iterator[str]:
     if evidence.malware_on_disk:
         packages = list(evidence.malware_on_disk.values())[:10]
         releases = one_line(", ".join(f"{each.name}@{each.version}" for each in packages), 500)
-        yield (
-            f"{releases} is on this machine already, so its code may have run. Do not use it."
-            " Remove it from the project, and from the manager's own store: with"
-            " `pnpm store prune`, say, or from `registry/` in cargo's home."
-        )
+        yield f"{releases} is on this machine already, so its code may have run. Do not use it."
+        if not evidence.repairs:
+            yield "Remove it from the manager's own cache or store."
+    for release, repair in list((evidence.repairs or {}).items())[:5]:
+        if not overrules(evidence.allowed, Finding("flagged", *release[1:])):
+            yield one_line(repair, 2000)
     for host in dict.fromkeys(host_of(f.value) for f in evidence.facts if replaces_the_registry(f)):
         yield f"Nothing is checked while {host} replaces the public registry."
         yield to_list_as_mirror(host)

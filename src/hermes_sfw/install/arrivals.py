@@ -36,7 +36,8 @@ class Inspection:
 
     def held(self) -> list[Sighting]:
         """Every package that is in the project, or the environment, after the run."""
-        return self._identify(self._after)
+        leftovers = self._prepared.call.manager.leftovers(self._op, self._prepared.as_run)
+        return self._identify({m: o for m, o in self._after.items() if m not in leftovers})
 
     @property
     def new(self) -> list[str]:

@@ -138,6 +138,7 @@ class Evidence:
     sources: dict[Release, str] = field(default_factory=dict)  # where each came from, for the log
     unaccounted: list[Release] = field(default_factory=list)  # sfw has no answer for these
     malware_on_disk: dict[Release, Package] = field(default_factory=dict)
+    repairs: dict[Release, str] | None = None  # for the bad packages that the project holds now
     folders: Sequence[str] = ()  # the projects and environments that got packages
     hosts: Sequence[str] = ()  # all that it contacted
     refused_hosts: Sequence[str] = ()

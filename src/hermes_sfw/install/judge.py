@@ -8,13 +8,13 @@ from ..config import SFWConfig
 from ..firewall.report import without_routine_lines
 from ..history.record import Listed
 from ..managers.model import FactKind, Release
-from ..policy import allowlist, rules
+from ..policy import allowlist, origins, rules
 from ..policy.admission import overrules
 from ..policy.locks import key
 from ..result import Finding, Refusal, SFWResult, Verdict
 from ..runtime.output import Excerpt, excerpt
 from ..text.untrusted import one_line
-from . import advice, origins
+from . import advice
 from .evidence import Evidence
 from .request import Request
 
@@ -119,7 +119,9 @@ def listed(result: SFWResult, evidence: Evidence) -> list[Listed]:
             registry = "" if others else release.registry
             source = evidence.sources.get(release, origins.PUBLIC)
             version = finding.version or ""
-            packages.append(Listed(finding.package, version, finding.verdict, registry, source))
+            is_held = None if evidence.repairs is None else release in evidence.repairs
+            facts = finding.package, version, finding.verdict, registry, source
+            packages.append(Listed(*facts, held=is_held))
     stopped = (each for each in evidence.stops if each.verdict not in ("blocked", "flagged"))
     packages += (Listed(str(f.package), f.version or "", "requested") for f in stopped if f.package)
     return list(dict.fromkeys(packages))

@@ -11,14 +11,15 @@ from functools import cached_property
 from ..firewall.gateway import Gateway
 from ..history.ledger import Ledger, Status
 from ..managers.model import FactKind
+from ..policy.origins import Origins
 from ..policy.sources import host_of
 from ..result import Finding, Refusal
 from . import arrivals
 from .accounting import Accounting
 from .evidence import Evidence, Output
+from .first_look import FirstLook
 from .hosts import Hosts
 from .knowledge import admission_for
-from .origins import Origins
 from .plan import Download, Plan
 from .preparation import Preparation
 from .questions import Ask
@@ -33,6 +34,7 @@ class Observer:
         self._ledger, self._prepared = Ledger(request.profile), prepared
         self._call, self._facts = plan.call, plan.facts
         self._inspection = arrivals.Inspection(prepared)
+        self._first_look = FirstLook(request, plan.call)
         self._accounting: Accounting | None = None
         self._killed: Collection[str] | None = None  # known once the disk has been looked at
         manager = None if step.runs_a_program else plan.call.op.ecosystem
@@ -61,6 +63,8 @@ class Observer:
                 output = Output([self._call.manager], [])
                 evidence = Evidence(0, "", output, list(self._facts), used=used, traffic=traffic)
                 known = self._accounting_of(evidence).objection(self._inspection.held, ask)
+                earlier = self._first_look.ask(ask, {*traffic.deliveries, *traffic.refused})
+                known = known or next(filter(self.admission.stops_code, earlier), None)
                 found = next(iter(traffic.stops), None) or known or gateway.objection()
                 self._objection += filter(None, [found])
             return next(iter(self._objection), None)
@@ -88,6 +92,8 @@ class Observer:
             accounting = self._accounting_of(evidence)
             accounting.trace(self._inspection.held, ask)
             self._accounting = accounting
+            if not (evidence.interruption or evidence.output.report.faults):
+                self._first_look.ask(ask, {*evidence.traffic.refused, *accounting.releases})
 
     def conclude(self, evidence: Evidence) -> None:
         """Add what the packages and the hosts mean for the verdict."""
@@ -98,6 +104,7 @@ class Observer:
         with _reported(evidence):
             if self._killed is not None:
                 evidence.arrived = self._inspection.arrived(evidence.output)
+            self._first_look.conclude(evidence)
             if self._accounting:
                 self._accounting.conclude()
                 with suppress(OSError):
@@ -115,9 +122,12 @@ class Observer:
             self.undo.note_success()
         bad = list(filter(self.admission.stops_code, bad))
         had = {each.package[:2] for each in self._inspection.installed_before()} if bad else set()
+        came = {each.package.name for each in evidence.used}
+        came.update(each.name for each in evidence.downloaded.values())
+        came.update(str(each.package) for each in evidence.stops)
+        # What is only in a lock file, or another manager's, was not brought by this install.
+        had.update(each for each in self._first_look.had if each[0] not in came)
         if not self._may_undo or all((f.package, f.version) in had for f in bad):
-            is_a_suspect = self._may_undo and any(f.verdict == "flagged" for f in bad)
-            evidence.undone = "not at all" if is_a_suspect else ""
             return
         names = {fact.value for fact in self._call.op.ecosystem.command_facts(self._call.op)}
         names.update(each.package.name for each in evidence.used)

@@ -14,12 +14,12 @@ from ..firewall.echo import Echo
 from ..firewall.relay import Relay, nowhere
 from ..managers.installers import INSTALLERS
 from ..managers.model import Fact, FactKind, Invocation, Operation, Release
-from ..policy import secrets
+from ..policy import origins, secrets
 from ..policy.sources import is_trusted
 from ..result import Finding, Refusal
 from ..runtime import environment, process, signals, turns
 from ..sandbox.rings import Who
-from . import arrivals, origins, start
+from . import arrivals, start
 from .authorize import Authorization
 from .causes import explain_failure
 from .containment import Containment

@@ -183,9 +183,9 @@ class Scripts:
         caches = (*filter(None, (each.closed_cache for each in ECOSYSTEMS)), *_OTHER_CACHES)
         private = {name: f"{tmp}/{name.lower()}" for name in caches}
         # Without these, Node's own downloads and Electron's ignore the proxy.
-        env |= {"NODE_USE_ENV_PROXY": "1", "ELECTRON_GET_USE_PROXY": "1"}
+        env.update({"NODE_USE_ENV_PROXY": "1", "ELECTRON_GET_USE_PROXY": "1"})
         env["npm_config_audit"] = "false"  # the question is a POST, which would pass for an upload
-        env |= dict.fromkeys(_GLOBAL_AGENT, f"http://{relay.address}")
+        env.update(dict.fromkeys(_GLOBAL_AGENT, f"http://{relay.address}"))
         return environment.override(env, {**private, "GIT_CONFIG_GLOBAL": os.devnull})
 
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-import threading
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 from ..firewall.authority import Authority
 from ..firewall.gateway import Gateway
@@ -36,14 +35,8 @@ def through_relay(
     with (
         Sfw(start, how, output.report, output.of_sfw) as sfw,
         Launch(command, observer, evidence, how) as launch,
-        ExitStack() as cleanup,
     ):
         sfw.start()
-        # The first time, that takes a question to the manager. The first request would wait for it.
-        index = command.prepared.call.manager.registry.index
-        asking = threading.Thread(target=index, args=[machine])
-        asking.start()
-        cleanup.callback(asking.join)
         folder = tempfile.mkdtemp(dir=machine.scratch)
         authority = Authority(openssl, folder)
         proxy = sfw.open()

@@ -19,6 +19,7 @@ from .authorize import authorize_command, authorize_plan
 from .evidence import Evidence
 from .judge import judge, listed, refused, spoils_cache
 from .plan import Download, Plan, make_plan, remote_plan, with_program_apart
+from .project import add_repairs, changed_by
 from .request import Place, RemoteRun, Request, place_of
 
 
@@ -57,6 +58,9 @@ def _download(request: Request, plan: Plan, step: Download, sfw: str) -> SFWResu
     redact = redactor(request, env, plan.facts)
     with record.in_progress(request.profile, directory, redact(request.command)):
         evidence = run.download(request, plan, step, sfw)
+        if plan.preparation:
+            directory = changed_by(plan.call)
+            add_repairs(evidence, directory, env)
         result = judge(request, evidence, redact)
         if plan.preparation:
             plan.preparation.cache.end_download(spoiled=spoils_cache(result, evidence))

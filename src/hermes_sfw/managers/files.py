@@ -27,6 +27,15 @@ def text(path: str) -> str:
     return data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def replace(path: str, content: str) -> None:
+    """Write one of our own files whole or not at all, for its owner alone. Raises OSError."""
+    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+    draft = f"{os.path.dirname(path)}/.draft-{os.urandom(4).hex()}"
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
+        file.write(content)
+    os.replace(draft, path)
+
+
 def json_table(source: str) -> Table:
     """The object in JSON text."""
     try:

@@ -20,8 +20,3 @@ def folders_below(directory: str, limit: int = MAX_FOLDERS) -> list[str]:
             inner = (each for each in entries if each.is_dir(follow_symlinks=False))
             found += ((each.path, depth + 1) for each in inner if each.name not in _NOT_ENTERED)
     return [folder for folder, _ in found[:limit]]
-
-
-def is_cut_short(folders: list[str]) -> bool:
-    """Whether `folders_below` may have left some out."""
-    return len(folders) >= MAX_FOLDERS

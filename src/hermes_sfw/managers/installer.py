@@ -152,6 +152,12 @@ class Installer:
 
     # Where it writes.
 
+    def target(self, op: Operation, machine: Machine) -> str:
+        """The project or the environment that an install changes."""
+        return next(
+            iter((*self.projects(op, machine), *self.destinations(op, machine))), machine.cwd
+        )
+
     def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
         """The folders directly in which `op` creates or replaces files."""
         return ()
@@ -196,6 +202,10 @@ class Installer:
 
     def inventory(self, op: Operation, machine: Machine) -> set[str]:
         """A string (a mark) for each package on disk, which changes when it is reinstalled."""
+        return set()
+
+    def leftovers(self, op: Operation, machine: Machine) -> set[str]:
+        """The marks in `inventory` for packages that nothing can load any more."""
         return set()
 
     def stored(self, op: Operation, machine: Machine) -> set[str]:

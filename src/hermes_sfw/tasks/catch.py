@@ -18,14 +18,15 @@ from ..firewall.session import Proxy
 from ..firewall.sfw import Sfw, Start
 from ..history import record, running
 from ..history.ledger import Ledger
+from ..history.projects import project_of
 from ..install.accounting import Accounting
 from ..install.causes import explain_failure
 from ..install.evidence import Evidence, Output
 from ..install.hosts import Hosts
 from ..install.judge import judge
 from ..install.knowledge import admission_in
-from ..install.origins import Origins
 from ..install.preparation import machine_at
+from ..install.project import add_repairs
 from ..install.questions import Replies
 from ..install.request import Place, Request
 from ..install.submit import record_run, redactor, refuse
@@ -34,6 +35,7 @@ from ..managers.installers import INSTALLERS
 from ..managers.model import Ecosystem
 from ..managers.names import version_order
 from ..managers.task_runners import hook_sources
+from ..policy.origins import Origins
 from ..policy.sources import host_of
 from ..result import Finding, Refusal
 from ..runtime import environment
@@ -193,8 +195,10 @@ class Catch:
             names = ", ".join(str(each) for each in list(evidence.traffic.deliveries)[:_MAX_NAMED])
             reason = f"{len(evidence.traffic.deliveries)} package(s) came with no sandbox: {names}"
             evidence.findings.append(Finding("sandbox", reason=reason))
+        project = project_of(self._machine.cwd)
+        add_repairs(evidence, project, self._machine.env)
         result = judge(self._request, evidence, self._redact)
         if evidence.traffic.deliveries:
             advice = " ".join(filter(None, (result.advice, _UNCONTAINED)))
             result = dataclasses.replace(result, advice=advice)
-        record_run(self._request, self._machine.cwd, evidence, result)
+        record_run(self._request, project, evidence, result)

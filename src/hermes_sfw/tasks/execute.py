@@ -20,6 +20,7 @@ from ..runtime import borrowed
 from . import shims, stores, task, ticket
 from .command import Command, end_by, say
 from .enclosure import Outer, enclosed
+from .first_look import finds_malware
 from .ticket import Ticket
 
 # Runs a typed `hermes-sfw run …` with a ticket's settings, and reports its result.
@@ -67,7 +68,7 @@ def _run(command: Command) -> int:
     is_covered = bool(manager and manager.is_covered_manager)
     match op:
         case Operation(kind=Kind.RUNNER | Kind.IMPLICIT) if op.ecosystem.is_local(op, os.getcwd()):
-            return task.run_program(command, op, as_given)
+            return 1 if finds_malware(command) else task.run_program(command, op, as_given)
         case Operation(kind=Kind.RUNNER | Kind.IMPLICIT | Kind.INSTALL):
             return _manager_call(command, op)
         case Operation(kind=Kind.LOOK_UP | Kind.PUBLISH):
@@ -76,6 +77,8 @@ def _run(command: Command) -> int:
             return _unforeseen(command)
         case None if manager and is_covered:  # a verb that downloads nothing
             return task.run_outside(command, manager)
+        case _ if finds_malware(command):
+            return 1
         case Operation(kind=Kind.TASK | Kind.RECIPE) if command.outer and is_covered:
             return task.run(command, as_given)
         # It fills the cache with no download, which the net could not explain.
@@ -104,6 +107,8 @@ def _manager_call(command: Command, op: Operation) -> int:
     with stores.accounted_for(request.profile):
         outcome = submit(request._replace(caller=caller, operation=op))
     if isinstance(outcome, Invocation):
+        if finds_malware(command):
+            return 1
         machine = Machine(os.getcwd(), command.own, Asker(), "")
         if ManagerCall(op, machine).manager.compiles(op, machine):
             command = command._replace(compiles=op)

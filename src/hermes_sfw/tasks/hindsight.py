@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from itertools import takewhile
 
 from ..firewall import discovery
-from ..history import running
+from ..history import projects, running
 from ..history.ledger import Ledger, Status
 from ..history.log import TIME_FORMAT
 from ..history.query import listed
@@ -21,12 +21,13 @@ from ..install.evidence import Evidence, Output, Sighting
 from ..install.hosts import Hosts
 from ..install.judge import judge
 from ..install.knowledge import admission_in
-from ..install.origins import Origins
 from ..install.preparation import machine_at
+from ..install.project import add_repairs
 from ..install.questions import asking_apart
 from ..install.request import Request, place_of
 from ..install.submit import record_run, redactor, scratch_folder
 from ..managers.model import FactKind, Machine
+from ..policy.origins import Origins
 from ..policy.rules import denial
 from ..profile import Profile
 from ..result import Finding, SFWResult
@@ -62,8 +63,11 @@ def judge_newcomers(request: Request, folders: set[str], moment: int) -> SFWResu
     names = ", ".join(str(each.release) for each in newcomers[:_MAX_NAMED])
     reason = f"{len(newcomers)} package(s) were installed outside the firewall: {names}"
     evidence.findings.insert(0, Finding("unchecked", reason=reason))
+    project = projects.project_of(min(folders, key=len))
+    project = project if projects.is_project(project) else projects.project_of(place.cwd)
+    add_repairs(evidence, project, place.env)
     result = judge(request, evidence, redactor(request, place.env, evidence.facts))
-    return record_run(request, place.cwd, evidence, result)
+    return record_run(request, project, evidence, result)
 
 
 def _origins(newcomers: Sequence[Sighting], machine: Machine, folders: set[str]) -> Origins:

@@ -21,7 +21,7 @@ _PATCH = """\
 const processes = require("child_process"), { spawn } = processes;
 const hooked = (words, options) => {
   const env = { ...process.env, [FOLDER]: options.cwd };
-  for (const [name, value] of Object.entries(options.env || process.env)) env[GIVEN + name] = value;
+  for (const [name, value] of Object.entries(options.env ?? process.env)) env[GIVEN + name] = value;
   return spawn(HOOK, words, { ...options, shell: false, env });
 };
 if (module.parent?.id === "internal/preload") {

@@ -117,6 +117,11 @@ class NodeInstaller(Installer):
         projects = map(os.path.dirname, (*above, *project.manifests(folder)))
         return [f"{root}/node_modules" for root in dict.fromkeys((folder, *projects))]
 
+    def target(self, op: Operation, machine: Machine) -> str:
+        if self.is_global(op):
+            return os.path.dirname(self.roots(op, machine)[0])
+        return self.folder(op, machine)
+
     def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
         folder = self.folder(op, machine)
         if not self.in_project(op):
@@ -169,6 +174,12 @@ class NodeInstaller(Installer):
         if op.kind is Kind.RUNNER and not self.is_global(op):
             return set()
         return tree.marks(self.roots(op, machine))
+
+    def leftovers(self, op: Operation, machine: Machine) -> set[str]:
+        if op.kind is Kind.RUNNER:
+            return set()
+        roots = self.roots(op, machine)
+        return tree.marks(roots) - tree.marks(roots, with_leftovers=False)
 
     def stored(self, op: Operation, machine: Machine) -> set[str]:
         if op.kind is not Kind.RUNNER:

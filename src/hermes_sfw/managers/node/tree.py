@@ -12,8 +12,11 @@ _MODULES = "/node_modules/"
 _STORES = (".pnpm", ".store", ".bun")
 
 
-def marks(roots: Iterable[str]) -> set[str]:
-    """`time path` for each package folder under the `node_modules` folders in `roots`."""
+def marks(roots: Iterable[str], with_leftovers: bool = True) -> set[str]:
+    """`time path` for each package folder under the `node_modules` folders in `roots`.
+
+    A leftover lies in the project's store, as in `.pnpm`, and no link leads to it any more.
+    """
     found: set[str] = set()
     pending = list(roots)
     seen: set[str] = set()
@@ -24,7 +27,8 @@ def marks(roots: Iterable[str]) -> set[str]:
         seen.add(real)
         for folder in _folders(real):
             if os.path.basename(folder) in _STORES:
-                pending += [f"{folder}/{name}/node_modules" for name in files.names(folder)]
+                inner = [f"{folder}/{name}/node_modules" for name in files.names(folder)]
+                pending += inner if with_leftovers else [f"{folder}/node_modules"]
                 continue
             if mark := _mark(folder):
                 found.add(mark)

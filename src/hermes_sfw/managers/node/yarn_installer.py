@@ -59,7 +59,10 @@ class YarnInstaller(NodeInstaller):
             paths = [*files.upwards(folder, name), machine.path("~/" + name)]
             return own + list(config.from_files(paths))
         older = config.from_files(self._yarnrc_files(op, machine))
-        return [*own, *older, *super().settings(op, machine)]
+        is_of_a_later = "__metadata:" in files.text(files.nearest(folder, "yarn.lock"))[:500]
+        paths = [*files.upwards(folder, ".yarnrc.yml"), machine.path("~/.yarnrc.yml")]
+        later = config.from_files(paths if is_of_a_later else [])
+        return [*own, *older, *super().settings(op, machine), *later]
 
     def _yarnrc_files(self, op: Operation, machine: Machine) -> list[str]:
         chosen = [*op.arguments.values("--use-yarnrc"), machine.env.get("YARN_CONFIG", "")]

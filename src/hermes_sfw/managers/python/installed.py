@@ -57,6 +57,13 @@ def marks(prefixes: Iterable[str]) -> set[str]:
     return found
 
 
+def needs(folder: str) -> list[str]:
+    """The requirements in a `.dist-info` folder, without those of its extras."""
+    return re.findall(
+        r"(?m)^Requires-Dist: *+(?!.*extra *==)(.*)", files.text(f"{folder}/METADATA")
+    )
+
+
 def files_of(folder: str) -> list[str]:
     """The real paths of the files that a `.dist-info` folder lists, within its environment."""
     import csv

@@ -26,8 +26,8 @@ def python_prefix(op: Operation, machine: Machine) -> str:
     if shebang and b"python" in os.path.basename(shebang[1]):
         program, shebang = os.fsdecode(shebang[1]), None
     prefix = os.path.dirname(os.path.dirname(program))
-    if shebang and not os.path.exists(f"{prefix}/pyvenv.cfg"):  # a version manager's shim
-        sibling = os.path.join(os.path.dirname(program), "python3")
+    if shebang and not os.path.exists(f"{prefix}/pyvenv.cfg"):  # a shim, or the user's wrapper
+        sibling = machine.which(os.path.join(os.path.dirname(program), "python3")) or "python3"
         return machine.ask([sibling, "-Ic", "import sys; print(sys.prefix)"]).strip()
     return prefix
 

@@ -72,6 +72,14 @@ class PipInstaller(PythonInstaller):
             {f"report {report}"} if os.path.exists(report) else set()
         )
 
+    def target(self, op: Operation, machine: Machine) -> str:
+        if op.verb not in ("install", "uninstall"):
+            return machine.cwd
+        chosen = op.arguments.last("-t", "--target", "--prefix") or "~/.local" * op.arguments.has(
+            "--user"
+        )
+        return machine.path(chosen or pip_config.python_prefix(op, machine))
+
     def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
         folders = [os.path.dirname(path) for path, _ in self.local_projects(op, machine)]
         folders.append(machine.cwd if op.verb == "lock" else self.saves_archives(op, machine)[1])

@@ -143,6 +143,16 @@ class UvInstaller(PythonInstaller):
         )
         return installed.marks(machine.path(prefix, op.directory) for prefix in prefixes)
 
+    def target(self, op: Operation, machine: Machine) -> str:
+        if op.verb.startswith("tool"):
+            return _tool_folder(machine)
+        if op.verb not in ("pip install", "pip sync", "pip uninstall"):
+            return self._folder(op, machine)
+        python = op.arguments.last("-p", "--python")
+        chosen = op.arguments.last("-t", "--target", "--prefix")
+        chosen = chosen or ("/" in python) * python.partition("/bin/python")[0]
+        return machine.path(chosen or machine.env.get("VIRTUAL_ENV", ""), op.directory)
+
     def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
         paths = [path for path, _ in self.local_projects(op, machine)]
         paths += [

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from ..managers.model import Fact, FactKind, Package, Registry, Release
-from ..policy.sources import host_of, name_of
+from .sources import host_of, name_of
 
 PUBLIC, LOCAL, UNKNOWN = "public", "local", "unknown"  # the log's words for a package's source
 

@@ -1,0 +1,93 @@
+"""What is noted of each project: when it was scanned, and whether it holds malware.
+
+Each is one small file, since every task and every command of the agent's has to look.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..managers import files
+from ..profile import STATE, Profile
+
+_WEEK, _HOUR = 7 * 24 * 3600, 3600  # seconds until the next scan: after a good one, and a failed
+
+
+class Scan(NamedTuple):
+    """The latest scan of one project."""
+
+    directory: str
+    folders: Sequence[str]
+    time: float
+    checked: int  # packages for which sfw has answered
+    private: Sequence[Sequence[str]] = ()  # the skipped ones: registry, name, version and source
+    doubt: str = ""  # why the others have no answer
+
+
+class Scans:
+    """Those of one profile."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._folder = profile.state("scanned")
+
+    def of(self, project: str) -> Scan | None:
+        """Its latest, if it has had one."""
+        return _scan_in(_path(self._folder, project))
+
+    def is_due(self, project: str) -> bool:
+        """Whether the next install or task there should begin with one."""
+        scan = self.of(project)
+        return not (scan and abs(time.time() - scan.time) < (_HOUR if scan.doubt else _WEEK))
+
+    def add(self, scan: Scan) -> None:
+        """Note it. Raises OSError."""
+        files.replace(_path(self._folder, scan.directory), json.dumps(scan._asdict()))
+
+    def all(self) -> list[Scan]:
+        """Those of the projects that are still there."""
+        found = filter(None, map(_scan_in, files.children(self._folder)))
+        return sorted(scan for scan in found if os.path.isdir(scan.directory))
+
+
+class Infections:
+    """The projects in which a blocked package was last seen, installed or locked."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._folder = profile.state("infected")
+
+    @staticmethod
+    def exist(hermes_home: str) -> bool:
+        """Whether there may be any. The guard asks before each command."""
+        return os.access(f"{hermes_home}/{STATE}/infected", os.F_OK)
+
+    def __iter__(self) -> Iterator[tuple[str, list[str]]]:
+        """Each project, with its folders."""
+        for path in files.children(self._folder):
+            if "directory" in (note := files.json_table(files.text(path))):
+                yield str(note["directory"]), list(note.get("folders", ()))
+
+    def set(self, project: str, folders: Iterable[str], is_infected: bool) -> None:
+        """Note what a look at a project has shown."""
+        with suppress(OSError):
+            if is_infected:
+                note = {"directory": project, "folders": sorted(folders)}
+                files.replace(_path(self._folder, project), json.dumps(note))
+            else:
+                os.remove(_path(self._folder, project))
+                os.rmdir(self._folder)  # if that was the last, the guard has nothing to list
+
+
+def _path(folder: str, project: str) -> str:
+    name = os.fsencode(project)
+    return f"{folder}/{zlib.crc32(name):08x}{zlib.adler32(name):08x}"
+
+
+def _scan_in(path: str) -> Scan | None:
+    note = files.json_table(files.text(path))
+    return Scan(**note) if note.keys() == set(Scan._fields) else None

@@ -1,0 +1,38 @@
+"""The project that a run changes, and what is wrong in it afterwards."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+from ..history import projects
+from ..managers.model import Kind
+from .call import ManagerCall
+from .evidence import Evidence
+
+
+def changed_by(call: ManagerCall) -> str:
+    """Its folder. An active environment outside any project serves the command's own project."""
+    op, machine = call
+    here = projects.project_of(machine.path(op.directory))
+    if op.kind is not Kind.INSTALL:
+        return here
+    target = projects.project_of(call.manager.target(*call))
+    is_active = target == os.path.realpath(machine.env.get("VIRTUAL_ENV") or "/")
+    return here if is_active and not projects.is_project(target) else target
+
+
+def add_repairs(evidence: Evidence, project: str, env: Mapping[str, str]) -> None:
+    """Add how to remove each blocked or flagged package that the project holds."""
+    findings = (*evidence.output.report.findings(), *evidence.findings, *evidence.stops)
+    bad = [each for each in findings if each.verdict in ("blocked", "flagged") and each.package]
+    if not bad:
+        return
+    from ..history import contents, repair
+
+    now = contents.of_project(project, env, evidence.folders)
+    held = now.of(release for each in bad for release in evidence.releases_in(each))
+    evidence.repairs = {
+        release: f"{release} is {held[release][0].state} in this project. Remove it. {way}"
+        for release, way in repair.repairs(now, held).items()
+    }
