@@ -83,6 +83,7 @@ def measure(name, rounds, show, totals):
             totals[f"{clock}, {title}"].append(list(map(median, times)))
     for step, title in enumerate(("cold", "nothing to fetch", "tests")):
         print_text(title, plain[step].characters, guarded[0][step].characters)
+        totals["text"].append([plain[step].characters, guarded[0][step].characters])
     print_text("every request", standing_text(plain_conversation), standing_text(conversation))
     verdict = poisoned.report.get("verdict")
     print(f"  {project.malware} as malware: {verdict}, in {poisoned.characters:,} characters")
@@ -113,6 +114,7 @@ def main():
     totals = defaultdict(list)
     failed = [n for n in names if not measure(n, arguments.rounds, arguments.show, totals)]
     print("all together:")
+    print_text("all steps", *map(sum, zip(*totals.pop("text"), strict=True)))
     for title, pairs in totals.items():
         print_time(title, *([sum(way)] for way in zip(*pairs, strict=True)))
     print(f"{len(names) - len(failed)} passed, {len(failed)} failed")
