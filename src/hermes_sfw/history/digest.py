@@ -9,7 +9,7 @@ import json
 import re
 import shlex
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -18,13 +18,16 @@ from typing import Any, NamedTuple
 from ..managers import files, recognise
 from ..policy.locks import key
 from ..profile import Profile
-from .log import AuditLog, has_gap, is_edited, parse
+from .log import AuditLog, content_of, follows, has_gap, is_edited, parse
 from .query import Record, listed, texts
 
 _FORMAT = 1
 _NOT_YET = "9999"  # later than any record
 _SOURCE = re.compile(r"sfw does not check (\S+) \(")
 _WORKED = ("clean", "unchecked", "flagged", "blocked")
+_ALARMING = re.compile(rb'"(?:blocked|flagged|removed)"')
+_BATCH = 10_000_000  # bytes of different lines that are held at a time
+_unsaved: dict[str, str] = {}  # by path, each digest that this process has not written
 
 
 class Install(NamedTuple):
@@ -79,16 +82,18 @@ class Digest:
     def of(cls, profile: Profile, keep: bool = True) -> Digest:
         """Up to the log's end. Without `keep`, nothing is written. Raises OSError."""
         log, path = AuditLog(profile.state("audit.jsonl")), profile.state("digest.json")
-        digest, kept = cls(), files.json_table(files.text(path))
+        digest, kept = cls(), files.json_table(_unsaved.get(path) or files.text(path))
         if kept.pop("format", 0) == _FORMAT and kept.keys() == vars(digest).keys():
             digest = cls(**kept) if log.checksum(kept["size"]) == kept["checksum"] else digest
         size = digest.size
-        for line in log.lines(size):
-            if line.endswith(b"\n") or parse(line):  # the last line may be half written
-                digest._read(line)
-        if keep and digest.size != size:
+        for line in _without_repeats(filter(digest._take, log.lines(size))):
+            digest._add(parse(line))
+        if digest.size != size:
+            _unsaved[path] = json.dumps({"format": _FORMAT, **vars(digest)})
+        if keep and path in _unsaved:
             with suppress(OSError):
-                files.replace(path, json.dumps({"format": _FORMAT, **vars(digest)}))
+                files.replace(path, _unsaved[path])
+                _unsaved.pop(path, None)
         return digest
 
     def installs(self) -> Iterator[Install]:
@@ -99,19 +104,23 @@ class Digest:
         """The oldest first. Those that the user has unlocked are gone."""
         return map(Alarm._make, self._alarms.values())
 
-    def _read(self, line: bytes) -> None:
+    def _take(self, line: bytes) -> bool:
+        """Follow the chain over one more line. True if the line has a record."""
+        own = follows(line, self.last.get("hash", ""))
+        record = {} if own and self.damaged_before != _NOT_YET else parse(line)
+        if not (line.endswith(b"\n") or record):  # the last line may be half written
+            return False
         self.size, self.checksum = self.size + len(line), zlib.crc32(line, self.checksum)
-        if line.isspace():
-            return
-        record = parse(line)
-        if not record or has_gap(self.last, record):
-            self.unreadable, self.damaged_before = self.unreadable + 1, _NOT_YET
-        self.last = {"hash": str(record["hash"])} if "hash" in record else {}
-        if record:
-            self.edited += is_edited(line)
-            if self.damaged_before == _NOT_YET:
-                self.damaged_before = str(record.get("time"))
-            self._add(record)
+        if own:
+            self.last["hash"] = own
+        elif not line.isspace():
+            if not record or has_gap(self.last, record):
+                self.unreadable, self.damaged_before = self.unreadable + 1, _NOT_YET
+            self.last = {"hash": str(record["hash"])} if "hash" in record else {}
+            self.edited += bool(record) and is_edited(line)
+        if record and self.damaged_before == _NOT_YET:
+            self.damaged_before = str(record.get("time"))
+        return bool(own or record)
 
     def _add(self, record: Record) -> None:
         event, verdict = record.get("event"), record.get("verdict")
@@ -177,6 +186,25 @@ class Digest:
                 is_held if "held" in record else name in self._installs,
                 record.get("event") == "run",
             ]
+
+
+def _without_repeats(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """A long log mostly repeats itself. Only the first and the last time count, but for alarms."""
+    batch: dict[int | bytes, bytes] = {}
+    seen: set[bytes] = set()
+    size = 0
+    for number, line in enumerate(lines):
+        if (content := content_of(line)) in seen:
+            batch.pop(content, None)
+            batch[content] = line
+            continue
+        batch[number], size = line, size + len(line)
+        if content and not _ALARMING.search(content):
+            seen.add(content)
+        if size > _BATCH:
+            yield from batch.values()
+            batch, seen, size = {}, set(), 0
+    yield from batch.values()
 
 
 def _identity(record: Record, package: Record) -> tuple[str, str, str, str]:

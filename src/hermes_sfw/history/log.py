@@ -20,6 +20,8 @@ _START = "0" * 64  # what the first record has in place of a previous hash
 # A record's seal is its own hash, which is always its last key.
 _SEAL = re.compile(rb',"hash":"([0-9a-f]{64})"\}\n?\Z')
 _SEAL_BYTES = len(',"hash":""}\n') + 64
+_LINK_BYTES = len(',"prev":""') + 64 + _SEAL_BYTES
+_OCCASION = re.compile(rb'\{"v":1,"time":"[^"]*","event":"(run|guard)",(?:"session":"[^"\\]*",)?')
 _BLOCK = 65536
 _READ_BLOCK = 262_144
 _PATIENCE = 10  # seconds to wait for the lock
@@ -126,6 +128,18 @@ def records_in(block: bytes) -> Iterator[dict[str, Any]]:
     if record := parse(unfinished):
         yield record
     yield from (parse(line) for line in reversed(lines) if line and not line.isspace())
+
+
+def follows(line: bytes, previous: str) -> str:
+    """The hash of a line that is whole and comes after the hash `previous`; else empty."""
+    own = _digest(line[:-_SEAL_BYTES])
+    return own if line.endswith(f',"prev":"{previous}","hash":"{own}"}}\n'.encode()) else ""
+
+
+def content_of(line: bytes) -> bytes:
+    """What a run's or the guard's line has in common with a repeat of it; else empty."""
+    start = line.startswith(b',"prev":"', -_LINK_BYTES) and _OCCASION.match(line)
+    return start[1] + line[start.end() : -_LINK_BYTES] if start else b""
 
 
 def is_edited(line: bytes) -> bool:
