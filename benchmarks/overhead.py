@@ -47,13 +47,16 @@ def ours(config, command):
         sys.exit(f"{command}: {result}")
 
 
-def measure(ecosystem, command, rounds):
-    """Each way's seconds in each round. A first round fills the caches, and the order rotates."""
+def measure(ecosystem, command, config, rounds):
+    """The seconds of each round, bare and ours, in turns. A first round fills the caches.
+
+    Each setting has a machine of its own, since a change of the waits or denials empties our cache.
+    """
     with tempfile.TemporaryDirectory() as root, World(root) as world:
         if ecosystem == "pypi":
             world.activate(world.venv())
         ways = [("bare", partial(world.run, ["sfw", *command.split()], check=True))]
-        ways += [(name, partial(ours, config, command)) for name, config in SETTINGS.items()]
+        ways.append(("ours", partial(ours, config, command)))
         times = {name: [] for name, _ in ways}
         os.environ.clear()
         os.environ.update(world.env)
@@ -66,23 +69,23 @@ def measure(ecosystem, command, rounds):
                 times[name].append(time.perf_counter() - start)
             ways.append(ways.pop(0))
         os.chdir(REPO)
-    return {name: seconds[1:] for name, seconds in times.items()}
+    return times["bare"][1:], times["ours"][1:]
 
 
 def main(rounds=9):
     network.isolate()
     missed = False
     for title, (ecosystem, command) in INSTALLS.items():
-        times = measure(ecosystem, command, rounds)
-        bare_times = times.pop("bare")
-        bare = statistics.median(bare_times)
-        target = max(bare / 10, 0.200)
-        print(f"{title}: bare stand-in {bare * 1000:.0f} ms; target +{target * 1000:.0f} ms")
-        for name, seconds in times.items():
+        for name, config in SETTINGS.items():
+            bare, guarded = measure(ecosystem, command, config, rounds)
+            target = max(statistics.median(bare) / 10, 0.200)
             # The machine's speed drifts, so each time is compared with the bare one of its round.
-            added = statistics.median(map(operator.sub, seconds, bare_times))
+            added = statistics.median(map(operator.sub, guarded, bare))
             missed |= added > target
-            print(f"  {name}: {added * 1000:+.0f} ms{' MISS' if added > target else ''}")
+            print(
+                f"{title}, {name}: bare stand-in {statistics.median(bare) * 1000:.0f} ms;"
+                f" {added * 1000:+.0f} ms{' MISS' * (added > target)}; target +{target * 1000:.0f}"
+            )
     return int(missed)
 
 

@@ -82,11 +82,6 @@ class Lease:
             if name.startswith("trash-"):
                 shutil.rmtree(f"{self._root}/{name}", ignore_errors=True)
 
-    @property
-    def retired(self) -> bool:
-        """Whether the generation is closed to new runs."""
-        return _is_retired(self._folder)
-
     def retire(self) -> None:
         """Close the generation to new runs."""
         _retire(self._folder)
