@@ -11,7 +11,7 @@ from ..firewall.relay import Relay, nowhere
 from ..managers.cargo import BUILDS
 from ..managers.model import Invocation, Operation
 from ..result import Refusal
-from ..runtime import environment, process
+from ..runtime import environment
 from ..runtime.process import Supervision
 from ..sandbox.errands import Errand, offer
 from ..sandbox.rings import Who
@@ -70,8 +70,10 @@ class _Build:
             hooks = f"{machine.scratch}/hooks"
             if self._variable:
                 env[self._variable] = offer(f"{hooks}/run", relay, self._start, *self._runner)
-            with self._containment.around(Who.COMPILER, (op.argv, env), relay, [hooks]) as started:
-                ending = process.run(started[0], machine.cwd, started[1], output.streams, how)
+            command = op.argv, env
+            ending = self._containment.run(
+                Who.COMPILER, command, relay, output.streams, how, [hooks]
+            )
         output.close()
         evidence = Evidence(ending.exit_code, "", output, [], withheld=self._withheld)
         self._containment.add_to(evidence)

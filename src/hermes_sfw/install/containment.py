@@ -6,7 +6,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from hashlib import sha256
 
 from ..firewall.relay import Relay
@@ -16,7 +16,7 @@ from ..policy.admission import overrules
 from ..policy.allowances import Allowances
 from ..result import Finding, Refusal
 from ..runtime import process
-from ..runtime.process import Child, Sink, Supervision
+from ..runtime.process import Child, Ending, Sink, Supervision
 from ..sandbox import placeholders, proof
 from ..sandbox.box import Box
 from ..sandbox.first_process import FirstProcess
@@ -80,15 +80,15 @@ class Containment:
 
     @contextmanager
     def head_start(
-        self, cwd: str, sinks: Sequence[Sink], how: Supervision
+        self, who: Who, sinks: Sequence[Sink], how: Supervision
     ) -> Iterator[Child | None]:
-        """Start the command that `around` will first give, so that it loads while sfw does.
+        """Start the command that `around` will first give, so that it loads meanwhile.
 
         It runs none of the manager's code until `around` has given it its order.
         """
         with ExitStack() as cleanup:
-            child = None
-            if sys.platform == "linux" and self.fits(Who.MANAGER):
+            child, cwd = None, self._call.machine.cwd
+            if sys.platform == "linux" and self.fits(who):
                 with suppress(OSError, ValueError):  # the ordinary start will say what is wrong
                     first = cleanup.enter_context(closing(FirstProcess(self._call.machine.scratch)))
                     first.hold()
@@ -119,6 +119,24 @@ class Containment:
             yield box.command(*command, relay, first)
         if box.failure:
             raise _cannot_contain(box.failure)
+
+    def run(
+        self,
+        who: Who,
+        command: Started,
+        relay: Relay,
+        sinks: Sequence[Sink],
+        how: Supervision,
+        more: Sequence[str] = (),
+    ) -> Ending:
+        """Run a command that needs no sfw in its ring. Raises Refusal or OSError."""
+        with (
+            self.head_start(who, sinks, how) as child,
+            self.around(who, command, relay, more) as (argv, env),
+        ):
+            if child:
+                return process.finish(nullcontext(child), how)
+            return process.run(argv, self._call.machine.cwd, env, sinks, how)
 
     @contextmanager
     def for_script(self, package: Package, needs: Needs) -> Iterator[Box]:

@@ -62,7 +62,7 @@ class Launch:
         if containment := self._command.containment:
             self._refuse_unseen_sources(containment)
             head_start = containment.head_start(
-                self._call.machine.cwd, self._evidence.output.streams, self._how
+                Who.MANAGER, self._evidence.output.streams, self._how
             )
             self._child = self._cleanup.enter_context(head_start)
         return self

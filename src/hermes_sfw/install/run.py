@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
 from subprocess import DEVNULL
 
 from ..config import SFWConfig
@@ -18,6 +18,7 @@ from ..policy import origins, secrets
 from ..policy.sources import is_trusted
 from ..result import Finding, Refusal
 from ..runtime import environment, process, signals, turns
+from ..runtime.output import Stream
 from ..sandbox.rings import Who
 from . import arrivals, start
 from .authorize import Authorization
@@ -70,18 +71,18 @@ def _succeeds_offline(
     how = process.Supervision(attached=True)
 
     def succeeds(command: Invocation) -> bool:
-        argv: Sequence[str] = command.argv
-        variables: Mapping[str, str] = {**env, **command.env}
-        with ExitStack() as sandbox:
-            if plan.call.manager.probe_builds:
-                relay = sandbox.enter_context(Relay(("", 0), nowhere))
-                who = Who.DEPENDENCY if prepared.builds_apart else Who.MANAGER
-                ring = Containment(request, prepared, plan.facts).around
-                argv, variables = sandbox.enter_context(ring(who, (argv, variables), relay))
-            answer = process.ask(argv, plan.call.machine.cwd, variables, how)
-        if answer.exit_code < 0:
-            raise Refusal("a signal stopped the command before it started.", answer.exit_code)
-        return answer.exit_code == 0
+        argv, variables = command.argv, {**env, **command.env}
+        if plan.call.manager.probe_builds:
+            who = Who.DEPENDENCY if prepared.builds_apart else Who.MANAGER
+            containment = Containment(request, prepared, plan.facts)
+            code, unread = 127, [Stream(lambda _: None)]
+            with Relay(("", 0), nowhere) as relay, suppress(FileNotFoundError):
+                code = containment.run(who, (argv, variables), relay, unread, how).exit_code
+        else:
+            code = process.ask(argv, plan.call.machine.cwd, variables, how).exit_code
+        if code < 0:
+            raise Refusal("a signal stopped the command before it started.", code)
+        return code == 0
 
     return any(map(succeeds, probes))
 
