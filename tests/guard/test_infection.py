@@ -37,6 +37,8 @@ DENIED = """
     $RUNNER tests
     yarn node app.js
     poetry shell
+    pixi run test
+    rye test
     jest --help
     git rebase -x 'npm test' HEAD~2
     git bisect run ./t.sh
@@ -112,6 +114,15 @@ def test_a_repository_is_the_bound(world, decide):
     assert decide("pytest", "inner").action == decide("make test", "..").action == "allow"
     world.write("../.git/HEAD", "")
     assert [decide(text, "..").action for text in ("make test", "ls")] == ["deny", "allow"]
+
+
+def test_a_worktree_inside_and_a_link_from_outside_count(world, decide):
+    world.write(".worktrees/fix/.git", "gitdir: ../../.git/worktrees/fix")
+    assert decide("node app.js", ".worktrees/fix").action == "deny"
+    world.write("server.js", "")
+    (world.root / "other/current").symlink_to(world.project)
+    for text in ("node current/server.js", "npm --prefix current start"):
+        assert decide(text, "../other").action == "deny"
 
 
 def test_python_code(decide):

@@ -306,6 +306,7 @@ def test_the_denial_returns_with_the_package_and_ends_with_an_unlock(world, infe
     assert decision(world, "node app.js")["decision"] == "allow"
     by_hand("npm ci")
     assert decision(world, "node app.js")["decision"] == "deny"
+    assert ask("recheck")[1]["warnings"] == []
     world.sfw.set_verdict(BAD, "fine")
     assert f"`/sfw unlock {BAD}`" in ask("recheck")[1]["warnings"][0]
     unlock = f"from hermes_sfw.cli import chat; chat('unlock {BAD}')"
@@ -332,3 +333,77 @@ def test_the_advice_names_the_requirements_file_too(world, infected, ask):
     path = world.write("requirements.txt", "Standin_Parent>=1\nstandin-good\n")
     (held,) = ask("scan")[1]["blocked"][0]["held"]
     assert f"Take Standin_Parent out of {path}." in held["next_step"]
+
+
+def test_an_environment_that_was_active_once_is_not_forgotten(world, by_hand, ask, problems):
+    world.write("requirements.txt", "standin-good==1.0.0\nstandin-parent\n")
+    outside = world.venv(world.home / ".virtualenvs/app")
+    by_hand(f"{outside}/bin/python -m pip install -r requirements.txt")
+    world.sfw.set_verdict(BAD, "malicious")
+    assert ask("scan", env={"VIRTUAL_ENV": str(outside)})[0] == ask("scan")[0] == 1
+    assert problems() == [("blocked", "installed", f"{BAD}@1.0.0")]
+
+
+def test_an_environment_that_was_made_after_the_scan_is_searched(world, by_hand, ask):
+    world.write("requirements.txt", "standin-good==1.0.0\n")
+    assert ask("scan")[0] == 0
+    by_hand(f"{world.venv()}/bin/python -m pip install standin-parent")
+    assert ask("exposed", BAD)[0] == 1
+
+
+def test_the_first_task_scans_the_parts_that_an_install_has_not(world, by_hand, ask):
+    world.run("git init -q", check=True)
+    for folder in (".", "contest-ui", "tests/old"):
+        world.init("npm", folder)
+    by_hand("npm install standin-parent", cwd="contest-ui")
+    by_hand("npm install standin-tool", cwd="tests/old")
+    world.sfw.set_verdict(BAD, "malicious")
+    assert cli(world, "run", "npm install standin-good").returncode == 0
+    assert ask("report")[1]["checked"]["never_scanned"] == [str(world.project / "contest-ui")]
+    world.write("Makefile", "all:\n\ttouch ran # npm\n")
+    assert cli(world, "exec", "--", "make").returncode == 1
+    assert not (world.project / "ran").exists()
+
+
+def test_a_link_to_a_folder_of_projects_is_followed(world, ask):
+    world.write(world.root / "disk/code/org/shop/requirements.txt", MALWARE)
+    (world.home / "code").symlink_to(world.root / "disk/code")
+    (world.home / "up").symlink_to("/")
+    assert [each["name"] for each in ask("scan", world.home)[1]["blocked"]] == ["standin-malicious"]
+
+
+@pytest.mark.parametrize("left_by", ["yarn1", "pnpm10"])
+def test_the_advice_goes_by_the_manager_that_filled_the_project(
+    world, by_hand, ask, problems, left_by
+):
+    world.use(left_by)
+    world.init("npm")
+    by_hand(f"{left_by[:4]} add standin-parent standin-good && rm -r node_modules && npm install")
+    world.sfw.set_verdict(BAD, "malicious")
+    follow(world, ask("scan")[1]["blocked"][0]["held"][0]["next_step"])
+    assert problems() == [] and (world.project / "package-lock.json").exists()
+
+
+@pytest.mark.parametrize("case", ["two members", "two groups", "a suspect too"])
+def test_the_advice_works_where_one_removal_is_not_enough(world, by_hand, ask, problems, case):
+    world.use("yarn4")
+    if case == "two members":
+        world.write("package.json", json.dumps({"private": True, "workspaces": ["a", "b"]}))
+        for name in "ab":
+            member = {"name": name, "dependencies": {"standin-parent": "1"}}
+            world.write(f"{name}/package.json", json.dumps(member))
+        by_hand("yarn install")
+    elif case == "two groups":
+        world.init("pypi")
+        by_hand("uv add standin-parent && uv add --dev standin-parent && rm -r .venv")
+    else:
+        world.init("npm")
+        by_hand("yarn add standin-parent standin-good")
+        world.sfw.set_verdict("standin-good", "suspected")
+    world.sfw.set_verdict(BAD, "malicious")
+    assert ask("scan")[0] == 1
+    advice = ask("report")[1]["attention"][0]["next_step"]
+    if case != "two groups":
+        assert advice.split("`")[1] in decision(world, "pytest")["reason"]
+    follow(world, advice)
+    assert problems() == []

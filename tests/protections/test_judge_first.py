@@ -85,6 +85,14 @@ def test_the_version_that_a_suspect_has_replaced_comes_back(world, start, manage
     assert differences(before, contents(world.project)) == []
 
 
+@pytest.mark.parametrize("manager, program", [("pip", "pip"), ("uv-project", "uv pip")])
+def test_nothing_of_a_suspect_stays_in_a_target_folder(world, start, manager, program):
+    driver, own = start(manager), world.write("lambda/handler.py", "")
+    result = driver.run(f"{program} install --target lambda quiet-suspect")
+    assert (result.verdict, result.success) == ("flagged", False)
+    assert [each for each in own.parent.rglob("*") if each.name != ".lock"] == [own]
+
+
 def test_npm_ci_with_a_suspect_in_the_lock_file(world, start):
     driver = start("npm")
     assert driver.add("standin-snoop").success

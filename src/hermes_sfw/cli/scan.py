@@ -11,6 +11,7 @@ from ..hermes import compat
 from ..history import contents, projects
 from ..history.contents import Contents
 from ..history.inquiry import Outcome
+from ..history.notes import Scans
 from ..history.scan import ALL_SKIPPED, scan
 from ..text.untrusted import escaped
 from . import inquiry
@@ -27,7 +28,7 @@ def show(options: argparse.Namespace, console: Console) -> int:
     for directory in (each for each in directories if not os.path.isdir(each)):
         console.complain(escaped(f"{console.name} scan: {directory} is no directory"))
         return 2
-    found, unread = _find(directories)
+    found, unread = _find(directories, Scans(console.profile))
     outcome, asked = Outcome(), 0
     try:
         outcome, asked = scan(
@@ -48,7 +49,7 @@ def show(options: argparse.Namespace, console: Console) -> int:
     return inquiry.exit_code(outcome)
 
 
-def _find(directories: Sequence[str]) -> tuple[list[Contents], dict[str, str]]:
+def _find(directories: Sequence[str], scans: Scans) -> tuple[list[Contents], dict[str, str]]:
     """The projects in and around these, and all that could not be read."""
     folders, unread = list[str](), dict[str, str]()
     for directory in directories:
@@ -61,7 +62,9 @@ def _find(directories: Sequence[str]) -> tuple[list[Contents], dict[str, str]]:
     env = os.environ if directories == [os.getcwd()] else {}
     places = contents.by_project(folders)
     found = [
-        contents.of_project(project, env if project in directories else {}, own)
+        contents.of_project(
+            project, env if project in directories else {}, [*own, *scans.folders_of(project)]
+        )
         for project, own in sorted(places.items())
     ]
     unread.update(pair for each in found for pair in each.unread.items())

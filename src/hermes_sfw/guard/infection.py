@@ -46,6 +46,8 @@ _START_CODE = ("node", "shell", "exec", "run")
 _ABOUT_ITSELF = ("--version", "-V", "-v", "--help")
 _GIT_STARTS = re.compile(r" (?:rebase .*(?<= )(?:-x|--exec)|bisect run|submodule .*foreach)")
 _LOADERS = {"runpy", "importlib", "unittest", "doctest", "pdb", "exec", "eval", "__import__"}
+_MAX_NAMING = 4096  # characters of a text that are searched for links
+_HAVE_TASKS = ("pixi", "rye", "devbox")  # so what follows `run` may be no program
 _MODULES = ("venv", "json.tool", "hermes_sfw")
 
 
@@ -55,10 +57,7 @@ def objection(
     """Why the text must not run in `cwd`, if it must not."""
     cwd = cwd if "\0" in cwd else os.path.realpath(cwd)
     for project, folders in Infections(profile):
-        signs = (os.path.basename(project), "cd", "..", *folders)
-        if not (
-            any(each in text for each in signs) or _is_in(cwd, project) or _is_above(cwd, project)
-        ):
+        if not _may_concern(project, folders, text, cwd):
             continue
         program = _Runs(project, folders, cwd, text, routed).first(is_python)
         if program and (held := _malware(project, folders, profile)):
@@ -69,34 +68,49 @@ def objection(
     return ""
 
 
+def _may_concern(project: str, folders: Sequence[str], text: str, cwd: str) -> bool:
+    """A quick test, which spares other projects' commands the walk."""
+    if any(each in text for each in (os.path.basename(project), "cd", "..", *folders)):
+        return True
+    words = set(re.findall(r"[\w./@+-]+", text[:_MAX_NAMING]))
+    named = filter(os.path.exists, (os.path.join(cwd, word) for word in words))  # maybe by a link
+    return any(_is_in(path, project) for path in (cwd, *named)) or _is_above(cwd, project)
+
+
 def _malware(project: str, folders: Sequence[str], profile: Profile) -> str:
     """What the project has installed now, and the way out. The note goes once there is nothing."""
     from ..history import contents, repair
     from ..history.digest import Digest
     from ..history.ledger import Status
     from ..history.problems import bad_releases
+    from ..policy.admission import overrules
+    from ..policy.allowances import Allowances
+    from ..result import Finding
 
     digest = Digest()
     with suppress(OSError):
         digest = Digest.of(profile)
-    blocked = [r for r, e in bad_releases(profile, digest).items() if e.status is Status.BLOCKED]
+    bad, allowed = bad_releases(profile, digest), Allowances(profile).entries()
+    blocked = [release for release, entry in bad.items() if entry.status is Status.BLOCKED]
+    suspects = [r for r in bad if not overrules(allowed, Finding("flagged", r.name, r.version))]
     now = contents.of_project(project, {}, folders)
     found = now.of(blocked)
     if not found:  # while it is locked, an install by hand can bring it back
         Infections(profile).set(project, folders, False)
     if not (held := [r for r, each in found.items() if each[0].state is contents.State.INSTALLED]):
         return ""
-    ways = dict.fromkeys(map(str, repair.repairs(now, blocked).values()))
+    repairs = repair.repairs(now, [*blocked, *suspects])
+    ways = dict.fromkeys(str(repairs[release]) for release in found)
     names = ", ".join(map(str, held[:10]))
     return f"{project} has {names} installed, which the firewall has blocked. {' '.join(ways)}"
 
 
 def _is_in(path: str, project: str) -> bool:
-    """Of a home only the home itself counts, and a repository inside a project is another."""
+    """Of a home only the home itself counts. A clone inside a project is another project."""
     path = os.path.realpath(path) if "\0" not in path else path
     if not path.startswith(f"{project}/") or is_too_wide(project):
         return path == project
-    return len(files.nearest(path, ".git")) <= len(f"{project}/.git")
+    return len(files.nearest(path, ".git/HEAD")) <= len(f"{project}/.git/HEAD")
 
 
 def _is_above(folder: str, project: str) -> bool:
@@ -185,6 +199,8 @@ class _Runs(Walker):
             self.child(Source(argv[index]), call)
         elif index:
             self.carry(call, index)
+        elif call.name in _HAVE_TASKS and not {"run", "test"}.isdisjoint(argv):
+            self._add_call(call, is_a_script=True)
         elif call.name in STARTERS and not (call.name == "git" or recognise(argv)):
             return False
         elif not self._is_allowed(argv):

@@ -143,7 +143,7 @@ def _remember(outcome: Outcome, asked: Iterable[Release], profile: Profile) -> N
     outcome.new = [
         r for r, new in outcome.bad.items() if r not in known or known[r].status < new.status
     ]
-    passed = set(asked) - set(outcome.removed) - outcome.unanswered
+    passed = set(asked) - set(outcome.removed) - outcome.unanswered - outcome.bad.keys()
     for release in sorted(passed & ledger.doubts().keys()):
         if ledger.entries([release])[release].status >= Status.FLAGGED:
             reason = f"sfw no longer objects to {release}, but its earlier verdict stands until"

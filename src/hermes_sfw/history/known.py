@@ -24,6 +24,8 @@ class Known:
         self.too_large: list[str] = []  # the directories that were searched only in part
         for scan in scans:
             self._add(scan.directory, {scan.directory: set(scan.folders)})
+            for project, folders in contents.nearby(scan.directory, {}).items():
+                self._add(project, {project: folders})
         for directory, filled in digest.folders.items():
             if os.path.isabs(directory) and "\0" not in "".join([directory, *filled]):
                 self._add_logged(directory, list(filter(os.path.isdir, filled)))

@@ -28,6 +28,7 @@ class Scan(NamedTuple):
     checked: int  # packages for which sfw has answered
     private: Sequence[Sequence[str]] = ()  # the skipped ones: registry, name, version and source
     doubt: str = ""  # why the others have no answer
+    by_an_install: bool = False  # which does not look at the projects just below this one
 
 
 class Scans:
@@ -40,14 +41,23 @@ class Scans:
         """Its latest, if it has had one."""
         return _scan_in(_path(self._folder, project))
 
-    def is_due(self, project: str) -> bool:
-        """Whether the next install or task there should begin with one."""
+    def is_due(self, project: str, for_a_task: bool = False) -> bool:
+        """Whether the next install there should begin with one. A task may go into its parts."""
         scan = self.of(project)
-        return not (scan and abs(time.time() - scan.time) < (_HOUR if scan.doubt else _WEEK))
+        if not scan or (for_a_task and scan.by_an_install):
+            return True
+        return abs(time.time() - scan.time) >= (_HOUR if scan.doubt else _WEEK)
+
+    def folders_of(self, project: str) -> list[str]:
+        """Those that earlier scans have read, such as an environment that was active then."""
+        scan = self.of(project)
+        return list(filter(os.path.isdir, scan.folders if scan else ()))
 
     def add(self, scan: Scan) -> None:
         """Note it. Raises OSError."""
-        files.replace(_path(self._folder, scan.directory), json.dumps(scan._asdict()))
+        folders = sorted({*scan.folders, *self.folders_of(scan.directory)})
+        note = scan._replace(folders=folders)._asdict()
+        files.replace(_path(self._folder, scan.directory), json.dumps(note))
 
     def all(self) -> list[Scan]:
         """Those of the projects that are still there."""

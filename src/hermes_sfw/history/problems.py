@@ -173,8 +173,8 @@ class Problems:
         kinds |= {r: self._bad[r].status.name.lower() for r in now.of(self._bad)}
         kinds = dict.fromkeys(self._removed(now, alarms), "removed") | kinds
         holdings = now.of(kinds)
-        ways = repairs(now, [r for r, kind in kinds.items() if kind != "blocked"])
-        ways |= repairs(now, [r for r, kind in kinds.items() if kind == "blocked"])
+        ways = repairs(now, [r for r, kind in kinds.items() if kind == "removed"])
+        ways |= repairs(now, [r for r, kind in kinds.items() if kind != "removed"])
         if self._keep and (self._bad or now.holdings):
             Infections(self._profile).set(now.directory, now.folders, "blocked" in kinds.values())
         for release, (first, *_) in holdings.items():

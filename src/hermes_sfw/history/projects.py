@@ -21,6 +21,7 @@ _ENVIRONMENTS = (".venv", "venv", "env", ".env")
 _HOLDS_PACKAGES = re.compile(
     r"node_modules|conda-meta|pyvenv\.cfg|\.pnp\.cjs|.*(?:lock.*|shrinkwrap.*|requirements.*|\.dist-info)"
 ).fullmatch
+_OF_TESTS = r"/_*(?:tests?|test[-_]?data|(?:test[-_])?fixtures?)_*(?:/|$)"
 _NOT_ENTERED = frozenset(
     "node_modules .git __pycache__ site-packages .cache .npm .yarn .pnpm-store .rustup".split()
 )
@@ -44,6 +45,11 @@ def is_too_wide(folder: str) -> bool:
     """Whether projects lie in it that have nothing to do with each other, as in a home."""
     wide = (os.path.expanduser("~"), os.environ.get("TMPDIR") or "/tmp", "/tmp", "/")
     return folder in map(os.path.realpath, wide)
+
+
+def is_for_tests(folder: str, top: str) -> bool:
+    """Whether a project below another only serves that one's tests."""
+    return bool(re.search(_OF_TESTS, folder.removeprefix(top)))
 
 
 def _has(folder: str, *names: str) -> bool:
@@ -73,7 +79,7 @@ class Below(NamedTuple):
 
 
 def below(directory: str, depth: int = MAX_FOLDERS) -> Below:
-    """Search a directory, and `depth` folders down, with links to projects and environments."""
+    """Search a directory, and `depth` folders down."""
     found, pending, seen = Below([], []), [(directory, 0)], set[tuple[int, int]]()
     for folder, level in pending:  # it grows on the way
         if len(pending) > MAX_FOLDERS:
@@ -94,14 +100,27 @@ def below(directory: str, depth: int = MAX_FOLDERS) -> Below:
             found.folders.append(folder)
         is_a_cache = "CACHEDIR.TAG" in names and not folder.endswith(("/.tox", "/.nox"))
         if level < depth and not (is_a_cache or "pyvenv.cfg" in names):
-            pending += ((each.path, level + 1) for each in entries if _is_entered(each))
+            pending += (
+                (each.path, level + 1)
+                for each in entries
+                if _is_entered(each, depth == MAX_FOLDERS)
+            )
     return found
 
 
-def _is_entered(entry: os.DirEntry[str]) -> bool:
+def _is_entered(entry: os.DirEntry[str], is_thorough: bool) -> bool:
+    """A link counts if it leads to a project or an environment, or may lead to many."""
     with suppress(OSError):
-        if entry.is_symlink():
-            is_own = _has(entry.path, "pyvenv.cfg") or is_project(entry.path)
-            return is_own and entry.name not in _NOT_ENTERED
-        return entry.is_dir() and entry.name not in _NOT_ENTERED
+        if entry.name in _NOT_ENTERED or not entry.is_dir():
+            return False
+        if not entry.is_symlink() or _has(entry.path, "pyvenv.cfg") or is_project(entry.path):
+            return True
+        return is_thorough and _may_lead_to_projects(entry.path)
     return False
+
+
+def _may_lead_to_projects(link: str) -> bool:
+    """As `~/code` may. A project's own links lead to its data, and some links lead back up."""
+    folder, target = os.path.realpath(os.path.dirname(link)), os.path.realpath(link)
+    is_of_a_project = is_project(owner := project_of(folder)) and not is_too_wide(owner)
+    return not (is_of_a_project or is_too_wide(target) or folder.startswith(f"{target}/"))

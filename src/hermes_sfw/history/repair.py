@@ -17,7 +17,16 @@ from .contents import Contents, Holding, State
 from .dependents import Declared, Graph
 
 _VERBS = {"npm": "uninstall", "pipenv": "uninstall"}
-_SIGNS_OF_NODE = {".pnpm": "pnpm", ".yarn-integrity": "yarn", ".yarn-state.yml": "yarn"}
+# What each manager writes when it fills node_modules.
+_SIGNS_OF_NODE = {
+    "node_modules/.package-lock.json": "npm",
+    "node_modules/.pnpm": "pnpm",
+    "node_modules/.yarn-integrity": "yarn",
+    "node_modules/.yarn-state.yml": "yarn",
+    ".pnp.cjs": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+}
 
 
 class Repair(NamedTuple):
@@ -65,7 +74,10 @@ class _Way:
         self._has_strays = not all(by_release)  # no manifest asks for them
         self.edits: dict[str, list[str]] = {}
         steps = {"npm": self._for_node, "pypi": self._for_python, "cargo": self._for_cargo}
+        self._unused: list[str] = []  # another manager's lock files, which name a bad package
         self.command = "; ".join(dict.fromkeys(steps[self._registry]()))
+        if self._unused:
+            self.command += " && " * bool(self.command) + shlex.join(["rm", *self._unused])
 
     def _managers(self) -> list[str]:
         """Those whose lock files are at the top of the project, and name a bad package first."""
@@ -78,11 +90,13 @@ class _Way:
         groups: dict[tuple[str, ...], dict[str, None]] = {}
         for each in self._declared:
             groups.setdefault((each.folder, *_options(manager, each)), {})[each.key] = None
-        for (folder, *options), keys in groups.items():
-            is_yarn_1 = (
-                manager == "yarn" and "lockfile v1" in files.text(f"{folder}/yarn.lock")[:200]
-            )
-            options += ["-W"] * (is_yarn_1 and is_workspace(folder))
+        is_yarn_1 = "lockfile v1" in files.text(f"{self._top}/yarn.lock")[:200]
+        # Later Yarns and uv fetch all that is still needed after each removal, and so would fail.
+        if manager == "yarn" and not is_yarn_1 and len(groups) > 1:
+            groups = {(self._top, "--all"): {each.key: None for each in self._declared}}
+        for number, ((folder, *options), keys) in enumerate(groups.items(), 1):
+            options += ["--frozen"] * (manager == "uv" and number < len(groups))
+            options += ["-W"] * (manager == "yarn" and is_yarn_1 and is_workspace(folder))
             yield _in(folder, manager, _VERBS.get(manager, "remove"), *options, *keys)
 
     def _for_node(self) -> Iterator[str]:
@@ -94,15 +108,16 @@ class _Way:
             place = ["--global", "--prefix", prefix] if name == "lib" else ["--prefix", self._top]
             yield shlex.join(["npm", "uninstall", *place, *names])
             return
-        inside = files.names(f"{self._top}/node_modules")
-        signs = [manager for name, manager in _SIGNS_OF_NODE.items() if name in inside]
-        manager = [*signs, *self._managers(), "npm"][0]
+        signs = {f"{self._top}/{name}": manager for name, manager in _SIGNS_OF_NODE.items()}
+        latest = sorted(filter(os.path.exists, signs), key=os.path.getmtime, reverse=True)
+        manager = [*(signs[path] for path in latest), *self._managers(), "npm"][0]
         yield from self._removals(manager)
         if self._has_strays or manager == "bun":  # bun leaves what a removed package has needed
             yield f"{_in(self._top, 'rm', '-rf', 'node_modules')} && {manager} install"
+        kept = ("npm", "yarn") if manager == "npm" else (manager,)  # npm keeps a yarn.lock in step
         for path in dict.fromkeys(each.place for each in self._holdings):
-            if (kind := format_of(path)) and kind.manager != manager:  # it is no longer in use
-                yield shlex.join(["rm", path])
+            if (kind := format_of(path)) and kind.manager not in kept:
+                self._unused.append(path)
 
     def _for_cargo(self) -> Iterator[str]:
         yield from self._removals("cargo")

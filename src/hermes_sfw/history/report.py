@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -43,8 +42,12 @@ def _as_json(problem: Problem) -> dict[str, Any]:
 def _checked(problems: Problems) -> dict[str, Any]:
     scans = [scan for scan in problems.scans if not scan.doubt]
     times = [time.strftime(TIME_FORMAT, time.gmtime(scan.time)) for scan in scans]
-    logged = filter(os.path.isdir, problems.digest.last_install)
-    used = filter(projects.is_project, map(projects.project_of, logged))
+    used = (
+        project
+        for project, directories in problems.known.logged_as.items()
+        for directory in directories & problems.digest.last_install.keys()
+        if projects.is_project(project) and not projects.is_for_tests(project, directory)
+    )
     return {
         "projects": len(scans),
         "packages": sum(scan.checked for scan in scans),

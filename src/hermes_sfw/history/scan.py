@@ -41,14 +41,19 @@ class Survey(NamedTuple):
         known = {r: entry for r, entry in entries.items() if entry.status >= Status.PASSED}
         return cls(now, {r: held for r, held in public.items() if r not in private}, private, known)
 
-    def note(self, profile: Profile, unanswered: Collection[Release], doubt: str) -> None:
+    def note(
+        self,
+        profile: Profile,
+        unanswered: Collection[Release],
+        doubt: str,
+        by_an_install: bool = False,
+    ) -> None:
         """Note that it was scanned. Raises OSError."""
         missing = sum(release in unanswered for release in self.public)
-        counts = len(self.public) - missing, [
-            [*each, where] for each, where in self.private.items()
-        ]
+        private = [[*each, where] for each, where in self.private.items()]
+        facts = len(self.public) - missing, private, doubt * bool(missing), by_an_install
         directory, folders, *_ = self.contents
-        Scans(profile).add(Scan(directory, folders, time.time(), *counts, doubt * bool(missing)))
+        Scans(profile).add(Scan(directory, folders, time.time(), *facts))
         if not (missing or self.contents.unread):  # all that a killed run has left is known now
             ledger = Ledger(profile)
             for place in ledger.unjudged():

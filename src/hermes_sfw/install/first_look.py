@@ -52,7 +52,9 @@ class FirstLook:
     def _contents(self) -> Contents:
         from ..history.contents import of_project
 
-        return of_project(self._project, self._machine.env)
+        return of_project(
+            self._project, self._machine.env, Scans(self._profile).folders_of(self._project)
+        )
 
     def ask(self, ask: Ask, seen: Collection[Release]) -> list[Finding]:
         """Ask once, about what is still there and was not `seen`. Gives what was known already."""
@@ -85,8 +87,8 @@ class FirstLook:
             if self._survey:
                 self._conclude(self._survey, evidence)
             elif self._is_due and not self.had and self._is_a_project():
-                count = len(evidence.downloaded)
-                Scans(self._profile).add(Scan(self._project, evidence.folders, time.time(), count))
+                scan = Scan(self._project, evidence.folders, time.time(), len(evidence.downloaded))
+                Scans(self._profile).add(scan._replace(by_an_install=True))
 
     def _conclude(self, survey: Survey, evidence: Evidence) -> None:
         from ..firewall.public import MISSING
@@ -114,4 +116,4 @@ class FirstLook:
             )
         passed = (release for release in self._asked if release not in problems)
         Ledger(self._profile).add(dict.fromkeys(passed, Entry(Status.PASSED)))
-        survey.note(self._profile, unanswered, doubt)
+        survey.note(self._profile, unanswered, doubt, by_an_install=True)

@@ -104,7 +104,8 @@ class Undo:
         for path in (*added, *(_below(folders) if self.is_whole else arrived_here)):
             if path not in self._kept:
                 _remove(path)
-        self._remove_leftovers(added, folders)
+        sites = real(os.path.dirname(m.partition(" ")[2]) for m in new if m.endswith(".dist-info"))
+        self._remove_leftovers(added, sites, folders)
         for path, kept in self._kept.items():
             _put_back(kept, path)
         self._restore_links()
@@ -124,7 +125,9 @@ class Undo:
             if not os.path.lexists(path):
                 os.symlink(target, path)
 
-    def _remove_leftovers(self, added: Iterable[str], tops: Iterable[str]) -> None:
+    def _remove_leftovers(
+        self, added: Iterable[str], sites: Collection[str], tops: Iterable[str]
+    ) -> None:
         """Compiled files, empty folders, and an environment that the install has made."""
         before = real(mark.partition(" ")[2] for mark in self._on_disk)
         had = {each for path in before for each in parents(path)}
@@ -133,7 +136,7 @@ class Undo:
         ):
             if is_environment(folder) and self._is_made_here(folder):
                 _remove(folder)
-            elif "-packages/" in folder:
+            elif any(folder.startswith(f"{site}/") for site in sites):
                 _remove(f"{folder}/__pycache__")
                 with suppress(OSError):
                     os.rmdir(folder)

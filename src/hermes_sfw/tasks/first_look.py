@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 from contextlib import suppress
 
@@ -11,15 +10,13 @@ from ..history import projects
 from ..history.notes import Scans
 from .command import Command, say
 
-_OF_TESTS = re.compile("test|fixture")
-
 
 def finds_malware(command: Command) -> bool:
     """Scan, if that is due. True if the command must not run, which has then been reported."""
     with suppress(OSError):  # a task must not stop because we cannot look
         project = projects.project_of(os.getcwd())
         if not command.outer and projects.is_project(project):
-            is_due = Scans(command.ticket.profile).is_due(project)
+            is_due = Scans(command.ticket.profile).is_due(project, for_a_task=True)
             return is_due and _can_ask(command) and _scan(command, project)
     return False
 
@@ -43,8 +40,9 @@ def _scan(command: Command, project: str) -> bool:
 
     config, profile, *_ = command.ticket
     scans, places = Scans(profile), contents.nearby(project, command.own)
-    own = (each for each in places if not _OF_TESTS.search(each.removeprefix(project)))
-    found = [contents.read(each, places[each]) for each in own if scans.is_due(each)]
+    own = (each for each in places if not projects.is_for_tests(each, project))
+    due = (each for each in own if scans.is_due(each, for_a_task=each == project))
+    found = [contents.read(each, [*places[each], *scans.folders_of(each)]) for each in due]
     outcome = scan(found, config, profile, command.own, is_on_demand=False).outcome
     if outcome.doubt:
         say([escaped(f"hermes-sfw: this project's scan is not complete: {outcome.doubt}")])

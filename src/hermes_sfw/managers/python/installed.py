@@ -70,7 +70,10 @@ def files_of(folder: str) -> list[str]:
 
     site = os.path.dirname(folder)
     top = os.path.realpath(re.sub(r"/lib/py[^/]*/\w+-packages$", "", site))
-    rows = csv.reader(files.text(f"{folder}/RECORD").splitlines())
+    record = files.text(f"{folder}/RECORD")
+    if top == os.path.realpath(site):  # `pip --target` lists its programs where they first were
+        record = re.sub(r"(?m)^(?:\.\./)+", "", record)
+    rows = csv.reader(record.splitlines())
     real = cache(os.path.realpath)
     listed = (os.path.split(os.path.normpath(os.path.join(site, row[0]))) for row in rows if row)
     paths = (f"{real(parent)}/{name}" for parent, name in listed)
