@@ -5,8 +5,10 @@ import os
 
 import pytest
 
+from hermes_sfw.install.observer import Observer
 from hermes_sfw.policy.allowances import Allowances
 from hermes_sfw.profile import Profile
+from hermes_sfw.runtime import turns
 from tests.protections.driver import EACH, only
 
 TRUST = {"bun": " --trust", "npm12": " --dangerously-allow-all-scripts"}
@@ -172,3 +174,28 @@ def test_an_edit_during_the_install_stays(world, start):
 def test_with_warn_a_suspect_is_installed(world, start):
     result = start("npm").add("suspect", flagged="warn")
     assert (result.verdict, result.success, world.sfw.ran("suspect")) == ("flagged", True, True)
+
+
+def test_an_undo_leaves_an_install_that_ran_meanwhile(world, start, monkeypatch):
+    driver = start("pip")
+    assert driver.add("standin-tool").success
+    monkeypatch.setattr(turns, "PATIENCE", 0.01)
+    look = Observer.look
+
+    def look_after_another(*given):
+        monkeypatch.setattr(Observer, "look", look)
+        assert driver.add("standin-good").success
+        look(*given)
+
+    monkeypatch.setattr(Observer, "look", look_after_another)
+    result = driver.add("quiet-suspect")
+    assert result.verdict == "flagged" and "only that package was removed" in result.advice
+    assert world.find("standin-good", ".venv") and not world.find("quiet-suspect", ".venv")
+
+
+@pytest.mark.parametrize("command", ["pip install --report", "uv pip compile pyproject.toml -o"])
+def test_an_output_file_may_lie_outside_the_project(world, start, command):
+    driver, path = start("uv"), world.tmp / "out.txt"
+    for _ in range(2):
+        result = driver.run(f"{command} {path}" + " standin-good" * ("report" in command))
+        assert result.success and path.read_text() and not path.is_symlink(), result.stderr

@@ -298,3 +298,18 @@ def test_old_lock_files_and_aliases_install_too(use, world, manager, adding):
     driver.unprotected(f"{driver.adding} {adding}")
     driver.forget()
     assert driver.run(f"{driver.program} install").success
+
+
+def test_compiling_again_keeps_a_young_pin(use, world):
+    driver = use("uv")
+    publish(world, "pypi")
+    world.write("requirements.in", "tool\n")
+    compiled = world.write("requirements.txt", "tool==1.1.0\n")
+    assert driver.run("uv pip compile requirements.in -o requirements.txt").success
+    assert "tool==1.1.0" in compiled.read_text()
+
+
+def test_the_advice_for_a_new_name_has_the_version_that_was_asked_for(use, world):
+    for version in ("1.0.0", "2.0.0"):
+        world.sfw.add("npm", "tool", version, published=time.time() - HOUR)
+    assert "`/sfw allow tool@1.0.0`" in use("npm").add("tool@1.0.0").advice

@@ -87,7 +87,8 @@ class Ages:
         held = {}
         for key, until in young.items():
             release = package._replace(version=page.entries[key].version)
-            if self._admission.must_wait(release):
+            is_a_scripts = self._admission.own_scripts and self._admission.is_chosen_nearby(release)
+            if self._admission.must_wait(release) and not is_a_scripts:
                 held[key] = until
                 continue
             if self._admission.is_aged(release):
@@ -196,7 +197,7 @@ class Ages:
         until = times.created + self._admission.name_age
         if until <= self._admission.now or not self._admission.is_added_by_name(release):
             return None
-        version = _newest(times.entries, ())
+        version = self._admission.added[release._replace(version="")] or _newest(times.entries, ())
         reason = (
             f"the name is only {in_words(self._admission.now - times.created)} old, and"
             f" `min_name_age` holds it until {as_date(until)}"

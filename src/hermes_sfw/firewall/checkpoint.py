@@ -88,7 +88,7 @@ class Checkpoint:
             elif only and mirror and not is_listed(self._admission.config.mirrors, mirror):
                 self._download(exchange, target, only)
             elif protocol and isinstance(resource, Archive):
-                runs_at_once = bool(only and only.is_running)
+                runs_at_once = bool((only and only.is_running) or self._admission.own_scripts)
                 held = self._archive(exchange, protocol, resource, mirror, runs_at_once)
             elif protocol and isinstance(resource, Index) and exchange.method == "GET":
                 self._index(exchange, protocol, resource.name, mirror)

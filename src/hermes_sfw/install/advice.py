@@ -26,6 +26,10 @@ _ONLY_THE_USER = (
 _UNDONE = {
     "whole": "The install was taken back, so the project is as it was before.",
     "partly": "The install was taken back, but packages that it had removed need installing again.",
+    "but for its scripts' installs": "The install was taken back. What the project's own scripts"
+    " installed stays, but for that package.",
+    "only the suspect": "Another install ran here at the same time, so only that package was"
+    " removed. What needs it, or the version before it, has to be installed again.",
     "after its code ran": "The install was taken back, but that script may have changed other"
     " packages. Remove node_modules or the environment, and install again.",
 }

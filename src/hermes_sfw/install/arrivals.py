@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from ..history import projects
 from ..managers.folders import folders_below
 from ..managers.installer import Aftermath, Installer
 from ..managers.installers import INSTALLERS
@@ -12,9 +14,11 @@ from ..managers.model import Ecosystem, Package, marked_since, time_of
 from ..result import Finding
 from .evidence import Evidence, Output, Sighting
 from .preparation import Preparation
+from .project import changed_by
 
 Marks = Mapping[str, Installer]  # a mark for each package on disk, and whose it is
 
+_NEARBY = 3  # folders below a project, in which its own scripts' installs are looked for
 _MAX_LOGGED = 50  # folders in one record
 _CLOCK_TICK = 20_000_000  # nanoseconds by which a file's time may lag behind the clock
 
@@ -28,7 +32,8 @@ class Inspection:
         self._with_scripts: dict[str, Installer] = {}  # their code is to run, however old they are
         self._identified: dict[str, list[Sighting]] = {}
         self._on_disk: list[Sighting] = []
-        self._is_complete = False
+        self._is_complete, self._start = False, time.time_ns() - _CLOCK_TICK
+        self.nested: dict[str, Installer] = {}  # what the project's own scripts have installed
 
     def installed_before(self) -> list[Sighting]:
         """What was there when the run began."""
@@ -79,6 +84,9 @@ class Inspection:
         self._prepared.cache.on_disk = inventory = self._inventory()
         self._after = inventory | in_stores
         new = {mark: owner for mark, owner in self._after.items() if mark not in self.before}
+        if evidence.ran_own_script:
+            self.nested = self._installed_nearby()
+            new |= self.nested
         times = {each: time_of(m) for m in new for each in self._identify({m: new[m]})}
         self._on_disk = list(times)
         evidence.folders = sorted(set(map(_folder_of, new)) - {""})[:_MAX_LOGGED]
@@ -95,6 +103,27 @@ class Inspection:
             aftermath = Aftermath(evidence.output.text, len(self.before), len(new))
             if reason := self._prepared.call.manager.blind_spot(self._op, self._machine, aftermath):
                 evidence.findings.append(Finding("unchecked", reason=reason))
+
+    def new_marks_of(self, packages: Collection[tuple[str | None, str | None]]) -> Marks:
+        """Those that the run has made for these names and versions."""
+        new = {mark: self._after[mark] for mark in self.new} | self.nested
+        return {
+            mark: owner
+            for mark, owner in new.items()
+            if any(each.package[:2] in packages for each in self._identify({mark: owner}))
+        }
+
+    def _installed_nearby(self) -> dict[str, Installer]:
+        """What is new in the projects and environments below, beyond the manager's own."""
+        own = set(map(_folder_of, self._after))
+        folders = projects.below(changed_by(self._prepared.call), _NEARBY).folders
+        found = installed_in((each for each in folders if each not in own), self._start)
+        return {
+            mark: owner
+            for mark, owner in found.items()
+            if mark not in self._after and time_of(mark)
+            if not any(each.name in owner.registry.built_in for each in owner.identify(mark))
+        }
 
     def _identify(self, marks: Marks) -> list[Sighting]:
         """Each mark is read once, so a package is still known after a manager has removed it."""

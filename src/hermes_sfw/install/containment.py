@@ -22,6 +22,7 @@ from ..sandbox.box import Box
 from ..sandbox.first_process import FirstProcess
 from ..sandbox.homes import Homes
 from ..sandbox.rings import Needs, Ring, Who
+from ..sandbox.rules import Level
 from .denials import denied_paths, may_be_denied
 from .evidence import Evidence
 from .needs import Reach
@@ -113,7 +114,10 @@ class Containment:
         }
         needs = of[who](command[1])
         ring = self._ring(who, needs._replace(reads=[*needs.reads, *more]))
-        new_files = [] if who is Who.MANAGER else self.reach.new_files()
+        new_files = self.reach.new_files()
+        if who is Who.MANAGER:  # it writes its project, but its output may go elsewhere
+            typed = filter(self.reach.is_typed, new_files)
+            new_files = [p for p in typed if ring.rules.level(os.path.realpath(p)) < Level.WRITE]
         first, self._first = self._first, None
         with self._box(ring, self._call.machine.scratch, None, new_files) as box:
             yield box.command(*command, relay, first)

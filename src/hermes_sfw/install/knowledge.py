@@ -30,11 +30,9 @@ def admission_for(
 ) -> Admission:
     """The rules for a manager call. `installed` gives what was on disk before it."""
     call, registry = prepared.call, prepared.call.manager.registry
-    wanted = (
-        f.value for f in call.op.ecosystem.command_facts(call.op) if f.kind is FactKind.WANTED
-    )
+    wanted = (f for f in call.op.ecosystem.command_facts(call.op) if f.kind is FactKind.WANTED)
     admission = _admission(request, call.machine)
-    admission.added = {registry.release(Package(name)) for name in wanted}
+    admission.added = {registry.release(Package(fact.value)): fact.version for fact in wanted}
     admission.own_cache = [registry.name] if prepared.cache.env else []
     admission.own_store = [registry.name] if call.op.ecosystem.has_own_store else []
     admission.chosen = lambda: [*_locked(call), *(each.release for each in installed())]

@@ -47,7 +47,9 @@ class Reach:
         """For a manager that gets `env`, and for the project's own scripts."""
         call, manager = (self._op, self._prepared.as_run), self._manager
         writes = [*self.own_folders, *self._destinations(), *self._of_managers(env)]
-        writes += self._homes.in_own(places.HOMES.get(manager.name, ()))
+        for name in {manager.name, *self._in_own_scripts()}:
+            writes += self._homes.in_own(places.HOMES.get(name, ()))
+        writes += filter(self.is_typed, self._files_to_write())
         writes += self._may_be_named(manager.configured_folders(*call), sure=self._machine.env)
         writes += filter(os.path.isdir, self._outputs())
         writes += self._prepared.cache.folders + self._build_caches(env) + self._of_git()
@@ -133,6 +135,18 @@ class Reach:
         if repository := files.nearest(self._machine.cwd, ".git"):
             folders.append(os.path.dirname(repository))
         return list(dict.fromkeys(folders))
+
+    def _in_own_scripts(self) -> Iterator[str]:
+        """The Node managers that a project's scripts name, which may have no home yet."""
+        for project in self.projects if self._manager.registry.name == "npm" else ():
+            scripts = files.table(
+                files.json_table(files.text(f"{project}/package.json")), "scripts"
+            )
+            yield from re.findall(r"\b(?:pnpm|yarn|bun)\b", " ".join(map(str, scripts.values())))
+
+    def is_typed(self, path: str) -> bool:
+        """Whether the command line names this file."""
+        return any(self._machine.path(w.rpartition("=")[2]) == path for w in self._op.argv[1:])
 
     def _destinations(self) -> list[str]:
         """pyenv and its kin renew their shims after an install into one of their versions."""

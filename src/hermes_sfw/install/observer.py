@@ -114,8 +114,11 @@ class Observer:
         evidence.findings += self.hosts.findings(already_named=set(map(host_of, sources)))
         evidence.hosts, evidence.refused_hosts = self.hosts.all, self.hosts.refused
 
-    def undo_if_suspect(self, evidence: Evidence) -> None:
-        """Take the install back, if it has brought a package that must not stay."""
+    def undo_if_suspect(self, evidence: Evidence, is_alone: bool) -> None:
+        """Take the install back, if it has brought a package that must not stay.
+
+        Where another install has been at work too, only that package can go.
+        """
         findings = [*evidence.output.report.findings(), *evidence.findings, *evidence.stops]
         bad = [f for f in findings if f.verdict in ("blocked", "flagged")]
         if not (bad or evidence.exit_code):
@@ -132,12 +135,24 @@ class Observer:
         names = {fact.value for fact in self._call.op.ecosystem.command_facts(self._call.op)}
         names.update(each.package.name for each in evidence.used)
         names.update(each.name for each in evidence.downloaded.values())
+        gone, nested = {(f.package, f.version) for f in bad}, self._inspection.nested
+        staying = set(arrivals.identified(nested) if is_alone else evidence.arrived)
+        suspects = self._inspection.new_marks_of(gone)
         try:
-            self.undo.undo(self._inspection.new, names.union(self._call.op.targets))
+            if is_alone:
+                self.undo.undo(self._inspection.new, names.union(self._call.op.targets))
+            self.undo.remove(
+                {m: owner for m, owner in suspects.items() if m in nested or not is_alone}
+            )
         except OSError as error:
             evidence.findings.append(Finding("not_undone", reason=str(error)))
             return
-        evidence.arrived, evidence.undone = [], "whole" if self.undo.is_whole else "partly"
+        evidence.arrived = [
+            e for e in evidence.arrived if e in staying and e.package[:2] not in gone
+        ]
+        evidence.undone = "whole" if self.undo.is_whole else "partly"
+        if nested or not is_alone:
+            evidence.undone = "but for its scripts' installs" if is_alone else "only the suspect"
         if any(finding.kind == "decoy" for finding in bad):
             evidence.undone = "after its code ran"
         if self._prepared.has_isolated_cache:

@@ -30,9 +30,16 @@ def add_repairs(evidence: Evidence, project: str, env: Mapping[str, str]) -> Non
         return
     from ..history import contents, repair
 
-    now = contents.of_project(project, env, evidence.folders)
-    held = now.of(release for each in bad for release in evidence.releases_in(each))
-    evidence.repairs = {
-        release: f"{release} is {held[release][0].state} in this project. Remove it. {way}"
-        for release, way in repair.repairs(now, held).items()
-    }
+    places: dict[str, list[str]] = {project: []}
+    for folder in evidence.folders:  # a script may have installed into a project below
+        owner = projects.project_of(folder)
+        is_a_part = owner.startswith(f"{project}/") and projects.is_project(owner)
+        places.setdefault(owner if is_a_part else project, []).append(folder)
+    evidence.repairs = {}
+    for place, folders in reversed(places.items()):
+        now = contents.of_project(place, env if place == project else {}, folders)
+        held = now.of(release for each in bad for release in evidence.releases_in(each))
+        where = "this project" if place == project else place
+        for release, way in repair.repairs(now, held).items():
+            state = held[release][0].state
+            evidence.repairs[release] = f"{release} is {state} in {where}. Remove it. {way}"

@@ -143,9 +143,10 @@ def _local_download(
     with ExitStack() as cleanup:
         received = cleanup.enter_context(signals.caught(signals.STOPS if request.is_routed else ()))
         how = _supervision(request, step, received)
-        if containment:  # an undo must not take back another install
+        folders = []  # in which an undo must not take back another install
+        if containment:
             folders = [*containment.reach.projects, *plan.call.manager.destinations(*plan.call)]
-            cleanup.enter_context(turns.taken(folders, request.profile.state("turns"), how))
+        is_alone = cleanup.enter_context(turns.taken(folders, request.profile.state("turns"), how))
         observer = Observer(request, plan, prepared, step)
         git = GitWatch([] if step.runs_a_program else [machine.cwd])
         cleanup.enter_context(observer.undo)
@@ -168,7 +169,7 @@ def _local_download(
             containment.add_to(evidence)
         observer.conclude(evidence)
         explain_failure(evidence)
-        observer.undo_if_suspect(evidence)
+        observer.undo_if_suspect(evidence, is_alone())
 
     _add_late_trouble(evidence, received)
     return evidence

@@ -30,6 +30,7 @@ _PACKAGE = r"(?:@[^/]+/)?[^/]+"
 _SHARED = (".cache", ".prisma")  # what scripts write in node_modules, beside their own folder
 _GLOBAL_AGENT = ("GLOBAL_AGENT_HTTP_PROXY", "GLOBAL_AGENT_HTTPS_PROXY")
 _OTHER_CACHES = ("YARN_CACHE_FOLDER", "YARN_GLOBAL_FOLDER", "pnpm_config_store_dir", "CARGO_HOME")
+_WITH_A_SHORT_LIVED_CACHE = {"UV_LINK_MODE": "copy", "npm_config_update_notifier": "false"}
 
 
 class Scripts:
@@ -84,6 +85,8 @@ class Scripts:
         if found := self._objection("" if is_own else errand.cwd):
             what = " ".join(filter(None, (found.kind, found.package, found.version)))
             return errand.end(1, f"no install code may run ({what}): {found.reason}")
+        if is_own and not self._call.manager.compiles(*self._call):
+            return self._run_own(errand)
         if is_own or not self._containment.is_wanted:
             self._has_run_own |= is_own
             return errand.become(errand.argv, errand.env)
@@ -98,6 +101,19 @@ class Scripts:
             self._run_inside(errand, package)
         except Refusal as refusal:
             errand.end(126, str(refusal))
+
+    def _run_own(self, errand: Errand) -> None:
+        """A manager that it starts is a part of this install, and gets no cache of the user's."""
+        self._has_run_own, running = True, self._lines.gateway.admission.own_scripts
+        tmp, env = f"{self._call.machine.scratch}/tmp", errand.env
+        if self._config.isolated_cache:
+            others = {each.closed_cache for each in ECOSYSTEMS} - {"", *self._prepared.cache.env}
+            caches = {name: f"{tmp}/{name.lower()}" for name in sorted(others)}
+            env = environment.override(env, {**caches, **_WITH_A_SHORT_LIVED_CACHE})
+        running.add(errand)
+        errand.become(errand.argv, env)
+        errand.wait()
+        running.remove(errand)
 
     def _is_own(self, folder: str) -> bool:
         """By its folder: one of the user's, and not where a manager puts what it has fetched."""

@@ -10,11 +10,12 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from hashlib import sha256
 
 from ..managers import files, manifests
+from ..managers.installer import Installer
 from ..managers.python.installed import is_environment
 from ..profile import Profile
 from ..runtime.temporary import Folder
@@ -95,8 +96,7 @@ class Undo:
     def undo(self, new: Collection[str], names: Collection[str]) -> None:
         """`new` are the marks that the install has made, and `names` the packages it dealt with."""
         self.is_whole &= self._has_kept or not self._on_disk
-        added = [path for mark in new for path in self._files_of(mark)]
-        added = [p for p in added if _has_come_since(p, self._start)]  # a package wrote that list
+        added = self._added_by(dict.fromkeys(new, self._manager))
         # A script can leave a link anywhere that it writes, so no path is taken on trust.
         folders = list(filter(_is_real, self.folders))
         arrived = filter(_is_real, (mark.partition(" ")[2] for mark in new))
@@ -104,14 +104,26 @@ class Undo:
         for path in (*added, *(_below(folders) if self.is_whole else arrived_here)):
             if path not in self._kept:
                 _remove(path)
-        sites = real(os.path.dirname(m.partition(" ")[2]) for m in new if m.endswith(".dist-info"))
-        self._remove_leftovers(added, sites, folders)
+        self._remove_leftovers(added, new, folders, is_whole=True)
         for path, kept in self._kept.items():
             _put_back(kept, path)
         self._restore_links()
         for path, before in self._texts.items():
             place = self._real[path] if os.path.realpath(path) == self._real[path] else path
             _write(place, manifests.without_changes(path, before, _content(path), names))
+
+    def remove(self, marks: Mapping[str, Installer]) -> None:
+        """Remove only these packages, which the run has brought."""
+        added = self._added_by(marks)
+        for path in (*added, *(mark.partition(" ")[2] for mark in marks if " /" in mark)):
+            if _is_real(os.path.dirname(path)):
+                _remove(path)
+        self._remove_leftovers(added, marks, [], is_whole=False)
+
+    def _added_by(self, marks: Mapping[str, Installer]) -> list[str]:
+        """A package writes the list of its files itself, so only the new ones count."""
+        listed = (owner.files_of(self._op, self._machine, mark) for mark, owner in marks.items())
+        return [path for paths in listed for path in paths if _has_come_since(path, self._start)]
 
     def _restore_links(self) -> None:
         for path, target in self._linked_folders.items():
@@ -126,15 +138,16 @@ class Undo:
                 os.symlink(target, path)
 
     def _remove_leftovers(
-        self, added: Iterable[str], sites: Collection[str], tops: Iterable[str]
+        self, added: Iterable[str], marks: Iterable[str], tops: Iterable[str], is_whole: bool
     ) -> None:
         """Compiled files, empty folders, and an environment that the install has made."""
+        sites = real(os.path.dirname(m.partition(" ")[2]) for m in marks if m.endswith("-info"))
         before = real(mark.partition(" ")[2] for mark in self._on_disk)
         had = {each for path in before for each in parents(path)}
         for folder in sorted(
             {each for path in added for each in parents(path)} - had, reverse=True
         ):
-            if is_environment(folder) and self._is_made_here(folder):
+            if is_whole and is_environment(folder) and self._is_made_here(folder):
                 _remove(folder)
             elif any(folder.startswith(f"{site}/") for site in sites):
                 _remove(f"{folder}/__pycache__")

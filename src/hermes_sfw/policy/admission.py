@@ -44,7 +44,7 @@ class Admission:
     config: SFWConfig
     allowed: Collection[str] = ()  # what `/sfw allow` has lifted
     locked: Collection[str] = ()  # the names that were blocked as malware
-    added: Collection[Release] = ()  # the packages that the command adds by name
+    added: Mapping[Release, str] = field(default_factory=dict)  # by name, with any exact version
     own_cache: Collection[str] = ()  # the registries whose indexes are cached only behind us
     own_store: Collection[str] = ()  # those whose archives a manager takes from its own store
     known_bad: Callable[[], Mapping[Release, Finding]] = dict  # what earlier runs found
@@ -53,6 +53,7 @@ class Admission:
     private_scopes: Callable[[], Collection[str]] = tuple  # globs
     # An archive whose code may run at once waits for sfw's answer, unless it has passed before.
     runs_at_once: bool = False  # that holds for all of them
+    own_scripts: set[object] = field(default_factory=set)  # and while one of the project's runs
     build_tools: set[tuple[str, str]] = field(default_factory=set)  # by registry and name
     has_passed: Callable[[Release], bool] = lambda _: False
     objection_to_build: Callable[[Package], Finding | None] = lambda _: None
@@ -149,7 +150,7 @@ class Admission:
         return self.is_aged(release) and not _plain([release]) <= self._chosen
 
     def is_chosen_nearby(self, release: Release) -> bool:
-        """Whether an install that a script starts in a subfolder may have it from a lock file."""
+        """Whether an install that a script starts may have it from a lock file."""
         return _plain([release]) <= self._chosen_nearby
 
     def is_added_by_name(self, release: Release) -> bool:

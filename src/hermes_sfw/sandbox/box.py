@@ -19,7 +19,7 @@ from .enter import Order
 from .first_process import FirstProcess
 from .placeholders import Placeholders
 from .rings import Ring
-from .rules import Level, links_on_the_way
+from .rules import Level, links_on_the_way, real
 
 NEWEST_LANDLOCK = 99  # the tests lower it, to imitate older kernels
 
@@ -51,6 +51,8 @@ class Box:
             self.ring.open([os.path.realpath(self.tmp)])
             placeholders = cleanup.enter_context(self._placeholders)
             placeholders.make_folders(self.ring.missing_folders())
+            for path in real(each for each in self._new_files if not os.path.islink(each)):
+                self.ring.rules.pop(path, None)  # it becomes a link, which no mount may cover
             drafts = cleanup.enter_context(placeholders.drafts_of(self._new_files))
             self.ring.grant(drafts, Level.WRITE)
             self.ring.links.update(links_on_the_way(self._new_files))

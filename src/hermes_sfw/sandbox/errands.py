@@ -47,6 +47,7 @@ while kind := stream.read(1):
         os._exit(int(data))
     elif kind == b"r":
         argv, env = json.loads(data)
+        os.dup2(line.fileno(), 199)  # so that the line stays open for as long as that runs
         os.execvpe(argv[0], argv, env)
 sys.exit(126)
 """
@@ -102,6 +103,11 @@ class Errand:
     def become(self, argv: Sequence[str], env: Mapping[str, str]) -> None:
         """Have the client run a command itself, in its own ring."""
         self.send(b"r", json.dumps([argv, env]).encode())
+
+    def wait(self) -> None:
+        """Return when the command that the client has become has ended."""
+        with suppress(OSError):
+            self._line.recv(1)
 
     def run(self, argv: Sequence[str], cwd: str, env: Mapping[str, str], how: Supervision) -> int:
         """Run a command for as long as the client is there, and give its exit code."""

@@ -74,7 +74,8 @@ class PythonInstaller(Installer):
     def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
         yield from locks.releases(self.locked_names(op, machine), self.registry)
         constraints = op.arguments.values(*self.constraint_options)
-        for name in (*self.requirement_files(op), *constraints):
+        compiled = op.arguments.values("-o", "--output-file") if op.verb == "pip compile" else []
+        for name in (*self.requirement_files(op), *constraints, *compiled):
             yield from locks.pinned_in(machine.path(name, op.directory), machine)
 
     def all_lines(self, op: Operation, machine: Machine) -> Iterator[str]:
