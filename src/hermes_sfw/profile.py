@@ -27,15 +27,20 @@ class Profile(NamedTuple):
     @classmethod
     def current(cls, hermes_home: str = "", session: str = "") -> Profile:
         """The profile of this process. An argument that is given wins over the environment."""
-        home = hermes_home or os.environ.get("HERMES_HOME", "").strip() or "~/.hermes"
         return cls(
-            os.path.abspath(os.path.expanduser(home)),
+            cls.home(hermes_home),
             os.path.expanduser("~"),
             os.environ.get("PATH", os.defpath),
             sys.executable,
             session or os.environ.get("HERMES_SESSION_ID", ""),
-            sfw_settings={k: v for k, v in os.environ.items() if k.startswith("SFW_")},
+            sfw_settings={name: os.environ[name] for name in os.environ if name.startswith("SFW_")},
         )
+
+    @staticmethod
+    def home(given: str = "") -> str:
+        """Hermes's home: the given one, or else that of this process."""
+        home = given or os.environ.get("HERMES_HOME", "").strip() or "~/.hermes"
+        return os.path.abspath(os.path.expanduser(home))
 
     def state(self, *names: str) -> str:
         """A path inside the plugin's state folder."""

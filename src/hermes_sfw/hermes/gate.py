@@ -169,7 +169,7 @@ class Gate:
 
     def _guard(self, call: ToolCall) -> Guard:
         session = call.session
-        return Guard(lambda: session.profile, self.settings.load, session.local, compat.home)
+        return Guard(lambda: session.profile, self.settings.load, session.local, settings.home)
 
     def _read(self, call: ToolCall) -> Reading:
         earlier = self._readings.get(call.session.call_id)

@@ -22,15 +22,19 @@ _MENTION = re.compile(r"""(?i)hermes.sfw["']?\s*:|entries[\s\S]*hermes-sfw""")
 
 def profile(session: str = "") -> Profile:
     """The profile of the present call. Inside Hermes it can differ from call to call."""
-    home = compat.home() or _active_home()
-    return Profile.current(home or "", session)
+    return Profile.current(home(), session)
+
+
+def home() -> str:
+    """That profile's home, which is quicker to get than the rest."""
+    return compat.home() or Profile.home(_active_home() or "")
 
 
 def _active_home() -> str | None:
     """The home of the profile that `hermes profile use` chose, if that choice applies."""
-    root = os.path.expanduser("~/.hermes")
     if os.environ.get("HERMES_HOME"):
         return None
+    root = os.path.expanduser("~/.hermes")
     name = files.text(f"{root}/active_profile").strip()
     if name in ("", "default"):
         return None

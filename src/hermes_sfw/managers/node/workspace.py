@@ -22,11 +22,7 @@ def chosen_members(op: Operation, folder: str) -> dict[str, files.Table]:
     before_script = op.argv[op.head : op.arguments.places[-1] if op.arguments.places else None]
     choices = op.arguments.values(*_CHOOSE)
     choices += [name for word, name in pairwise(before_script) if word == "workspace"]
-    # An option, a setting or a variable can choose members in more ways than we know.
-    settings = files.text(files.nearest(folder, ".npmrc"))
-    is_global = op.ecosystem.name == "yarn" and any(":" in name for name in op.targets[:1])
-    may_be_anywhere = "workspace" in settings or is_global or not _has_script(op, folder)
-    if may_be_anywhere and _is_in_a_workspace(folder) and not choices:
+    if not choices and _is_in_a_workspace(folder) and _may_be_anywhere(op, folder):
         return _members(op, folder)
     if not (before_script or op.arguments.options):
         return {}
@@ -45,6 +41,13 @@ def chosen_members(op: Operation, folder: str) -> dict[str, files.Table]:
             found = {place: files.json_table(files.text(place))}
         chosen |= found or members
     return chosen or members
+
+
+def _may_be_anywhere(op: Operation, folder: str) -> bool:
+    """An option, a setting or a variable can choose members in more ways than we know."""
+    settings = files.text(files.nearest(folder, ".npmrc"))
+    is_global = op.ecosystem.name == "yarn" and any(":" in name for name in op.targets[:1])
+    return "workspace" in settings or is_global or not _has_script(op, folder)
 
 
 def _has_script(op: Operation, folder: str) -> bool:
