@@ -372,7 +372,7 @@ def test_a_link_to_a_folder_of_projects_is_followed(world, ask):
     assert [each["name"] for each in ask("scan", world.home)[1]["blocked"]] == ["standin-malicious"]
 
 
-@pytest.mark.parametrize("left_by", ["yarn1", "pnpm10"])
+@pytest.mark.parametrize("left_by", ["yarn1", "pnpm10", "bun"])
 def test_the_advice_goes_by_the_manager_that_filled_the_project(
     world, by_hand, ask, problems, left_by
 ):
@@ -380,7 +380,10 @@ def test_the_advice_goes_by_the_manager_that_filled_the_project(
     world.init("npm")
     by_hand(f"{left_by[:4]} add standin-parent standin-good && rm -r node_modules && npm install")
     world.sfw.set_verdict(BAD, "malicious")
-    follow(world, ask("scan")[1]["blocked"][0]["held"][0]["next_step"])
+    advice = ask("scan")[1]["blocked"][0]["held"][0]["next_step"]
+    follow(world, advice)
+    for path in re.findall("Delete (.*?), or", advice):
+        (world.project / path).unlink()
     assert problems() == [] and (world.project / "package-lock.json").exists()
 
 

@@ -43,8 +43,7 @@ class Known:
             self._add(directory, contents.by_project([project, *found.folders]))
             self._add(directory, contents.nearby(project, {}) if project != directory else {})
         for folder in map(os.path.realpath, filled):
-            owner = projects.project_of(folder)  # an environment apart serves the run's project
-            self._add(directory, {owner if projects.is_project(owner) else project: {folder}})
+            self._add(directory, {projects.owner_of(folder, project): {folder}})
 
     def _add(self, directory: str, places: Places) -> None:
         for project, folders in places.items():

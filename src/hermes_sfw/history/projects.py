@@ -47,6 +47,12 @@ def is_too_wide(folder: str) -> bool:
     return folder in map(os.path.realpath, wide)
 
 
+def owner_of(folder: str, project: str) -> str:
+    """The project to which a folder belongs that a run in `project` has filled."""
+    owner = project_of(folder)
+    return owner if is_project(owner) else project  # an environment apart serves the run's
+
+
 def is_for_tests(folder: str, top: str) -> bool:
     """Whether a project below another only serves that one's tests."""
     return bool(re.search(_OF_TESTS, folder.removeprefix(top)))

@@ -24,8 +24,7 @@ _SIGNS_OF_NODE = {
     "node_modules/.yarn-integrity": "yarn",
     "node_modules/.yarn-state.yml": "yarn",
     ".pnp.cjs": "yarn",
-    "bun.lock": "bun",
-    "bun.lockb": "bun",
+    "node_modules/.bun": "bun",
 }
 
 
@@ -35,10 +34,12 @@ class Repair(NamedTuple):
     brought_by: list[str]  # the direct dependencies that need it; none if it is one itself
     command: str  # empty if only files have to be edited
     edits: Mapping[str, Sequence[str]]  # requirements files, with the names to take out
+    unused: Sequence[str] = ()  # other managers' lock files, which name it too
 
     def __str__(self) -> str:
         steps = [f"Take {', '.join(names)} out of {path}." for path, names in self.edits.items()]
         steps += [f"Run `{self.command}`."] * bool(self.command)
+        steps += (f"Delete {path}, or renew it if it is still in use." for path in self.unused)
         came = [f"It came with {', '.join(self.brought_by)}."] * bool(self.brought_by)
         return " ".join(came + steps)
 
@@ -58,7 +59,7 @@ def repairs(contents: Contents, releases: Iterable[Release]) -> dict[Release, Re
         for release in own:
             names = [each.key for each in declared[release]] or tops[release]
             others = [name for name in dict.fromkeys(names) if name.lower() != release.name.lower()]
-            found[release] = Repair(others, way.command, way.edits)
+            found[release] = Repair(others, way.command, way.edits, way.unused)
     return found
 
 
@@ -74,10 +75,8 @@ class _Way:
         self._has_strays = not all(by_release)  # no manifest asks for them
         self.edits: dict[str, list[str]] = {}
         steps = {"npm": self._for_node, "pypi": self._for_python, "cargo": self._for_cargo}
-        self._unused: list[str] = []  # another manager's lock files, which name a bad package
+        self.unused: list[str] = []
         self.command = "; ".join(dict.fromkeys(steps[self._registry]()))
-        if self._unused:
-            self.command += " && " * bool(self.command) + shlex.join(["rm", *self._unused])
 
     def _managers(self) -> list[str]:
         """Those whose lock files are at the top of the project, and name a bad package first."""
@@ -117,7 +116,7 @@ class _Way:
         kept = ("npm", "yarn") if manager == "npm" else (manager,)  # npm keeps a yarn.lock in step
         for path in dict.fromkeys(each.place for each in self._holdings):
             if (kind := format_of(path)) and kind.manager not in kept:
-                self._unused.append(path)
+                self.unused.append(path)
 
     def _for_cargo(self) -> Iterator[str]:
         yield from self._removals("cargo")

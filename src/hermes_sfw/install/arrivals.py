@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -10,7 +11,7 @@ from ..history import projects
 from ..managers.folders import folders_below
 from ..managers.installer import Aftermath, Installer
 from ..managers.installers import INSTALLERS
-from ..managers.model import Ecosystem, Package, marked_since, time_of
+from ..managers.model import Ecosystem, Package, Release, marked_since, time_of
 from ..result import Finding
 from .evidence import Evidence, Output, Sighting
 from .preparation import Preparation
@@ -85,7 +86,7 @@ class Inspection:
         self._after = inventory | in_stores
         new = {mark: owner for mark, owner in self._after.items() if mark not in self.before}
         if evidence.ran_own_script:
-            self.nested = self._installed_nearby()
+            self.nested = self._installed_nearby(evidence.traffic.deliveries)
             new |= self.nested
         times = {each: time_of(m) for m in new for each in self._identify({m: new[m]})}
         self._on_disk = list(times)
@@ -113,17 +114,27 @@ class Inspection:
             if any(each.package[:2] in packages for each in self._identify({mark: owner}))
         }
 
-    def _installed_nearby(self) -> dict[str, Installer]:
-        """What is new in the projects and environments below, beyond the manager's own."""
-        own = set(map(_folder_of, self._after))
+    def _installed_nearby(self, delivered: Collection[Release]) -> dict[str, Installer]:
+        """What a script's manager has brought into the projects and environments below.
+
+        It has passed the relay, or is from a store. Anything else that is new may be a mere copy.
+        """
+        own, came = set(map(_folder_of, self._after)), {release[:2] for release in delivered}
         folders = projects.below(changed_by(self._prepared.call), _NEARBY).folders
         found = installed_in((each for each in folders if each not in own), self._start)
+        filled = set(filter(_is_filled_from_a_store, folders))
         return {
             mark: owner
             for mark, owner in found.items()
             if mark not in self._after and time_of(mark)
-            if not any(each.name in owner.registry.built_in for each in owner.identify(mark))
+            if _folder_of(mark) in filled
+            or any(each.release[:2] in came for each in self._identify({mark: owner}))
         }
+
+    @property
+    def nested_projects(self) -> set[str]:
+        """The folders of `nested` whose own files say where their packages are from."""
+        return set(filter(_is_filled_from_a_store, set(map(_folder_of, self.nested))))
 
     def _identify(self, marks: Marks) -> list[Sighting]:
         """Each mark is read once, so a package is still known after a manager has removed it."""
@@ -168,6 +179,12 @@ def arrived(on_disk: Sequence[Sighting], output: Output, complete: bool) -> list
     found = {each.release: each for each in (*named_by_sfw, *output.added, *on_disk)}
     with_version = {release[:2] for release in found if release.version}
     return [each for key, each in found.items() if key.version or key[:2] not in with_version]
+
+
+def _is_filled_from_a_store(folder: str) -> bool:
+    """Whether this is a project of pnpm's or Yarn's."""
+    has_a_lock = any(os.path.exists(f"{folder}/{name}") for name in ("pnpm-lock.yaml", "yarn.lock"))
+    return has_a_lock and os.path.exists(f"{folder}/package.json")
 
 
 def _folder_of(mark: str) -> str:

@@ -87,7 +87,9 @@ class FirstLook:
             if self._survey:
                 self._conclude(self._survey, evidence)
             elif self._is_due and not self.had and self._is_a_project():
-                scan = Scan(self._project, evidence.folders, time.time(), len(evidence.downloaded))
+                here = self._project
+                own = [each for each in evidence.folders if projects.owner_of(each, here) == here]
+                scan = Scan(here, own, time.time(), len(evidence.downloaded))
                 Scans(self._profile).add(scan._replace(by_an_install=True))
 
     def _conclude(self, survey: Survey, evidence: Evidence) -> None:

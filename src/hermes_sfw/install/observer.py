@@ -16,6 +16,7 @@ from ..policy.sources import host_of
 from ..result import Finding, Refusal
 from . import arrivals
 from .accounting import Accounting
+from .call import possible_calls
 from .evidence import Evidence, Output
 from .first_look import FirstLook
 from .hosts import Hosts
@@ -168,7 +169,8 @@ class Observer:
 
     def _origins(self, evidence: Evidence) -> Origins:
         """Read the manager's files again, now that the run has changed them."""
-        facts = [*self._facts, *self._call.facts([each.package for each in evidence.used])]
+        packages = [each.package for each in evidence.used]
+        facts = [*self._facts, *self._call.facts(packages)]
         if evidence.traffic.deliveries and not self.hosts.foreign:  # it ignored other registries
             facts = [fact for fact in facts if not fact.is_guess]
         evidence.facts = list(dict.fromkeys(facts))
@@ -176,6 +178,10 @@ class Observer:
         for owner, package in evidence.used:
             origins.add_package(owner.registry, package)
         origins.add(self._call.manager.registry, facts)
+        for folder in self._inspection.nested_projects:
+            for call in possible_calls(self._call.machine._replace(cwd=folder)):
+                if call.manager.name in ("pnpm", "yarn"):
+                    origins.add(call.manager.registry, call.facts(packages))
         return origins
 
     @cached_property

@@ -32,9 +32,7 @@ def add_repairs(evidence: Evidence, project: str, env: Mapping[str, str]) -> Non
 
     places: dict[str, list[str]] = {project: []}
     for folder in evidence.folders:  # a script may have installed into a project below
-        owner = projects.project_of(folder)
-        is_a_part = owner.startswith(f"{project}/") and projects.is_project(owner)
-        places.setdefault(owner if is_a_part else project, []).append(folder)
+        places.setdefault(projects.owner_of(folder, project), []).append(folder)
     evidence.repairs = {}
     for place, folders in reversed(places.items()):
         now = contents.of_project(place, env if place == project else {}, folders)
