@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array  # noqa: F401  (`socket` loads it late, when Python's own files may be closed to us)
 import fcntl
 import json
 import os
