@@ -1,6 +1,7 @@
 """What a dependency's install code cannot do, on each kind of system. The scripts are harmless."""
 
 import json
+import re
 import socket
 
 import pytest
@@ -103,7 +104,7 @@ def test_nor_in_a_python_build(world, machine, attacks, system, command):
     world.sfw.add("pypi", "builder", script=True, files={"before.py": before})
     done, verdict = machine.routed(f"{command} builder".partition(" #")[0])
     assert (done.returncode, verdict, machine.worked(attacks)) == (0, "clean", []), done.stderr
-    assert "403" not in done.stdout + done.stderr
+    assert not re.search(r"\b403\b", done.stdout + done.stderr)
     assert len(world.sfw.commands) <= 2
     assert world.find("builder") or list(world.project.glob("builder-*"))
 
