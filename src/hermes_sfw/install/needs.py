@@ -81,8 +81,8 @@ class Reach:
         writes += self._files_to_write()
         reads = [each for each in self._reads(env) if each not in sources]
         repository = self._of_git() if self._outputs() else []  # a version may come from its tags
-        settings = (f"{each}/config" for each in repository)
-        secrets = [each for each in settings if re.search(r"://\S+@|extraheader", files.text(each))]
+        secrets = [*filter(_holds_a_login, (f"{each}/config" for each in repository))]
+        secrets += _tokens_of_the_system(self._manager.settings_files(*self._prepared.call))
         needs = Needs([*reads, *repository], writes, sources, secrets, allowed=self.allowed)
         return needs._replace(tracked=self._tracked(repository[0]) if repository else [])
 
@@ -99,7 +99,7 @@ class Reach:
         self, writes: Sequence[str], reads: Sequence[str], trust: Mapping[str, str]
     ) -> Needs:
         """For one dependency's script. It can set its own variables, so only `trust` counts."""
-        tokens = self._manager.settings_files(*self._prepared.call)
+        tokens = [*self._manager.settings_files(*self._prepared.call), *_tokens_of_the_system(())]
         return Needs(
             reads=[*reads, *self._toolchains, *self._ours(trust), *self._archives()],
             writes=[*writes, *self._build_caches(self._machine.env)],
@@ -255,6 +255,17 @@ class Reach:
     def _toolchains(self) -> list[str]:
         found = toolchains.around(self._op.argv[0], self._machine, self._homes)
         return [*found, *self._may_be_named(toolchains.added_by_pth(found))]
+
+
+def _tokens_of_the_system(needed: Iterable[str]) -> list[str]:
+    """The system's settings that may hold one, but for those that the manager itself needs."""
+    own = list(needed)
+    closed = [top for top in places.TOKENS_IN_THE_SYSTEM if not any(is_within(p, top) for p in own)]
+    return [*closed, *filter(_holds_a_login, [places.GIT_IN_THE_SYSTEM])]
+
+
+def _holds_a_login(git_settings: str) -> bool:
+    return bool(re.search(r"(?i)://\S+@|extraheader", files.text(git_settings)))
 
 
 def _saved_inputs(machine: Machine) -> list[str]:

@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from typing import Self
 
 from ..firewall.relay import Relay
-from . import channel, macos
+from . import channel, macos, places
 from .decoys import Decoys
 from .enter import Order
 from .first_process import FirstProcess
@@ -75,6 +75,8 @@ class Box:
         `first` is that command, if it has been started already.
         """
         ring, env = self.ring, {**env, "TMPDIR": self.tmp}
+        if not ring.rules.level(os.path.realpath(places.GIT_IN_THE_SYSTEM)):
+            env["GIT_CONFIG_NOSYSTEM"] = "1"
         if sys.platform == "darwin":
             self.layers = ["files", "processes", "sockets", *["network"] * ring.only_relay]
             return [macos.PROGRAM, "-p", macos.profile(ring, relay.port), *argv], env

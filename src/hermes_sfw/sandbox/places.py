@@ -63,9 +63,10 @@ OTHERS_CACHES = """
 # These are closed although they lie in a place that can be read.
 IN_THE_SYSTEM = ["/usr/src", "/usr/local/src", "/Library/Keychains", "/System/Volumes/Data"]
 TOKENS_IN_THE_SYSTEM = """
-    /etc/environment /etc/npmrc /etc/pip.conf /etc/xdg/pip /etc/uv /etc/gitconfig /usr/etc/npmrc
+    /etc/environment /etc/npmrc /etc/pip.conf /etc/xdg/pip /etc/uv /usr/etc/npmrc
     /usr/local/etc/npmrc
 """.split()
+GIT_IN_THE_SYSTEM = "/etc/gitconfig"  # only if it holds a login, since git fails without it
 # The inner ring reads no hidden entry of a project but these, and none with a key's name.
 HIDDEN_BUT_NEEDED = """
     .pnp.* .yarn .venv .nvmrc .*-version .tool-versions .babelrc* .gitignore .gitattributes

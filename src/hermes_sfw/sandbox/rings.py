@@ -139,7 +139,7 @@ class Ring:
         tops = [path for path in granted if path not in system]
         self._close(p for top in tops for p in files.children(top) if "/.env" in p[len(top) :])
         self._close(filter(os.path.isfile, (f"{top}/etc/npmrc" for top in tops)))
-        tokens = (*places.TOKENS_IN_THE_SYSTEM, *needs.secrets, *self.homes.keys())
+        tokens = (*needs.secrets, *self.homes.keys())
         self._close(filter(os.path.exists, tokens))
         needed = set(real(needs.reads)) - set(real(needs.secrets))
         self._close(p for p in self._keys_in(real(needs.sources)) if p not in needed)
