@@ -1,5 +1,7 @@
 """Runs that take turns on a folder."""
 
+from contextlib import ExitStack
+
 import pytest
 
 from hermes_sfw.result import Refusal
@@ -27,3 +29,24 @@ def test_the_wait_ends(tmp_path, monkeypatch):
     patient = Supervision(stop=lambda: tries.append("taken"))
     with turns.taken(["/a"], notebook, IMPATIENT), turns.taken(["/a"], notebook, patient):
         assert tries
+
+
+def test_a_run_knows_whether_another_has_been_at_work_meanwhile(tmp_path, monkeypatch):
+    monkeypatch.setattr(turns, "PATIENCE", 0.01)
+
+    def run():
+        return turns.taken(["/a"], str(tmp_path), Supervision())
+
+    with run() as first_is_alone:
+        assert first_is_alone()
+        with run() as guest_is_alone:
+            assert not guest_is_alone() and not first_is_alone()
+        assert not first_is_alone()
+
+    with ExitStack() as guest:
+        with run():
+            guest.enter_context(run())
+        with run() as next_is_alone:  # it has its turn, but the guest has stayed
+            assert not next_is_alone()
+    with run() as last_is_alone:
+        assert last_is_alone()

@@ -21,28 +21,39 @@ _PAUSE = 0.05
 def taken(folders: Iterable[str], notebook: str, how: Supervision) -> Iterator[Callable[[], bool]]:
     """Wait for a while for other runs to leave `folders`, and then hold those that are free.
 
-    Gives a test of whether no other run has worked in them since. One that has to go on without
-    its turn adds a byte to the lock's file.
+    Gives a test of whether no other run has worked in them since. A run that has to go on without
+    its turn shares a lock on the folder's list of guests, and adds a byte to it when it leaves.
     """
-    sizes: dict[int, int] = {}
+    guests: dict[int, int] = {}  # each list, with its size at the start
+    has_every_turn = True
     with ExitStack() as cleanup:
         for folder in sorted(set(map(os.path.realpath, folders))):
-            name = sha256(os.fsencode(folder)).hexdigest()[:32]
+            path = f"{notebook}/{sha256(os.fsencode(folder)).hexdigest()[:32]}"
             with suppress(OSError):  # a state folder that cannot be written stops no install
                 os.makedirs(notebook, mode=0o700, exist_ok=True)
-                lock = cleanup.enter_context(open(f"{notebook}/{name}", "ab")).fileno()
-                is_ours = _wait_for(lock, how)
-                sizes[lock] = os.fstat(lock).st_size
-                if not is_ours:
-                    os.write(lock, b".")
-                    cleanup.callback(_note_the_end, lock)
-        yield lambda: all(os.fstat(lock).st_size == size for lock, size in sizes.items())
+                turn = cleanup.enter_context(open(path, "ab")).fileno()
+                listed = cleanup.enter_context(open(f"{path}.guests", "ab")).fileno()
+                if _wait_for(turn, how):
+                    guests[listed] = os.fstat(listed).st_size
+                else:
+                    has_every_turn = False
+                    fcntl.flock(listed, fcntl.LOCK_SH)
+                    cleanup.callback(_sign_out, listed)
+        yield lambda: has_every_turn and not any(_has_had_a_guest(*g) for g in guests.items())
 
 
-def _note_the_end(lock: int) -> None:
-    """For a run that has got its turn while this one was still at work."""
+def _sign_out(listed: int) -> None:
     with suppress(OSError):
-        os.write(lock, b".")
+        os.write(listed, b".")
+
+
+def _has_had_a_guest(listed: int, size: int) -> bool:
+    try:
+        fcntl.flock(listed, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(listed, fcntl.LOCK_UN)
+    except BlockingIOError:  # one is still at work
+        return True
+    return os.fstat(listed).st_size != size
 
 
 def _wait_for(lock: int, how: Supervision) -> bool:
