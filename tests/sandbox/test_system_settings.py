@@ -2,6 +2,9 @@
 
 import pytest
 
+from hermes_sfw.install.call import ManagerCall
+from hermes_sfw.managers import recognise
+from hermes_sfw.managers.model import Asker, Machine
 from hermes_sfw.sandbox import places
 from tests.protections.driver import Driver
 from tests.protections.test_mirrors import MIRROR
@@ -44,3 +47,11 @@ def test_the_settings_of_git_are_closed_only_with_a_login(world, monkeypatch, et
     )
     assert KEY not in seen
     assert ("git.example" in seen, skipped.strip()) == (not has_a_login, "1" * has_a_login)
+
+
+def test_pipx_needs_the_settings_of_pip_and_of_uv(world, etc):
+    of_pip = world.write(etc / "pip/pip.conf", f"[global]\nindex-url = https://{MIRROR}/simple\n")
+    op = recognise(["pipx", "install", "built"])
+    machine = Machine(str(world.project), {**world.env, "XDG_CONFIG_DIRS": str(etc)}, Asker(), "")
+    needed = set(ManagerCall(op, machine).manager.settings_files(op, machine))
+    assert needed >= {str(of_pip), f"{etc}/uv/uv.toml"}

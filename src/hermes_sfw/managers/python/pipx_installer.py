@@ -26,11 +26,11 @@ class PipxInstaller(PythonInstaller):
     ) -> Iterable[Fact]:
         """The settings of either pip or uv may apply."""
         yield from super().configured_facts(op, machine, arrived)
-        by_pip = pip.ECOSYSTEM.parse("pip", (sys.executable, "install"), 1)
-        by_uv = uv.ECOSYSTEM.parse("uv", ("uv", "tool", "install"), 1)
-        assert by_pip and by_uv
-        yield from PipInstaller(pip.ECOSYSTEM).configured_facts(by_pip, machine, arrived)
-        yield from UvInstaller(uv.ECOSYSTEM).configured_facts(by_uv, machine, arrived)
+        for installer, call in _underneath():
+            yield from installer.configured_facts(call, machine, arrived)
+
+    def settings_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+        return [path for each, call in _underneath() for path in each.settings_files(call, machine)]
 
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "PIP_CACHE_DIR"
@@ -77,3 +77,11 @@ class PipxInstaller(PythonInstaller):
         caches.append(program_store(machine))
         folders = (folder for cache in caches for folder in files.children(cache))
         return self.environments_of_program(op, folders)
+
+
+def _underneath() -> list[tuple[PythonInstaller, Operation]]:
+    """The installs that pipx may start."""
+    by_pip = pip.ECOSYSTEM.parse("pip", (sys.executable, "install"), 1)
+    by_uv = uv.ECOSYSTEM.parse("uv", ("uv", "tool", "install"), 1)
+    assert by_pip and by_uv
+    return [(PipInstaller(pip.ECOSYSTEM), by_pip), (UvInstaller(uv.ECOSYSTEM), by_uv)]
