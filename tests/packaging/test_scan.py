@@ -32,8 +32,9 @@ def test_no_critical_finding_and_only_the_known_high_ones(bare_hermes, world):
     high = {
         (f[1], Path(f[2]).name) for f in found if f[0] == "high" and f[1] != "python_os_environ"
     }
-    high.discard(("dump_all_env", "infection.py"))  # a program's name; later scanners see that
+    # A later scanner sees that `printenv` is only the name of a program that looks.
     assert high == {
+        *[("dump_all_env", "infection.py")] * (not tools.IS_FORK),
         ("sudo_usage", "carriers.py"),
         ("proc_access", "channel.py"),
         ("proc_access", "namespaces.py"),

@@ -87,8 +87,7 @@ class Ages:
         held = {}
         for key, until in young.items():
             release = package._replace(version=page.entries[key].version)
-            is_a_scripts = self._admission.own_scripts and self._admission.is_chosen_nearby(release)
-            if self._admission.must_wait(release) and not is_a_scripts:
+            if self._admission.must_wait(release) and not self._is_locked_for_a_script(release):
                 held[key] = until
                 continue
             if self._admission.is_aged(release):
@@ -100,6 +99,9 @@ class Ages:
         if held:
             self._traffic.holds[package[:2]] = _hold(name, page.entries, held)
         return held
+
+    def _is_locked_for_a_script(self, release: Release) -> bool:
+        return bool(self._admission.own_scripts) and self._admission.is_chosen_nearby(release)
 
     def objection(self, protocol: Protocol, archive: Archive, mirror: str) -> Finding | None:
         """Why an archive has to wait. Its address may not be from an index that we have shown."""

@@ -21,7 +21,8 @@ _START = "0" * 64  # what the first record has in place of a previous hash
 _SEAL = re.compile(rb',"hash":"([0-9a-f]{64})"\}\n?\Z')
 _SEAL_BYTES = len(',"hash":""}\n') + 64
 _LINK_BYTES = len(',"prev":""') + 64 + _SEAL_BYTES
-_OCCASION = re.compile(rb'\{"v":1,"time":"[^"]*","event":"(run|guard)",(?:"session":"[^"\\]*",)?')
+# A line's start, with the time and the session, in which repeats differ.
+_LINE_START = re.compile(rb'\{"v":1,"time":"[^"]*","event":"(run|guard)",(?:"session":"[^"\\]*",)?')
 _BLOCK = 65536
 _READ_BLOCK = 262_144
 _PATIENCE = 10  # seconds to wait for the lock
@@ -138,7 +139,7 @@ def follows(line: bytes, previous: str) -> str:
 
 def content_of(line: bytes) -> bytes:
     """What a run's or the guard's line has in common with a repeat of it; else empty."""
-    start = line.startswith(b',"prev":"', -_LINK_BYTES) and _OCCASION.match(line)
+    start = line.startswith(b',"prev":"', -_LINK_BYTES) and _LINE_START.match(line)
     return start[1] + line[start.end() : -_LINK_BYTES] if start else b""
 
 

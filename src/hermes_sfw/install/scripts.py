@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 
@@ -29,6 +29,7 @@ _MODULES = "/node_modules"
 _PACKAGE = r"(?:@[^/]+/)?[^/]+"
 _SHARED = (".cache", ".prisma")  # what scripts write in node_modules, beside their own folder
 _GLOBAL_AGENT = ("GLOBAL_AGENT_HTTP_PROXY", "GLOBAL_AGENT_HTTPS_PROXY")
+_CACHES = [each.closed_cache for each in ECOSYSTEMS if each.closed_cache]
 _OTHER_CACHES = ("YARN_CACHE_FOLDER", "YARN_GLOBAL_FOLDER", "pnpm_config_store_dir", "CARGO_HOME")
 _WITH_A_SHORT_LIVED_CACHE = {"UV_LINK_MODE": "copy", "npm_config_update_notifier": "false"}
 
@@ -107,8 +108,7 @@ class Scripts:
         self._has_run_own, running = True, self._lines.gateway.admission.own_scripts
         tmp, env = f"{self._call.machine.scratch}/tmp", errand.env
         if self._config.isolated_cache:
-            others = {each.closed_cache for each in ECOSYSTEMS} - {"", *self._prepared.cache.env}
-            caches = {name: f"{tmp}/{name.lower()}" for name in sorted(others)}
+            caches = _throwaway(tmp, (n for n in _CACHES if n not in self._prepared.cache.env))
             env = environment.override(env, {**caches, **_WITH_A_SHORT_LIVED_CACHE})
         running.add(errand)
         errand.become(errand.argv, env)
@@ -196,13 +196,17 @@ class Scripts:
                 env[name] = value.replace(self._outer, relay.address)
             elif name in own:
                 env[name] = own[name]
-        caches = (*filter(None, (each.closed_cache for each in ECOSYSTEMS)), *_OTHER_CACHES)
-        private = {name: f"{tmp}/{name.lower()}" for name in caches}
+        private = _throwaway(tmp, (*_CACHES, *_OTHER_CACHES))
         # Without these, Node's own downloads and Electron's ignore the proxy.
         env.update({"NODE_USE_ENV_PROXY": "1", "ELECTRON_GET_USE_PROXY": "1"})
         env["npm_config_audit"] = "false"  # the question is a POST, which would pass for an upload
         env.update(dict.fromkeys(_GLOBAL_AGENT, f"http://{relay.address}"))
         return environment.override(env, {**private, "GIT_CONFIG_GLOBAL": os.devnull})
+
+
+def _throwaway(tmp: str, caches: Iterable[str]) -> dict[str, str]:
+    """A folder in `tmp` for each of these variables."""
+    return {name: f"{tmp}/{name.lower()}" for name in caches}
 
 
 def _is_listed(errand: Errand) -> bool:
