@@ -8,8 +8,9 @@ from hermes_sfw.install.evidence import Evidence, Output, Sighting
 from hermes_sfw.install.judge import judge, refused, spoils_cache
 from hermes_sfw.install.request import Request
 from hermes_sfw.managers import recognise
+from hermes_sfw.managers.facts import Certificate, OtherProxy, Source
 from hermes_sfw.managers.installers import INSTALLERS
-from hermes_sfw.managers.model import Fact, FactKind, Package
+from hermes_sfw.managers.model import Package
 from hermes_sfw.profile import Profile
 from hermes_sfw.result import Finding, Refusal
 
@@ -18,10 +19,10 @@ BLOCK = " - blocked npm package: name: evil; version: 1.0.0; reason: malware (cr
 SUSPECT = "Potential malware detected with AI scan. Not blocked by sfw-free:\n - odd@1.0.2\n"
 CRASH = "Socket Firewall encountered an unexpected error\n"
 FETCHED = " - 5 packages fetched successfully\n"
-MIRROR = [Fact(FactKind.SOURCE, "https://mirror.example/")]
-PROXY = [Fact(FactKind.PROXY, "https-proxy", ".npmrc")]
-CAFILE = [Fact(FactKind.CERTIFICATE, "ca.pem", ".npmrc")]
-FROM_GIT = [Package("a", "1.0.0", (Fact(FactKind.SOURCE, "git+https://git.example/b"),))]
+MIRROR = [Source("https://mirror.example/")]
+PROXY = [OtherProxy("https-proxy", ".npmrc")]
+CAFILE = [Certificate("ca.pem", ".npmrc")]
+FROM_GIT = [Package("a", "1.0.0", (Source("git+https://git.example/b"),))]
 STOPPED = "the user stopped it"
 
 

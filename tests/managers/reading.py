@@ -25,10 +25,10 @@ def parsed(command):
 
 def brief(facts):
     """Each fact as its kind and its value."""
-    return [f"{fact.kind.name} {fact.value}" for fact in facts]
+    return [f"{type(fact).__name__} {fact[0]}" for fact in facts]
 
 
 def command_facts(command):
     """What the command line alone says, in brief."""
     op = operation(command)
-    return brief(op.ecosystem.command_facts(op))
+    return brief(op.facts)

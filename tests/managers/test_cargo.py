@@ -31,12 +31,12 @@ def test_parse(command, expected):
 @pytest.mark.parametrize(
     "command, expected",
     [
-        ("cargo add a@1 --registry crates-io", ["WANTED a"]),
+        ("cargo add a@1 --registry crates-io", ["Wanted a"]),
         (
             "cargo install --git https://h.example/a",
-            ["SOURCE https://h.example/a", "NEEDED GIT_CONFIG_*"],
+            ["Source https://h.example/a", "Variable GIT_CONFIG_*"],
         ),
-        ("cargo build --config http.proxy=x", ["PROXY http.proxy"]),
+        ("cargo build --config http.proxy=x", ["OtherProxy http.proxy"]),
     ],
 )
 def test_command_facts(command, expected):

@@ -20,6 +20,6 @@ def test_a_lock_file_names_its_sources(tmp_path):
     path.write_text(LOCK)
 
     assert brief(cargo_files.lock_facts(str(path))) == [
-        "SOURCE git+https://h.example/a",
-        "NEEDED GIT_CONFIG_*",
+        "Source git+https://h.example/a",
+        "Variable GIT_CONFIG_*",
     ]

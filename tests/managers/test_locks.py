@@ -21,6 +21,6 @@ PIPFILE = {"_meta": {"hash": {}}, "default": {"A_b": {"version": "==1.0"}}, "dev
 )
 def test_each_package_is_named_and_one_with_a_version_is_locked(tmp_path, name, text, registry):
     (path := tmp_path / name).write_text(text)
-    named = [(fact.value, fact.version) for fact in locks.named_in(str(path))]
+    named = [(fact.name, fact.version) for fact in locks.named_in(str(path))]
     assert named == [("A_b", "1.0"), ("own", "")]
     assert list(locks.locked_in(str(path))) == [(registry, "a-b", "1.0")]

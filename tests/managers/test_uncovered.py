@@ -27,8 +27,8 @@ def test_parse(command, expected):
 @pytest.mark.parametrize(
     "command, expected",
     [
-        ("deno add npm:a@1", ["SOURCE `deno add`", "WANTED a"]),
-        ("git clone https://h.example/a", ["SOURCE `git`"]),
+        ("deno add npm:a@1", ["Source `deno add`", "Wanted a"]),
+        ("git clone https://h.example/a", ["Source `git`"]),
     ],
 )
 def test_command_facts(command, expected):

@@ -140,4 +140,4 @@ class Driver:
         place = Place(str(self.world.project), self.world.env)
         request = Request(command, SFWConfig(), Profile.current(str(self.world.hermes_home)))
         call = ManagerCall(recognise(argv), machine_at(place, request, str(self.world.tmp)))
-        return [fact.value for fact in call.facts() if fact.kind is kind]
+        return [fact[0] for fact in call.facts() if isinstance(fact, kind)]

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from hermes_sfw.firewall import trust
-from hermes_sfw.managers.model import FactKind
+from hermes_sfw.managers.facts import NoProxy
 from tests.protections.driver import reasons
 from tests.standin.firewall import TUNNELLED_HOST
 
@@ -190,7 +190,7 @@ def test_a_harmless_proxy_setting_is_not_refused(use, world, text):
     world.write(".npmrc", text)
     assert driver.add(BAD).verdict == "blocked"
     world.write(".npmrc", "noproxy=*\n")
-    assert driver.facts("npm install a", FactKind.PROXY) == ["noproxy"]
+    assert driver.facts("npm install a", NoProxy) == ["noproxy"]
 
 
 def test_a_registry_that_the_manager_ignores_is_no_alarm(use, world):

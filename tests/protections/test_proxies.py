@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from hermes_sfw.managers.model import FactKind
+from hermes_sfw.managers.facts import NoProxy, OtherProxy
 from tests.protections.driver import EACH, only
 
 MALWARE = "standin-malicious-tool"
@@ -99,7 +99,7 @@ def test_proxy_options_are_refused(use, world, way):
 def test_the_word_proxy_alone_is_no_alarm(use, world, command, path, text):
     driver = use("npm")
     world.write(path, text)
-    assert driver.facts(command, FactKind.PROXY) == []
+    assert driver.facts(command, OtherProxy | NoProxy) == []
 
 
 @pytest.mark.parametrize(("manager", "way"), only("npm", "pip"))

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from hermes_sfw.managers.model import FactKind
+from hermes_sfw.managers.facts import Variable
 from tests.protections.driver import only
 from tests.standin.registry import PRIVATE_TOKEN
 
@@ -152,4 +152,4 @@ def test_what_the_configuration_needs_is_kept(use, world):
         ("uv add git+ssh://git@git.example/b.git", "SSH_AUTH_SOCK"),
         ("pip install git+https://git.example/b.git", "GIT_CONFIG_*"),
     ):
-        assert name in driver.facts(command, FactKind.NEEDED), command
+        assert name in driver.facts(command, Variable), command

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hermes_sfw.managers.model import FactKind
+from hermes_sfw.managers.facts import Source
 from tests.protections.driver import CLI, but, reasons
 
 MIRROR = "https://mirror.example"
@@ -153,12 +153,12 @@ def test_sources_are_known_before_anything_runs(use, world):
         "cargo fetch --manifest-path crate/Cargo.toml",
         "cargo install --git https://git.example/b",
     ):
-        assert ".example" in " ".join(driver.facts(command, FactKind.SOURCE)), command
-    assert driver.facts("npm install someone/repo", FactKind.SOURCE) == ["someone/repo"]
+        assert ".example" in " ".join(driver.facts(command, Source)), command
+    assert driver.facts("npm install someone/repo", Source) == ["someone/repo"]
     for name in ("npm_config_registry", "PIP_EXTRA_INDEX_URL", "UV_INDEX"):
         world.env[name] = MIRROR
     for command in ("npm install b", "pip install b", "uv pip install b"):
-        assert driver.facts(command, FactKind.SOURCE) == [MIRROR], command
+        assert driver.facts(command, Source) == [MIRROR], command
 
 
 def test_ordinary_node_projects_raise_no_alarm(use, world):
@@ -175,8 +175,8 @@ def test_ordinary_node_projects_raise_no_alarm(use, world):
         world.home / ".yarnrc.yml", f"npmScopes:\n  corp:\n    npmRegistryServer: {MIRROR}\n"
     )
     for command in ("npm ci", f"npm i b --registry {default}", "pnpm install", "yarn add b"):
-        assert driver.facts(command, FactKind.SOURCE) == [], command
-    assert driver.facts("yarn add @corp/b", FactKind.SOURCE) == [MIRROR]
+        assert driver.facts(command, Source) == [], command
+    assert driver.facts("yarn add @corp/b", Source) == [MIRROR]
 
 
 def test_ordinary_python_projects_raise_no_alarm(use, world):
@@ -191,16 +191,16 @@ def test_ordinary_python_projects_raise_no_alarm(use, world):
     world.write("r.txt", f"-i {default}/\n# see {MIRROR}\nb>=1 ; python_version > '3'\n")
     world.write(world.home / ".pip/pip.conf", f"[global]\nindex-url = {default}\n")
     for command in ("uv sync", "uv pip install -r r.txt", "pip install -r r.txt", "pipx install b"):
-        assert driver.facts(command, FactKind.SOURCE) == [], command
+        assert driver.facts(command, Source) == [], command
     world.write("pyproject.toml", f'{publishing}[tool.uv.sources]\nb = {{ index = "test" }}\n')
-    assert driver.facts("uv sync", FactKind.SOURCE) == [MIRROR]
+    assert driver.facts("uv sync", Source) == [MIRROR]
 
 
 def test_a_project_in_the_temporary_folder_cannot_pose_as_the_default(use, world):
     driver = use("npm")
     world.init("npm", world.tmp)
     world.write(world.tmp / ".npmrc", f"registry={MIRROR}\n")
-    assert driver.facts(f"npm install b --registry {MIRROR}", FactKind.SOURCE) == [MIRROR]
+    assert driver.facts(f"npm install b --registry {MIRROR}", Source) == [MIRROR]
 
 
 @pytest.mark.fast

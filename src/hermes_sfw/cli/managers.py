@@ -10,7 +10,8 @@ from ..install.call import ManagerCall
 from ..install.preparation import machine_at
 from ..install.request import Place, Request
 from ..managers import ECOSYSTEMS, recognise
-from ..managers.model import Fact, FactKind, label
+from ..managers.facts import Certificate, Mirror, NoProxy, OtherProxy, Source, only
+from ..managers.model import label
 from ..policy import rules
 from ..policy.sources import host_of, replaces_the_registry, to_list_as_mirror
 from ..runtime import environment
@@ -44,7 +45,7 @@ def managers(console: Console) -> Iterator[Check]:
 def _proxy_variables(env: Mapping[str, str]) -> Iterator[Check]:
     """A warning if the environment names a proxy, which installs will not use."""
     facts = environment.proxy_facts(env, "the environment")
-    names = [fact.value for fact in facts if env[fact.value] and not fact.partial]
+    names = [each.setting for each in only(OtherProxy, facts) if env[each.setting]]
     if names:
         detail = f"installs run without {', '.join(sorted(names))}"
         repair = "If this network needs a proxy, sfw cannot work here: it cannot use one."
@@ -76,25 +77,24 @@ def _manager(call: ManagerCall, config: SFWConfig) -> Check:
 def _blinding(call: ManagerCall, config: SFWConfig) -> Iterator[Check]:
     """A check for each of a manager's settings that keeps downloads from sfw, or breaks them."""
     for fact in call.facts():
-        if fact.kind is FactKind.PROXY:
-            detail = f"`{fact.value}` in {fact.where} leads around sfw, so installs are refused"
+        if isinstance(fact, OtherProxy | NoProxy):
+            detail = f"`{fact.setting}` in {fact.where} leads around sfw, so installs are refused"
             yield Check("proxy", "FAIL", detail, "Remove that setting.")
-        elif fact.kind is FactKind.CERTIFICATE:
-            detail = f"`cafile = {fact.value}` in {fact.where} hides sfw's certificate"
+        elif isinstance(fact, Certificate):
+            detail = f"`cafile = {fact.path}` in {fact.where} hides sfw's certificate"
             yield Check("cafile", "WARN", detail, "Remove it, and set NODE_EXTRA_CA_CERTS instead.")
-        elif fact.kind is FactKind.SOURCE:
+        elif isinstance(fact, Source):
             yield _source(fact, config)
-        elif fact.kind is FactKind.MIRROR:
-            yield Check(
-                "mirror", "PASS", f"sfw is asked about what comes from {host_of(fact.value)}"
-            )
+        elif isinstance(fact, Mirror):
+            detail = f"sfw is asked about what comes from {host_of(fact.address)}"
+            yield Check("mirror", "PASS", detail)
 
 
-def _source(fact: Fact, config: SFWConfig) -> Check:
+def _source(fact: Source, config: SFWConfig) -> Check:
     finding = rules.unchecked(config, fact)
     detail = str(finding.reason)
     if replaces_the_registry(fact):
-        host = host_of(fact.value)
+        host = host_of(fact.address)
         detail = f"nothing is checked, since {host} replaces the public registry ({fact.where})"
         return Check("mirror", "FAIL", detail, to_list_as_mirror(host))
     if finding.is_trusted:

@@ -7,7 +7,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from ..config import SFWConfig
-from ..managers.model import Fact, FactKind, Kind, Operation
+from ..managers.facts import Fact, NoProxy, OtherProxy, Source, Wanted, only
+from ..managers.model import Kind, Operation
 from ..policy.rules import blocked_by_setting, cannot_be_strict, objection, taken_as_sources
 from ..result import Refusal
 from ..shell.syntax import TooComplex, shown
@@ -169,15 +170,12 @@ def _downloads(sites: Sequence[Site], notes: Sequence[Note]) -> list[_Download]:
     routed = [op for site in sites for op in site.ops]
     unrouted = [note.op for note in notes if note.op]
     unrouted_ids = {id(op) for op in unrouted}
-    return [
-        _Download(op, list(op.ecosystem.command_facts(op)), id(op) not in unrouted_ids)
-        for op in routed + unrouted
-    ]
+    return [_Download(op, op.facts, id(op) not in unrouted_ids) for op in routed + unrouted]
 
 
 def _wanted_packages(downloads: Sequence[_Download]) -> list[str]:
     facts = (fact for download in downloads for fact in download.facts)
-    return list(dict.fromkeys(fact.value for fact in facts if fact.kind is FactKind.WANTED))
+    return list(dict.fromkeys(each.name for each in only(Wanted, facts)))
 
 
 def _first_refusal(
@@ -208,6 +206,6 @@ def _refusal_of(download: _Download, situation: Situation, rules: Rules) -> Refu
         facts = taken_as_sources(facts)
     if not download.can_be_routed:
         # With no firewall to get around, a proxy is no matter, but all that arrives is unchecked.
-        facts = [fact for fact in facts if fact.kind is not FactKind.PROXY]
-        facts.append(Fact(FactKind.SOURCE, f"`{op.title}`", "it runs outside the firewall"))
+        facts = [fact for fact in facts if not isinstance(fact, OtherProxy | NoProxy)]
+        facts.append(Source(f"`{op.title}`", "it runs outside the firewall"))
     return objection(rules.config, rules.locked, op, facts)

@@ -9,9 +9,10 @@ from functools import cache
 from typing import NamedTuple
 
 from ..managers import REGISTRIES, files, lock_entries
+from ..managers.facts import Fact, Local, only
 from ..managers.installers import INSTALLERS
 from ..managers.lock_entry import LOCAL, LockEntry
-from ..managers.model import Asker, Fact, FactKind, Machine, Package, Release
+from ..managers.model import Asker, Machine, Package, Release
 from ..managers.names import plain_version
 from ..managers.node import tree
 from . import projects
@@ -47,7 +48,7 @@ class Holding(NamedTuple):
     @property
     def is_bundled(self) -> bool:
         """Whether it came inside the archive of the package that it lies in."""
-        return self.entry.source != LOCAL and any(f.kind is FactKind.LOCAL for f in self.facts)
+        return self.entry.source != LOCAL and bool(only(Local, self.facts))
 
     @property
     def release(self) -> Release:
@@ -101,7 +102,7 @@ def _installed(folder: str, in_use: Callable[[], set[str]], seen: set[str]) -> I
             is_left_over = "/node_modules/." in path and mark not in in_use()
             state = State.LEFT_OVER if is_left_over else State.INSTALLED
             for name, version, facts in owner.identify(mark):
-                is_local = any(fact.kind is FactKind.LOCAL for fact in facts)
+                is_local = bool(only(Local, facts))
                 entry = LockEntry(
                     name, version, LOCAL * (is_local and not tree.is_bundled(path, name))
                 )

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from ..config import SFWConfig
 from ..managers import REGISTRIES, files, lock_entries, recognise
+from ..managers.facts import Local
 from ..managers.installers import INSTALLERS
 from ..managers.lock_entry import LOCAL, PUBLIC
-from ..managers.model import FactKind, Machine, Operation, Release
+from ..managers.model import Machine, Operation, Release
 from ..managers.python import installed
 from ..policy.admission import matches
-from ..policy.origins import Origins
-from ..policy.sources import is_listed, name_of, with_mirror
+from ..policy.origins import Origins, in_words
+from ..policy.sources import classified, is_listed, name_of
 from .contents import Contents, Holding, State
 
 _COMMANDS = {"uv": ["uv", "sync"], "cargo": ["cargo", "fetch"]}
@@ -48,14 +49,14 @@ def sort_out(
     for each in sorted(holdings, key=lambda each: len(each.path)):
         release, around = each.release, each.path.rpartition("/node_modules/")[0]
         sources, origin = stated[release], origins.of(release)
-        is_local = origin is not None and origin.kind is FactKind.LOCAL
+        is_local = isinstance(origin, Local)
         if LOCAL in sources or (is_local and not sources and not each.is_bundled):
             continue
         others = [name_of(s) for s in sorted(sources) if not _is_public(s, release, machine)]
         if not sources and each.is_bundled:
             others = [""] * (around not in public_folders)
         elif not sources:
-            known = name_of(origin.value) if origin else earlier.get(release, "")
+            known = in_words(origin) if origin else earlier.get(release, "")
             others = [known] if origin or known and not is_listed(config.mirrors, known) else []
         if matches(config.private_packages, release.name) or not release.version:
             found.private[release] = ""
@@ -81,10 +82,8 @@ def _settings(contents: Contents, machine: Machine) -> tuple[Origins, list[str]]
     for folder, op in _possible_installs(contents):
         manager, there = INSTALLERS[op.ecosystem], machine._replace(cwd=folder)
         scopes += manager.private_scopes(op, there)
-        for fact in manager.configured_facts(op, there, packages):
-            if fact.kind is FactKind.REGISTRY and not manager.registry.is_public(fact.value, there):
-                fact = fact._replace(kind=FactKind.SOURCE)
-            origins.add(manager.registry, [with_mirror(fact, machine.mirrors)])
+        stated = manager.configured_facts(op, there, packages)
+        origins.add(manager.registry, classified(stated, manager.registry, there))
     return origins, scopes
 
 

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 from ..config import SFWConfig
 from ..managers import recognise
-from ..managers.model import FactKind
 from ..policy.locks import Locks
 from ..profile import Profile
 from ..result import Finding, SFWResult, Verdict
@@ -210,5 +209,5 @@ def _requested(command: str) -> list[Listed]:
         return []
     if op is None:
         return []
-    names = (fact.value for fact in op.ecosystem.command_facts(op) if fact.kind is FactKind.WANTED)
+    names = (each.name for each in op.wanted)
     return [Listed(name, "", "requested", op.ecosystem.registry.name) for name in names]

@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from ..config import SFWConfig
 from ..firewall.traffic import Delivery
 from ..history.ledger import Entry, Ledger, Status
-from ..managers.model import FactKind, Kind, Package, Release
+from ..managers.facts import Source
+from ..managers.model import Kind, Package, Release
 from ..managers.names import plain_version
 from ..policy import origins
 from ..policy.admission import Admission
@@ -146,10 +147,7 @@ class Accounting:
         sources, config = self._evidence.sources, self._admission.config
         if origin := self._origins.of(release):
             sources[release] = name = origins.in_words(origin)
-            if (
-                origin.kind is FactKind.SOURCE
-                and origin not in self._sightings[release].package.facts
-            ):
+            if isinstance(origin, Source) and origin not in self._sightings[release].package.facts:
                 self._evidence.facts.append(origin)
             return Use(package, Check.EXEMPT, name if name in self._origins.hosts else "")
 
@@ -243,11 +241,7 @@ class Accounting:
         if not call or self._sightings or evidence.traffic.deliveries or evidence.exit_code:
             return held
         manager, found = call.manager, {each.release[:2] for each in held}
-        wanted = {
-            manager.registry.release(Package(fact.value))[:2]: fact.value
-            for fact in call.op.ecosystem.command_facts(call.op)
-            if fact.kind is FactKind.WANTED
-        }
+        wanted = {manager.registry.release(Package(w.name))[:2]: w.name for w in call.op.wanted}
         unfound = (each for each in doubts if each[:2] in wanted and each[:2] not in found)
         return held + [Sighting(manager, Package(wanted[r[:2]], r.version)) for r in unfound]
 

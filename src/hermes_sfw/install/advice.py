@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from ..config import SFWConfig
 from ..firewall import symptoms
-from ..managers.model import FactKind
+from ..managers.facts import Certificate, Source, Variable, only
 from ..policy.admission import overrules
 from ..policy.sources import host_of, replaces_the_registry, to_list_as_mirror
 from ..result import Finding
@@ -162,7 +162,8 @@ def _for_what_was_observed(evidence: Evidence) -> Iterator[str]:
     for release, repair in list((evidence.repairs or {}).items())[:5]:
         if not overrules(evidence.allowed, Finding("flagged", *release[1:])):
             yield one_line(repair, 2000)
-    for host in dict.fromkeys(host_of(f.value) for f in evidence.facts if replaces_the_registry(f)):
+    replacing = filter(replaces_the_registry, only(Source, evidence.facts))
+    for host in dict.fromkeys(host_of(source.address) for source in replacing):
         yield f"Nothing is checked while {host} replaces the public registry."
         yield to_list_as_mirror(host)
     if evidence.refused_hosts:
@@ -189,7 +190,7 @@ def _for_failure(evidence: Evidence) -> Iterator[str]:
             " Do not try it outside the sandbox."
         )
     seen = evidence.output.symptoms | symptoms.seen("\n".join(evidence.traffic.errors.values()))
-    own_certificates = [fact for fact in evidence.facts if fact.kind is FactKind.CERTIFICATE]
+    own_certificates = only(Certificate, evidence.facts)
     if "trust" in seen and own_certificates:
         seen.discard("trust")
         yield (
@@ -202,7 +203,7 @@ def _for_failure(evidence: Evidence) -> Iterator[str]:
 
 
 def _about_secrets(evidence: Evidence, is_login_refused: bool) -> Iterator[str]:
-    asked_for = [fact.value for fact in evidence.facts if fact.kind is FactKind.NEEDED]
+    asked_for = [variable.name for variable in only(Variable, evidence.facts)]
     text = "\n".join([evidence.output.text, *evidence.script_output])
     wanted = [
         name
@@ -216,5 +217,5 @@ def _about_secrets(evidence: Evidence, is_login_refused: bool) -> Iterator[str]:
             " why it failed, and the user trusts the project, they can list them in `pass_env`."
         )
     needs_login = is_login_refused or re.search("could not read Username|Authentication fail", text)
-    if needs_login and any(fact.kind is FactKind.SOURCE for fact in evidence.facts):
+    if needs_login and only(Source, evidence.facts):
         yield "The user's stored logins are used only for the hosts in their `trusted_sources`."

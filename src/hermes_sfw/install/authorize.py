@@ -8,8 +8,9 @@ from typing import NamedTuple
 from ..config import SFWConfig
 from ..firewall import discovery
 from ..firewall.authority import find_openssl
+from ..managers.facts import Fact, Unread, Wanted
 from ..managers.installers import INSTALLERS
-from ..managers.model import Asker, Fact, FactKind, Kind, Machine, Operation
+from ..managers.model import Asker, Kind, Machine, Operation
 from ..policy import rules
 from ..policy.locks import Locks
 from ..result import Refusal, Unusable
@@ -28,7 +29,7 @@ class Authorization(NamedTuple):
 
 def authorize_command(request: Request, op: Operation, place: Place) -> None:
     """Raise Refusal over anything that can be known without asking a manager a question."""
-    config, facts = request.config, list(op.ecosystem.command_facts(op))
+    config, facts = request.config, op.facts
     if op.kind is Kind.INSTALL and config.problems:
         raise Refusal(config.complaint)
     if op.kind is Kind.INSTALL and config.denies_something and not request.caller.remote:
@@ -73,7 +74,7 @@ def _denied_in_lock_file(config: SFWConfig, call: ManagerCall) -> Refusal | None
     locked = [] if op.removes else list(call.manager.locked_names(*call))
     if op.verb in ("update", "upgrade", "up", "lock"):  # it may leave a denied version behind
         locked = [fact._replace(version="") for fact in locked]
-    locked += _names(list(op.ecosystem.command_facts(op)))
+    locked += op.wanted
     if refusal := rules.objection(config, (), op, locked):
         return Refusal(f"{refusal} To go on without it, remove the package that needs it.")
     return None
@@ -101,4 +102,4 @@ def _objection(request: Request, op: Operation, facts: Sequence[Fact]) -> Refusa
 
 
 def _names(facts: Sequence[Fact]) -> list[Fact]:
-    return [fact for fact in facts if fact.kind in (FactKind.WANTED, FactKind.UNREAD)]
+    return [fact for fact in facts if isinstance(fact, Wanted | Unread)]

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from ..firewall import symptoms
 from ..firewall.traffic import Hold, Traffic
 from ..managers import REGISTRIES
-from ..managers.model import Fact, FactKind
+from ..managers.facts import THE_COMMAND, Fact, Variable, Wanted, only
 from ..managers.names import plain_version, version_order
 from ..managers.ranges import RANGE, satisfies
 from ..policy.locks import key
@@ -49,19 +49,17 @@ def _dropped(evidence: Evidence) -> Iterator[Finding]:
 
 def _may_be_elsewhere(evidence: Evidence) -> bool:
     """Whether a name may be known to a host that we do not read, or to a user with a login."""
-    lacks_a_login = any(
-        f.kind is FactKind.NEEDED and f.value in evidence.withheld for f in evidence.facts
-    )
+    lacks_a_login = any(each.name in evidence.withheld for each in only(Variable, evidence.facts))
     return lacks_a_login or any(each.kind == "contacted" for each in evidence.findings)
 
 
 def _left_out(traffic: Traffic, facts: Sequence[Fact], output: str) -> Iterator[Finding]:
     """A finding for each package that the manager needed, and that a rule had left out."""
     complaint = symptoms.from_first(symptoms.NO_VERSION, output)
-    wanted = [fact for fact in facts if fact.kind is FactKind.WANTED]
+    wanted = only(Wanted, facts)
     for hold in traffic.holds.values():
-        own = [fact for fact in wanted if key(fact.value) == key(hold.name)]
-        pins = [f.version for f in [f for f in own if f.where == "the command"] or own]
+        own = [fact for fact in wanted if key(fact.name) == key(hold.name)]
+        pins = [f.version for f in [f for f in own if f.where == THE_COMMAND] or own]
         if version := _needed(hold, pins, complaint):
             yield hold.finding(version)
     yield from (each for each in traffic.hidden if _after(str(each.package), complaint))
@@ -70,9 +68,9 @@ def _left_out(traffic: Traffic, facts: Sequence[Fact], output: str) -> Iterator[
 def _missing_names(traffic: Traffic, facts: Sequence[Fact]) -> Iterator[Finding]:
     """A finding for each name that was asked for, and that no registry of the run knows."""
     for (registry, name), exists in traffic.exists.items():
-        for fact in () if exists else facts:
-            if fact.kind is FactKind.WANTED and REGISTRIES[registry].normalise(fact.value) == name:
-                yield Finding("no_such_name", fact.value, reason="the registry has no such package")
+        for fact in () if exists else only(Wanted, facts):
+            if REGISTRIES[registry].normalise(fact.name) == name:
+                yield Finding("no_such_name", fact.name, reason="the registry has no such package")
                 break
 
 

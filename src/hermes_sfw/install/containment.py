@@ -11,7 +11,8 @@ from hashlib import sha256
 
 from ..firewall.relay import Relay
 from ..managers import files
-from ..managers.model import Fact, Package
+from ..managers.facts import Fact
+from ..managers.model import Package
 from ..policy.admission import overrules
 from ..policy.allowances import Allowances
 from ..result import Finding, Refusal

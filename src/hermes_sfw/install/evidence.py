@@ -12,8 +12,9 @@ from ..firewall.naming import meant_by, releases_named
 from ..firewall.report import Report, plain
 from ..firewall.traffic import Traffic
 from ..managers import REGISTRIES
+from ..managers.facts import Fact
 from ..managers.installer import Installer
-from ..managers.model import Fact, Package, Release
+from ..managers.model import Package, Release
 from ..result import Finding
 from ..runtime.output import Stream
 

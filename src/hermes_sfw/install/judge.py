@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from ..config import SFWConfig
 from ..firewall.report import without_routine_lines
 from ..history.record import Listed
-from ..managers.model import FactKind, Release
+from ..managers.facts import THE_COMMAND, NoProxy, OtherProxy, Source, Unread, Wanted, only
+from ..managers.model import Release
 from ..policy import allowlist, origins, rules
 from ..policy.admission import overrules
 from ..policy.locks import key
@@ -146,23 +147,22 @@ def _unchecked_sources(evidence: Evidence, config: SFWConfig) -> Iterator[Findin
     """One finding for each source, however many files and packages name it."""
     named: dict[str, Finding] = {}
     for fact in evidence.facts:
-        if fact.kind is FactKind.SOURCE and fact.value not in named:
-            named[fact.value] = rules.unchecked(config, fact)
-        elif fact.kind is FactKind.PROXY:
-            reason = f"the proxy setting `{fact.value}` appeared in {fact.where}"
+        if isinstance(fact, Source) and fact.address not in named:
+            named[fact.address] = rules.unchecked(config, fact)
+        elif isinstance(fact, OtherProxy | NoProxy):
+            reason = f"the proxy setting `{fact.setting}` appeared in {fact.where}"
             yield Finding("unchecked", reason=reason)
     for _, package in (each for each in evidence.used if each.release not in evidence.mirrored):
-        for fact in package.facts:
-            if fact.kind is FactKind.SOURCE and fact.value not in named:
-                finding = rules.unchecked(config, fact)
-                named[fact.value] = finding._replace(package=package.name, version=package.version)
+        for source in only(Source, package.facts):
+            finding = rules.unchecked(config, source)
+            finding = finding._replace(package=package.name, version=package.version)
+            named.setdefault(source.address, finding)
     yield from named.values()
 
 
 def _unread_manifests(evidence: Evidence) -> Iterator[Finding]:
-    for fact in evidence.facts:
-        if fact.kind is FactKind.UNREAD:
-            yield Finding("unread", reason=f"{fact.value} could not be read: {fact.where}")
+    for path, problem in only(Unread, evidence.facts):
+        yield Finding("unread", reason=f"{path} could not be read: {problem}")
 
 
 def _denied_dependencies(evidence: Evidence, config: SFWConfig) -> Iterator[Finding]:
@@ -182,9 +182,8 @@ def _denied_versions(evidence: Evidence, config: SFWConfig) -> Iterator[Finding]
 def _asked_for(evidence: Evidence) -> tuple[str, ...]:
     """The installed packages that the command names, and then those that the project does."""
     installed = {key(package.name): one_line(package.name) for _, package in evidence.arrived}
-    wanted = [fact for fact in evidence.facts if fact.kind is FactKind.WANTED]
-    wanted.sort(key=lambda fact: fact.where != "the command")
-    names = (installed[key(fact.value)] for fact in wanted if key(fact.value) in installed)
+    wanted = sorted(only(Wanted, evidence.facts), key=lambda each: each.where != THE_COMMAND)
+    names = (installed[key(each.name)] for each in wanted if key(each.name) in installed)
     return tuple(dict.fromkeys(names))[:20]
 
 

@@ -9,11 +9,13 @@ from contextlib import suppress
 from ..config import SFWConfig
 from ..history.ledger import Ledger, Status
 from ..managers import files, locks
+from ..managers.facts import Index, Mirror, Source
 from ..managers.folders import folders_below
-from ..managers.model import FactKind, Machine, Package, Release
+from ..managers.model import Machine, Package, Release
 from ..policy.admission import Admission
 from ..policy.allowances import Allowances
 from ..policy.locks import Locks
+from ..policy.sources import classified
 from ..result import Finding
 from . import arrivals
 from .call import ManagerCall, possible_calls
@@ -30,9 +32,8 @@ def admission_for(
 ) -> Admission:
     """The rules for a manager call. `installed` gives what was on disk before it."""
     call, registry = prepared.call, prepared.call.manager.registry
-    wanted = (f for f in call.op.ecosystem.command_facts(call.op) if f.kind is FactKind.WANTED)
     admission = _admission(request, call.machine)
-    admission.added = {registry.release(Package(fact.value)): fact.version for fact in wanted}
+    admission.added = {registry.release(Package(w.name)): w.version for w in call.op.wanted}
     admission.own_cache = [registry.name] if prepared.cache.env else []
     admission.own_store = [registry.name] if call.op.ecosystem.has_own_store else []
     admission.chosen = lambda: [*_locked(call), *(each.release for each in installed())]
@@ -76,11 +77,10 @@ def _private(calls: Sequence[ManagerCall], directory: str) -> Iterator[str]:
     for call in calls:
         for folder in {directory, *inner}:
             yield from call.manager.private_scopes(call.op, call.machine._replace(cwd=folder))
-        for fact in call.stated_facts():
-            is_pinned_to_one = fact.kind is FactKind.SOURCE or (
-                fact.kind is FactKind.REGISTRY and not call.is_public(fact.value)
-            )
-            if is_pinned_to_one and fact.where.endswith(".toml"):
+        in_toml = (f for f in call.stated_facts() if isinstance(f, Source | Index))
+        in_toml = (fact for fact in in_toml if fact.where.endswith(".toml"))
+        for fact in classified(in_toml, call.manager.registry, call.machine):
+            if isinstance(fact, Source | Mirror):
                 yield from (name for name in fact.serves if name != "*")
 
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from ..firewall.relay import Relay, Target
 from ..managers import files
-from ..managers.model import Fact, FactKind
+from ..managers.facts import Fact, Source, only
 from ..policy.sources import host_of, is_trusted, name_of
 from ..result import Finding, Refusal
 from ..runtime import copies, environment, process
@@ -185,12 +185,12 @@ class Launch:
     def _refuse_unseen_sources(self, containment: Containment) -> None:
         """With no sandbox, a source that the relay cannot read would be built unseen."""
         config, allowed = self._observer.admission.config, self._observer.admission.allowed
-        for fact in self._command.facts if containment.why_off else ():
-            if self._call.manager.builds_by_itself and fact.kind is FactKind.SOURCE:
-                host = host_of(fact.value)
+        for fact in only(Source, self._command.facts) if containment.why_off else ():
+            if self._call.manager.builds_by_itself:
+                host = host_of(fact.address)
                 if host and not (host in allowed or is_trusted(config, host)):
                     raise Refusal(
-                        f"what comes from {name_of(fact.value)} may be built, and there is no"
+                        f"what comes from {name_of(fact.address)} may be built, and there is no"
                         f" sandbox for that, because {containment.why_off}. Only the user can"
                         f" accept that, with `/sfw allow {host}` in chat."
                     )

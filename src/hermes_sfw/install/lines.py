@@ -11,7 +11,8 @@ from ..firewall.downloads import Place, Readable, is_shared, places_among
 from ..firewall.gateway import Gateway
 from ..firewall.relay import Relay, Target, Way
 from ..firewall.session import Proxy
-from ..managers.model import Fact, FactKind, Machine
+from ..managers.facts import Fact, Source, only
+from ..managers.model import Machine
 from ..policy.sources import host_of
 from ..result import Finding
 from ..runtime import environment
@@ -69,7 +70,7 @@ class Lines:
         The manager has `wanted` more hosts than its facts name, before any such code could run.
         """
         config, hosts = self.gateway.admission.config, self._hosts
-        urls = (fact.value for fact in facts if fact.kind is FactKind.SOURCE)
+        urls = (source.address for source in only(Source, facts))
         sources = [place for url in urls if (place := Place.around(url))]
         sources += map(Place.named, config.trusted_sources)
         sources += (Place(*each[:2]) for each in wanted if not is_shared(each.host))

@@ -9,7 +9,8 @@ from functools import cached_property
 
 from ..config import SFWConfig
 from ..managers import files, is_managers_variable
-from ..managers.model import Fact, FactKind, Machine
+from ..managers.facts import Fact, Local, Source, only
+from ..managers.model import Machine
 from ..managers.python import installed
 from ..policy.secrets import sources_with_logins
 from ..sandbox import places
@@ -124,7 +125,7 @@ class Reach:
     @cached_property
     def _own_code(self) -> list[str]:
         """The call's projects, and the folders that they or the command install from."""
-        named = [fact.value for fact in self._facts if fact.kind is FactKind.LOCAL]
+        named = [local.path for local in only(Local, self._facts)]
         named += self._manager.local_sources(*self._prepared.call)
         return [*self.projects, *self._may_be_named(filter(os.path.isdir, named))]
 
@@ -220,15 +221,12 @@ class Reach:
         reads += self._manager.settings_files(*call)
         own = (machine.path(value) for name, value in env.items() if self._is_own(name))
         reads += filter(os.path.isfile, own)
-        named = [each for f in self._facts for each in (f.value, f.where) if each.startswith("/")]
+        texts = (each for fact in self._facts for each in fact if isinstance(each, str))
+        named = [each for each in texts if each.startswith("/")]
         named += filter(os.path.isfile, self._manager.local_sources(*call))
-        named += (  # `--find-links` in a requirements file is relative to that file
-            machine.path(
-                f.value.removeprefix("git+").removeprefix("file://"), os.path.dirname(f.where)
-            )
-            for f in self._facts
-            if f.kind is FactKind.SOURCE
-        )
+        for source in only(Source, self._facts):  # `--find-links` is relative to its file
+            path = source.address.removeprefix("git+").removeprefix("file://")
+            named.append(machine.path(path, os.path.dirname(source.where)))
         return [*filter(os.path.exists, [*reads, *self._may_be_named(named)])]
 
     def _git_settings(self) -> list[str]:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from ..firewall.gateway import Gateway
 from ..history.ledger import Ledger, Status
-from ..managers.model import FactKind
+from ..managers.facts import Source, distinct, only
 from ..policy.origins import Origins
 from ..policy.sources import host_of
 from ..result import Finding, Refusal
@@ -111,7 +111,7 @@ class Observer:
                 with suppress(OSError):
                     for directory in self._killed or ():
                         self._ledger.remove_unjudged(directory)
-        sources = (fact.value for fact in evidence.facts if fact.kind is FactKind.SOURCE)
+        sources = (source.address for source in only(Source, evidence.facts))
         evidence.findings += self.hosts.findings(already_named=set(map(host_of, sources)))
         evidence.hosts, evidence.refused_hosts = self.hosts.all, self.hosts.refused
 
@@ -133,7 +133,7 @@ class Observer:
         had.update(each for each in self._first_look.had if each[0] not in came)
         if not self._may_undo or all((f.package, f.version) in had for f in bad):
             return
-        names = {fact.value for fact in self._call.op.ecosystem.command_facts(self._call.op)}
+        names = {each.name for each in self._call.op.wanted}
         names.update(each.package.name for each in evidence.used)
         names.update(each.name for each in evidence.downloaded.values())
         gone, nested = {(f.package, f.version) for f in bad}, self._inspection.nested
@@ -172,8 +172,8 @@ class Observer:
         packages = [each.package for each in evidence.used]
         facts = [*self._facts, *self._call.facts(packages)]
         if evidence.traffic.deliveries and not self.hosts.foreign:  # it ignored other registries
-            facts = [fact for fact in facts if not fact.is_guess]
-        evidence.facts = list(dict.fromkeys(facts))
+            facts = [fact for fact in facts if not (isinstance(fact, Source) and fact.is_index)]
+        evidence.facts = distinct(facts)
         origins = Origins()
         for owner, package in evidence.used:
             origins.add_package(owner.registry, package)
@@ -187,8 +187,7 @@ class Observer:
     @cached_property
     def _source_hosts(self) -> set[str]:
         """The hosts that the manager's command line or files name as a source."""
-        urls = [fact.value for fact in self._facts if fact.kind is FactKind.SOURCE]
-        return set(map(host_of, urls))
+        return {host_of(source.address) for source in only(Source, self._facts)}
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from ..managers import recognise
-from ..managers.model import Asker, Fact, FactKind, Invocation, Kind, Machine, Operation
+from ..managers.facts import Fact, Source, only
+from ..managers.model import Asker, Invocation, Kind, Machine, Operation
 from ..policy import rules
 from ..sandbox import proof
 from .call import ManagerCall
@@ -74,10 +75,10 @@ def _has_to_build_apart(request: Request, plan: Plan, prepared: Preparation) -> 
         return False
     if proof.why_it_is_off(request.profile, config.sandbox == "strict"):
         return False
-    named = (*op.argv, *(fact.value for fact in plan.facts))
+    named = (*op.argv, *(fact[0] for fact in plan.facts))
     return (
         not config.isolated_cache
-        or any(fact.kind is FactKind.SOURCE for fact in plan.facts)
+        or bool(only(Source, plan.facts))
         or any(map(_UNSEEN_SOURCE.search, named))
         or (op.kind is Kind.RUNNER and prepared.cache.has_built_before)
     )
@@ -85,7 +86,7 @@ def _has_to_build_apart(request: Request, plan: Plan, prepared: Preparation) -> 
 
 def remote_plan(op: Operation, directory: str) -> Plan:
     """The plan on another backend, where only the command line can be read."""
-    facts = rules.taken_as_sources(op.ecosystem.command_facts(op))
+    facts = rules.taken_as_sources(op.facts)
     return Plan(ManagerCall(op, Machine(directory, {}, Asker(), "")), facts, [Download(op.argv)])
 
 

@@ -12,8 +12,9 @@ from ..config import SFWConfig
 from ..firewall.authority import find_openssl
 from ..firewall.echo import Echo
 from ..firewall.relay import Relay, nowhere
+from ..managers.facts import Fact, Source, Variable, only
 from ..managers.installers import INSTALLERS
-from ..managers.model import Fact, FactKind, Invocation, Operation, Release
+from ..managers.model import Invocation, Operation, Release
 from ..policy import origins, secrets
 from ..policy.sources import is_trusted
 from ..result import Finding, Refusal
@@ -176,8 +177,7 @@ def _local_download(
 
 
 def _has_an_untrusted_source(plan: Plan, config: SFWConfig) -> bool:
-    sources = (fact.value for fact in plan.facts if fact.kind is FactKind.SOURCE)
-    return not all(is_trusted(config, source) for source in sources)
+    return not all(is_trusted(config, source.address) for source in only(Source, plan.facts))
 
 
 def _add_late_trouble(evidence: Evidence, received: Sequence[int]) -> None:
@@ -201,7 +201,7 @@ def _environment(
     env = environment.override(environment.without(env, withheld), prepared.changes)
     env.update(environment.of_sfw(request.profile, machine))
     if manager.needs_named_variables:
-        named = (fact.value for fact in plan.facts if fact.kind is FactKind.NEEDED)
+        named = (variable.name for variable in only(Variable, plan.facts))
         env.update({name: "" for name in named if name in withheld})
     return env, withheld
 

@@ -12,8 +12,9 @@ from functools import cached_property
 from ..config import SFWConfig
 from ..firewall.relay import Relay
 from ..managers import ECOSYSTEMS, files
+from ..managers.facts import Fact
 from ..managers.installer import Switch
-from ..managers.model import Fact, Package
+from ..managers.model import Package
 from ..managers.node import hooks, tree
 from ..result import Finding, Refusal
 from ..runtime import copies, environment

@@ -9,7 +9,8 @@ from contextlib import ExitStack
 from functools import cache
 
 from ..history import record, running
-from ..managers.model import Fact, FactKind, Invocation, Operation
+from ..managers.facts import Fact, Mirror, Source
+from ..managers.model import Invocation, Operation
 from ..policy import allowlist
 from ..result import Refusal, SFWResult, Verdict
 from ..runtime.temporary import Folder
@@ -140,9 +141,11 @@ def redactor(
 ) -> Callable[[str], str]:
     """Gives the function that hides the secrets of a run in a text."""
     env = {**os.environ, **env}
-    sources = (fact for fact in facts if fact.kind in (FactKind.SOURCE, FactKind.MIRROR))
+    sources = (fact for fact in facts if isinstance(fact, Source | Mirror))
     # What the agent wrote stays readable, unless it is a registry's address.
-    urls = [f.value for f in sources if "*" in "".join(f.serves) or f.value not in request.command]
+    urls = [
+        s.address for s in sources if "*" in "".join(s.serves) or s.address not in request.command
+    ]
 
     def redact(text: str) -> str:
         hidden = redaction.redact(redaction.without_paths(text, urls), env)

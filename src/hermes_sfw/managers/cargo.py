@@ -8,7 +8,8 @@ from types import MappingProxyType
 
 from . import cargo_files, files
 from .cargo_registry import REGISTRY
-from .model import UNKNOWN_VERB, Ecosystem, Fact, FactKind, Kind, Operation, known_verb
+from .facts import Fact, OtherProxy, Wanted
+from .model import UNKNOWN_VERB, Ecosystem, Kind, Operation, known_verb
 from .options import Grammar
 
 _GRAMMAR = Grammar("""
@@ -69,7 +70,7 @@ class Cargo(Ecosystem):
             name, _, wanted = target.partition("@")
             wanted = wanted or op.arguments.last("--version", "--vers")
             is_exact = op.verb == "install" or wanted.startswith("=")  # otherwise it is a minimum
-            yield Fact(FactKind.WANTED, name, version=wanted.lstrip("=") if is_exact else "")
+            yield Wanted(name, version=wanted.lstrip("=") if is_exact else "")
 
     def closed_env(self, door: str) -> Mapping[str, str]:
         return {"CARGO_HTTP_PROXY": door, "CARGO_NET_RETRY": "0"}
@@ -104,7 +105,7 @@ def _classify(op: Operation) -> Operation | None:
 
 def _option_facts(name: str, value: str) -> Iterator[Fact]:
     if name == "--config" and re.match(r"\s*http\.proxy\s*=", value):
-        yield Fact(FactKind.PROXY, "http.proxy", name)
+        yield OtherProxy("http.proxy", name)
     elif name == "--config":
         yield from cargo_files.configuration_facts(files.toml_table(value), name)
     elif name in ("--git", "--index", "--registry") and value != cargo_files.PUBLIC_REGISTRY:

@@ -9,7 +9,7 @@ from glob import glob
 from typing import NamedTuple
 
 from . import files
-from .model import Fact, FactKind, git_needs, unread
+from .facts import Fact, OtherProxy, Source, Wanted, git_needs, unread
 
 PUBLIC_REGISTRY = "crates-io"
 _PUBLIC_SOURCE = "registry+https://github.com/rust-lang/"
@@ -45,7 +45,7 @@ def manifest_facts(path: str, removed: Collection[str]) -> Iterator[Fact]:
     for name, wanted in files.table(manifest, "dependencies").items():
         if name not in removed:
             real_name = files.table(wanted).get("package", name)
-            yield Fact(FactKind.WANTED, str(real_name), path)
+            yield Wanted(str(real_name), path)
     for keys, value in files.leaves(manifest):
         if keys[-1] not in ("git", "registry", "registry-index") or value == PUBLIC_REGISTRY:
             continue
@@ -70,7 +70,7 @@ def local_folders(manifests: Iterable[str]) -> list[str]:
 
 def source_facts(value: str, where: str, serves: str = "*") -> Iterator[Fact]:
     """An unchecked source, and the variables that git needs to reach it."""
-    yield Fact(FactKind.SOURCE, value, where, serves=(serves,))
+    yield Source(value, where, serves=(serves,))
     yield from git_needs(value, where, ssh="ssh://" in value)
 
 
@@ -78,8 +78,8 @@ def configuration_facts(configuration: files.Table, where: str) -> Iterator[Fact
     """The proxy and the sources in one configuration file or `--config` value."""
     for keys, value in files.leaves(configuration):
         if keys == ("http", "proxy"):
-            yield Fact(FactKind.PROXY, "http.proxy", where)
+            yield OtherProxy("http.proxy", where)
         elif keys == ("registry", "default") and value != PUBLIC_REGISTRY:
-            yield Fact(FactKind.SOURCE, value, where)
+            yield Source(value, where)
         elif keys[0] in ("source", "patch") and keys[-1] in ("registry", "git"):
             yield from source_facts(value, where)

@@ -12,8 +12,9 @@ from glob import glob
 from . import cargo_files, files, locks
 from .cargo import BUILDS
 from .cargo_registry import HELD_BACK, REGISTRY, index_path
+from .facts import Fact, OtherProxy, Source, Variable, Wanted, only
 from .installer import Aftermath, Hook, Installer, Phases, Switch
-from .model import Fact, FactKind, Invocation, Kind, Machine, Operation, Package, Release
+from .model import Invocation, Kind, Machine, Operation, Package, Release
 
 _PRINTED = re.compile(
     r"^ +(?:Downloaded|Adding|Compiling|(?:Installed|Ignored) package|Updating|Downgrading)"
@@ -64,14 +65,14 @@ class CargoInstaller(Installer):
         for path, configuration in self._configuration(op, machine):
             for fact in cargo_files.configuration_facts(configuration, path):
                 # sfw's proxy variable outranks a file, unless `--config` names the file.
-                if fact.kind is not FactKind.PROXY or path in given:
+                if not isinstance(fact, OtherProxy) or path in given:
                     yield fact
         yield from _environment_facts(machine.env)
         for path in self._project_files(op, machine, "Cargo.toml"):
             yield from cargo_files.manifest_facts(path, op.removed_targets)
         yield from cargo_files.lock_facts(self._lock_file(op, machine))
 
-    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Wanted]:
         return locks.named_in(self._lock_file(op, machine))
 
     def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
@@ -209,11 +210,11 @@ class CargoInstaller(Installer):
 
     def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
         """cargo's own git wants the ssh agent, which the sandbox hides. Real git does not."""
-        facts = (*op.ecosystem.command_facts(op), *self.configured_facts(op, machine, ()))
-        uses_ssh = any(fact[:2] == (FactKind.NEEDED, "SSH_AUTH_SOCK") for fact in facts)
+        facts = (*op.facts, *self.configured_facts(op, machine, ()))
+        uses_ssh = any(each.name == "SSH_AUTH_SOCK" for each in only(Variable, facts))
         env = {"CARGO_NET_GIT_FETCH_WITH_CLI": "true"} if uses_ssh else {}
         if op.verb in _IN_ONE_STEP and not _is_offline(op):
-            needs_login = any(f.kind is FactKind.SOURCE and "git" not in f.where for f in facts)
+            needs_login = any("git" not in source.where for source in only(Source, facts))
             env["CARGO_HOME"] = self._throwaway_home(machine, needs_login)
             env["CARGO_INSTALL_ROOT"] = self._root(op, machine)
         return env
@@ -291,16 +292,16 @@ def _is_offline(op: Operation) -> bool:
 
 
 def _printed_crate(name: str, version: str, source: str) -> Package:
-    origin = Fact(FactKind.SOURCE, source, f"by way of {name}", serves=(name,))
+    origin = Source(source, f"by way of {name}", serves=(name,))
     return Package(name, version, (origin,) if source else ())
 
 
 def _environment_facts(env: Mapping[str, str]) -> Iterator[Fact]:
     for name, value in env.items():
         if name.startswith("CARGO_REGISTRIES_"):
-            yield Fact(FactKind.NEEDED, name, name)
+            yield Variable(name, name)
         elif name == "CARGO_REGISTRY_DEFAULT" and value != cargo_files.PUBLIC_REGISTRY:
-            yield Fact(FactKind.SOURCE, value, name)
+            yield Source(value, name)
 
 
 def _fetch_command(op: Operation) -> tuple[str, ...]:

@@ -5,17 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from .model import (
-    NO_ENV,
-    Ecosystem,
-    Fact,
-    Invocation,
-    Machine,
-    Operation,
-    Package,
-    Release,
-    version_in,
-)
+from .facts import Fact, Wanted
+from .model import NO_ENV, Ecosystem, Invocation, Machine, Operation, Package, Release, version_in
 
 
 class Aftermath(NamedTuple):
@@ -74,8 +65,8 @@ class Installer:
         """What the environment, configuration, manifests and lock files add."""
         return ()
 
-    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
-        """A WANTED fact for each package in the lock file that `op` installs from."""
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Wanted]:
+        """Each package in the lock file that `op` installs from."""
         return ()
 
     def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:

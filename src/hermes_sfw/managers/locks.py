@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from . import cargo_registry, files
-from .model import Fact, FactKind, Machine, Package, Registry, Release
+from .facts import Fact, Wanted, only
+from .model import Machine, Package, Registry, Release
 from .node import lockfile
 from .node.registry import REGISTRY as NPM
 from .python import requirements
@@ -20,15 +21,15 @@ _TOML_ENTRY = r'(?m)^\[\[packages?\]\]\s+name *= *"([^"]+)"(?:\s+version *= *"([
 NAMES = (*_OF_NODE, "uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "Cargo.lock")
 
 
-def named_in(path: str) -> Iterator[Fact]:
-    """A WANTED fact for each package in a lock file of cargo or of one of Python's managers."""
+def named_in(path: str) -> Iterator[Wanted]:
+    """Each package in a lock file of cargo or of one of Python's managers."""
     text = files.text(path)
     pairs = re.findall(_TOML_ENTRY, text)
     if os.path.basename(path) == "Pipfile.lock":
         groups = (group for key, group in files.json_table(text).items() if key != "_meta")
         entries = (entry for group in groups for entry in files.table(group).items())
         pairs = [(name, str(files.table(entry).get("version", ""))) for name, entry in entries]
-    return (Fact(FactKind.WANTED, name, path, version=pin.lstrip("=")) for name, pin in pairs)
+    return (Wanted(name, path, version=pin.lstrip("=")) for name, pin in pairs)
 
 
 def locked_in(path: str) -> Iterable[Release]:
@@ -43,7 +44,8 @@ def locked_in(path: str) -> Iterable[Release]:
 
 def releases(facts: Iterable[Fact], registry: Registry) -> Iterator[Release]:
     """The releases among `facts`, which are the packages with a version."""
-    return (registry.release(Package(fact.value, fact.version)) for fact in facts if fact.version)
+    pinned = (each for each in only(Wanted, facts) if each.version)
+    return (registry.release(Package(each.name, each.version)) for each in pinned)
 
 
 def pinned_in(path: str, machine: Machine) -> Iterator[Release]:

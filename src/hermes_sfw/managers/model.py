@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ..shell.syntax import HOLE
 from . import files
+from .facts import Fact, OtherProxy, Source, Wanted, only
 from .options import Arguments
 
 UNKNOWN_VERB = "?"  # the verb comes from an expansion, as in `npm $ACTION`
@@ -69,6 +70,16 @@ class Operation(NamedTuple):
         return self.targets if self.removes else ()
 
     @property
+    def facts(self) -> list[Fact]:
+        """What the command line alone says."""
+        return list(self.ecosystem.command_facts(self))
+
+    @property
+    def wanted(self) -> list[Wanted]:
+        """The packages that it asks for by name."""
+        return only(Wanted, self.facts)
+
+    @property
     def runs_a_program(self) -> bool:
         """Whether the manager goes on to run code that is the user's own choice."""
         is_implied = self.kind is Kind.IMPLICIT and (self.inner or self.ecosystem.fetches_imports)
@@ -78,32 +89,6 @@ class Operation(NamedTuple):
     def title(self) -> str:
         """The operation's name in messages, such as `npm install`."""
         return f"{self.program} {self.verb}".strip()
-
-
-class FactKind(Enum):
-    """The sorts of thing that a command or a manager's files can tell us."""
-
-    REGISTRY = "a registry, which may be the public one"
-    SOURCE = "a source that sfw does not check"
-    MIRROR = "a source that the user has listed in `mirrors`"
-    PROXY = "a proxy setting"
-    NEEDED = "a variable that a setting names; it `serves` the URLs to which it is a login"
-    WANTED = "a package that is asked for by name"
-    LOCAL = "a folder or an archive on this machine, or inside another package"
-    UNREAD = "a manifest that could not be parsed"
-    CERTIFICATE = "a certificate file that takes the place of sfw's"
-
-
-class Fact(NamedTuple):
-    """One thing that a command, a variable or a file says about a download."""
-
-    kind: FactKind  # what sort of thing `value` is
-    value: str  # a URL, or the name of a package, setting or variable
-    where: str = "the command"  # the option, variable or file that says so
-    partial: bool = False  # a registry beside the main one; a `no_proxy` list
-    serves: tuple[str, ...] = ("*",)  # globs for the names from this source; that list's hosts
-    is_guess: bool = False  # a source that the manager may turn out to ignore
-    version: str = ""  # of a wanted or a local package, if only one is possible
 
 
 class Package(NamedTuple):
@@ -261,9 +246,9 @@ class Ecosystem:
         """What the command line alone says."""
         for option in op.arguments.options:
             if "proxy" in option.name.lower():
-                yield Fact(FactKind.PROXY, option.name)
+                yield OtherProxy(option.name)
             elif option.name in self.cache_options:
-                yield Fact(FactKind.SOURCE, f"the cache in {option.value}", option.name)
+                yield Source(f"the cache in {option.value}", option.name)
 
     def closed_env(self, door: str) -> Mapping[str, str]:
         """Variables that make each download fail at once. `door` is a URL that answers 403."""
@@ -300,23 +285,6 @@ def unlisted(op: Operation) -> Operation:
     return op._replace(kind=Kind.INSTALL, targets=(), is_unlisted=True)
 
 
-def without_wanted(facts: Iterable[Fact]) -> Iterator[Fact]:
-    """`facts` without the package names, for dependencies that nobody asked for directly."""
-    return (fact for fact in facts if fact.kind is not FactKind.WANTED)
-
-
-def unread(path: str) -> Iterator[Fact]:
-    """An UNREAD fact, if there is a manifest at `path` that cannot be parsed."""
-    if problem := files.parse_error(path):
-        yield Fact(FactKind.UNREAD, path, problem)
-
-
-def direct_hosts(setting: str, hosts: str, where: str) -> Fact:
-    """The fact for a `no_proxy` list, which matters only if it covers a public registry."""
-    listed = tuple(re.findall(r"""[^\s,"'[\]]+""", hosts))
-    return Fact(FactKind.PROXY, setting, where, partial=True, serves=listed)
-
-
 def time_of(mark: str) -> int | None:
     """When a package came, in nanoseconds, if the first word of its mark says so."""
     word = mark.partition(" ")[0]
@@ -326,13 +294,6 @@ def time_of(mark: str) -> int | None:
 def marked_since(marks: Iterable[str], moment: int) -> set[str]:
     """`marks` without those that are known to be older than `moment`."""
     return {mark for mark in marks if (time_of(mark) or moment) >= moment}
-
-
-def git_needs(source: str, where: str, ssh: bool) -> Iterator[Fact]:
-    """The variables that git needs to fetch from a source that `where` names."""
-    yield Fact(FactKind.NEEDED, "GIT_CONFIG_*", where, serves=(source,))
-    if ssh:
-        yield Fact(FactKind.NEEDED, "SSH_AUTH_SOCK", where, serves=(source,))
 
 
 def version_in(text: str) -> tuple[int, ...]:

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 
-from .model import Ecosystem, Fact, FactKind, Kind, Operation, Registry
+from .facts import Fact, Source, Wanted
+from .model import Ecosystem, Kind, Operation, Registry
 from .names import normalise
 from .options import Grammar
 
@@ -67,12 +68,12 @@ class Uncovered(Ecosystem):
         return _as_install(op)
 
     def command_facts(self, op: Operation) -> Iterator[Fact]:
-        yield Fact(FactKind.SOURCE, f"`{op.title}`", "a program that sfw cannot cover")
+        yield Source(f"`{op.title}`", "a program that sfw cannot cover")
         if op.kind is not Kind.UNCOVERED:
             return
         for target in op.targets:
             if name := re.match(r"(?:npm:|[\w-]+::)?(@?[\w./-]+)", target):
-                yield Fact(FactKind.WANTED, name[1])
+                yield Wanted(name[1])
 
 
 def _cloned_urls(op: Operation) -> tuple[str, ...]:

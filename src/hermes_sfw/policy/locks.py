@@ -8,7 +8,8 @@ from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
-from ..managers.model import Fact, FactKind, Operation
+from ..managers.facts import Fact, Source, Wanted, only
+from ..managers.model import Operation
 from ..managers.names import normalise
 from ..profile import Profile
 
@@ -51,9 +52,9 @@ def locked_name(locked: Collection[str], op: Operation, facts: Sequence[Fact]) -
     """A locked package that `op` would fetch from where sfw does not look."""
     if not locked or op.removes:
         return None
-    sources = [fact for fact in facts if fact.kind is FactKind.SOURCE]
+    sources = only(Source, facts)
     served = {key(glob) for fact in sources for glob in fact.serves}
-    wanted = {key(fact.value) for fact in facts if fact.kind is FactKind.WANTED}
+    wanted = {key(each.name) for each in only(Wanted, facts)}
     addresses = _addresses(op, sources)
     for name in locked:
         is_served = any(fnmatchcase(name, glob) for glob in served)
@@ -62,9 +63,9 @@ def locked_name(locked: Collection[str], op: Operation, facts: Sequence[Fact]) -
     return None
 
 
-def _addresses(op: Operation, sources: Sequence[Fact]) -> str:
+def _addresses(op: Operation, sources: Sequence[Source]) -> str:
     """The URLs, repositories and archives that `op` uses, spelled like a lock's name."""
-    addresses = [fact.value for fact in sources]
+    addresses = [source.address for source in sources]
     addresses += [target for target in op.targets if _is_address(target, bool(sources))]
     return key(unquote(" ".join(addresses)))
 

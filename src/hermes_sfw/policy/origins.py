@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from ..managers.model import Fact, FactKind, Package, Registry, Release
+from ..managers.facts import Fact, Local, Source, Wanted
+from ..managers.model import Package, Registry, Release
 from .sources import host_of, name_of
 
 PUBLIC, LOCAL, UNKNOWN = "public", "local", "unknown"  # the log's words for a package's source
@@ -15,8 +16,8 @@ class Origins:
     """The sources and local folders among a run's facts, by the names that they serve."""
 
     def __init__(self) -> None:
-        self._by_name: dict[Release, Fact] = {}  # with no version, an entry holds for all
-        self._by_glob: dict[Release, Fact] = {}
+        self._by_name: dict[Release, Source | Local] = {}  # with no version, an entry holds for all
+        self._by_glob: dict[Release, Source | Local] = {}
         self._wanted: set[tuple[str, str]] = set()
         self._built_in: set[tuple[str, str]] = set()
         self.hosts: set[str] = set()  # of all sources
@@ -25,9 +26,9 @@ class Origins:
     def add(self, registry: Registry, facts: Iterable[Fact]) -> None:
         """Take in what is known about one registry's packages."""
         for fact in facts:
-            if fact.kind is FactKind.WANTED:
-                self._wanted.add((registry.name, registry.normalise(fact.value)))
-            elif fact.kind in (FactKind.SOURCE, FactKind.LOCAL):
+            if isinstance(fact, Wanted):
+                self._wanted.add((registry.name, registry.normalise(fact.name)))
+            elif isinstance(fact, Source | Local):
                 self._add_origin(registry, fact)
 
     def add_package(self, registry: Registry, package: Package) -> None:
@@ -36,31 +37,30 @@ class Origins:
         if package.name in registry.built_in[:1]:
             self._built_in.update((registry.name, name) for name in registry.built_in)
 
-    def _add_origin(self, registry: Registry, fact: Fact) -> None:
-        if fact.kind is FactKind.SOURCE:
-            self.hosts.add(host_of(fact.value))
+    def _add_origin(self, registry: Registry, fact: Source | Local) -> None:
+        version = fact.version if isinstance(fact, Local) else ""
+        if isinstance(fact, Source):
+            self.hosts.add(host_of(fact.address))
             if not fact.serves:
-                self.nameless.append(name_of(fact.value))
+                self.nameless.append(name_of(fact.address))
         for name in fact.serves:
-            is_glob = "*" in name and fact.kind is FactKind.SOURCE
+            is_glob = "*" in name and isinstance(fact, Source)
             table = self._by_glob if is_glob else self._by_name
-            table.setdefault(Release(registry.name, registry.normalise(name), fact.version), fact)
+            table.setdefault(Release(registry.name, registry.normalise(name), version), fact)
 
-    def of(self, release: Release) -> Fact | None:
+    def of(self, release: Release) -> Source | Local | None:
         """The source or local folder that serves a release; None for the public registry."""
         key = release.registry, release.name
         if fact := self._by_name.get(release) or self._by_name.get(Release(*key, "")):
             return fact
         if key in self._built_in and key not in self._wanted:
-            return Fact(FactKind.LOCAL, "the language itself")
+            return Local("the language itself")
         for (registry, glob, _), fact in self._by_glob.items():
             if registry == release.registry and fnmatchcase(release.name, glob):
                 return fact
         return None
 
 
-def in_words(origin: Fact) -> str:
+def in_words(origin: Source | Local) -> str:
     """An origin as the log names it."""
-    if origin.kind is FactKind.LOCAL:
-        return LOCAL
-    return name_of(origin.value)
+    return LOCAL if isinstance(origin, Local) else name_of(origin.address)

@@ -8,7 +8,18 @@ from fnmatch import fnmatchcase
 
 from ..config import SFWConfig
 from ..managers import files
-from ..managers.model import Fact, FactKind, Operation, Package, Registry
+from ..managers.facts import (
+    THE_COMMAND,
+    Fact,
+    Index,
+    NoProxy,
+    OtherProxy,
+    Source,
+    Unread,
+    Wanted,
+    only,
+)
+from ..managers.model import Operation, Package, Registry
 from ..managers.names import name_and_version, plain_version
 from ..result import TRUSTED, Finding, Refusal
 from .locks import key, locked_name
@@ -19,9 +30,9 @@ def objection(
     config: SFWConfig, locked: Collection[str], op: Operation, facts: Sequence[Fact]
 ) -> Refusal | None:
     """Why `op` must not run, if anything stands in its way."""
-    named = {key(f.value) for f in facts if f.kind is FactKind.WANTED and f.where == "the command"}
+    named = {key(each.name) for each in only(Wanted, facts) if each.where == THE_COMMAND}
     for fact in facts:
-        if fact.version and fact.where != "the command" and key(fact.value) in named:
+        if isinstance(fact, Wanted) and fact.where != THE_COMMAND and key(fact.name) in named:
             fact = fact._replace(version="")  # the command replaces what the project pins
         if refusal := _objection_to_fact(config, op, fact):
             return refusal
@@ -31,7 +42,7 @@ def objection(
             " does not look. Stop and tell the user. Only they can lift that, with"
             f" `/sfw unlock {name}` in chat."
         )
-    sources = [unchecked(config, fact) for fact in facts if fact.kind is FactKind.SOURCE]
+    sources = [unchecked(config, source) for source in only(Source, facts)]
     untrusted = [finding for finding in sources if not finding.is_trusted]
     if untrusted and config.unchecked == "block":
         return blocked_by_setting(str(untrusted[0].reason))
@@ -39,23 +50,23 @@ def objection(
 
 
 def _objection_to_fact(config: SFWConfig, op: Operation, fact: Fact) -> Refusal | None:
-    if fact.kind is FactKind.PROXY:
+    if isinstance(fact, OtherProxy | NoProxy):
         return Refusal(
-            f"the proxy setting `{fact.value}` in {fact.where} would take the download around"
+            f"the proxy setting `{fact.setting}` in {fact.where} would take the download around"
             " the firewall. Remove it: sfw cannot work through another proxy."
         )
-    if fact.kind is FactKind.UNREAD and config.deny_packages and not op.removes:
+    if isinstance(fact, Unread) and config.deny_packages and not op.removes:
         return Refusal(
-            f"{fact.value} cannot be read ({fact.where}), so it cannot be compared with the user's"
+            f"{fact.path} cannot be read ({fact.problem}), so it cannot be compared with the user's"
             " `deny_packages`. Correct the file, then try again."
         )
-    if fact.kind is FactKind.WANTED:
-        if pattern := denying_pattern(config, op.ecosystem.registry.normalise, fact.value):
+    if isinstance(fact, Wanted):
+        if pattern := denying_pattern(config, op.ecosystem.registry.normalise, fact.name):
             return Refusal(
-                f"{fact.value} (in {fact.where}) matches `{pattern}` in the user's `deny_packages`."
+                f"{fact.name} (in {fact.where}) matches `{pattern}` in the user's `deny_packages`."
                 " Tell the user; do not get it another way."
             )
-        if entry := denying_version(config, fact.value, fact.version):
+        if entry := denying_version(config, fact.name, fact.version):
             return Refusal(
                 f"{entry} (in {fact.where}) is in the user's `deny_versions`. Use another version."
             )
@@ -116,11 +127,11 @@ def denying_version(config: SFWConfig, name: str, version: str) -> str | None:
     return None
 
 
-def unchecked(config: SFWConfig, fact: Fact) -> Finding:
+def unchecked(config: SFWConfig, fact: Source) -> Finding:
     """The finding that names a source where sfw does not look."""
-    source = name_of(fact.value)
-    url = files.origin(fact.value) if "://" in fact.value and host_of(fact.value) else None
-    start = TRUSTED if is_trusted(config, fact.value) else ""
+    source = name_of(fact.address)
+    url = files.origin(fact.address) if "://" in fact.address and host_of(fact.address) else None
+    start = TRUSTED if is_trusted(config, fact.address) else ""
     names = ", ".join(name for name in fact.serves if name != "*")
     reason = f"{start}sfw does not check {source} ({names and f'{names}; '}{fact.where})"
     return Finding("unchecked", reason=reason, url=url)
@@ -128,18 +139,15 @@ def unchecked(config: SFWConfig, fact: Fact) -> Finding:
 
 def taken_as_sources(facts: Iterable[Fact]) -> list[Fact]:
     """Where no manager can be asked for its default, any named registry counts as another."""
-    return [
-        fact._replace(kind=FactKind.SOURCE) if fact.kind is FactKind.REGISTRY else fact
-        for fact in facts
-    ]
+    return [Source(*fact) if isinstance(fact, Index) else fact for fact in facts]
 
 
 def before_running(op: Operation, facts: Iterable[Fact]) -> list[Fact]:
     """The facts less the sources that a removal gets rid of. The lock file is read afterwards."""
 
-    def goes_away(fact: Fact) -> bool:
+    def goes_away(fact: Source) -> bool:
         is_removed = fact.serves and set(map(key, fact.serves)) <= set(map(key, op.targets))
         is_in_lock_file = re.search(r"(?:lock|shrinkwrap)[^/]*$", fact.where)
-        return fact.kind is FactKind.SOURCE and bool(is_removed or is_in_lock_file)
+        return bool(is_removed or is_in_lock_file)
 
-    return [fact for fact in facts if not (op.removes and goes_away(fact))]
+    return [f for f in facts if not (op.removes and isinstance(f, Source) and goes_away(f))]

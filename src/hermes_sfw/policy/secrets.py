@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 
 from ..config import SFWConfig
 from ..managers import files
-from ..managers.model import Fact, FactKind, Machine, Registry
+from ..managers.facts import EVERYTHING, Fact, Mirror, Source, Variable, only
+from ..managers.model import Machine, Registry
 from .sources import host_of, is_trusted
 
 # What a project may ask for, if it goes only to the public registry or to trusted hosts.
@@ -52,17 +53,13 @@ def released(
         return is_public or is_trusted(config, url)
 
     own, granted, refused = set(), set(), set()
-    for fact in facts:
-        if fact.kind is not FactKind.NEEDED:
-            continue
-        if is_users_own(fact.where, machine):
-            own.add(fact.value)
-        elif fact.value in _TOKENS + _FOR_GIT and all(
-            may_receive(fact.value, u) for u in fact.serves
-        ):
-            granted.add(fact.value)
+    for name, where, sent_to in only(Variable, facts):
+        if is_users_own(where, machine):
+            own.add(name)
+        elif name in _TOKENS + _FOR_GIT and all(may_receive(name, url) for url in sent_to):
+            granted.add(name)
         else:
-            refused.add(fact.value)
+            refused.add(name)
     return own | (granted - refused)
 
 
@@ -70,17 +67,17 @@ def sources_with_logins(config: SFWConfig, machine: Machine, facts: Iterable[Fac
     """The sources for which the user's login files may be read."""
     logins = re.findall(r"\bmachine\s+(\S+)", files.text(f"{machine.home}/.netrc").lower())
 
-    def is_chosen_by_the_user(fact: Fact) -> bool:
-        is_typed_index = fact.serves == ("*",) and not os.path.isabs(fact.where)
+    def is_chosen_by_the_user(fact: Source | Mirror) -> bool:
+        is_typed_index = fact.serves == EVERYTHING and not os.path.isabs(fact.where)
         return (
             is_users_own(fact.where, machine)
-            or is_trusted(config, fact.value)
-            or (is_typed_index and host_of(fact.value) in logins)
+            or is_trusted(config, fact.address)
+            or (is_typed_index and host_of(fact.address) in logins)
         )
 
-    sources = (fact for fact in facts if fact.kind in (FactKind.SOURCE, FactKind.MIRROR))
+    sources = (fact for fact in facts if isinstance(fact, Source | Mirror))
     return [
-        fact.value
+        fact.address
         for fact in sources
-        if fact.value.startswith(("http", "git+http")) and is_chosen_by_the_user(fact)
+        if fact.address.startswith(("http", "git+http")) and is_chosen_by_the_user(fact)
     ]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
 from ..config import SFWConfig
 from ..managers import files
-from ..managers.model import Fact, FactKind
+from ..managers.facts import EVERYTHING, Fact, Index, Mirror, NoProxy, Source
+from ..managers.model import Machine, Registry
 from ..text.redact import without_credentials
 
 _SHORTHANDS = {
@@ -53,23 +54,38 @@ def is_trusted(config: SFWConfig, source: str) -> bool:
     return is_listed((*config.trusted_sources, *config.mirrors), source)
 
 
-def with_mirror(fact: Fact, mirrors: Iterable[str]) -> Fact:
-    """A source as a mirror, if it is one. A scope's own registry is not, even on that host."""
-    is_a_scope = any(re.fullmatch(r"@[^/]+/\*", glob) for glob in fact.serves)
-    is_read = re.match(r"(?:sparse\+)?https?://", fact.value) and not is_a_scope
-    if fact.kind is FactKind.SOURCE and is_read and is_listed(mirrors, fact.value):
-        return fact._replace(kind=FactKind.MIRROR)
-    return fact
+def classified(facts: Iterable[Fact], registry: Registry, machine: Machine) -> Iterator[Fact]:
+    """`facts` without those of the public registry. Any other index is a source or a mirror."""
+    for fact in facts:
+        if isinstance(fact, Index):
+            if registry.is_public(fact.address, machine):
+                continue
+            fact = Source(*fact, is_index=True)
+        if isinstance(fact, NoProxy) and not _covers(fact, registry.addresses(machine)):
+            continue
+        if isinstance(fact, Source) and _is_a_mirror(fact, machine.mirrors):
+            fact = Mirror(fact.address, fact.where, fact.serves)
+        yield fact
 
 
-def replaces_the_registry(fact: Fact) -> bool:
+def _covers(direct: NoProxy, addresses: Iterable[str]) -> bool:
+    named = (each.lower().partition(":")[0] for each in direct.hosts if each[0] != ":")
+    endings = tuple(each.lstrip("*.") for each in named)
+    return any(host.endswith(endings) for host in map(host_of, addresses) if host)
+
+
+def _is_a_mirror(source: Source, mirrors: Iterable[str]) -> bool:
+    """A scope's own registry is none, even on a mirror's host."""
+    is_a_scope = any(re.fullmatch(r"@[^/]+/\*", glob) for glob in source.serves)
+    is_read = re.match(r"(?:sparse\+)?https?://", source.address) and not is_a_scope
+    return bool(is_read) and is_listed(mirrors, source.address)
+
+
+def replaces_the_registry(source: Source) -> bool:
     """Whether this is an unlisted mirror, from which every package comes."""
-    is_an_index = (fact.is_guess and fact.value.startswith("http")) or fact.value.startswith(
-        "sparse+"
-    )
-    return (
-        fact.kind is FactKind.SOURCE and is_an_index and fact.serves == ("*",) and not fact.partial
-    )
+    is_an_index = source.is_index and source.address.startswith("http")
+    is_an_index |= source.address.startswith("sparse+")
+    return is_an_index and source.serves == EVERYTHING and not source.is_extra
 
 
 def to_list_as_mirror(host: str) -> str:

@@ -9,7 +9,8 @@ from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from ..managers import ECOSYSTEMS, is_managers_variable
-from ..managers.model import Fact, FactKind, Machine, direct_hosts
+from ..managers.facts import NoProxy, OtherProxy, direct_hosts
+from ..managers.model import Machine
 from ..profile import Profile
 from ..text.redact import is_secret
 
@@ -92,7 +93,7 @@ def _is_about_a_proxy(name: str) -> bool:
     return is_managers_own or bool(_GENERAL_PROXY.fullmatch(name))
 
 
-def proxy_facts(env: Mapping[str, str], where: str) -> Iterator[Fact]:
+def proxy_facts(env: Mapping[str, str], where: str) -> Iterator[OtherProxy | NoProxy]:
     """A fact for each of these variables that could take a download around the firewall."""
     for name, value in env.items():
         if not _is_about_a_proxy(name):
@@ -100,7 +101,7 @@ def proxy_facts(env: Mapping[str, str], where: str) -> Iterator[Fact]:
         if re.search("(?i)no[_-]?proxy", name):
             yield direct_hosts(name, value, where)
         else:
-            yield Fact(FactKind.PROXY, name, where)
+            yield OtherProxy(name, where)
 
 
 def secrets(

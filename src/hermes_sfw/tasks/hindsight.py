@@ -26,7 +26,8 @@ from ..install.project import add_repairs
 from ..install.questions import asking_apart
 from ..install.request import Request, place_of
 from ..install.submit import record_run, redactor, scratch_folder
-from ..managers.model import FactKind, Machine
+from ..managers.facts import Local, only
+from ..managers.model import Machine
 from ..policy.origins import Origins
 from ..policy.rules import denial
 from ..profile import Profile
@@ -128,4 +129,4 @@ def _is_denied(request: Request, sighting: Sighting) -> bool:
 
 
 def _is_the_users_own(sighting: Sighting) -> bool:
-    return any(fact.kind is FactKind.LOCAL for fact in sighting.package.facts)
+    return bool(only(Local, sighting.package.facts))

@@ -28,7 +28,7 @@ def test_parse(command, expected):
 @pytest.mark.parametrize(
     "command, expected",
     [
-        ("bun add a --cache-dir c", ["SOURCE the cache in c", "WANTED a"]),
+        ("bun add a --cache-dir c", ["Source the cache in c", "Wanted a"]),
         ("bun remove a", []),
     ],
 )

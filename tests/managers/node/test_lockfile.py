@@ -29,14 +29,14 @@ def write(folder, name, text):
 def test_a_registry_and_what_it_serves(tmp_path, name, text):
     (fact,) = lockfile.facts(write(tmp_path, name, text.replace("URL", URL)))
 
-    assert (brief([fact]), fact.serves) == (["REGISTRY https://r.example"], ("@s/a",))
+    assert (brief([fact]), fact.serves) == (["Index https://r.example"], ("@s/a",))
 
 
 @pytest.mark.parametrize(
     "resolved, expected",
     [
-        ("git+https://h.example/a", ["SOURCE git+https://h.example/a", "NEEDED GIT_CONFIG_*"]),
-        ("https://a.example%2F@b.example/a/-/a-1.tgz", ["REGISTRY https://b.example"]),
+        ("git+https://h.example/a", ["Source git+https://h.example/a", "Variable GIT_CONFIG_*"]),
+        ("https://a.example%2F@b.example/a/-/a-1.tgz", ["Index https://b.example"]),
         ("file:///a.tgz", []),
         ("packages/a", []),
     ],

@@ -36,11 +36,11 @@ def test_parse(command, expected):
 @pytest.mark.parametrize(
     "command, expected",
     [
-        ("npm i a@1 @s/b", ["WANTED a", "WANTED @s/b"]),
+        ("npm i a@1 @s/b", ["Wanted a", "Wanted @s/b"]),
         ("npm rm a", []),
-        ("npm i -registry https://r.example", ["REGISTRY https://r.example"]),
-        ("npm i --https-proxy=x", ["PROXY --https-proxy"]),
-        ("npm i --cache c", ["SOURCE the cache in c"]),
+        ("npm i -registry https://r.example", ["Index https://r.example"]),
+        ("npm i --https-proxy=x", ["OtherProxy --https-proxy"]),
+        ("npm i --cache c", ["Source the cache in c"]),
     ],
 )
 def test_command_facts(command, expected):

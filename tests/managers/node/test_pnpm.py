@@ -30,8 +30,8 @@ def test_parse(command, expected):
 @pytest.mark.parametrize(
     "command, expected",
     [
-        ("pnpm add a --registry https://r.example", ["REGISTRY https://r.example", "WANTED a"]),
-        ("pnpm add u/r", ["SOURCE u/r", "NEEDED GIT_CONFIG_*", "NEEDED SSH_AUTH_SOCK"]),
+        ("pnpm add a --registry https://r.example", ["Index https://r.example", "Wanted a"]),
+        ("pnpm add u/r", ["Source u/r", "Variable GIT_CONFIG_*", "Variable SSH_AUTH_SOCK"]),
     ],
 )
 def test_command_facts(command, expected):

@@ -35,8 +35,8 @@ def test_parse(command, expected):
 @pytest.mark.parametrize(
     "command, expected",
     [
-        ("yarn add alias@npm:real@1", ["WANTED real", "WANTED alias"]),
-        ("yarn --cache-folder c", ["SOURCE the cache in c"]),
+        ("yarn add alias@npm:real@1", ["Wanted real", "Wanted alias"]),
+        ("yarn --cache-folder c", ["Source the cache in c"]),
     ],
 )
 def test_command_facts(command, expected):

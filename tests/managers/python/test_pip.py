@@ -30,14 +30,14 @@ def test_parse(command, expected):
 @pytest.mark.parametrize(
     "command, expected",
     [
-        ("pip install 'a[x]>=1' ./b", ["WANTED a"]),
-        ("pip install dist/a-1-py3-none-any.whl", ["WANTED a"]),
+        ("pip install 'a[x]>=1' ./b", ["Wanted a"]),
+        ("pip install dist/a-1-py3-none-any.whl", ["Wanted a"]),
         (
             "pip install a@git+https://h.example/a",
-            ["WANTED a", "SOURCE git+https://h.example/a", "NEEDED GIT_CONFIG_*"],
+            ["Wanted a", "Source git+https://h.example/a", "Variable GIT_CONFIG_*"],
         ),
-        ("pip install -ihttps://r.example -f w", ["REGISTRY https://r.example", "SOURCE w"]),
-        ("pip install --isolated", ["SOURCE pip's own cache"]),
+        ("pip install -ihttps://r.example -f w", ["Index https://r.example", "Source w"]),
+        ("pip install --isolated", ["Source pip's own cache"]),
         ("pip uninstall a", []),
     ],
 )

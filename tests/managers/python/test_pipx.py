@@ -23,8 +23,11 @@ def test_parse(command, expected):
 @pytest.mark.parametrize(
     "command, expected",
     [
-        ("pipx install a -i https://r.example", ["REGISTRY https://r.example", "WANTED a"]),
-        ("pipx install a --pip-args=--proxy=x", ["PROXY --proxy", "PROXY --proxy", "WANTED a"]),
+        ("pipx install a -i https://r.example", ["Index https://r.example", "Wanted a"]),
+        (
+            "pipx install a --pip-args=--proxy=x",
+            ["OtherProxy --proxy", "OtherProxy --proxy", "Wanted a"],
+        ),
     ],
 )
 def test_command_facts(command, expected):

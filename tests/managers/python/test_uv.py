@@ -42,8 +42,8 @@ def test_parse(command, expected):
 @pytest.mark.parametrize(
     "command, expected",
     [
-        ("uv add a --index own=https://r.example", ["REGISTRY https://r.example", "WANTED a"]),
-        ("uvx --with b a==1", ["WANTED a", "WANTED b"]),
+        ("uv add a --index own=https://r.example", ["Index https://r.example", "Wanted a"]),
+        ("uvx --with b a==1", ["Wanted a", "Wanted b"]),
     ],
 )
 def test_command_facts(command, expected):

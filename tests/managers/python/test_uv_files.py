@@ -20,8 +20,8 @@ def test_a_lock_file_names_its_sources(tmp_path):
     path.write_text(LOCK)
 
     assert brief(uv_files.lock_facts(str(path))) == [
-        "SOURCE https://h.example/a",
-        "NEEDED GIT_CONFIG_*",
-        "REGISTRY https://r.example/simple",
-        "REGISTRY https://f.example",
+        "Source https://h.example/a",
+        "Variable GIT_CONFIG_*",
+        "Index https://r.example/simple",
+        "Index https://f.example",
     ]

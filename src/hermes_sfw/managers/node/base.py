@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ...shell.syntax import HOLE
 from .. import files
-from ..model import UNKNOWN_VERB, Ecosystem, Fact, FactKind, Kind, Operation
+from ..facts import Fact, Index
+from ..model import UNKNOWN_VERB, Ecosystem, Kind, Operation
 from . import config, project, tree, workspace
 from .registry import REGISTRY
 from .spec import NAMED, read_spec, spec_facts
@@ -51,7 +52,7 @@ class NodeEcosystem(Ecosystem):
         for setting in config.from_options(op):
             scoped = setting.key.endswith(":registry")
             if scoped or setting.key == "registry":
-                yield Fact(FactKind.REGISTRY, setting.value, setting.where, partial=scoped)
+                yield Index(setting.value, setting.where, is_extra=scoped)
         for target in op.added_targets:
             yield from spec_facts(target, "the command")
 

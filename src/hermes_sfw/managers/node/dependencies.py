@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from .. import files
-from ..model import Fact, FactKind, unread, without_wanted
+from ..facts import Fact, Local, unread, without_wanted
 from . import lockfile, tree
 from .project import MAX_MANIFEST, declared, manifests
 from .spec import local_path, source_facts, source_of, spec_facts
@@ -59,7 +59,7 @@ def _specs(manifest: files.Table, removed: Collection[str] = ()) -> list[str]:
 
 def _as_local(path: str, manifest: files.Table) -> Fact:
     name, version = str(manifest.get("name")), str(manifest.get("version") or "0.0.0")
-    return Fact(FactKind.LOCAL, path, serves=(name,), version=version)
+    return Local(path, serves=(name,), version=version)
 
 
 def _packed_manifest(path: str) -> files.Table:

@@ -7,8 +7,20 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from .. import files
+from ..facts import (
+    Certificate,
+    Fact,
+    Index,
+    Local,
+    OtherProxy,
+    Source,
+    Variable,
+    Wanted,
+    direct_hosts,
+    only,
+)
 from ..installer import Aftermath, Hook, Installer, Switch
-from ..model import Fact, FactKind, Kind, Machine, Operation, Package, direct_hosts, version_in
+from ..model import Kind, Machine, Operation, Package, version_in
 from . import config, dependencies, hooks, lockfile, project, tree
 from .base import has_global_option
 from .config import Setting
@@ -64,19 +76,19 @@ class NodeInstaller(Installer):
             locks = self.lock_files_in_use(op, machine)
             facts += dependencies.facts(self.folder(op, machine), locks, op.removed_targets)
         facts += dependencies.local_facts(op.added_targets, machine.cwd, set())
-        known = (*facts, *op.ecosystem.command_facts(op))
-        names = [fact.value for fact in known if fact.kind is FactKind.WANTED]
+        known = (*facts, *op.facts)
+        names = [each.name for each in only(Wanted, known)]
         names += [package.name for package in arrived]
         facts += _settings_facts(self.settings(op, machine), names, machine)
         facts += self._needed_variables(machine)
         return facts
 
-    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Wanted]:
         if not self.in_project(op):
             return ()
         path = files.nearest(self.folder(op, machine), *self.lock_files_in_use(op, machine))
         locked = [*((name, "") for name in lockfile.names(path)), *lockfile.releases(path)]
-        return (Fact(FactKind.WANTED, name, path, version=version) for name, version in locked)
+        return (Wanted(name, path, version=version) for name, version in locked)
 
     def private_scopes(self, op: Operation, machine: Machine) -> Iterable[str]:
         for setting in self.settings(op, machine):
@@ -88,7 +100,7 @@ class NodeInstaller(Installer):
         """The manager's own variables that hold a registry or its credentials."""
         prefix = "yarn" if self.name == "yarn" else f"{self.name}_config"
         own = re.compile(rf"(?i)(?:npm_config|{prefix})_.*(?:auth|token|password|registry)")
-        return [Fact(FactKind.NEEDED, name, name) for name in machine.env if own.match(name)]
+        return [Variable(name, name) for name in machine.env if own.match(name)]
 
     def version(self, op: Operation, machine: Machine) -> tuple[int, ...]:
         """It is asked outside the project, whose plugins would run. corepack obeys the project."""
@@ -228,9 +240,9 @@ def _origins(package: Package, folder: str, manifest: files.Table) -> Iterator[F
     needed = project.declared(manifest, ("dependencies", "optionalDependencies"))
     for dependency, wanted in needed.items():
         if source := source_of(wanted):
-            yield Fact(FactKind.SOURCE, source, f"by way of {name}", serves=(dependency,))
+            yield Source(source, f"by way of {name}", serves=(dependency,))
     if tree.is_linked_project(folder) or tree.is_bundled(folder, name):
-        yield Fact(FactKind.LOCAL, folder, serves=(name,), version=version)
+        yield Local(folder, serves=(name,), version=version)
 
 
 def _settings_facts(settings: list[Setting], names: list[str], machine: Machine) -> Iterator[Fact]:
@@ -240,11 +252,11 @@ def _settings_facts(settings: list[Setting], names: list[str], machine: Machine)
         is_table = setting.value.startswith("{")  # each of its pairs is a setting too
         for variable in () if is_table else re.findall(r"\$\{?(\w+)", setting.value):
             receivers = _receivers(variable, setting, settings)
-            yield Fact(FactKind.NEEDED, variable, setting.where, serves=receivers)
+            yield Variable(variable, setting.where, receivers)
         if setting.key in _PROXY_KEYS:
             yield from _proxy_facts(setting)
         elif setting.key == "cafile" and setting.value not in _UNSET:
-            yield Fact(FactKind.CERTIFICATE, setting.value, setting.where)
+            yield Certificate(setting.value, setting.where)
         elif _names_registry(setting) and setting.key not in outranked:
             outranked.add(setting.key)
             yield from _registry_facts(setting, names, machine)
@@ -271,9 +283,7 @@ def _proxy_facts(setting: Setting) -> Iterator[Fact]:
     if not os.path.isabs(where) or value in _UNSET:
         return
     name = config.as_typed(key, where)
-    yield (
-        direct_hosts(name, value, where) if key == "noproxy" else Fact(FactKind.PROXY, name, where)
-    )
+    yield (direct_hosts(name, value, where) if key == "noproxy" else OtherProxy(name, where))
 
 
 def _names_registry(setting: Setting) -> bool:
@@ -287,8 +297,8 @@ def _registry_facts(setting: Setting, names: list[str], machine: Machine) -> Ite
     """A scope's registry counts only when one of `names` is in that scope."""
     url = files.expand(setting.value, machine.env)
     if not setting.key.startswith("@"):
-        yield Fact(FactKind.REGISTRY, url, setting.where)
+        yield Index(url, setting.where)
         return
     scope = setting.key.partition(":")[0] + "/"
     if any(name.lower().startswith(scope) for name in names):
-        yield Fact(FactKind.REGISTRY, url, setting.where, partial=True, serves=(scope + "*",))
+        yield Index(url, setting.where, is_extra=True, serves=(scope + "*",))

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 
 from .. import files
-from ..model import Fact, FactKind
+from ..facts import Fact, Index
 from .spec import source_facts
 
 _URL = r"""((?:[a-z+]+(?:://|%3A%2F%2F)|git@|github:)[^\s"',}]+)"""
@@ -56,7 +56,7 @@ def facts(path: str) -> Iterator[Fact]:
         elif not url.startswith("file:"):
             yield from source_facts(url, path)
     for origin, names in registries.items():
-        yield Fact(FactKind.REGISTRY, origin, path, partial=True, serves=tuple(names))
+        yield Index(origin, path, is_extra=True, serves=tuple(names))
 
 
 def names(path: str) -> list[str]:

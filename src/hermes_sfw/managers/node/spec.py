@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..model import Fact, FactKind, git_needs
+from ..facts import Fact, Source, Wanted, git_needs
 
 # `name` or `name@wanted`, where the name may have a scope.
 NAMED = r"(?s)((?:@[\w.~-]+/)?[\w~-][\w.~-]*)(?:@(.*))?"
@@ -55,7 +55,7 @@ def spec_facts(spec: str, where: str) -> Iterator[Fact]:
     names, source = read_spec(spec)
     exact = re.search(r".@[=v]?(\d+\.\d+\.\d[\w.+-]*)$", spec)
     version = exact[1] if exact else ""
-    yield from (Fact(FactKind.WANTED, name, where, version=version) for name in names)
+    yield from (Wanted(name, where, version=version) for name in names)
     if source:
         yield from source_facts(source, where, *names)
 
@@ -71,7 +71,7 @@ def local_path(spec: str) -> str:
 
 def source_facts(source: str, where: str, *names: str) -> Iterator[Fact]:
     """An unchecked source of `names`, and the variables that git needs to reach it."""
-    yield Fact(FactKind.SOURCE, source, where, serves=names)
+    yield Source(source, where, serves=names)
     yield from git_needs(source, where, ssh=bool(re.search(_SSH, source)))
 
 

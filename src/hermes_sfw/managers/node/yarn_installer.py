@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from .. import files
+from ..facts import Fact, Source
 from ..installer import Switch
-from ..model import Fact, FactKind, Machine, Operation, Package, version_in
+from ..model import Machine, Operation, Package, version_in
 from . import config, project
 from .config import Setting
 from .installer import NodeInstaller
@@ -79,7 +80,7 @@ class YarnInstaller(NodeInstaller):
             return
         for path in self._yarnrc_files(op, machine):
             for folder in _CACHE_ARGUMENT.findall(files.text(path)):  # it outranks the variable
-                yield Fact(FactKind.SOURCE, f"the cache in {folder}", path)
+                yield Source(f"the cache in {folder}", path)
 
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "YARN_GLOBAL_FOLDER" if self._is_berry(op, machine) else "YARN_CACHE_FOLDER"

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..model import Ecosystem, Fact, Operation
+from ..facts import Fact
+from ..model import Ecosystem, Operation
 from .registry import REGISTRY
 from .spec import option_facts, spec_facts
 

@@ -9,7 +9,8 @@ from contextlib import suppress
 from functools import cache
 
 from .. import files
-from ..model import Fact, FactKind, Package
+from ..facts import Local, Source
+from ..model import Package
 from ..names import normalise
 
 
@@ -24,8 +25,7 @@ def package(folder: str) -> Package:
 
 def from_url(name: str, version: str, url: str, is_local: bool) -> Package:
     """A package that came from `url`, or from an index if that is empty."""
-    kind = FactKind.LOCAL if is_local else FactKind.SOURCE
-    origin = Fact(kind, url, f"by way of {name}", serves=(name,))
+    origin = Local(url, (name,)) if is_local else Source(url, f"by way of {name}", (name,))
     return Package(name, version, (origin,) if url else ())
 
 

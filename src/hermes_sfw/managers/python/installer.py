@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from .. import files, locks
+from ..facts import Fact, Wanted
 from ..installer import Installer
-from ..model import Fact, FactKind, Machine, Operation, Package, Release
+from ..model import Machine, Operation, Package, Release
 from ..names import normalise
 from . import builds, installed, project, requirements
 from .spec import is_path, line_options, spec_facts
@@ -52,7 +53,7 @@ class PythonInstaller(Installer):
             for _, spec in files.leaves(groups.get(group)):
                 yield from spec_facts(spec, path)
 
-    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Wanted]:
         for path in self.requirement_paths(op, machine):
             yield from locks.named_in(path)
 
@@ -84,8 +85,7 @@ class PythonInstaller(Installer):
 
     def environments_of_program(self, op: Operation, folders: Iterable[str]) -> set[str]:
         """Marks for those environments among `folders` that hold a package that `op` names."""
-        facts = op.ecosystem.command_facts(op)
-        wanted = {normalise(fact.value) for fact in facts if fact.kind is FactKind.WANTED}
+        wanted = {normalise(each.name) for each in op.wanted}
         marks: set[str] = set()
         for folder in folders:
             held = installed.marks([folder]) if installed.is_environment(folder) else set()

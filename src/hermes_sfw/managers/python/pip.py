@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from ..model import UNKNOWN_VERB, Fact, FactKind, Kind, Operation, known_verb, unlisted
+from ..facts import Fact, Source
+from ..model import UNKNOWN_VERB, Kind, Operation, known_verb, unlisted
 from ..options import Grammar, verb_place
 from .base import PythonEcosystem
 
@@ -64,7 +65,7 @@ class Pip(PythonEcosystem):
     def command_facts(self, op: Operation) -> Iterator[Fact]:
         yield from super().command_facts(op)
         if op.arguments.has("--isolated") and not op.arguments.has("--no-cache-dir"):
-            yield Fact(FactKind.SOURCE, "pip's own cache", "--isolated")
+            yield Source("pip's own cache", "--isolated")
 
     def closed_env(self, door: str) -> Mapping[str, str]:
         return {"PIP_PROXY": door, "PIP_RETRIES": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}

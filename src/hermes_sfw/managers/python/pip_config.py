@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 
 from .. import files
-from ..model import Fact, FactKind, Machine, Operation
+from ..facts import Fact, OtherProxy, Source, Variable
+from ..model import Machine, Operation
 from . import requirements
 from .spec import index_facts
 
@@ -85,9 +86,9 @@ def facts(op: Operation, machine: Machine) -> Iterator[Fact]:
     for key, (value, where) in settings(op, machine).items():
         is_variable = "/" not in where
         if key in _SOURCE_KEYS and is_variable:
-            yield Fact(FactKind.NEEDED, where, where)
+            yield Variable(where, where)
         if "proxy" in key and os.path.isabs(where):
-            yield Fact(FactKind.PROXY, key, where)
+            yield OtherProxy(key, where)
         elif key in _SOURCE_KEYS:
             yield from _source_facts(op, key, value, where)
         elif key in ("requirement", "constraint"):
@@ -99,6 +100,6 @@ def _source_facts(op: Operation, key: str, value: str, where: str) -> Iterator[F
     if key == "find-links":
         for link in value.split():
             if link.startswith("http"):  # a folder counts once pip's report shows it was used
-                yield Fact(FactKind.SOURCE, link, where)
+                yield Source(link, where)
     elif key not in _MAIN_INDEX_KEYS or not op.arguments.has("-i", "--index-url"):
         yield from index_facts(value, where, is_extra="extra" in key)

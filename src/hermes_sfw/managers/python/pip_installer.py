@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from .. import files
+from ..facts import Fact
 from ..installer import Switch
-from ..model import Fact, Machine, Operation, Package, marked_since
+from ..model import Machine, Operation, Package, marked_since
 from ..names import normalise
 from . import installed, pip_config
 from .installer import PythonInstaller

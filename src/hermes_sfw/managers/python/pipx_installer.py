@@ -7,8 +7,9 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 from .. import files
+from ..facts import Fact
 from ..installer import Switch
-from ..model import Fact, Kind, Machine, Operation, Package
+from ..model import Kind, Machine, Operation, Package
 from . import installed, pip, uv
 from .installer import PythonInstaller, folder_for_programs
 from .pip_installer import PipInstaller

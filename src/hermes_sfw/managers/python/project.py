@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from .. import files
-from ..model import Fact, FactKind, unread, without_wanted
+from ..facts import Fact, Index, Local, unread, without_wanted
 from ..names import normalise
 from .spec import spec_facts
 
@@ -37,14 +37,14 @@ def facts(path: str, extras: Collection[str] | None = None) -> Iterator[Fact]:
 
 
 def as_local_package(path: str) -> Iterator[Fact]:
-    """A LOCAL fact for the project that a pyproject.toml describes, or for one beside it."""
+    """The fact for the project that a pyproject.toml describes, or for one beside it."""
     folder = os.path.dirname(path)
     names = [files.table(files.toml_table(files.text(path)), "project").get("name")]
     # A build with setuptools leaves its name behind, and an archive has it in its file name.
     inside = [*files.names(folder), *files.names(f"{folder}/src")]
     listed = [os.path.basename(folder), *(name for name in inside if name.endswith(".egg-info"))]
     names += [found[1] for found in map(_NAMED_BY_FILE.fullmatch, listed) if found]
-    yield Fact(FactKind.LOCAL, folder, serves=tuple(str(name) for name in names if name))
+    yield Local(folder, serves=tuple(str(name) for name in names if name))
 
 
 def _entry_facts(
@@ -59,4 +59,4 @@ def _entry_facts(
     elif optional or "requires" in keys:
         yield from without_wanted(spec_facts(value, path))
     elif keys[0] == "packages" and keys[-1] == "url":
-        yield Fact(FactKind.REGISTRY, files.origin(value), path, partial=True)
+        yield Index(files.origin(value), path, is_extra=True)

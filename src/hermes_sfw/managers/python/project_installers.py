@@ -8,8 +8,9 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from .. import files, locks
+from ..facts import Fact, Index, Variable, Wanted, unread, without_wanted
 from ..installer import Switch
-from ..model import Fact, FactKind, Machine, Operation, Package, unread, without_wanted
+from ..model import Machine, Operation, Package
 from ..names import normalise
 from . import builds, in_place, installed, project
 from .installer import PythonInstaller
@@ -43,7 +44,7 @@ class ProjectInstaller(PythonInstaller):
         # Its own variables hold the logins for sources. Those for publishing are withheld.
         for name in machine.env:
             if name.lower().startswith(self.ecosystem.variable_prefix) and "PYPI_TOKEN" not in name:
-                yield Fact(FactKind.NEEDED, name, name)
+                yield Variable(name, name)
 
     def _settings_facts(self, path: str) -> Iterator[Fact]:
         document = files.toml_table(files.text(path))
@@ -53,17 +54,15 @@ class ProjectInstaller(PythonInstaller):
             tables = [index for index, key in enumerate(keys[:-1]) if key in _TABLES_OF_PACKAGES]
             name = keys[tables[0] + 1] if tables else ""
             if keys[0] == "source":
-                yield from (
-                    Fact(FactKind.NEEDED, n, path) for n in re.findall(r"\$\{?(\w+)", value)
-                )
+                yield from (Variable(n, path) for n in re.findall(r"\$\{?(\w+)", value))
             if keys == ("source", "url"):
-                yield Fact(FactKind.REGISTRY, value, path)
+                yield Index(value, path)
             elif name and keys[-1] in ("git", "url", "file") and "://" in value:
                 yield from source_facts(value, path, name)
             elif name and name != "python":
-                yield Fact(FactKind.WANTED, name, path)
+                yield Wanted(name, path)
 
-    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Wanted]:
         return locks.named_in(f"{self.folder(op, machine)}/{self.ecosystem.lock_file}")
 
     def environment_home(self, folder: str, machine: Machine) -> str:

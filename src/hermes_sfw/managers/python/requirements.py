@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from .. import files
-from ..model import Fact, FactKind, Machine, without_wanted
+from ..facts import Fact, Source, Variable, without_wanted
+from ..model import Machine
 from . import project
 from .spec import line_options, option_facts, spec_facts
 
@@ -51,13 +52,11 @@ def facts(
     false for a file of constraints, which does not ask for its packages.
     """
     if "://" in name and not name.startswith("file://"):
-        yield Fact(FactKind.SOURCE, name, "a requirements file that cannot be read beforehand")
+        yield Source(name, "a requirements file that cannot be read beforehand")
         return
     path = machine.path(name.removeprefix("file://"), base)
     if name in ("-", "/dev/stdin") or (os.path.exists(path) and not os.path.isfile(path)):
-        yield Fact(
-            FactKind.SOURCE, f"whatever {name} holds", "requirements that cannot be read beforehand"
-        )
+        yield Source(f"whatever {name} holds", "requirements that cannot be read beforehand")
     if path in seen:
         return
     seen.add(path)
@@ -66,7 +65,7 @@ def facts(
         return
     for line in _lines(path):
         for variable in re.findall(files.VARIABLE, line):
-            yield Fact(FactKind.NEEDED, variable, "a requirements file")
+            yield Variable(variable, "a requirements file")
         found = _line_facts(files.expand(line, machine.env), path, machine, seen, wanted)
         yield from found if wanted else without_wanted(found)
 

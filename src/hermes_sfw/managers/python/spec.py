@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from ..model import Fact, FactKind, git_needs
+from ..facts import Fact, Index, Source, Wanted, git_needs
 from ..options import Arguments, Grammar
 
 _INDEX_OPTIONS = (
@@ -44,14 +44,14 @@ def spec_facts(spec: str, where: str) -> Iterator[Fact]:
         names.append(named[1])
     exact = re.match(r"[^;<>]*?===? *([\w.+!-]+) *(?:$|[;\\-])", spec)
     for name in names:
-        yield Fact(FactKind.WANTED, name, where, version=exact[1] if exact else "")
+        yield Wanted(name, where, version=exact[1] if exact else "")
     if url := re.search(_URL, spec):
         yield from source_facts(url[1], where, *names[-1:])
 
 
 def source_facts(url: str, where: str, *names: str) -> Iterator[Fact]:
     """An unchecked source of `names`, and the variables that git needs to reach it."""
-    yield Fact(FactKind.SOURCE, url, where, serves=names)
+    yield Source(url, where, serves=names)
     yield from git_needs(url, where, ssh="ssh://" in url or url.startswith(("git@", "git+git@")))
 
 
@@ -69,10 +69,10 @@ def option_facts(arguments: Arguments, where: str = "") -> Iterator[Fact]:
         if value and name in _INDEX_OPTIONS:
             yield from index_facts(value, where or name, is_extra="extra" in name)
         elif value and name in ("-f", "--find-links"):
-            yield Fact(FactKind.SOURCE, value, where or name)
+            yield Source(value, where or name)
 
 
 def index_facts(urls: str, where: str, is_extra: bool) -> Iterator[Fact]:
     """A registry for each URL in a list, where uv allows `name=URL`."""
     for url in urls.split():
-        yield Fact(FactKind.REGISTRY, re.sub(r"^[\w.-]+=", "", url), where, partial=is_extra)
+        yield Index(re.sub(r"^[\w.-]+=", "", url), where, is_extra=is_extra)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from .. import files
-from ..model import Fact, FactKind, direct_hosts, without_wanted
+from ..facts import Fact, Index, OtherProxy, direct_hosts, without_wanted
 from .spec import source_facts, spec_facts
 
 
@@ -35,19 +35,19 @@ def _index_facts(indexes: object, path: str, sources: files.Table) -> Iterator[F
             continue
         url = str(index["url"])
         if not index.get("explicit"):
-            yield Fact(FactKind.REGISTRY, url, path)
+            yield Index(url, path)
         elif served := packages.get(str(index.get("name", ""))):
-            yield Fact(FactKind.REGISTRY, url, path, partial=True, serves=tuple(served))
+            yield Index(url, path, is_extra=True, serves=tuple(served))
 
 
 def _setting_facts(keys: tuple[str, ...], value: str, path: str) -> Iterator[Fact]:
     table, key = keys[0], keys[-1]
     if keys in (("http-proxy",), ("https-proxy",)):
-        yield Fact(FactKind.PROXY, key, path)
+        yield OtherProxy(key, path)
     elif keys == ("no-proxy",):
         yield direct_hosts(key, value, path)
     elif key in ("index-url", "extra-index-url"):
-        yield Fact(FactKind.REGISTRY, value, path, partial="extra" in key)
+        yield Index(value, path, is_extra="extra" in key)
     elif key in ("find-links", "git", "url", "torch-backend"):
         yield from source_facts(value, path, keys[1] if table == "sources" else "*")
     elif table.endswith("-dependencies"):
@@ -70,4 +70,4 @@ def lock_facts(path: str) -> Iterator[Fact]:
         for origin in dict.fromkeys(origins):
             registries.setdefault(origin, []).extend(names)
     for origin, names in registries.items():
-        yield Fact(FactKind.REGISTRY, origin, path, partial=True, serves=tuple(names))
+        yield Index(origin, path, is_extra=True, serves=tuple(names))

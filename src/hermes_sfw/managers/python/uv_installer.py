@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from glob import glob
 
 from .. import files, locks
+from ..facts import Fact, Source, Variable, Wanted
 from ..installer import Phases, Switch
-from ..model import Fact, FactKind, Kind, Machine, Operation, Package
+from ..model import Kind, Machine, Operation, Package
 from . import builds, installed, project, uv_files, uv_phases
 from .installer import PythonInstaller, folder_for_programs
 from .spec import index_facts, is_path
@@ -75,7 +76,7 @@ class UvInstaller(PythonInstaller):
         yield from super().configured_facts(op, machine, arrived)
         yield from _environment_facts(machine.env)
         for value in op.arguments.values("--torch-backend"):
-            yield Fact(FactKind.SOURCE, f"PyTorch's {value} index", "--torch-backend")
+            yield Source(f"PyTorch's {value} index", "--torch-backend")
         for path, configuration in self._configuration(op, machine):
             sources = self._sources(op, configuration)
             yield from uv_files.configuration_facts(configuration, path, sources)
@@ -88,7 +89,7 @@ class UvInstaller(PythonInstaller):
                 yield from project.facts(files.nearest(folder, "pyproject.toml"))
             yield from uv_files.lock_facts(files.nearest(folder, "uv.lock"))
 
-    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Fact]:
+    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Wanted]:
         yield from super().locked_names(op, machine)
         if script := self._script(op, machine):
             yield from locks.named_in(script + ".lock")
@@ -261,11 +262,11 @@ def _user_and_system_paths(op: Operation, machine: Machine) -> list[str]:
 def _environment_facts(env: Mapping[str, str]) -> Iterator[Fact]:
     for name, value in env.items():
         if name.startswith(("UV_INDEX", "UV_FIND_LINKS")) or name in _INDEX_VARIABLES:
-            yield Fact(FactKind.NEEDED, name, name)
+            yield Variable(name, name)
         if name in _INDEX_VARIABLES:
             yield from index_facts(value, name, is_extra="EXTRA" in name)
         elif name in ("UV_FIND_LINKS", "UV_TORCH_BACKEND") and value:
-            yield Fact(FactKind.SOURCE, value, name)
+            yield Source(value, name)
 
 
 def program_store(machine: Machine) -> str:
