@@ -79,7 +79,7 @@ def test_a_relay_that_cannot_listen_is_a_firewall_error(world, run, monkeypatch)
     def no_ports(*_, **__):
         raise OSError("no ports")
 
-    monkeypatch.setattr("hermes_sfw.install.lines.Relay", no_ports)
+    monkeypatch.setattr("hermes_sfw.install.relays.Relay", no_ports)
     canned.with_relay(world, npm="touch ran")
     assert run().verdict == "firewall_error" and not (world.project / "ran").exists()
 

@@ -7,8 +7,7 @@ import sys
 from types import SimpleNamespace
 
 from hermes_sfw import SFWConfig, SFWManager
-from hermes_sfw.install.call import ManagerCall
-from hermes_sfw.install.preparation import machine_at
+from hermes_sfw.install.call import ManagerCall, machine_at
 from hermes_sfw.install.request import Place, Request
 from hermes_sfw.managers import recognise
 from hermes_sfw.profile import Profile

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ..config import SFWConfig
 from ..firewall import ask, discovery
-from ..firewall.asker import Questions
+from ..firewall.ask_manager import Questions
 from ..install.request import Request
 from ..install.submit import submit
 from ..managers import recognise

@@ -6,8 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 
 from ..config import SFWConfig
-from ..install.call import ManagerCall
-from ..install.preparation import machine_at
+from ..install.call import ManagerCall, machine_at
 from ..install.request import Place, Request
 from ..managers import ECOSYSTEMS, recognise
 from ..managers.facts import Certificate, Mirror, NoProxy, OtherProxy, Source, only

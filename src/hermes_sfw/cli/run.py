@@ -8,7 +8,7 @@ import signal
 
 from ..install.request import Caller
 from ..manager import SFWManager
-from ..tasks.lines import verdict_lines
+from ..tasks.verdict_lines import verdict_lines
 from .arguments import one_text
 from .console import Console
 

@@ -23,7 +23,7 @@ from .public import QUARANTINED, REFUSED, PublicRegistries
 from .report import Report
 from .session import Proxy
 from .sfw import Question as Question
-from .sfw import Sfw, Start
+from .sfw import Sfw
 from .upstream import Upstream
 
 _THREADS = 8
@@ -53,8 +53,8 @@ def ask(
 ) -> Answers:
     """Ask in a start of sfw of its own, which is told that it runs the manager `program`."""
     env = environment.for_sfw_alone(profile, machine, sfw)
-    start = Start(sfw, [program, "--version"], "/", env, machine.scratch)
-    return ask_alone(questions, Sfw.alone(start, how), machine, progress)
+    alone = Sfw.alone([sfw, program, "--version"], machine._replace(cwd="/", env=env), how)
+    return ask_alone(questions, alone, machine, progress)
 
 
 def ask_alone(

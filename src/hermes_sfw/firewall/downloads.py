@@ -44,7 +44,7 @@ _NEARBY = re.compile(r"[\d.]+|0x.*|.*:.*|[^.]*|.*\.(?:localhost|internal|local)"
 _MAX_NOTED = 1000
 
 
-class Place(NamedTuple):
+class DownloadPlace(NamedTuple):
     """A host, or a glob for hosts, and the folder on it. A port of 0 stands for any."""
 
     host: str
@@ -52,14 +52,14 @@ class Place(NamedTuple):
     folder: str = ""
 
     @classmethod
-    def named(cls, text: str, port: int = 0) -> Place:
+    def named(cls, text: str, port: int = 0) -> DownloadPlace:
         """The place in `HOST[:PORT][/FOLDER]`."""
         authority, _, folder = text.lower().partition("/")
         host, given = re.findall(r"^\[?(.*?)\]?(?::(\d+))?$", authority)[0]
         return cls(host, int(given or port), folder.strip("/"))
 
     @classmethod
-    def around(cls, url: str) -> Place | None:
+    def around(cls, url: str) -> DownloadPlace | None:
         """What a source at this URL needs: its host, or its own part of a shared one."""
         with suppress(ValueError):
             parts = urlsplit(url.removeprefix("git+").removeprefix("sparse+"))
@@ -84,9 +84,11 @@ class Place(NamedTuple):
         return not self.folder or bool(inside and not AMBIGUOUS.search(path))
 
 
-def places_among(allowed: Iterable[str]) -> list[Place]:
+def places_among(allowed: Iterable[str]) -> list[DownloadPlace]:
     """The hosts among what the user has allowed. A name without a dot is a package's."""
-    return [Place.named(each) for each in allowed if re.match(r"[\w-]+\.|localhost\b", each)]
+    return [
+        DownloadPlace.named(each) for each in allowed if re.match(r"[\w-]+\.|localhost\b", each)
+    ]
 
 
 def is_usual(host: str) -> bool:
@@ -105,9 +107,12 @@ class Readable:
     With `is_running`, a dependency's code is there already, and may start whatever it gets.
     """
 
-    def __init__(self, chosen: Iterable[Place], with_usual: bool, is_running: bool) -> None:
+    def __init__(self, chosen: Iterable[DownloadPlace], with_usual: bool, is_running: bool) -> None:
         self.chosen, self.is_running = list(chosen), is_running
-        self._places = {*self.chosen, *(Place.named(each, 443) for each in USUAL if with_usual)}
+        self._places = {
+            *self.chosen,
+            *(DownloadPlace.named(each, 443) for each in USUAL if with_usual),
+        }
         self.expected: set[str] = set()  # shared hosts, on which the manager wants one path
         self.refused: dict[str, None] = {}  # as the user would allow them
         self.uploads: dict[str, None] = {}  # the hosts to which something was to be sent
@@ -117,21 +122,21 @@ class Readable:
         has_it = is_shared(target.host) and target.port == 443  # there the path decides
         has_it = has_it or any(place.is_on(target) for place in tuple(self._places))
         if not has_it and len(self.refused) < _MAX_NOTED:
-            self.refused[str(Place(*target[:2]))] = None
+            self.refused[str(DownloadPlace(*target[:2]))] = None
         return has_it
 
     def has_path(self, target: Target, url: str, path: str) -> bool:
         """Whether this address, with this decoded path, may be read. If not, that is noted."""
-        if target.host in self.expected and (place := Place.around(url)):
+        if target.host in self.expected and (place := DownloadPlace.around(url)):
             self.expected.discard(target.host)
             self._places.add(place)
         has_it = any(each.is_on(target) and each.holds(path) for each in tuple(self._places))
         if not has_it and len(self.refused) < _MAX_NOTED:
-            self.refused[str(Place.around(url))] = None
+            self.refused[str(DownloadPlace.around(url))] = None
         return has_it
 
     def follow(self, url: str, location: str) -> None:
         """A place may keep its files on another host, so what it leads to may be read."""
-        place = Place.around(urljoin(url, location)) if location else None
+        place = DownloadPlace.around(urljoin(url, location)) if location else None
         if place and place.port == 443 and not _NEARBY.fullmatch(place.host):
             self._places.add(place)

@@ -6,11 +6,11 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, Self
 
-from ..managers.model import Package, Registry, Release
+from ..managers.model import Machine, Package, Registry, Release
 from ..result import Refusal
 from ..runtime.output import Stream
 from ..runtime.process import Ending, Supervision
@@ -25,21 +25,17 @@ class Question(NamedTuple):
     package: Package
 
 
-class Start(NamedTuple):
-    """How sfw is started."""
-
-    sfw: str  # its program
-    argv: Sequence[str]  # the command that it is told it runs
-    cwd: str
-    env: Mapping[str, str]
-    scratch: str
-
-
 class Sfw:
-    """Use it in a `with` block. `sink` gets sfw's own output, and must pass it to `report`."""
+    """Use it in a `with` block. `argv` is sfw, and the command that it is told it runs.
 
-    def __init__(self, start: Start, how: Supervision, report: Report, sink: Stream) -> None:
-        self._start, self.how, self.report, self._sink = start, how, report, sink
+    `sink` gets sfw's own output, and must pass it to `report`.
+    """
+
+    def __init__(
+        self, argv: Sequence[str], machine: Machine, how: Supervision, report: Report, sink: Stream
+    ) -> None:
+        self._argv, self._machine = argv, machine
+        self.how, self.report, self._sink = how, report, sink
         self._session: SfwSession | None = None
         self._answer: Proxy | Ending | None = None  # what came of starting that session
         self._state, self._users, self._is_closed = threading.Condition(), 0, False
@@ -49,14 +45,14 @@ class Sfw:
         self.on_restart: Callable[[Proxy], None] = lambda _: None
 
     @classmethod
-    def alone(cls, start: Start, how: Supervision) -> Self:
+    def alone(cls, argv: Sequence[str], machine: Machine, how: Supervision) -> Self:
         """One whose output nobody else reads."""
         report = Report()
-        return cls(start, how, report, Stream(report.read))
+        return cls(argv, machine, how, report, Stream(report.read))
 
     def another(self) -> Self:
         """A second one like this, with a report of its own."""
-        return self.alone(self._start, self.how)
+        return self.alone(self._argv, self._machine, self.how)
 
     def __enter__(self) -> Self:
         return self
@@ -68,10 +64,10 @@ class Sfw:
 
     def start(self) -> None:
         """Start it, without waiting for it."""
-        sfw, argv, cwd, env, scratch = self._start
+        (sfw, *argv), machine = self._argv, self._machine
         self.report.expect_another()
-        self._session = SfwSession(sfw, scratch, self.report, self._sink)
-        self._session.start(argv, cwd, env)
+        self._session = SfwSession(sfw, machine.scratch, self.report, self._sink)
+        self._session.start(argv, machine.cwd, machine.env)
 
     def open(self) -> Proxy | Ending:
         """Its proxy, or how it ended without giving one. Raises Refusal."""

@@ -14,8 +14,8 @@ from ..config import SFWConfig
 from ..firewall import discovery, status
 from ..firewall.report import SIGNS
 from ..guard.message import quoted
+from ..install.remote import judge_afterwards
 from ..install.request import RemoteRun, Request
-from ..install.submit import judge_afterwards
 from ..managers.model import Operation
 from ..result import Refusal, SFWResult
 from ..shell.syntax import HOLE

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from ..install.recording import refuse
 from ..install.request import Caller, Request
-from ..install.submit import refuse, submit
+from ..install.submit import submit
 from ..manager import SFWManager
 from ..policy import allowlist
 from ..result import Refusal, SFWResult

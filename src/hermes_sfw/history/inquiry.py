@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..config import SFWConfig
 from ..firewall import discovery
 from ..firewall.ask import CONTROL, Answers, Question, ask
-from ..firewall.asker import Questions
+from ..firewall.ask_manager import Questions
 from ..firewall.naming import meant_by, releases_named
 from ..firewall.public import MISSING
 from ..firewall.report import Report

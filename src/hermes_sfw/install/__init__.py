@@ -1,1 +1,1 @@
-"""One manager call: permit, fetch, judge and record. `submit.submit` tells the whole story."""
+"""One manager call: permit, fetch, judge, build and record. `submit.py` tells the whole story."""

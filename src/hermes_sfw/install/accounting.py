@@ -18,7 +18,7 @@ from ..result import TRUSTED, Finding
 from .call import ManagerCall
 from .evidence import Evidence, Sighting
 from .hosts import Hosts
-from .preparation import Preparation
+from .install import Install
 from .questions import Ask, Replies
 from .verdict import KINDS, Check, Seen, Use, settle
 
@@ -26,19 +26,19 @@ from .verdict import KINDS, Check, Seen, Use, settle
 class Accounting:
     """Call `trace` while sfw can still be asked, and `conclude` when its report is in.
 
-    `prepared` is the manager call that brought the packages, unless nobody saw one.
+    `install` is the call that brought the packages, unless nobody saw one.
     """
 
     def __init__(
         self,
         admission: Admission,
         ledger: Ledger,
-        prepared: Preparation | None,
+        install: Install | None,
         evidence: Evidence,
         hosts: Hosts,
         known: Origins,
     ) -> None:
-        self._admission, self._ledger, self._prepared = admission, ledger, prepared
+        self._admission, self._ledger, self._install = admission, ledger, install
         self._evidence, self._hosts, self._origins = evidence, hosts, known
         self._sightings = {each.release: each for each in evidence.used if each.package.version}
         self._earlier: dict[Release, Entry] = {}
@@ -126,8 +126,8 @@ class Accounting:
     @property
     def _call_with_a_store(self) -> ManagerCall | None:
         """The call, if it can take packages from where we have not put them."""
-        prepared = self._prepared
-        return prepared.call if prepared and not prepared.has_isolated_cache else None
+        install = self._install
+        return install.call if install and not install.has_isolated_cache else None
 
     def _delivered(self, release: Release, delivery: Delivery, package: Package) -> Use:
         self._evidence.sources[release] = delivery.mirror or origins.PUBLIC

@@ -14,7 +14,7 @@ from ..managers.installers import INSTALLERS
 from ..managers.model import Ecosystem, Package, Release, marked_since, time_of
 from ..result import Finding
 from .evidence import Evidence, Output, Sighting
-from .preparation import Preparation
+from .install import Install
 from .project import changed_by
 
 Marks = Mapping[str, Installer]  # a mark for each package on disk, and whose it is
@@ -27,9 +27,9 @@ _CLOCK_TICK = 20_000_000  # nanoseconds by which a file's time may lag behind th
 class Inspection:
     """Looks at the disk when it is made, just before a download, and again in `add_to`."""
 
-    def __init__(self, prepared: Preparation) -> None:
-        self._prepared, (self._op, self._machine) = prepared, prepared.call
-        self.before = self._after = self._inventory() | stored(prepared)
+    def __init__(self, install: Install) -> None:
+        self._install, (self._op, self._machine) = install, install.call
+        self.before = self._after = self._inventory() | stored(install)
         self._with_scripts: dict[str, Installer] = {}  # their code is to run, however old they are
         self._identified: dict[str, list[Sighting]] = {}
         self._on_disk: list[Sighting] = []
@@ -42,7 +42,7 @@ class Inspection:
 
     def held(self) -> list[Sighting]:
         """Every package that is in the project, or the environment, after the run."""
-        leftovers = self._prepared.call.manager.leftovers(self._op, self._prepared.as_run)
+        leftovers = self._install.manager.leftovers(self._op, self._install.as_run)
         return self._identify({m: o for m, o in self._after.items() if m not in leftovers})
 
     @property
@@ -52,7 +52,7 @@ class Inspection:
 
     def so_far(self) -> list[Sighting]:
         """What a run that is still going has brought or uses."""
-        in_stores = stored(self._prepared)
+        in_stores = stored(self._install)
         self._after = self._inventory() | in_stores
         new = {mark: self._after[mark] for mark in self.new}
         return self._identify(new | in_stores | self._with_scripts)
@@ -60,7 +60,7 @@ class Inspection:
     def add_scripted(self, folder: str) -> bool:
         """Count the package in this folder as used. False if `so_far` has it already."""
         start, modules, _ = folder.partition("/node_modules/")
-        owner, known = self._prepared.call.manager, self._after | self._with_scripts
+        owner, known = self._install.manager, self._after | self._with_scripts
         marks = [mark for mark in known if mark.endswith(f" {folder}")]
         if not marks:  # it is in a project that the manager has made for itself
             found = installed_in([start], 0)
@@ -81,8 +81,8 @@ class Inspection:
         """
         is_dry_run = self._op.arguments.has("--dry-run")
         self._is_complete = not (evidence.exit_code or is_dry_run)
-        in_stores = stored(self._prepared)
-        self._prepared.cache.on_disk = inventory = self._inventory()
+        in_stores = stored(self._install)
+        self._install.cache.on_disk = inventory = self._inventory()
         self._after = inventory | in_stores
         new = {mark: owner for mark, owner in self._after.items() if mark not in self.before}
         if evidence.ran_own_script:
@@ -102,7 +102,7 @@ class Inspection:
 
         if self._is_complete:
             aftermath = Aftermath(evidence.output.text, len(self.before), len(new))
-            if reason := self._prepared.call.manager.blind_spot(self._op, self._machine, aftermath):
+            if reason := self._install.manager.blind_spot(self._op, self._machine, aftermath):
                 evidence.findings.append(Finding("unchecked", reason=reason))
 
     def new_marks_of(self, packages: Collection[tuple[str | None, str | None]]) -> Marks:
@@ -120,7 +120,7 @@ class Inspection:
         It has passed the relay, or is from a store. Anything else that is new may be a mere copy.
         """
         own, came = set(map(_folder_of, self._after)), {release[:2] for release in delivered}
-        folders = projects.below(changed_by(self._prepared.call), _NEARBY).folders
+        folders = projects.below(changed_by(self._install.call), _NEARBY).folders
         found = installed_in((each for each in folders if each not in own), self._start)
         filled = set(filter(_is_filled_from_a_store, folders))
         return {
@@ -144,14 +144,14 @@ class Inspection:
         return list(dict.fromkeys(each for mark in marks for each in self._identified[mark]))
 
     def _inventory(self) -> dict[str, Installer]:
-        manager = self._prepared.call.manager
-        return dict.fromkeys(manager.inventory(self._op, self._prepared.as_run), manager)
+        manager = self._install.manager
+        return dict.fromkeys(manager.inventory(self._op, self._install.as_run), manager)
 
 
-def stored(prepared: Preparation) -> dict[str, Installer]:
+def stored(install: Install) -> dict[str, Installer]:
     """Marks for the packages that a call uses where they lie, such as in cargo's home."""
-    manager = prepared.call.manager
-    return dict.fromkeys(manager.stored(prepared.call.op, prepared.as_run), manager)
+    manager = install.manager
+    return dict.fromkeys(manager.stored(install.op, install.as_run), manager)
 
 
 def installed_in(folders: Iterable[str], moment: int) -> dict[str, Installer]:

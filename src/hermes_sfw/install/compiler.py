@@ -15,31 +15,32 @@ from ..runtime import environment
 from ..runtime.process import Supervision
 from ..sandbox.errands import Errand, offer
 from ..sandbox.rings import Who
+from .call import call_at
 from .containment import Containment
 from .evidence import Evidence, Output
+from .install import Install
 from .judge import judge
-from .preparation import Preparation
+from .recording import record_run, redactor, refuse
 from .request import Place, Request
-from .submit import record_run, redactor, refuse, scratch_folder
 
 
 def compiled(request: Request, op: Operation, place: Place) -> Invocation | int:
     """Run a command whose crates are at hand. Gives its exit code, or the program to become."""
     with ExitStack() as cleanup:
         try:
-            prepared = Preparation(request, op, place, scratch_folder(request, cleanup)(), cleanup)
-            containment = Containment(request, prepared, [])
+            install = Install(request, call_at(request, op, place, cleanup), cleanup)
+            containment = Containment(install)
             if containment.why_off:
-                _refuse_install_code(containment, prepared)
+                _refuse_install_code(containment, install)
             if not containment.is_on:
                 return Invocation(op.argv, place.env)
-            return _Build(request, prepared, containment).run()
+            return _Build(install, containment).run()
         except (Refusal, OSError) as error:
             return refuse(request, error, place).exit_status
 
 
-def _refuse_install_code(containment: Containment, prepared: Preparation) -> None:
-    crates = prepared.call.manager.with_install_code(*prepared.call)
+def _refuse_install_code(containment: Containment, install: Install) -> None:
+    crates = install.manager.with_install_code(*install.call)
     if held := sorted(f"{c.name}@{c.version}" for c in crates if containment.hold_back(c)):
         raise Refusal(
             f"{len(held)} crate(s) run code while they are built, and there is no sandbox for that,"
@@ -51,10 +52,10 @@ def _refuse_install_code(containment: Containment, prepared: Preparation) -> Non
 class _Build:
     """One run of cargo in its ring."""
 
-    def __init__(self, request: Request, prepared: Preparation, containment: Containment) -> None:
-        self._request, self._call, self._containment = request, prepared.call, containment
+    def __init__(self, install: Install, containment: Containment) -> None:
+        self._request, self._call, self._containment = install.request, install.call, containment
         self._own = self._call.machine.env
-        self._withheld = environment.secrets(self._own, (), request.config.pass_env)
+        self._withheld = environment.secrets(self._own, (), install.config.pass_env)
         self._variable, self._runner = self._call.manager.program_hook(*self._call)
         self._program: Invocation | None = None
         self._has_built = False
@@ -63,16 +64,15 @@ class _Build:
         """Run cargo, and record the run if the sandbox has something to say."""
         op, machine = self._call
         echoes = [Echo(each, strict=False, has_sfw=False) for each in self._request.caller.progress]
-        output = Output([self._call.manager], echoes, apart=True, runs_a_program=True)
+        output = Output([self._call.manager], echoes, apart=True, ends_with_its_reader=True)
         env = environment.without(self._own, self._withheld)
         how = Supervision(attached=True, stdin=None, handles_signals=True)
         with Relay(("", 0), nowhere) as relay:
             hooks = f"{machine.scratch}/hooks"
             if self._variable:
                 env[self._variable] = offer(f"{hooks}/run", relay, self._start, *self._runner)
-            command = op.argv, env
             ending = self._containment.run(
-                Who.COMPILER, command, relay, output.streams, how, [hooks]
+                Who.COMPILER, op.argv, env, relay, output.streams, how, [hooks]
             )
         output.close()
         evidence = Evidence(ending.exit_code, "", output, [], withheld=self._withheld)

@@ -11,7 +11,6 @@ from hashlib import sha256
 
 from ..firewall.relay import Relay
 from ..managers import files
-from ..managers.facts import Fact
 from ..managers.model import Package
 from ..policy.admission import overrules
 from ..policy.allowances import Allowances
@@ -26,11 +25,8 @@ from ..sandbox.rings import Needs, Ring, Who
 from ..sandbox.rules import Level
 from .denials import denied_paths, may_be_denied
 from .evidence import Evidence
+from .install import Install
 from .needs import Reach
-from .preparation import Preparation
-from .request import Request
-
-Started = tuple[Sequence[str], Mapping[str, str]]  # a command, with its variables
 
 # What a dependency's code can do when a layer is missing.
 WITHOUT = {
@@ -47,9 +43,9 @@ _MAX_TOLD = 200  # conversations that are remembered
 class Containment:
     """`why_off` says why files cannot be confined here, if they cannot."""
 
-    def __init__(self, request: Request, prepared: Preparation, facts: Sequence[Fact]) -> None:
-        config, self._profile, self._call = request.config, request.profile, prepared.call
-        machine, self._strict = prepared.call.machine, config.sandbox == "strict"
+    def __init__(self, install: Install) -> None:
+        config, self._profile, self._call = install.config, install.profile, install.call
+        machine, self._strict = install.machine, config.sandbox == "strict"
         self.is_wanted = config.relay and config.sandbox != "off"
         self.why_off = proof.why_it_is_off(self._profile, self._strict) if self.is_wanted else ""
         if self.why_off and self._strict:
@@ -57,7 +53,7 @@ class Containment:
         self.is_on = self.is_wanted and not self.why_off
         user_homes = [machine.home, self._profile.user_home]
         self.homes = Homes(user_homes, self._profile.hermes_home, machine.env)
-        self.reach = Reach(config, prepared, facts, self.homes)
+        self.reach = Reach(install, self.homes)
         self._held_back: dict[Finding, None] = {}
         self._boxes: list[tuple[Box, Package | None]] = []
         self._first: FirstProcess | None = None
@@ -102,18 +98,23 @@ class Containment:
 
     @contextmanager
     def around(
-        self, who: Who, command: Started, relay: Relay, more: Sequence[str] = ()
-    ) -> Iterator[Started]:
+        self,
+        who: Who,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        relay: Relay,
+        more: Sequence[str] = (),
+    ) -> Iterator[tuple[Sequence[str], Mapping[str, str]]]:
         """Gives the manager's command in its ring, which reads `more` too. Raises Refusal."""
         if not self.fits(who):
-            yield command
+            yield argv, env
             return
         of = {
             Who.MANAGER: self.reach.of_manager,
             Who.COMPILER: self.reach.of_compiler,
             Who.DEPENDENCY: self.reach.of_builds,
         }
-        needs = of[who](command[1])
+        needs = of[who](env)
         ring = self._ring(who, needs._replace(reads=[*needs.reads, *more]))
         new_files = self.reach.new_files()
         if who is Who.MANAGER:  # it writes its project, but its output may go elsewhere
@@ -121,14 +122,15 @@ class Containment:
             new_files = [p for p in typed if ring.rules.level(os.path.realpath(p)) < Level.WRITE]
         first, self._first = self._first, None
         with self._box(ring, self._call.machine.scratch, None, new_files) as box:
-            yield box.command(*command, relay, first)
+            yield box.command(argv, env, relay, first)
         if box.failure:
             raise _cannot_contain(box.failure)
 
     def run(
         self,
         who: Who,
-        command: Started,
+        argv: Sequence[str],
+        env: Mapping[str, str],
         relay: Relay,
         sinks: Sequence[Sink],
         how: Supervision,
@@ -137,11 +139,11 @@ class Containment:
         """Run a command that needs no sfw in its ring. Raises Refusal or OSError."""
         with (
             self.head_start(who, sinks, how) as child,
-            self.around(who, command, relay, more) as (argv, env),
+            self.around(who, argv, env, relay, more) as (inside, variables),
         ):
             if child:
                 return process.finish(nullcontext(child), how)
-            return process.run(argv, self._call.machine.cwd, env, sinks, how)
+            return process.run(inside, self._call.machine.cwd, variables, sinks, how)
 
     @contextmanager
     def for_script(self, package: Package, needs: Needs) -> Iterator[Box]:

@@ -17,6 +17,7 @@ from ..managers.installer import Installer
 from ..managers.model import Package, Release
 from ..result import Finding
 from ..runtime.output import Stream
+from ..runtime.process import Ending
 
 _MAX_PRINTED = 20_000
 
@@ -47,7 +48,7 @@ class Output:
 
     The command has one stream for each of `echoes`. An Echo passes its stream on to the user.
     Where sfw's output is kept `apart`, in `of_sfw`, nothing that the command prints is a verdict.
-    When the reader of that output leaves, only a runner's program finds out; a manager goes on.
+    A program `ends_with_its_reader`, such as `head`. A manager goes on, and never finds out.
     """
 
     def __init__(
@@ -55,10 +56,10 @@ class Output:
         managers: Iterable[Installer],
         echoes: Sequence[Echo | None],
         apart: bool = False,
-        runs_a_program: bool = False,
+        ends_with_its_reader: bool = False,
     ) -> None:
         self.report = Report()
-        self._new_stream = lambda echo: Stream(self._read, echo, not (apart and runs_a_program))
+        self._new_stream = lambda echo: Stream(self._read, echo, not ends_with_its_reader)
         self._given, self.streams = echoes, list(map(self._new_stream, echoes))
         self._echoes = [echo for echo in echoes if echo]
         echo = Echo(self._echoes[-1].destination, strict=True) if self._echoes else None
@@ -91,6 +92,15 @@ class Output:
         """The command's own output has ended."""
         for stream in self.streams:
             stream.close()
+
+    def add_ending_of_sfw(self, ending: Ending) -> None:
+        """Add what its exit code says of an sfw that ran the command itself."""
+        if ending.interruption:
+            return
+        if ending.exit_code and self.is_empty and not self.report.findings():
+            self.report.faults.add("sfw ended without any output")
+        elif ending.exit_code < 0:
+            self.report.faults.add("sfw was killed before it could report")
 
     @property
     def text(self) -> str:
@@ -157,6 +167,11 @@ class Evidence:
     downloaded: dict[Release, Package] = field(default_factory=dict)  # the archives that passed it
     mirrored: set[Release] = field(default_factory=set)  # copies of public packages, from a mirror
     stops: list[Finding] = field(default_factory=list)  # what a rule kept from arriving
+
+    def bad_news(self) -> list[Finding]:
+        """The findings that block or flag a package."""
+        findings = (*self.output.report.findings(), *self.findings, *self.stops)
+        return [each for each in findings if each.verdict in ("blocked", "flagged")]
 
     def releases_in(self, finding: Finding) -> list[Release]:
         """What a finding in one of sfw's reports is about. sfw may omit the registry or version."""

@@ -20,21 +20,19 @@ from ..result import Finding
 from . import arrivals
 from .call import ManagerCall, possible_calls
 from .evidence import Sighting
-from .preparation import Preparation
+from .install import Install
 from .request import Request
 from .verdict import found_earlier
 
 _SCOPED = (".npmrc", ".yarnrc.yml", "bunfig.toml")
 
 
-def admission_for(
-    request: Request, prepared: Preparation, installed: Callable[[], Iterable[Sighting]]
-) -> Admission:
+def admission_for(install: Install, installed: Callable[[], Iterable[Sighting]]) -> Admission:
     """The rules for a manager call. `installed` gives what was on disk before it."""
-    call, registry = prepared.call, prepared.call.manager.registry
-    admission = _admission(request, call.machine)
+    call, registry = install.call, install.manager.registry
+    admission = _admission(install.request, call.machine)
     admission.added = {registry.release(Package(w.name)): w.version for w in call.op.wanted}
-    admission.own_cache = [registry.name] if prepared.cache.env else []
+    admission.own_cache = [registry.name] if install.cache.env else []
     admission.own_store = [registry.name] if call.op.ecosystem.has_own_store else []
     admission.chosen = lambda: [*_locked(call), *(each.release for each in installed())]
     admission.private_scopes = lambda: list(_private([call], call.machine.cwd))

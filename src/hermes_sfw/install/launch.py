@@ -9,205 +9,156 @@ from __future__ import annotations
 
 import os
 import shutil
-import signal
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
-from typing import NamedTuple
+from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from ..firewall.relay import Relay, Target
 from ..managers import files
-from ..managers.facts import Fact, Source, only
+from ..managers.facts import Source, only
 from ..policy.sources import host_of, is_trusted, name_of
 from ..result import Finding, Refusal
-from ..runtime import copies, environment, process
-from ..runtime.process import Child, Ending, Supervision
+from ..runtime import copies, environment
+from ..runtime.process import Child, Ending
 from ..sandbox.rings import Who
 from ..sandbox.ssh import Ssh
-from .containment import Containment, Started
-from .evidence import Evidence
-from .lines import Lines
+from .containment import Containment
+from .download import Download
 from .observer import Observer
-from .preparation import Preparation
 from .questions import asking_through
-from .request import Enclose
+from .relays import Relays
 from .scripts import Scripts
-
-
-class Firewalled(NamedTuple):
-    """A command to run behind sfw. Without `containment` it runs a program of the user's choice."""
-
-    argv: Sequence[str]
-    env: Mapping[str, str]  # the variables that it gets
-    prepared: Preparation
-    facts: Sequence[Fact]
-    containment: Containment | None = None
-    enclose: Enclose | None = None
-    only_fetches: bool = False  # the rest of the call follows, outside the firewall
+from .undo import Undo
 
 
 class Launch:
-    """Use it in a `with` block, at whose start the sandbox begins to load."""
+    """Use it in a `with` block, at whose start the sandbox begins to load. Raises Refusal."""
 
     def __init__(
-        self, command: Firewalled, observer: Observer, evidence: Evidence, how: Supervision
+        self, download: Download, containment: Containment, observer: Observer, undo: Undo
     ) -> None:
-        self._command, self._observer, self._evidence, self._how = command, observer, evidence, how
-        self._prepared, self._call = command.prepared, command.prepared.call
+        self._download, self._containment = download, containment
+        self._install, self._call = download.install, download.install.call
+        self._observer, self._undo = observer, undo
         self._cleanup = ExitStack()
         self._child: Child | None = None
         self._needs_inner_ring = False
         self._wanted: list[Target] = []  # the hosts that no fact had named
 
     def __enter__(self) -> Launch:
-        if containment := self._command.containment:
-            self._refuse_unseen_sources(containment)
-            head_start = containment.head_start(
-                Who.MANAGER, self._evidence.output.streams, self._how
-            )
-            self._child = self._cleanup.enter_context(head_start)
+        self._refuse_unseen_sources()
+        streams, how = self._download.output.streams, self._download.how
+        head_start = self._containment.head_start(Who.MANAGER, streams, how)
+        self._child = self._cleanup.enter_context(head_start)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def run(self, lines: Lines) -> Ending:
-        """Run the command to its end. Raises Refusal."""
-        containment = self._command.containment
-        if containment is None:
-            return self._with_its_program(lines)
-        ending = Ending(0)
-        if not self._prepared.builds_apart:
-            ending = self._in_outer_ring(lines, containment)
+    def run(self, relays: Relays) -> Ending:
+        """Run the manager to its end."""
+        relays.gateway.before_download = self._undo.keep_packages
+        ending = Ending(0) if self._install.builds_apart else self._in_outer_ring(relays)
         if self._needs_inner_ring and not ending.interruption:
-            self._evidence.output.start_over()
-            self._prepared.build_apart()
-        if self._prepared.builds_apart:
-            ending = self._in_inner_ring(lines, containment)
-        lines.add_to(self._evidence)
+            self._download.output.start_over()
+            self._install.build_apart()
+        if self._install.builds_apart:
+            ending = self._in_inner_ring(relays)
+        relays.add_to(self._download.evidence)
         return ending
 
-    def _with_its_program(self, lines: Lines) -> Ending:
-        argv, given, enclose = self._command.argv, self._command.env, self._command.enclose
-        self._how = self._how._replace(handles_signals=self._how.attached)
-        with lines.outer() as relay:
-            env = lines.variables(given, relay, sees_loopback=False)  # its servers are its own
-            if enclose is None:
-                return self._wait_for((argv, env))
-            argv = [self._call.machine.which(argv[0]), *argv[1:]]  # and not its shim
-            with enclose(argv, env) as enclosed:
-                return self._wait_for((argv, enclosed))
-
-    def _in_outer_ring(self, lines: Lines, containment: Containment) -> Ending:
-        command, manager, admission = self._command, self._call.manager, self._observer.admission
-        may_move = containment.is_on and manager.builds_by_itself
-        lines.gateway.postpones_build = lambda: may_move and self._move_inwards()
-        admission.objection_to_build = containment.hold_back
+    def _in_outer_ring(self, relays: Relays) -> Ending:
+        install, containment, download = self._install, self._containment, self._download
+        may_move = containment.is_on and install.manager.builds_by_itself
+        relays.gateway.postpones_build = lambda: may_move and self._move_inwards()
+        self._observer.admission.objection_to_build = containment.hold_back
 
         def postpones(target: Target) -> bool:
-            is_a_build = self._call.op.verb.partition(" ")[0] not in ("venv", "python")
-            is_unknown = self._observer.hosts.is_unknown(target)
-            self._wanted += [target] * (may_move and is_unknown)
-            return may_move and is_a_build and is_unknown and self._move_inwards()
+            if not (may_move and self._observer.hosts.is_unknown(target)):
+                return False
+            self._wanted.append(target)
+            is_a_build = install.op.verb.partition(" ")[0] not in ("venv", "python")
+            return is_a_build and self._move_inwards()
 
-        def objection(folder: str) -> Finding | None:
-            found = self._observer.objection(lines.gateway, asking_through(lines.gateway), folder)
-            found = found or next(filter(admission.stops_code, containment.opened_decoys()), None)
-            if found or not containment.why_off:
-                return found
-            codes = manager.with_install_code(self._call.op, self._prepared.as_run)
-            return next(filter(None, list(map(containment.hold_back, codes))), None)
-
-        compiles = manager.compiles(*self._call) and not command.only_fetches
-        who = Who.COMPILER if compiles else Who.MANAGER
-        config = admission.config
+        # If a program follows, the compiler starts only with that.
+        compiles = install.manager.compiles(*self._call) and not download.is_before_a_program
         with (
-            lines.outer(postpones) as relay,
-            Scripts(
-                config, self._prepared, command.facts, containment, lines, objection
-            ) as scripts,
+            relays.outer(postpones) as relay,
+            Scripts(install, containment, relays, partial(self._objection, relays)) as scripts,
         ):
-            env = lines.variables(command.env, relay, sees_loopback=True)
+            env = relays.variables(download.env, relay, sees_loopback=True)
             hooks = scripts.hook_into(env, relay)
-            argv = self._prepared.with_options(command.argv, hooks.args)
-            env = self._with_ssh(environment.override(env, hooks.env), relay, containment)
-            with containment.around(
-                who, (argv, env), relay, [scripts.folder, self._ssh]
-            ) as started:
-                ending = self._wait_for(started)
-        scripts.add_to(self._evidence)
+            argv = install.with_options(download.argv, hooks.args)
+            env = environment.override(env, hooks.env)
+            who = Who.COMPILER if compiles else Who.MANAGER
+            ending = self._run_in_ring(who, argv, env, relay, scripts.folder)
+        scripts.add_to(download.evidence)
         return ending
+
+    def _objection(self, relays: Relays, folder: str) -> Finding | None:
+        """Why no script may start now. `folder` is that of a dependency's."""
+        containment, stops_code = self._containment, self._observer.admission.stops_code
+        found = self._observer.objection(relays.gateway, asking_through(relays.gateway), folder)
+        found = found or next(filter(stops_code, containment.opened_decoys()), None)
+        if found or not containment.why_off:
+            return found
+        codes = self._install.manager.with_install_code(self._install.op, self._install.as_run)
+        return next(filter(None, list(map(containment.hold_back, codes))), None)
 
     def _move_inwards(self) -> bool:
         """The manager is about to get an error, which is ours and which nobody should read."""
         self._needs_inner_ring = True
-        self._evidence.output.mute()
+        self._download.output.mute()
         return True
 
-    def _in_inner_ring(self, lines: Lines, containment: Containment) -> Ending:
-        command, manager = self._command, self._call.manager
-        lines.gateway.postpones_build = lambda: False
-        unread = manager.hosts_with_own_tls(*self._call)
-        with lines.inner(command.facts, False, unread, self._wanted) as relay:
-            env = environment.override(command.env, self._prepared.changes)
-            env = self._with_ssh(
-                lines.variables(env, relay, sees_loopback=True), relay, containment
-            )
-            copies.unshare(self._observer.environments(), self._observer.undo.inodes)
-            with (
-                self._saving_elsewhere(containment) as argv,
-                containment.around(Who.DEPENDENCY, (argv, env), relay, [self._ssh]) as started,
-            ):
-                return self._wait_for(started)
+    def _in_inner_ring(self, relays: Relays) -> Ending:
+        install = self._install
+        relays.gateway.postpones_build = lambda: False
+        unread = install.manager.hosts_with_own_tls(*self._call)
+        with relays.inner(install.facts, False, unread, self._wanted) as relay:
+            env = environment.override(self._download.env, install.changes)
+            env = relays.variables(env, relay, sees_loopback=True)
+            copies.unshare(self._observer.environments(), self._undo.inodes)
+            with self._saving_elsewhere() as argv:
+                return self._run_in_ring(Who.DEPENDENCY, argv, env, relay)
+
+    def _run_in_ring(
+        self, who: Who, argv: Sequence[str], env: Mapping[str, str], relay: Relay, *reads: str
+    ) -> Ending:
+        folder = f"{self._call.machine.scratch}/ssh"
+        if self._containment.is_on:
+            ssh = Ssh(self._call.machine.env, self._observer.hosts.choose_for_ssh)
+            env = ssh.install(env, folder, relay)
+        child, self._child = self._child, None
+        with self._containment.around(who, argv, env, relay, [*reads, folder]) as inside:
+            return self._download.wait_for(*inside, child)
 
     @contextmanager
-    def _saving_elsewhere(self, containment: Containment) -> Iterator[Sequence[str]]:
+    def _saving_elsewhere(self) -> Iterator[Sequence[str]]:
         """The inner ring cannot write among the user's source, so we move archives there."""
         option, folder = self._call.manager.saves_archives(*self._call)
-        if not (option and containment.reach.holds_source(folder)):
-            yield self._command.argv
+        if not (option and self._containment.reach.holds_source(folder)):
+            yield self._download.argv
             return
         saved = f"{self._call.machine.scratch}/tmp/saved"
-        yield self._prepared.with_options(self._command.argv, [f"{option}={saved}"])
+        yield self._install.with_options(self._download.argv, [f"{option}={saved}"])
         for path in () if os.path.islink(saved) else files.children(saved):
             if path.endswith((".whl", ".tar.gz", ".zip")) and not os.path.islink(path):
                 shutil.move(path, f"{folder}/{os.path.basename(path)}")
 
-    @property
-    def _ssh(self) -> str:
-        return f"{self._call.machine.scratch}/ssh"
-
-    def _with_ssh(
-        self, env: Mapping[str, str], relay: Relay, containment: Containment
-    ) -> dict[str, str]:
-        ssh = Ssh(self._call.machine.env, self._observer.hosts.choose_for_ssh)
-        return ssh.install(env, self._ssh, relay) if containment.is_on else dict(env)
-
-    def _refuse_unseen_sources(self, containment: Containment) -> None:
+    def _refuse_unseen_sources(self) -> None:
         """With no sandbox, a source that the relay cannot read would be built unseen."""
-        config, allowed = self._observer.admission.config, self._observer.admission.allowed
-        for fact in only(Source, self._command.facts) if containment.why_off else ():
-            if self._call.manager.builds_by_itself:
-                host = host_of(fact.address)
-                if host and not (host in allowed or is_trusted(config, host)):
-                    raise Refusal(
-                        f"what comes from {name_of(fact.address)} may be built, and there is no"
-                        f" sandbox for that, because {containment.why_off}. Only the user can"
-                        f" accept that, with `/sfw allow {host}` in chat."
-                    )
-
-    def _wait_for(self, command: Started) -> Ending:
-        (argv, env), child, self._child = command, self._child, None
-        try:
-            if child:  # the sandbox's first process runs already, so there is nothing to start
-                ending = process.finish(nullcontext(child), self._how)
-            else:
-                streams = self._evidence.output.streams
-                ending = process.run(argv, self._call.machine.cwd, env, streams, self._how)
-        except FileNotFoundError:
-            raise Refusal(f"{argv[0]}: command not found.", exit_code=127) from None
-        except (OSError, ValueError) as error:
-            raise Refusal(f"{argv[0]} could not be started: {error}.", exit_code=126) from None
-        # A reader that leaves, as `head` does, ends a command in the ordinary way.
-        if ending.exit_code < 0 and ending.exit_code != -signal.SIGPIPE and not ending.interruption:
-            return ending._replace(interruption=f"it was killed by signal {-ending.exit_code}")
-        return ending
+        install, why_off = self._install, self._containment.why_off
+        if not (why_off and install.manager.builds_by_itself):
+            return
+        for source in only(Source, install.facts):
+            host = host_of(source.address)
+            is_accepted = host in self._observer.admission.allowed or is_trusted(
+                install.config, host
+            )
+            if host and not is_accepted:
+                raise Refusal(
+                    f"what comes from {name_of(source.address)} may be built, and there is no"
+                    f" sandbox for that, because {why_off}. Only the user can accept that, with"
+                    f" `/sfw allow {host}` in chat."
+                )

@@ -7,9 +7,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from ..config import SFWConfig
 from ..managers import files, is_managers_variable
-from ..managers.facts import Fact, Local, Source, only
+from ..managers.facts import Local, Source, only
 from ..managers.model import Machine
 from ..managers.python import installed
 from ..policy.secrets import sources_with_logins
@@ -18,7 +17,7 @@ from ..sandbox.homes import Homes
 from ..sandbox.rings import Needs
 from ..sandbox.rules import is_within, real
 from . import toolchains
-from .preparation import Preparation
+from .install import Install
 
 _FOLDER_VARIABLES = {
     "npm": ("PNPM_HOME", "COREPACK_HOME", "BUN_INSTALL"),
@@ -29,38 +28,41 @@ _VERSION_FROM_GIT = re.compile(r"[-_\"]scm\b|-vcs\b|versioneer|versioning")
 
 
 class Reach:
-    """The needs of one call with these `facts`, for each ring."""
+    """The needs of one call, for each ring."""
 
-    def __init__(
-        self, config: SFWConfig, prepared: Preparation, facts: Sequence[Fact], homes: Homes
-    ) -> None:
-        self._prepared, self._facts, self._homes = prepared, facts, homes
-        self._manager, (self._op, self._machine) = prepared.call.manager, prepared.call
+    def __init__(self, install: Install, homes: Homes) -> None:
+        config, facts = install.config, install.facts
+        self._install, self._facts, self._homes = install, facts, homes
+        self._manager, (self._op, self._machine) = install.manager, install.call
         self.allowed = [self._machine.path(path) for path in config.sandbox_allow]
         self._typed = _paths_in(self._op.argv[1:], self._machine)
-        self.projects = self._may_be_named(self._manager.projects(*prepared.call))
+        self.projects = self._may_be_named(self._manager.projects(*install.call))
         sources = sources_with_logins(config, self._machine, facts)
         from_git = any(re.search(r"^git\+|\.git\b", source) for source in sources)
         logins = [*places.HOST_LOGINS * bool(sources), *places.GIT_LOGINS * from_git]
         self.logins = homes.in_each(logins)  # git and pip take a source's password from these
 
+    def changed_folders(self) -> list[str]:
+        """Those in which it installs."""
+        return [*self.projects, *self._manager.destinations(*self._install.call)]
+
     def of_manager(self, env: Mapping[str, str]) -> Needs:
         """For a manager that gets `env`, and for the project's own scripts."""
-        call, manager = (self._op, self._prepared.as_run), self._manager
+        call, manager = (self._op, self._install.as_run), self._manager
         writes = [*self.own_folders, *self._destinations(), *self._of_managers(env)]
         for name in {manager.name, *self._in_own_scripts()}:
             writes += self._homes.in_own(places.HOMES.get(name, ()))
         writes += filter(self.is_typed, self._files_to_write())
         writes += self._may_be_named(manager.configured_folders(*call), sure=self._machine.env)
         writes += filter(os.path.isdir, self._outputs())
-        writes += self._prepared.cache.folders + self._build_caches(env) + self._of_git()
+        writes += self._install.cache.folders + self._build_caches(env) + self._of_git()
         if manager.name == "pnpm":  # it ignores TMPDIR for its locks
             writes.append(f"/tmp/pnpm-store-operation-locks-{os.getuid()}")
         return Needs(self._reads(env), writes, allowed=self.allowed)
 
     def of_compiler(self, env: Mapping[str, str]) -> Needs:
         """For cargo while it builds."""
-        call, manager = self._prepared.call, self._manager
+        call, manager = self._install.call, self._manager
         writes = [*self.projects, *self._may_be_named(manager.destinations(*call), sure=env)]
         writes += self._build_caches(env) + self._files_to_write()
         if any(map(self._homes.is_closed, self.projects)):
@@ -75,15 +77,15 @@ class Reach:
         of_the_user = self._machine.path("~/.local")  # most of it is other programs' data
         wanted += [f"{of_the_user}/bin", f"{of_the_user}/lib"] * (of_the_user in wanted)
         writes = [p for p in wanted if p != of_the_user and not self.holds_source(p)]
-        writes += self._prepared.cache.folders + self._build_caches(env)
-        if not self._prepared.cache.env:  # the user has chosen their own cache
+        writes += self._install.cache.folders + self._build_caches(env)
+        if not self._install.config.isolated_cache:
             name = self._manager.name.replace("poetry", "pypoetry")
             writes += self._homes.in_own([f".cache/{name}", f"Library/Caches/{name}"])
         writes += self._files_to_write()
         reads = [each for each in self._reads(env) if each not in sources]
         repository = self._of_git() if self._outputs() else []  # a version may come from its tags
         secrets = [*filter(_holds_a_login, (f"{each}/config" for each in repository))]
-        secrets += _tokens_of_the_system(self._manager.settings_files(*self._prepared.call))
+        secrets += _tokens_of_the_system(self._manager.settings_files(*self._install.call))
         needs = Needs([*reads, *repository], writes, sources, secrets, allowed=self.allowed)
         return needs._replace(tracked=self._tracked(repository[0]) if repository else [])
 
@@ -100,7 +102,7 @@ class Reach:
         self, writes: Sequence[str], reads: Sequence[str], trust: Mapping[str, str]
     ) -> Needs:
         """For one dependency's script. It can set its own variables, so only `trust` counts."""
-        tokens = [*self._manager.settings_files(*self._prepared.call), *_tokens_of_the_system(())]
+        tokens = [*self._manager.settings_files(*self._install.call), *_tokens_of_the_system(())]
         return Needs(
             reads=[*reads, *self._toolchains, *self._ours(trust), *self._archives()],
             writes=[*writes, *self._build_caches(self._machine.env)],
@@ -111,14 +113,14 @@ class Reach:
 
     def _archives(self) -> list[str]:
         """Under Plug'n'Play, a script loads its dependencies from Yarn's cache."""
-        is_yarn = "YARN_GLOBAL_FOLDER" in self._prepared.cache.env
+        is_yarn = "YARN_GLOBAL_FOLDER" in self._install.cache.env
         return (
-            self._prepared.cache.folders if is_yarn else self._homes.in_each([".yarn/berry/cache"])
+            self._install.cache.folders if is_yarn else self._homes.in_each([".yarn/berry/cache"])
         )
 
     def new_files(self) -> list[str]:
         """The project's files that are not there yet, or that are written anew and renamed."""
-        paths = self._manager.project_files(*self._prepared.call)
+        paths = self._manager.project_files(*self._install.call)
         is_renamed = re.compile(r"uv\.lock$|\.py\.lock$|\.txt$").search
         return [path for path in paths if not os.path.lexists(path) or is_renamed(path)]
 
@@ -126,7 +128,7 @@ class Reach:
     def _own_code(self) -> list[str]:
         """The call's projects, and the folders that they or the command install from."""
         named = [local.path for local in only(Local, self._facts)]
-        named += self._manager.local_sources(*self._prepared.call)
+        named += self._manager.local_sources(*self._install.call)
         return [*self.projects, *self._may_be_named(filter(os.path.isdir, named))]
 
     @cached_property
@@ -151,7 +153,7 @@ class Reach:
 
     def _destinations(self) -> list[str]:
         """pyenv and its kin renew their shims after an install into one of their versions."""
-        folders = list(self._manager.destinations(self._op, self._prepared.as_run))
+        folders = list(self._manager.destinations(self._op, self._install.as_run))
         root, name = os.path.split(os.path.dirname(self._machine.which(self._op.argv[0])))
         versions = real([f"{root}/versions", f"{root}/installs"]) if name == "shims" else []
         is_into_one = any(is_within(each, top) for each in real(folders) for top in versions)
@@ -159,11 +161,11 @@ class Reach:
 
     def _outputs(self) -> list[str]:
         return self._may_be_named(
-            self._manager.build_outputs(self._op, self._prepared.as_run), sure=self._machine.env
+            self._manager.build_outputs(self._op, self._install.as_run), sure=self._machine.env
         )
 
     def _files_to_write(self) -> list[str]:
-        return list(set(self._manager.project_files(*self._prepared.call)) - {*self.new_files()})
+        return list(set(self._manager.project_files(*self._install.call)) - {*self.new_files()})
 
     def holds_source(self, folder: str) -> bool:
         """Whether the user's own code lies in a folder, unless the command installs right there."""
@@ -210,7 +212,7 @@ class Reach:
         return [*filter(os.path.isabs, named), *filter(os.path.exists, jobserver)]
 
     def _reads(self, env: Mapping[str, str]) -> list[str]:
-        call, machine = self._prepared.call, self._machine
+        call, machine = self._install.call, self._machine
         reads = [*self._toolchains, *self._ours(env), *self._typed, *self.logins]
         reads += self._homes.in_each(places.SETTINGS.get(self._manager.registry.name, ()))
         reads += self._git_settings()

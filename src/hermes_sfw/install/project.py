@@ -24,8 +24,7 @@ def changed_by(call: ManagerCall) -> str:
 
 def add_repairs(evidence: Evidence, project: str, env: Mapping[str, str]) -> None:
     """Add how to remove each blocked or flagged package that the project holds."""
-    findings = (*evidence.output.report.findings(), *evidence.findings, *evidence.stops)
-    bad = [each for each in findings if each.verdict in ("blocked", "flagged") and each.package]
+    bad = [each for each in evidence.bad_news() if each.package]
     if not bad:
         return
     from ..history import contents, repair

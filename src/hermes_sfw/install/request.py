@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 from ..config import SFWConfig
@@ -13,7 +13,7 @@ from ..profile import Profile
 from ..result import Refusal, SFWResult
 from ..runtime import borrowed
 
-Enclose = Callable[[Sequence[str], Mapping[str, str]], AbstractContextManager[Mapping[str, str]]]
+Variables = Mapping[str, str]
 
 
 class Place(NamedTuple):
@@ -37,6 +37,10 @@ def _here() -> Place:
     return Place(os.getcwd(), os.environ)
 
 
+def _as_they_are(_: Sequence[str], env: Variables) -> AbstractContextManager[Variables]:
+    return nullcontext(env)
+
+
 class Caller(NamedTuple):
     """How the pipeline talks to whoever asked. `place`, `approve` and `remote` raise Refusal."""
 
@@ -50,7 +54,7 @@ class Caller(NamedTuple):
     on_result: Callable[[SFWResult], None] | None = None
     cwd: str = ""  # for the log, in case `place` is never reached
     # Gives a runner's program the variables by which its own calls of a manager come back to us.
-    enclose: Enclose | None = None
+    enclose: Callable[[Sequence[str], Variables], AbstractContextManager[Variables]] = _as_they_are
 
 
 class Request(NamedTuple):

@@ -9,10 +9,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 
-from ..config import SFWConfig
 from ..firewall.relay import Relay
 from ..managers import ECOSYSTEMS, files
-from ..managers.facts import Fact
 from ..managers.installer import Switch
 from ..managers.model import Package
 from ..managers.node import hooks, tree
@@ -23,8 +21,8 @@ from ..sandbox.errands import Errand, offer
 from ..sandbox.rules import is_within, parents, real
 from .containment import Containment
 from .evidence import Evidence
-from .lines import Lines
-from .preparation import Preparation
+from .install import Install
+from .relays import Relays
 
 _MODULES = "/node_modules"
 _PACKAGE = r"(?:@[^/]+/)?[^/]+"
@@ -40,16 +38,14 @@ class Scripts:
 
     def __init__(
         self,
-        config: SFWConfig,
-        prepared: Preparation,
-        facts: Sequence[Fact],
+        install: Install,
         containment: Containment,
-        lines: Lines,
+        relays: Relays,
         objection: Callable[[str], Finding | None],
     ) -> None:
-        self._config, self._prepared, self._facts = config, prepared, facts
-        self._containment, self._lines, self._objection = containment, lines, objection
-        self._call, self._cleanup, self._lock = prepared.call, ExitStack(), threading.Lock()
+        self._config, self._install, self._facts = install.config, install, install.facts
+        self._containment, self._relays, self._objection = containment, relays, objection
+        self._call, self._cleanup, self._lock = install.call, ExitStack(), threading.Lock()
         self.folder = f"{self._call.machine.scratch}/hooks"
         self._outer = ""
         self._inner: Relay | None = None
@@ -106,10 +102,10 @@ class Scripts:
 
     def _run_own(self, errand: Errand) -> None:
         """A manager that it starts is a part of this install, and gets no cache of the user's."""
-        self._has_run_own, running = True, self._lines.gateway.admission.own_scripts
+        self._has_run_own, running = True, self._relays.gateway.admission.own_scripts
         tmp, env = f"{self._call.machine.scratch}/tmp", errand.env
         if self._config.isolated_cache:
-            caches = _throwaway(tmp, (n for n in _CACHES if n not in self._prepared.cache.env))
+            caches = _throwaway(tmp, (n for n in _CACHES if n not in self._install.cache.env))
             env = environment.override(env, {**caches, **_WITH_A_SHORT_LIVED_CACHE})
         running.add(errand)
         errand.become(errand.argv, env)
@@ -129,9 +125,9 @@ class Scripts:
     @cached_property
     def _fetched(self) -> list[str]:
         """The caches and the like, which may lie in a project, as all do if that is the home."""
-        op, machine = self._call.op, self._prepared.as_run
+        op, machine = self._call.op, self._install.as_run
         homes, manager = self._containment.homes, self._call.manager
-        folders = [machine.scratch, *self._prepared.cache.folders, *homes.of_hermes]
+        folders = [machine.scratch, *self._install.cache.folders, *homes.of_hermes]
         folders += manager.configured_folders(op, machine)
         folders += (
             p for home in homes.of_user for p in files.children(home) if "/." in p[len(home) :]
@@ -142,7 +138,7 @@ class Scripts:
     def _run_inside(self, errand: Errand, package: Package) -> None:
         with self._lock:
             if self._inner is None:
-                self._inner = self._cleanup.enter_context(self._lines.inner(self._facts, True))
+                self._inner = self._cleanup.enter_context(self._relays.inner(self._facts, True))
         top, writes = self._places_of(errand.cwd)
         writes = [each for each in writes if not os.path.islink(each)]
         if self._call.manager.makes_hard_links:
@@ -150,7 +146,7 @@ class Scripts:
         tmp = os.path.realpath(f"{self._call.machine.scratch}/tmp")
         on_path = filter(os.path.isabs, errand.env.get("PATH", "").split(":"))
         wrappers = (each for each in on_path if is_within(os.path.realpath(each), tmp))
-        needs = self._containment.reach.of_script(writes, [top, *wrappers], self._lines.trust)
+        needs = self._containment.reach.of_script(writes, [top, *wrappers], self._relays.trust)
         with self._containment.for_script(package, needs) as box:
             env = self._variables(errand.env, self._inner, box.tmp)
             argv, variables = box.command(errand.argv, env, self._inner)

@@ -17,10 +17,9 @@ from hashlib import sha256
 from ..managers import files, manifests
 from ..managers.installer import Installer
 from ..managers.python.installed import is_environment
-from ..profile import Profile
 from ..runtime.temporary import Folder
 from ..sandbox.rules import is_within, parents, real
-from .preparation import Preparation
+from .install import Install
 
 MAX_FILES = 100_000  # of installed packages, that are kept
 _COARSE_TIMES = 2_000_000_000  # nanoseconds by which some file systems round a time down
@@ -30,11 +29,10 @@ _MAX_SETTLED = 500
 class Undo:
     """Make it before the install, in a `with` block. `marks` stand for what is installed."""
 
-    def __init__(
-        self, prepared: Preparation, marks: Iterable[str], profile: Profile, is_on: bool
-    ) -> None:
-        self._op, self._machine = call = prepared.call.op, prepared.as_run
-        self._manager, self._profile = prepared.call.manager, profile
+    def __init__(self, install: Install, marks: Iterable[str]) -> None:
+        self.is_on = is_on = install.config.flagged == "block"
+        self._op, self._machine = call = install.op, install.as_run
+        self._manager, self._profile = install.manager, install.profile
         self._on_disk = [mark for mark in marks if " /" in mark]  # the others are never replaced
         self._cleanup, self._lock, self._start = ExitStack(), threading.Lock(), time.time_ns()
         self._texts = {p: _content(p) for p in self._manager.project_files(*call) if is_on}

@@ -28,10 +28,10 @@ class Switch(NamedTuple):
 
 
 class Phases(NamedTuple):
-    """An operation split in two: a download, and then the program that needs it."""
+    """An operation as a download, and then the program that needs it."""
 
     fetch: tuple[str, ...]  # the command that downloads; empty when there is nothing to fetch
-    run: Invocation  # the program itself
+    run: Invocation | None = None  # the program itself, if there is one
     probes: tuple[Invocation, ...] = ()  # offline; when one succeeds, there is nothing to fetch
     run_downloads: bool = False  # the program itself installs, so it stays behind the firewall
     rehearsal: Invocation | None = None  # offline, after the fetch; if it fails, so would `run`
@@ -133,10 +133,6 @@ class Installer:
         `controls` holds the variables that choose the cache and the versions.
         """
         return None
-
-    def has_kept_index(self, op: Operation, machine: Machine) -> bool:
-        """True when its cache is seen to hold the index's pages, which saves a rehearsal."""
-        return False
 
     def restore_index(self, machine: Machine, names: Iterable[str]) -> None:
         """Undo what the relay changed in these packages' indexes, if the user's cache has them."""

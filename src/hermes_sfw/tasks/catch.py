@@ -15,21 +15,21 @@ from ..firewall.authority import Authority
 from ..firewall.gateway import Gateway
 from ..firewall.relay import Relay, Target, Way
 from ..firewall.session import Proxy
-from ..firewall.sfw import Sfw, Start
+from ..firewall.sfw import Sfw
 from ..history import record, running
 from ..history.ledger import Ledger
 from ..history.projects import project_of
 from ..install.accounting import Accounting
+from ..install.call import machine_at
 from ..install.causes import explain_failure
 from ..install.evidence import Evidence, Output
 from ..install.hosts import Hosts
 from ..install.judge import judge
 from ..install.knowledge import admission_in
-from ..install.preparation import machine_at
 from ..install.project import add_repairs
 from ..install.questions import Replies
+from ..install.recording import record_run, redactor, refuse
 from ..install.request import Place, Request
-from ..install.submit import record_run, redactor, refuse
 from ..managers import ECOSYSTEMS, recognise
 from ..managers.installers import INSTALLERS
 from ..managers.model import Ecosystem
@@ -40,7 +40,7 @@ from ..policy.sources import host_of
 from ..result import Finding, Refusal
 from ..runtime import environment
 from ..runtime.process import Ending, Supervision
-from .command import Command
+from .command import Routed
 from .peers import manager_behind
 from .way_out import WayOut
 
@@ -54,7 +54,7 @@ class Catch:
     """The relay's threads call `choose` and `serve`. Once it is settled, registries are refused."""
 
     def __init__(
-        self, command: Command, request: Request, cwd: str, authority: Authority, folder: str
+        self, command: Routed, request: Request, cwd: str, authority: Authority, folder: str
     ) -> None:
         self._request, self._authority, self._argv = request, authority, command.argv
         self._machine = machine_at(Place(cwd, command.own), request, folder)
@@ -110,8 +110,8 @@ class Catch:
         self._cleanup.enter_context(record.in_progress(profile, machine.cwd, text))
         env = environment.for_sfw_alone(profile, machine, sfw)
         cwd = machine.cwd if os.path.isdir(machine.cwd) else "/"
-        start = Start(sfw, [os.path.basename(self._argv[0])], cwd, env, machine.scratch)
-        self._sfw = Sfw(start, self._how, self._output.report, self._output.of_sfw)
+        argv, of_sfw = [sfw, os.path.basename(self._argv[0])], machine._replace(cwd=cwd, env=env)
+        self._sfw = Sfw(argv, of_sfw, self._how, self._output.report, self._output.of_sfw)
         if isinstance(self._sfw.open(), Proxy):
             registry_of = self._hosts.registry_of
             self._gateway = Gateway(

@@ -25,7 +25,7 @@ _WORTH_SAYING = (
 )
 
 
-class Command(NamedTuple):
+class Routed(NamedTuple):
     """The shell has expanded it."""
 
     argv: tuple[str, ...]
@@ -46,8 +46,8 @@ class Command(NamedTuple):
         """The request for the pipeline. `tell` gets the lines that the terminal should show."""
         from ..install.advice import UNEXPLAINED
         from ..install.request import Caller, Place, Request
-        from .lines import verdict_lines
         from .mailbox import Mailbox
+        from .verdict_lines import verdict_lines
 
         mailbox = Mailbox(self.ticket.profile, self.ticket.mailbox)
 

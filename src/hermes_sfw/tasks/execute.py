@@ -18,9 +18,9 @@ from ..managers.model import Asker, Invocation, Kind, Machine, Operation
 from ..result import Refusal, SFWResult
 from ..runtime import borrowed
 from . import shims, stores, task, ticket
-from .command import Command, end_by, say
+from .command import Routed, end_by, say
 from .enclosure import Outer, enclosed
-from .first_look import finds_malware
+from .scan_before import finds_malware
 from .ticket import Ticket
 
 # Runs a typed `hermes-sfw run …` with a ticket's settings, and reports its result.
@@ -61,7 +61,7 @@ def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCo
         return end_by(signal.SIGINT)
 
 
-def _run(command: Command) -> int:
+def _run(command: Routed) -> int:
     """The first row that fits decides."""
     op, as_given = _operation(command.argv), Invocation(command.argv)
     manager = BY_PROGRAM.get(launched(command.argv)[0])
@@ -92,13 +92,13 @@ def _run(command: Command) -> int:
             return _unforeseen(command)
 
 
-def _unforeseen(command: Command) -> int:
+def _unforeseen(command: Routed) -> int:
     from .unforeseen import run_unforeseen
 
     return run_unforeseen(command)
 
 
-def _manager_call(command: Command, op: Operation) -> int:
+def _manager_call(command: Routed, op: Operation) -> int:
     from ..install.call import ManagerCall
     from ..install.submit import submit
 
@@ -154,7 +154,7 @@ def _without_wrappers(argv: list[str]) -> tuple[list[str], bool]:
 
 def _command(
     argv: Sequence[str], inner: Sequence[str], given: Ticket, outer: Outer | None
-) -> Command:
+) -> Routed:
     """`inner` is `argv` without the wrappers that were typed before it."""
     env = dict(os.environ)
     coerced = sys.flags.utf8_mode and not env.get("LC_ALL")
@@ -165,7 +165,7 @@ def _command(
     text = " ".join(given.typed[len(argv) - len(inner) :]) or _without_arguments(inner, outer)
     is_behind_sfw = bool(wrappers.behind_sfw(argv))
     given = given._replace(is_task=given.is_task or is_behind_sfw)
-    return Command(tuple(inner), text, given, env, own, outer, is_behind_sfw)
+    return Routed(tuple(inner), text, given, env, own, outer, is_behind_sfw)
 
 
 def _without_arguments(argv: Sequence[str], outer: Outer | None) -> str:

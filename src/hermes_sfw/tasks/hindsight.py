@@ -16,16 +16,15 @@ from ..history.query import listed
 from ..history.record import log_of
 from ..install import arrivals
 from ..install.accounting import Accounting
-from ..install.call import possible_calls
+from ..install.call import machine_at, possible_calls, scratch_folder
 from ..install.evidence import Evidence, Output, Sighting
 from ..install.hosts import Hosts
 from ..install.judge import judge
 from ..install.knowledge import admission_in
-from ..install.preparation import machine_at
 from ..install.project import add_repairs
 from ..install.questions import asking_apart
+from ..install.recording import record_run, redactor
 from ..install.request import Request, place_of
-from ..install.submit import record_run, redactor, scratch_folder
 from ..managers.facts import Local, only
 from ..managers.model import Machine
 from ..policy.origins import Origins
@@ -50,7 +49,7 @@ def judge_newcomers(request: Request, folders: set[str], moment: int) -> SFWResu
 
     config, profile, place = request.config, request.profile, place_of(request)
     with ExitStack() as cleanup:
-        machine = machine_at(place, request, scratch_folder(request, cleanup)())
+        machine = machine_at(place, request, scratch_folder(request, cleanup))
         admission, hosts = admission_in(request, machine), Hosts(config, machine, None)
         origins = _origins(newcomers, machine, folders)
         accounting = Accounting(admission, Ledger(profile), None, evidence, hosts, origins)

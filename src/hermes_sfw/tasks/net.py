@@ -24,7 +24,7 @@ from ..result import Unusable, unchecked
 from ..runtime import environment
 from ..runtime.cache import Lease
 from . import inheritance, keeper, stores
-from .command import Command
+from .command import Routed
 from .way_out import WayOut
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ _QUIET = {"npm_config_update_notifier": "false", "pnpm_config_update_notifier": 
 class Net:
     """Make it in `exec`, and call `keep` in the keeper. Making one raises Unusable."""
 
-    def __init__(self, command: Command, folder: str) -> None:
+    def __init__(self, command: Routed, folder: str) -> None:
         config, profile, *_ = command.ticket
         if config.problems:
             raise Unusable(config.complaint)

@@ -12,11 +12,11 @@ from ..managers.model import Ecosystem, Invocation, Kind, Operation
 from ..result import Unusable, stopped_at_the_door
 from ..runtime import borrowed, environment, process
 from . import inheritance, keeper, shims
-from .command import Command, end_by, not_started, say
+from .command import Routed, end_by, not_started, say
 from .enclosure import Enclosure
 
 
-def run(command: Command, program: Invocation) -> int:
+def run(command: Routed, program: Invocation) -> int:
     """Run a program with shims and the net, and end as it does."""
     if command.is_in_a_net:
         return command.become(program, _changed(command, program.env))
@@ -50,7 +50,7 @@ def run(command: Command, program: Invocation) -> int:
     return code if code >= 0 else end_by(-code)
 
 
-def run_program(command: Command, op: Operation, program: Invocation) -> int:
+def run_program(command: Routed, op: Operation, program: Invocation) -> int:
     """Become a runner's program, whose downloads are done. It gets no proxy unless it is a task."""
     if command.is_behind_sfw:
         program = inheritance.for_the_runner_alone(op, program, command.ticket.profile)
@@ -62,7 +62,7 @@ def run_program(command: Command, op: Operation, program: Invocation) -> int:
     return _behind_the_door(command, program, Enclosure(command.ticket), op)
 
 
-def run_outside(command: Command, manager: Ecosystem) -> int:
+def run_outside(command: Routed, manager: Ecosystem) -> int:
     """Become a look-up or a publish, which gets the user's own way to the registry."""
     env = dict(command.own)
     if command.outer:
@@ -75,14 +75,14 @@ def run_outside(command: Command, manager: Ecosystem) -> int:
     return command.become(Invocation(command.argv), env)
 
 
-def _changed(command: Command, changes: Mapping[str, str]) -> dict[str, str]:
+def _changed(command: Routed, changes: Mapping[str, str]) -> dict[str, str]:
     """The variables of the task around a command, with more changes that can be given back."""
     env = environment.without(command.env, [borrowed.NOTE])
     return borrowed.with_note(command.own, environment.override(env, changes))
 
 
 def _behind_the_door(
-    command: Command,
+    command: Routed,
     program: Invocation,
     enclosure: Enclosure,
     op: Operation | None,
@@ -104,7 +104,7 @@ def _behind_the_door(
     return command.become(program, env)
 
 
-def _report_once(command: Command, cause: str) -> Callable[[], None]:
+def _report_once(command: Routed, cause: str) -> Callable[[], None]:
     directory = os.getcwd()
 
     @cache

@@ -8,16 +8,16 @@ from contextlib import suppress
 
 from ..guard.scan import Scan
 from ..history import record
-from ..install.submit import refuse
+from ..install.recording import refuse
 from ..managers.model import Invocation
 from ..policy import rules
 from ..result import Refusal, unchecked
 from ..shell.syntax import TooComplex, shown
 from . import task
-from .command import Command, say
+from .command import Routed, say
 
 
-def run_unforeseen(command: Command) -> int:
+def run_unforeseen(command: Routed) -> int:
     """Read it as the guard would have, and do what the guard would have done."""
     request, as_given, cwd = command.request(say), Invocation(command.argv), None
     with suppress(OSError):  # a task may have removed its directory

@@ -105,9 +105,11 @@ class NpmInstaller(NodeInstaller):
             return Phases(fetch, Invocation(op.argv), run_downloads=True)
         offline = (*op.launcher, "--offline", *op.argv[op.head :])
         run = Invocation(offline, {**controls, "npm_config_offline": "true"})
-        is_there = self._has_fetched(op, machine._replace(env={**machine.env, **controls}))
-        probes = (Invocation(("true",)),) if is_there and controls else ()
-        return Phases(fetch, run, probes, rehearsal=Invocation((*fetch, "--offline")))
+        machine = machine._replace(env={**machine.env, **controls})
+        if not self._has_kept_index(op, machine):
+            return Phases(fetch, run, rehearsal=Invocation((*fetch, "--offline")))
+        is_there = controls and self._has_fetched(op, machine)
+        return Phases(fetch, run, (Invocation(("true",)),) if is_there else ())
 
     def _has_fetched(self, op: Operation, machine: Machine) -> bool:
         """Whether the runner's folder for these exact versions is whole, so nothing can change."""
@@ -116,9 +118,9 @@ class NpmInstaller(NodeInstaller):
         for name, _, version in (target.rpartition("@") for target in op.targets):
             if not name or tree.manifest(f"{modules}/{name}").get("version") != version:
                 return False
-        return os.path.exists(f"{modules}/.package-lock.json") and self.has_kept_index(op, machine)
+        return os.path.exists(f"{modules}/.package-lock.json")
 
-    def has_kept_index(self, op: Operation, machine: Machine) -> bool:
+    def _has_kept_index(self, op: Operation, machine: Machine) -> bool:
         """npm is slow to start, and its cache files each page under the hash of its address."""
         registry = config.first(self.settings(op, machine), "registry")
         index = registry.rstrip("/") or self.registry.index(machine)

@@ -15,11 +15,10 @@ from ..managers.installers import INSTALLERS
 from ..managers.model import Release
 from ..policy.origins import PUBLIC
 from ..result import Finding
-from .call import ManagerCall
 from .evidence import Evidence, Sighting
+from .install import Install
 from .project import changed_by
 from .questions import Ask, Replies
-from .request import Request
 from .verdict import found_earlier
 
 if TYPE_CHECKING:
@@ -33,12 +32,16 @@ _OWNERS = {
 }
 
 
-class FirstLook:
+class FirstScan:
     """Make it before the install. Call `ask` while sfw runs, and `conclude` with its report."""
 
-    def __init__(self, request: Request, call: ManagerCall) -> None:
-        self._config, self._profile, self._machine = request.config, request.profile, call.machine
-        self._project = changed_by(call)
+    def __init__(self, install: Install) -> None:
+        self._config, self._profile, self._machine = (
+            install.config,
+            install.profile,
+            install.machine,
+        )
+        self._project = changed_by(install.call)
         self._is_due = Scans(self._profile).is_due(self._project)
         self._before = self._contents() if self._is_due and self._is_a_project() else None
         self.had = {each.entry[:2] for each in self._before.holdings} if self._before else set()

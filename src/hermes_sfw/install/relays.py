@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from ..firewall import trust
-from ..firewall.downloads import Place, Readable, is_shared, places_among
+from ..firewall.downloads import DownloadPlace, Readable, is_shared, places_among
 from ..firewall.gateway import Gateway
 from ..firewall.relay import Relay, Target, Way
 from ..firewall.session import Proxy
@@ -26,7 +26,7 @@ class NoRelay(ConnectionError):
     """A relay could not be started. The run's report has the reason."""
 
 
-class Lines:
+class Relays:
     """`proxy` is sfw's, and `folder` takes the certificates that commands are to trust."""
 
     def __init__(
@@ -71,16 +71,16 @@ class Lines:
         """
         config, hosts = self.gateway.admission.config, self._hosts
         urls = (source.address for source in only(Source, facts))
-        sources = [place for url in urls if (place := Place.around(url))]
-        sources += map(Place.named, config.trusted_sources)
-        sources += (Place(*each[:2]) for each in wanted if not is_shared(each.host))
+        sources = [place for url in urls if (place := DownloadPlace.around(url))]
+        sources += map(DownloadPlace.named, config.trusted_sources)
+        sources += (DownloadPlace(*each[:2]) for each in wanted if not is_shared(each.host))
         allowed = places_among(self.gateway.admission.allowed)
         with_usual = config.sandbox != "strict" and config.unchecked != "block"
         readable = Readable([*sources, *allowed], with_usual, is_running)
         readable.expected = {each.host for each in wanted if is_shared(each.host)}
-        sources += (Place(*each[:2]) for each in wanted)
+        sources += (DownloadPlace(*each[:2]) for each in wanted)
         self._readables.append(readable)
-        tunnelled = [Place.named(host_of(each) or each) for each in unread]
+        tunnelled = [DownloadPlace.named(host_of(each) or each) for each in unread]
 
         def choose(target: Target) -> Way:
             if hosts.is_public(target):

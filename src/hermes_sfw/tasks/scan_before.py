@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from ..history import projects
 from ..history.notes import Scans
-from .command import Command, say
+from .command import Routed, say
 
 
-def finds_malware(command: Command) -> bool:
+def finds_malware(command: Routed) -> bool:
     """Scan, if that is due. True if the command must not run, which has then been reported."""
     with suppress(OSError):  # a task must not stop because we cannot look
         project = projects.project_of(os.getcwd())
@@ -21,14 +21,14 @@ def finds_malware(command: Command) -> bool:
     return False
 
 
-def _can_ask(command: Command) -> bool:
+def _can_ask(command: Routed) -> bool:
     from ..firewall import discovery
 
     config, profile, *_ = command.ticket
     return not (config.problems or discovery.find(config.sfw_bin, profile).cause)
 
 
-def _scan(command: Command, project: str) -> bool:
+def _scan(command: Routed, project: str) -> bool:
     from dataclasses import replace
 
     from ..guard.infection import objection
