@@ -12,6 +12,7 @@ import pytest
 import hermes_sfw
 from tests.standin.authority import Authority
 from tests.support import network, tools
+from tests.support.driver import Driver
 from tests.support.hermes import Hermes
 from tests.support.world import World
 
@@ -25,9 +26,10 @@ SLOW = (
     "tests/hermes/test_hidden_downloads.py",
     "tests/hermes/test_routed_commands.py",
     "tests/hermes/test_routed_runners.py",
+    "tests/history/test_after_installs.py",
     "tests/packaging/",
+    "tests/install/test_canaries.py",
     "tests/install/test_installs.py",
-    "tests/protections/",
     "tests/sandbox/",
     "tests/standin/test_managers.py",
     "tests/tasks/",
@@ -93,8 +95,9 @@ def pytest_collection_modifyitems(items):
         path = item.nodeid.partition("::")[0]
         if item.name in SMOKE.get(path, ()):
             item.add_marker("smoke")
+        has_a_driver = "use" in item.fixturenames
         is_end_to_end = any(map(item.get_closest_marker, ("hermes", "fork", "live", "smoke")))
-        is_listed = path.startswith(SLOW) and not item.get_closest_marker("fast")
+        is_listed = (has_a_driver or path.startswith(SLOW)) and not item.get_closest_marker("fast")
         if is_end_to_end or is_listed or "sfw_launcher" in item.fixturenames:
             item.add_marker("slow")
 
@@ -211,3 +214,14 @@ def run(world, monkeypatch):
         return manager.run_command(command, *arguments, **options)
 
     return run
+
+
+@pytest.fixture(params=["tool", "routed"])
+def way(request):
+    return request.param
+
+
+@pytest.fixture
+def use(world, monkeypatch):
+    """`use("pnpm12")` starts a project for that manager and returns its driver."""
+    return lambda manager, way="tool": Driver(world, monkeypatch, manager, way)

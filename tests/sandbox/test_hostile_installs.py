@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.protections.test_judge_first import contents, differences
+from tests.install.test_judge_first import contents, differences
 from tests.sandbox.conftest import KEY
 from tests.sandbox.test_compatibility import SSH
 

@@ -6,9 +6,9 @@ from hermes_sfw.install.call import ManagerCall
 from hermes_sfw.managers import recognise
 from hermes_sfw.managers.model import Asker, Machine
 from hermes_sfw.sandbox import places
-from tests.protections.driver import Driver
-from tests.protections.test_mirrors import MIRROR
+from tests.firewall.test_mirrors import MIRROR
 from tests.sandbox.conftest import KEY
+from tests.support.driver import Driver
 
 MANIFEST = '{"name": "dep", "version": "1.0.0", "scripts": {"postinstall": "%s"}}'
 

@@ -10,8 +10,8 @@ import time
 import pytest
 
 from tests.cli.front import cli, state
-from tests.protections.driver import CLI
 from tests.support import canned
+from tests.support.driver import CLI
 
 pytestmark = pytest.mark.fast
 

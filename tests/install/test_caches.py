@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.protections.driver import CLI, only, reasons
+from tests.support.driver import CLI, only, reasons
 
 MALWARE = "standin-malicious-tool"
 

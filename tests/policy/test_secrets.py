@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from hermes_sfw.managers.facts import Variable
-from tests.protections.driver import only
 from tests.standin.registry import PRIVATE_TOKEN
+from tests.support.driver import only
 
 SECRETS = ("GITHUB_TOKEN", "AWS_SECRET_ACCESS_KEY", "DB_PASSWORD", "SSH_AUTH_SOCK", "NPM_TOKEN")
 PRIVATE = "https://private.example"

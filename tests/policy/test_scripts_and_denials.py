@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.protections.driver import EACH, but, reasons
+from tests.support.driver import EACH, but, reasons
 
 
 @pytest.mark.parametrize(("manager", "way"), but("cargo"))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.protections.driver import CLI
+from tests.support.driver import CLI
 
 
 def kill_everything_of(world):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hermes_sfw.managers.facts import Source
-from tests.protections.driver import CLI, but, reasons
+from tests.support.driver import CLI, but, reasons
 
 MIRROR = "https://mirror.example"
 GIT = "git+https://git.example/a/b.git"

@@ -12,7 +12,7 @@ import pytest
 
 from hermes_sfw.history.ledger import Ledger
 from hermes_sfw.profile import Profile
-from tests.protections.driver import CLI, EACH, only, reasons
+from tests.support.driver import CLI, EACH, only, reasons
 
 BAD = "standin-malicious-tool"
 DEPENDS = '[package]\nname = "app"\nversion = "1.0.0"\nedition = "2021"\n[dependencies]\n{} = "1"\n'

@@ -8,7 +8,7 @@ from hermes_sfw.firewall.ask import CONTROL
 from hermes_sfw.history.ledger import Entry, Ledger, Release, Status
 from hermes_sfw.profile import Profile
 from tests.cli.front import cli
-from tests.protections.test_accounting import DEPENDS
+from tests.install.test_accounting import DEPENDS
 
 
 @pytest.fixture(autouse=True)

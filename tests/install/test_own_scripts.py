@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from tests.cli.front import cli
-from tests.protections.driver import reasons
-from tests.protections.test_release_age import fetched, publish
+from tests.firewall.test_release_age import fetched, publish
+from tests.support.driver import reasons
 
 BAD = "standin-malicious-tool"
 

@@ -8,7 +8,7 @@ from hermes_sfw.policy.locks import Locks
 from hermes_sfw.policy.sources import host_of
 from hermes_sfw.profile import Profile
 from hermes_sfw.runtime.environment import secrets
-from tests.protections.driver import reasons
+from tests.support.driver import reasons
 
 PROJECT = '[project]\nname = "inner"\nversion = "1"\ndependencies = %s\n'
 BACKEND = """import zipfile

@@ -5,7 +5,7 @@ import pytest
 from hermes_sfw import SFWConfig
 from hermes_sfw.policy.rules import denying_version
 from tests.cli.front import state
-from tests.protections.driver import only, reasons
+from tests.support.driver import only, reasons
 
 DENIED = {"deny_versions": "standin-fresh@1.0.0"}
 

@@ -9,7 +9,7 @@ from hermes_sfw.install.observer import Observer
 from hermes_sfw.policy.allowances import Allowances
 from hermes_sfw.profile import Profile
 from hermes_sfw.runtime import turns
-from tests.protections.driver import EACH, only
+from tests.support.driver import EACH, only
 
 TRUST = {"bun": " --trust", "npm12": " --dangerously-allow-all-scripts"}
 

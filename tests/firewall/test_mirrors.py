@@ -6,9 +6,9 @@ import pytest
 
 from hermes_sfw.firewall.ask import CONTROL
 from tests.cli.front import cli
-from tests.protections.driver import only, reasons
-from tests.protections.test_release_age import fetched, publish
+from tests.firewall.test_release_age import fetched, publish
 from tests.standin.registry import PLAIN_MIRROR, PRIVATE_HOST, PRIVATE_TOKEN
+from tests.support.driver import only, reasons
 
 MIRROR = "mirror.example"
 LISTED = {"mirrors": MIRROR}

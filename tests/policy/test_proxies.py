@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from hermes_sfw.managers.facts import NoProxy, OtherProxy
-from tests.protections.driver import EACH, only
+from tests.support.driver import EACH, only
 
 MALWARE = "standin-malicious-tool"
 PROXY_NAMES = """https_proxy all_proxy ALL_PROXY npm_config_https_proxy NPM_CONFIG_PROXY

@@ -7,8 +7,8 @@ import pytest
 
 from hermes_sfw.firewall import trust
 from hermes_sfw.managers.facts import NoProxy
-from tests.protections.driver import reasons
 from tests.standin.firewall import TUNNELLED_HOST
+from tests.support.driver import reasons
 
 BAD = "standin-malicious-tool"
 M = "https://mirror.example/"

@@ -8,8 +8,8 @@ import pytest
 
 from hermes_sfw.cli import slash
 from tests.cli.front import cli
-from tests.protections.driver import EACH, only, reasons
-from tests.protections.test_accounting import DEPENDS
+from tests.install.test_accounting import DEPENDS
+from tests.support.driver import EACH, only, reasons
 
 HOUR = 3600
 WITH_A_LOCK = only("npm", "pnpm10", "pnpm12", "yarn1", "yarn4", "bun", "uv-project")

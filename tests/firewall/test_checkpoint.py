@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.cli.front import cli
-from tests.protections.driver import CLI, EACH, only, reasons
-from tests.protections.test_mirrors import MIRROR, from_mirror
+from tests.firewall.test_mirrors import MIRROR, from_mirror
 from tests.standin.registry import Registry
 from tests.standin.server import Request
+from tests.support.driver import CLI, EACH, only, reasons
 
 
 def recorded(driver):

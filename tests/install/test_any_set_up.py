@@ -11,7 +11,7 @@ import shutil
 
 import pytest
 
-from tests.protections.driver import EACH
+from tests.support.driver import EACH
 
 NPM_FILES = [".npmrc", "../home/.npmrc", "../npm-global/etc/npmrc"]
 PNPM_FILES = [*NPM_FILES, "../home/.config/pnpm/auth.ini", "../home/.config/pnpm/rc"]
