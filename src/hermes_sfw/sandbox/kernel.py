@@ -7,7 +7,8 @@ import errno
 import os
 import stat
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 
 from .rules import Level
 
@@ -47,6 +48,22 @@ def landlock_version() -> int:
         return 0
 
 
+@contextmanager
+def opened(path: str) -> Iterator[int]:
+    """A descriptor for a rule's real path. Raises FileNotFoundError if a link is in it by now.
+
+    A script that is at work in another ring may have put that link there.
+    """
+    place = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    try:
+        is_elsewhere = os.readlink(f"/proc/self/fd/{place}").lower() != path.lower()
+        if is_elsewhere or stat.S_ISLNK(os.fstat(place).st_mode):
+            raise FileNotFoundError(path)
+        yield place
+    finally:
+        os.close(place)
+
+
 class Landlock:
     """A set of grants. Once it is enforced, nothing else can be done with files.
 
@@ -76,20 +93,20 @@ class Landlock:
             self._add(folder, _LIST)
 
     def _add(self, path: str, rights: int) -> None:
-        try:
-            place = os.open(path, os.O_PATH | os.O_NOFOLLOW)
-        except OSError:  # it is not there, or the user cannot reach it anyway
-            return
-        try:
+        with ExitStack() as cleanup:
+            try:
+                place = cleanup.enter_context(opened(path))
+            except OSError:  # it is not there, or the user cannot reach it anyway
+                return
             if not stat.S_ISDIR(os.fstat(place).st_mode):
                 rights &= _OF_FILES
-            if rights:
-                call("syscall", _ADD_RULE, self._ruleset, 1, struct.pack("=Qi", rights, place), 0)
-        except OSError as error:
-            if error.errno != errno.EBADFD:  # such as a namespace's file, which takes no rule
-                raise
-        finally:
-            os.close(place)
+            try:
+                if rights:
+                    rule = struct.pack("=Qi", rights, place)
+                    call("syscall", _ADD_RULE, self._ruleset, 1, rule, 0)
+            except OSError as error:
+                if error.errno != errno.EBADFD:  # such as a namespace's file, which takes no rule
+                    raise
 
     def enforce(self) -> None:
         """Confine this process and all that it starts."""

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from .kernel import call
+from .kernel import call, opened
 from .rules import Level, PathRules
 
 _MOUNTS, _USERS, _NETWORK = 0x20000, 0x10000000, 0x40000000
@@ -148,8 +148,8 @@ def _bind(source: str, path: str, read_only: bool) -> None:
         os.makedirs(path if os.path.isdir(source) else os.path.dirname(path), exist_ok=True)
         if not os.path.isdir(source):
             os.close(os.open(path, os.O_CREAT))
-    with suppress(FileNotFoundError):  # other programs' files come and go
-        _mount(os.fsencode(source), path, None, _BIND | _RECURSIVE)
+    with suppress(FileNotFoundError), opened(source) as place:  # other programs' files come and go
+        _mount(b"/proc/self/fd/%d" % place, path, None, _BIND | _RECURSIVE)
         if read_only:
             _make_read_only(path)
 
