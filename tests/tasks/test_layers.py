@@ -3,6 +3,7 @@
 import json
 import random
 import shlex
+import time
 
 import pytest
 
@@ -204,3 +205,15 @@ def test_it_keeps_variables_that_not_every_shell_would(world, host):
     world.write("a.js", f"require('child_process').{ask}; console.log(process.env.no_proxy)")
     registry, direct = host().terminal("node a.js")["output"].split()
     assert (registry, direct.split(",")[0]) == (MIRROR, "*.corp.example")
+
+
+@pytest.mark.parametrize("call", ["npm install", "npx -y", "uv pip install"])
+def test_a_new_name_waits_for_a_manager_that_is_started_by_its_path(world, host, call):
+    world.use("uv")
+    registry = "pypi" if call.startswith("uv") else "npm"
+    world.sfw.add(registry, "tool", program=True, published=time.time() - 10 * 86_400)
+    world.sfw.add(registry, "outer", program=True, needs=["tool"])
+    plugin = host()
+    for name, expected in (("tool", "refused"), ("outer", "clean")):
+        world.write("setup.sh", f"{world.bin}/{call} {name}")
+        assert verdict(plugin.terminal("sh setup.sh")) == expected

@@ -88,8 +88,7 @@ class Checkpoint:
             elif only and mirror and not is_listed(self._admission.config.mirrors, mirror):
                 self._download(exchange, target, only)
             elif protocol and isinstance(resource, Archive):
-                runs_at_once = bool((only and only.is_running) or self._admission.own_scripts)
-                held = self._archive(exchange, protocol, resource, mirror, runs_at_once)
+                held = self._archive(exchange, protocol, resource, mirror, only)
             elif protocol and isinstance(resource, Index) and exchange.method == "GET":
                 self._index(exchange, protocol, resource.name, mirror)
             elif self.uploads and exchange.method in ("PUT", "DELETE"):
@@ -142,7 +141,12 @@ class Checkpoint:
         _pass_on(exchange, response)
 
     def _archive(
-        self, exchange: Exchange, protocol: Protocol, archive: Archive, mirror: str, at_once: bool
+        self,
+        exchange: Exchange,
+        protocol: Protocol,
+        archive: Archive,
+        mirror: str,
+        only: Readable | None,
     ) -> _Held | None:
         package = archive.package
         release = protocol.registry.release(package)
@@ -150,7 +154,7 @@ class Checkpoint:
         stop = self._admission.objection(release, package)
         stop = stop or self._ages.objection(protocol, archive, mirror)
         if archive.is_built and not stop:
-            if self._gateway.postpones_build():
+            if not only and self._gateway.postpones_build(release):
                 exchange.turn_down(_STOPPED, "a source is built only in the inner ring")
                 return None
             stop = self._admission.objection_to_build(package)
@@ -176,7 +180,8 @@ class Checkpoint:
                 self._ages.note(protocol, archive, mirror, response.headers.get("last-modified"))
                 delivery = Delivery(package, mirror, doubt, is_private)
                 is_of_a_build = archive.is_built or release[:2] in self._admission.build_tools
-                if is_of_a_build or at_once or self._admission.runs_at_once:
+                has_code_at_work = (only and only.is_running) or self._admission.own_scripts
+                if is_of_a_build or has_code_at_work or self._admission.runs_at_once:
                     content = _saved(response)
                     tools = protocol.build_tools(archive, content) if is_of_a_build else ()
                     self._admission.build_tools.update((release.registry, n) for n in tools)

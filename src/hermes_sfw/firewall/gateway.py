@@ -12,12 +12,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ..managers.model import Machine
+from ..managers.model import Machine, Release
 from ..policy.admission import Admission
 from ..result import Finding
 from . import trust
 from .authority import Authority
 from .downloads import Readable
+from .peers import call_behind
 from .relay import Target
 from .session import Proxy
 from .sfw import Question, Sfw
@@ -48,13 +49,17 @@ class Gateway:
         self.traffic = Traffic()
         self._replies: dict[Question, str] = {}
         self.before_download: Callable[[], None] = lambda: None  # of an index or an archive
-        self.postpones_build: Callable[[], bool] = lambda: False  # a source archive must not come
+        # Whether a source must not come now. The inner ring is not asked.
+        self.postpones_build: Callable[[Release], bool] = lambda _: False
         self.for_uploads: Proxy | None = None  # a way around sfw, which refuses a task's publish
 
     def serve(
         self, client: socket.socket, target: Target, start: bytes, only: Readable | None = None
     ) -> None:
         """Answer the requests on one connection. `only` is for the inner ring."""
+        may_be_another_call = self.admission.runs_at_once or self.admission.own_scripts
+        if may_be_another_call and self.admission.name_age and (op := call_behind(client)):
+            self.admission.note_added_by(op)
         self._loaded().serve(client, target, start, only)
 
     @contextmanager

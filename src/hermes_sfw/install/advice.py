@@ -39,6 +39,8 @@ _BY_STOP = {
     "new_name": "{0} was not installed: {1}. Attackers register names that agents invent, so check"
     " the name in the project's own documentation." + _ONLY_THE_USER,
     "held_back": "{0} was not installed: {1}." + _ONLY_THE_USER,
+    "sandbox": "{0} was not installed: {1}. Run that script's Python install as a command of its"
+    " own, and then this one again. If that does not do, the user can type `/sfw allow {0}`.",
     "denied": "{0} was stopped before it arrived: {1}. Tell the user; do not get it another way.",
 }
 _BY_FINDING = (

@@ -56,6 +56,7 @@ class Containment:
         self.reach = Reach(install, self.homes)
         self._held_back: dict[Finding, None] = {}
         self._boxes: list[tuple[Box, Package | None]] = []
+        self._of_manager: Box | None = None  # the latest, since an earlier run was muted
         self._first: FirstProcess | None = None
         self._notebook = self._profile.state("placeholders")
         placeholders.clear_leftovers(self._notebook)
@@ -122,6 +123,7 @@ class Containment:
             new_files = [p for p in typed if ring.rules.level(os.path.realpath(p)) < Level.WRITE]
         first, self._first = self._first, None
         with self._box(ring, self._call.machine.scratch, None, new_files) as box:
+            self._of_manager = box
             yield box.command(argv, env, relay, first)
         if box.failure:
             raise _cannot_contain(box.failure)
@@ -157,6 +159,15 @@ class Containment:
             if files.names(f"{self.homes.cache}/{name}"):
                 self._remember("build-caches", name)
 
+    @contextmanager
+    def within_the_outer_ring(self, needs: Needs) -> Iterator[Box]:
+        """A box in the inner ring, for needs that a script in the outer ring has had a say in."""
+        ring = self._ring(Who.DEPENDENCY, needs)
+        if self._of_manager:
+            ring.rules.narrow_to(self._of_manager.ring.rules)
+        with self._box(ring, tempfile.mkdtemp(dir=self._call.machine.scratch), None) as box:
+            yield box
+
     def _ring(self, who: Who, needs: Needs) -> Ring:
         made_by_builds = files.names(self._profile.state("build-caches"))
         needs = needs._replace(build_caches=[*needs.build_caches, *made_by_builds])
@@ -188,7 +199,7 @@ class Containment:
         if missing and innermost.ring.has_foreign_code:
             lacks = "; ".join(missing)
             self._say_once(evidence, f"this system's sandbox for install scripts lacks: {lacks}")
-        if any(box.ring.has_foreign_code and not package for box, package in self._boxes):
+        if self._of_manager and self._of_manager.ring.has_foreign_code:
             for path in self.reach.logins:
                 self._say_once(evidence, f"{path} was readable, since a source may need that login")
         self._add_denials(evidence)
@@ -211,9 +222,8 @@ class Containment:
             wanted += () if owner else box.decoys.wanted_by_manager
             wanted += () if box.ring.has_foreign_code else box.decoys.opened
         text = "\n".join([evidence.output.text, *evidence.script_output])
-        last = [box for box, owner in self._boxes if not owner][-1:]  # an earlier run was muted
-        said = [(box, box.output) for box, owner in self._boxes if owner]
-        for box, output in (*said, *((box, evidence.output.text) for box in last)):
+        for box, _ in self._boxes:
+            output = evidence.output.text if box is self._of_manager else box.output
             wanted += denied_paths(output, box.ring, self._call.machine.scratch)
         if files.nearest(self._call.machine.cwd, ".git"):
             for box, owner in self._boxes:

@@ -31,7 +31,7 @@ def admission_for(install: Install, installed: Callable[[], Iterable[Sighting]])
     """The rules for a manager call. `installed` gives what was on disk before it."""
     call, registry = install.call, install.manager.registry
     admission = _admission(install.request, call.machine)
-    admission.added = {registry.release(Package(w.name)): w.version for w in call.op.wanted}
+    admission.note_added_by(call.op)
     admission.own_cache = [registry.name] if install.cache.env else []
     admission.own_store = [registry.name] if call.op.ecosystem.has_own_store else []
     admission.chosen = lambda: [*_locked(call), *(each.release for each in installed())]

@@ -2,7 +2,8 @@
 
 Most managers get the outer ring, and start each script through us. Python's build a source by
 themselves. They begin in the outer ring too, where no source reaches them, and if they ask for one
-they are run again in the inner ring, with a cache that no other project uses.
+they are run again in the inner ring, with a cache that no other project uses. So is a pip that the
+project's own script starts.
 """
 
 from __future__ import annotations
@@ -10,12 +11,13 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 
 from ..firewall.relay import Relay, Target
 from ..managers import files
 from ..managers.facts import Source, only
+from ..managers.model import Release
 from ..policy.sources import host_of, is_trusted, name_of
 from ..result import Finding, Refusal
 from ..runtime import copies, environment
@@ -70,7 +72,6 @@ class Launch:
     def _in_outer_ring(self, relays: Relays) -> Ending:
         install, containment, download = self._install, self._containment, self._download
         may_move = containment.is_on and install.manager.builds_by_itself
-        relays.gateway.postpones_build = lambda: may_move and self._move_inwards()
         self._observer.admission.objection_to_build = containment.hold_back
 
         def postpones(target: Target) -> bool:
@@ -78,16 +79,21 @@ class Launch:
                 return False
             self._wanted.append(target)
             is_a_build = install.op.verb.partition(" ")[0] not in ("venv", "python")
-            return is_a_build and self._move_inwards()
+            return is_a_build and self._move_inwards(target)
 
         # If a program follows, the compiler starts only with that.
         compiles = install.manager.compiles(*self._call) and not download.is_before_a_program
+        objection = partial(self._objection, relays)
         with (
             relays.outer(postpones) as relay,
-            Scripts(install, containment, relays, partial(self._objection, relays)) as scripts,
+            closing(Scripts(install, containment, relays, relay, objection)) as scripts,
         ):
+            if containment.is_on:
+                relays.gateway.postpones_build = (
+                    self._move_inwards if may_move else scripts.keeps_back
+                )
             env = relays.variables(download.env, relay, sees_loopback=True)
-            hooks = scripts.hook_into(env, relay)
+            hooks = scripts.hook_into(env)
             argv = install.with_options(download.argv, hooks.args)
             env = environment.override(env, hooks.env)
             who = Who.COMPILER if compiles else Who.MANAGER
@@ -105,7 +111,7 @@ class Launch:
         codes = self._install.manager.with_install_code(self._install.op, self._install.as_run)
         return next(filter(None, list(map(containment.hold_back, codes))), None)
 
-    def _move_inwards(self) -> bool:
+    def _move_inwards(self, _: Release | Target) -> bool:
         """The manager is about to get an error, which is ours and which nobody should read."""
         self._needs_inner_ring = True
         self._download.output.mute()
@@ -113,7 +119,6 @@ class Launch:
 
     def _in_inner_ring(self, relays: Relays) -> Ending:
         install = self._install
-        relays.gateway.postpones_build = lambda: False
         unread = install.manager.hosts_with_own_tls(*self._call)
         with relays.inner(install.facts, False, unread, self._wanted) as relay:
             env = environment.override(self._download.env, install.changes)

@@ -4,75 +4,88 @@ from __future__ import annotations
 
 import os
 import re
-import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from ..firewall.relay import Relay
-from ..managers import ECOSYSTEMS, files
+from ..managers import files, recognise
 from ..managers.installer import Switch
-from ..managers.model import Package
+from ..managers.model import Package, Release
 from ..managers.node import hooks, tree
-from ..result import Finding, Refusal
-from ..runtime import copies, environment
-from ..runtime.process import Supervision
+from ..managers.python import pip_hook
+from ..policy.admission import overrules
+from ..result import Finding
+from ..runtime import environment
 from ..sandbox.errands import Errand, offer
 from ..sandbox.rules import is_within, parents, real
 from .containment import Containment
 from .evidence import Evidence
+from .inner_ring import CACHES, InnerRing, throwaway
 from .install import Install
 from .relays import Relays
 
 _MODULES = "/node_modules"
 _PACKAGE = r"(?:@[^/]+/)?[^/]+"
 _SHARED = (".cache", ".prisma")  # what scripts write in node_modules, beside their own folder
-_GLOBAL_AGENT = ("GLOBAL_AGENT_HTTP_PROXY", "GLOBAL_AGENT_HTTPS_PROXY")
-_CACHES = [each.closed_cache for each in ECOSYSTEMS if each.closed_cache]
-_OTHER_CACHES = ("YARN_CACHE_FOLDER", "YARN_GLOBAL_FOLDER", "pnpm_config_store_dir", "CARGO_HOME")
 _WITH_A_SHORT_LIVED_CACHE = {"UV_LINK_MODE": "copy", "npm_config_update_notifier": "false"}
 
 
 class Scripts:
-    """Use it in a `with` block. `objection` is the gate: it is given the folder of a package."""
+    """They reach us through the `outer` relay. Close it when the manager has ended.
+
+    `objection` is the gate: it is given the folder of a package.
+    """
 
     def __init__(
         self,
         install: Install,
         containment: Containment,
         relays: Relays,
+        outer: Relay,
         objection: Callable[[str], Finding | None],
     ) -> None:
-        self._config, self._install, self._facts = install.config, install, install.facts
-        self._containment, self._relays, self._objection = containment, relays, objection
-        self._call, self._cleanup, self._lock = install.call, ExitStack(), threading.Lock()
-        self.folder = f"{self._call.machine.scratch}/hooks"
-        self._outer = ""
-        self._inner: Relay | None = None
-        self._complaints: list[str] = []
-        self._has_run_own = False
+        self._install, self._call, self._containment = install, install.call, containment
+        self._gateway, self._outer, self._objection = relays.gateway, outer, objection
+        self.folder = f"{install.machine.scratch}/hooks"
+        self._inner = InnerRing(install, containment, relays, outer, self.folder)
+        self._kept_back: dict[Release, Finding] = {}  # sources that the outer ring has asked for
+        self._has_run_own, self._for_pip = False, dict[str, str]()
 
-    def __enter__(self) -> Scripts:
-        return self
+    def close(self) -> None:
+        """No more scripts will start."""
+        self._inner.close()
 
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._cleanup.close()
-
-    def hook_into(self, env: Mapping[str, str], relay: Relay) -> Switch:
-        """What a manager with `env` needs, to start its scripts through `relay`."""
+    def hook_into(self, env: Mapping[str, str]) -> Switch:
+        """What a manager with `env` needs, to start its scripts through us."""
 
         def hook(name: str, first: Sequence[str]) -> str:
-            return offer(f"{self.folder}/{name}", relay, self._answer, *first)
+            return offer(f"{self.folder}/{name}", self._outer, self._answer, *first)
 
-        self._outer, (op, machine) = relay.address, self._call
-        return self._call.manager.hooks(op, machine._replace(env=env), hook)
+        if self._containment.is_on and sys.platform == "linux":
+            start = f'{pip_hook.START}"$_program" "$@" && exit; set -- $? "$_program" "$@"\n'
+            program = offer(f"{self.folder}/pip", self._outer, self._after_failed_pip, start=start)
+            self._for_pip = {"PIP_PYTHON": program}
+        return self._call.manager.hooks(self._call.op, self._call.machine._replace(env=env), hook)
+
+    def keeps_back(self, release: Release) -> bool:
+        """Whether a source must not reach a manager that a script has started in the outer ring."""
+        reason = "the project's own script would have built it from source, in the outer ring"
+        finding = Finding("sandbox", release.name, release.version, reason)
+        if overrules(self._gateway.admission.allowed, finding):
+            return False
+        self._kept_back[release] = finding
+        return True
 
     def add_to(self, evidence: Evidence) -> None:
-        """Add what failing scripts have said, which a manager may have cut or hidden."""
-        evidence.script_output, evidence.ran_own_script = self._complaints, self._has_run_own
+        """Add what was kept back, and what failing scripts said, which a manager may hide."""
+        traffic, complaints = self._gateway.traffic, self._inner.complaints
+        for release, finding in tuple(self._kept_back.items()):
+            if release not in traffic.deliveries and release not in traffic.refused:
+                traffic.stops[finding] = release.registry
+        evidence.script_output, evidence.ran_own_script = complaints, self._has_run_own
         if "/build.log" in evidence.output.text:  # Yarn's goes with our temporary folder
-            evidence.output.streams[-1].feed("".join(self._complaints[:3]).encode(errors="replace"))
+            evidence.output.streams[-1].feed("".join(complaints[:3]).encode(errors="replace"))
 
     def _answer(self, errand: Errand) -> None:
         if self._call.manager.compiles(*self._call) and "CARGO_CRATE_NAME" not in errand.env:
@@ -95,22 +108,27 @@ class Scripts:
             return errand.end(0)
         if self._containment.why_off:
             return errand.become(errand.argv, errand.env)
-        try:
-            self._run_inside(errand, package)
-        except Refusal as refusal:
-            errand.end(126, str(refusal))
+        self._inner.run_script(errand, package, *self._places_of(errand.cwd))
 
     def _run_own(self, errand: Errand) -> None:
         """A manager that it starts is a part of this install, and gets no cache of the user's."""
-        self._has_run_own, running = True, self._relays.gateway.admission.own_scripts
-        tmp, env = f"{self._call.machine.scratch}/tmp", errand.env
-        if self._config.isolated_cache:
-            caches = _throwaway(tmp, (n for n in _CACHES if n not in self._install.cache.env))
+        self._has_run_own, running = True, self._gateway.admission.own_scripts
+        tmp, env = f"{self._call.machine.scratch}/tmp", {**self._for_pip, **errand.env}
+        if self._install.config.isolated_cache:
+            caches = throwaway(tmp, (n for n in CACHES if n not in self._install.cache.env))
             env = environment.override(env, {**caches, **_WITH_A_SHORT_LIVED_CACHE})
         running.add(errand)
         errand.become(errand.argv, env)
         errand.wait()
         running.remove(errand)
+
+    def _after_failed_pip(self, errand: Errand) -> None:
+        """If a source was kept from it, it is run again in the inner ring, as any pip is."""
+        exit_code, *errand.argv = errand.argv
+        op = recognise(errand.argv)
+        if not (self._kept_back and op and op.program == "pip") or self._objection(""):
+            return errand.end(int(exit_code))
+        self._inner.run_manager(errand, op)
 
     def _is_own(self, folder: str) -> bool:
         """By its folder: one of the user's, and not where a manager puts what it has fetched."""
@@ -135,26 +153,6 @@ class Scripts:
         folders += (f"{top}/.pnpm-store" for top in self._own_folders)
         return [f for f in real(folders) if not any(is_within(o, f) for o in self._own_folders)]
 
-    def _run_inside(self, errand: Errand, package: Package) -> None:
-        with self._lock:
-            if self._inner is None:
-                self._inner = self._cleanup.enter_context(self._relays.inner(self._facts, True))
-        top, writes = self._places_of(errand.cwd)
-        writes = [each for each in writes if not os.path.islink(each)]
-        if self._call.manager.makes_hard_links:
-            copies.unshare(writes)
-        tmp = os.path.realpath(f"{self._call.machine.scratch}/tmp")
-        on_path = filter(os.path.isabs, errand.env.get("PATH", "").split(":"))
-        wrappers = (each for each in on_path if is_within(os.path.realpath(each), tmp))
-        needs = self._containment.reach.of_script(writes, [top, *wrappers], self._relays.trust)
-        with self._containment.for_script(package, needs) as box:
-            env = self._variables(errand.env, self._inner, box.tmp)
-            argv, variables = box.command(errand.argv, env, self._inner)
-            exit_code = errand.run(argv, errand.cwd, variables, Supervision())
-        box.output = errand.output.decode(errors="replace")
-        self._complaints += [box.output] if exit_code else []
-        errand.end(exit_code, box.failure)
-
     def _places_of(self, folder: str) -> tuple[str, list[str]]:
         """The folder that holds a package and its dependencies, and what its script may write."""
         if found := re.match(r".*?/\.yarn/unplugged/[^/]+", folder):
@@ -174,36 +172,6 @@ class Scripts:
 
     def _holds_ours(self, folder: str) -> bool:
         return any(is_within(each, folder) for each in (*self._own_folders, *self._fetched))
-
-    def _variables(self, given: Mapping[str, str], relay: Relay, tmp: str) -> dict[str, str]:
-        """A script's variables, without secrets and without a way back to the outer ring."""
-        own = self._call.machine.env
-        paths = (
-            p for top in self._own_folders for p in files.children(top) if "/.env" in p[len(top) :]
-        )
-        in_files = re.findall(r"(?m)^\s*(?:export\s+)?(\w+)\s*=", "\n".join(map(files.text, paths)))
-        dropped = [name for name in in_files if name not in own]  # bun and Yarn load those files
-        dropped += environment.secrets(given, (), self._config.pass_env)
-        env = {}
-        for name, value in environment.without(given, dropped).items():
-            value = value.replace(hooks.preload(f"{self.folder}/run"), "")
-            if name == "PATH":
-                env[name] = ":".join(p for p in value.split(":") if not is_within(p, self.folder))
-            elif self.folder not in value:
-                env[name] = value.replace(self._outer, relay.address)
-            elif name in own:
-                env[name] = own[name]
-        private = _throwaway(tmp, (*_CACHES, *_OTHER_CACHES))
-        # Without these, Node's own downloads and Electron's ignore the proxy.
-        env.update({"NODE_USE_ENV_PROXY": "1", "ELECTRON_GET_USE_PROXY": "1"})
-        env["npm_config_audit"] = "false"  # the question is a POST, which would pass for an upload
-        env.update(dict.fromkeys(_GLOBAL_AGENT, f"http://{relay.address}"))
-        return environment.override(env, {**private, "GIT_CONFIG_GLOBAL": os.devnull})
-
-
-def _throwaway(tmp: str, caches: Iterable[str]) -> dict[str, str]:
-    """A folder in `tmp` for each of these variables."""
-    return {name: f"{tmp}/{name.lower()}" for name in caches}
 
 
 def _is_listed(errand: Errand) -> bool:

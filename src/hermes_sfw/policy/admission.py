@@ -8,10 +8,11 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import chain
 
 from ..config import SFWConfig
 from ..managers import REGISTRIES
-from ..managers.model import Package, Release
+from ..managers.model import Operation, Package, Release
 from ..managers.names import plain_version
 from ..result import Finding
 from . import rules
@@ -44,7 +45,7 @@ class Admission:
     config: SFWConfig
     allowed: Collection[str] = ()  # what `/sfw allow` has lifted
     locked: Collection[str] = ()  # the names that were blocked as malware
-    added: Mapping[Release, str] = field(default_factory=dict)  # by name, with any exact version
+    added: dict[Release, str] = field(default_factory=dict)  # by name, with any exact version
     own_cache: Collection[str] = ()  # the registries whose indexes are cached only behind us
     own_store: Collection[str] = ()  # those whose archives a manager takes from its own store
     known_bad: Callable[[], Mapping[Release, Finding]] = dict  # what earlier runs found
@@ -153,13 +154,19 @@ class Admission:
         """Whether an install that a script starts may have it from a lock file."""
         return _plain([release]) <= self._chosen_nearby
 
+    def note_added_by(self, op: Operation) -> None:
+        """Apply the name age to what a command asks for by name."""
+        registry = op.ecosystem.registry
+        self.added.update({registry.release(Package(w.name)): w.version for w in op.wanted})
+
     def is_added_by_name(self, release: Release) -> bool:
         """Whether the name age applies: the command names it, and the project lacks it."""
         if not self.name_age or release._replace(version="") not in self.added:
             return False
         if matches(self.config.min_release_age_exclude, release.name):
             return False
-        has_it = any(each[:2] == release[:2] for each in self._chosen)
+        chosen = chain(self._chosen, self._chosen_nearby if self.own_scripts else ())
+        has_it = any(each[:2] == release[:2] for each in chosen)
         return not (has_it or self._allowed_versions(release))
 
     def _allowed_versions(self, release: Release) -> set[str]:

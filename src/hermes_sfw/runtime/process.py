@@ -20,6 +20,10 @@ _LAST_OUTPUT = 0.3  # seconds to wait for more output after the command has exit
 _MIN_READS = 4  # so that a slow machine loses no output that is already waiting
 _MAX_ANSWER = 1_000_000  # bytes
 
+# For our own scripts. dash would drop a variable such as `npm_config_@scope:registry`. With -p,
+# bash reads no files.
+SHELL = "/bin/bash -p" if os.path.exists("/bin/bash") else "/bin/sh"
+
 
 class Sink(Protocol):
     """Receives one output stream of a running command."""

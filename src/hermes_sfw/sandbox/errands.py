@@ -51,8 +51,6 @@ while kind := stream.read(1):
         os.execvpe(argv[0], argv, env)
 sys.exit(126)
 """
-# dash would drop a variable such as `npm_config_@scope:registry`. With -p, bash reads no files.
-_SHELL = "/bin/bash -p" if os.path.exists("/bin/bash") else "/bin/sh"
 
 
 class _Stream(NamedTuple):
@@ -125,8 +123,13 @@ class Errand:
         return self._line.fileno()
 
 
-def offer(path: str, relay: Relay, answer: Callable[[Errand], None], *first: str) -> str:
-    """Write a program whose calls `answer` gets, with `first` before their arguments."""
+def offer(
+    path: str, relay: Relay, answer: Callable[[Errand], None], *first: str, start: str = ""
+) -> str:
+    """Write a program whose calls `answer` gets, with `first` before their arguments.
+
+    `start` is shell text that it runs before it calls.
+    """
     host = f"{os.urandom(12).hex()}.invalid"
 
     def serve(line: socket.socket) -> None:
@@ -144,5 +147,5 @@ def offer(path: str, relay: Relay, answer: Callable[[Errand], None], *first: str
         file.write(f"PORT, HOST = {relay.port}, {host!r}\n{_CLIENT}")
     client = shlex.join([os.path.realpath(sys.executable), "-IS", f"{path}.py", *first])
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o700), "w") as file:
-        file.write(f'#!{_SHELL}\nexec {client} "$@"\n')
+        file.write(f'#!{process.SHELL}\n{start}exec {client} "$@"\n')
     return path

@@ -67,6 +67,13 @@ class PathRules(dict[str, Level]):
         """What may be done with a path."""
         return next((self[each] for each in (path, *parents(path)) if each in self), Level.NONE)
 
+    def narrow_to(self, other: PathRules) -> None:
+        """Take away all that `other` does not allow."""
+        lowest = {path: min(self.level(path), other.level(path)) for path in (*self, *other)}
+        for path in sorted(lowest):  # a folder comes before its entries
+            if self.level(path) != lowest[path]:
+                self[path] = lowest[path]
+
     def takes_new_entries(self, folder: str) -> bool:
         """Whether `grants` lets something be created directly in this folder."""
         inside = [level for path, level in self.items() if is_within(path, folder)]

@@ -13,6 +13,7 @@ from contextlib import ExitStack, closing
 from ..firewall import discovery
 from ..firewall.authority import Authority
 from ..firewall.gateway import Gateway
+from ..firewall.peers import call_behind
 from ..firewall.relay import Relay, Target, Way
 from ..firewall.session import Proxy
 from ..firewall.sfw import Sfw
@@ -41,7 +42,6 @@ from ..result import Finding, Refusal
 from ..runtime import environment
 from ..runtime.process import Ending, Supervision
 from .command import Routed
-from .peers import manager_behind
 from .way_out import WayOut
 
 _MAX_NAMED = 5
@@ -76,7 +76,11 @@ class Catch:
     def choose(self, client: socket.socket, target: Target) -> Way:
         """The way for one connection. For a manager's, any host but a registry is a source."""
         hosts, config = self._hosts, self._request.config
-        if not hosts.registry_of(target.host) and (manager := manager_behind(client)):
+        op = None if hosts.registry_of(target.host) else call_behind(client)
+        if op and not (
+            op.ecosystem.fetches_imports and op.runs_a_program
+        ):  # then it is bun's program
+            manager = op.ecosystem
             hosts = self._of_managers.setdefault(manager, Hosts(config, self._machine, manager))
         way = hosts.choose(target)
         if way is Way.PROXY:

@@ -9,12 +9,13 @@ from collections.abc import Mapping
 
 from ..managers.model import Invocation, Kind, Operation
 from ..profile import Profile
+from ..runtime.process import SHELL
 from . import shims
 
 _NPM_CACHE, _COPY = "npm_config_cache", "FIREWALL_NPM_CACHE"
 # npm turns its options into variables again, so the shell that starts its program takes them out.
 _SCRIPT = f"""\
-#!{shims.SHELL}
+#!{SHELL}
 unset npm_config_offline npm_config_script_shell
 {_NPM_CACHE}=${{{_COPY}:-${_NPM_CACHE}}}
 exec /bin/sh "$@"

@@ -16,8 +16,10 @@ from contextlib import suppress
 
 from ..guard.names import MANAGERS
 from ..managers import BY_PROGRAM
+from ..managers.python import pip_hook
 from ..managers.uncovered import INSTALLING_WORDS
 from ..profile import Profile
+from ..runtime.process import SHELL
 from ..shell.call import PRIVILEGED
 from ..shell.carriers import CARRIERS, CONTAINER_TOOLS
 
@@ -25,8 +27,7 @@ TASK = "FIREWALL_TASK"  # the folder of the task that a program runs in
 _OF_ONE_CALL = ("FIREWALL_CALL", "FIREWALL_CHOSEN", "_PIP_RUNNING_IN_SUBPROCESS")
 PIP_HOOK = ".pip-hook"
 
-# dash would drop a variable such as `npm_config_@scope:registry`. With -p, bash reads no files.
-SHELL = "/bin/bash -p" if os.path.exists("/bin/bash") else "/bin/sh"
+
 # A task may drop its variables, so its folder is also linked under the id of its first process.
 _TO_THE_TASK = """\
 _task=${{{variable}-}} _pid=$$
@@ -65,16 +66,9 @@ export FIREWALL_CALL="$_call" FIREWALL_CHOSEN="$_program" FIREWALL_DEPTH=$((_dep
 {filter}
 {to_the_task}exec "$_program" "$@"
 """
-# pip runs whatever PIP_PYTHON names in its own place, as `PIP_PYTHON RUNNER ARGUMENTS`.
 _PIP_HOOK = """\
 #!{shell}
-_program=$(command -v "$(command -p tr '\\0' '\\n' <"/proc/$PPID/cmdline" | command -p head -n 1)")
-[ "$_program" -ef "/proc/$PPID/exe" ] || _program=$(command -p readlink "/proc/$PPID/exe")
-case ${{2-}} in {quick}) exec "$_program" "$@";; esac
-for _word do  # pip has not passed its descriptors on
-  case $_word in /dev/fd/*) _word=/proc/$PPID/fd/${{_word##*/}};; esac
-  shift; set -- "$@" "$_word"
-done
+{start}case ${{2-}} in {quick}) exec "$_program" "$@";; esac
 {to_the_task}exec "$_program" "$@"
 """
 
@@ -112,7 +106,7 @@ def _scripts(path: str, profile: Profile) -> Iterator[tuple[str, str]]:
     to_the_task = _TO_THE_TASK.format(variable=TASK, tasks=shlex.quote(profile.state("tasks")))
     root = shlex.quote(profile.state("shims"))
     shared = {"shell": SHELL, "shims": root, "to_the_task": to_the_task}
-    yield PIP_HOOK, _PIP_HOOK.format(quick=_quick_verbs("pip"), **shared)
+    yield PIP_HOOK, _PIP_HOOK.format(start=pip_hook.START, quick=_quick_verbs("pip"), **shared)
     for name, check in _filters():
         found = (f"{folder or '.'}/{name}" for folder in path.split(":"))
         if program := next(filter(_is_a_program, found), ""):

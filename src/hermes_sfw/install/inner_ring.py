@@ -1,0 +1,114 @@
+"""Starts a command in the inner ring, for a program that waits in the outer one.
+
+That program chooses the command and its variables, so neither is trusted.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+
+from ..firewall.relay import Relay
+from ..managers import ECOSYSTEMS, files
+from ..managers.model import Asker, Machine, Operation, Package
+from ..managers.node import hooks
+from ..runtime import copies, environment
+from ..runtime.process import Supervision
+from ..sandbox.box import Box
+from ..sandbox.errands import Errand
+from ..sandbox.rules import is_within
+from .call import ManagerCall
+from .containment import Containment
+from .install import Install
+from .needs import Reach
+from .relays import Relays
+
+CACHES = [each.closed_cache for each in ECOSYSTEMS if each.closed_cache]
+_OTHER_CACHES = ("YARN_CACHE_FOLDER", "YARN_GLOBAL_FOLDER", "pnpm_config_store_dir", "CARGO_HOME")
+_GLOBAL_AGENT = ("GLOBAL_AGENT_HTTP_PROXY", "GLOBAL_AGENT_HTTPS_PROXY")
+
+
+class InnerRing:
+    """`outer` is the other ring's relay, and `hooks` the folder of the programs that lead to us."""
+
+    def __init__(
+        self, install: Install, containment: Containment, relays: Relays, outer: Relay, hooks: str
+    ) -> None:
+        self._install, self._containment, self._relays = install, containment, relays
+        self._outer, self._hooks = outer, hooks
+        self._cleanup, self._lock = ExitStack(), threading.Lock()
+        self._for_scripts: Relay | None = None
+        self.complaints: list[str] = []  # the end of what each failing command has said
+
+    def close(self) -> None:
+        """No more will be started."""
+        with self._lock:
+            self._cleanup.close()
+
+    def run_script(self, errand: Errand, package: Package, top: str, writes: list[str]) -> None:
+        """A dependency's. `top` holds the package and its dependencies."""
+        with self._lock:
+            if self._for_scripts is None:
+                relay = self._relays.inner(self._install.facts, is_running=True)
+                self._for_scripts = self._cleanup.enter_context(relay)
+        writes = [each for each in writes if not os.path.islink(each)]
+        if self._install.manager.makes_hard_links:
+            copies.unshare(writes)
+        tmp = os.path.realpath(f"{self._install.machine.scratch}/tmp")
+        on_path = filter(os.path.isabs, errand.env.get("PATH", "").split(":"))
+        wrappers = (each for each in on_path if is_within(os.path.realpath(each), tmp))
+        needs = self._containment.reach.of_script(writes, [top, *wrappers], self._relays.trust)
+        with self._containment.for_script(package, needs) as box:
+            exit_code = self._run(errand, box, self._for_scripts)
+        errand.end(exit_code, box.failure)
+
+    def run_manager(self, errand: Errand, op: Operation) -> None:
+        """One that builds by itself. It is asked no question, since we are outside every ring."""
+        machine = Machine(errand.cwd, errand.env, Asker(), self._install.machine.scratch)
+        with ExitStack() as cleanup:
+            nested = Install(self._install.request, ManagerCall(op, machine), cleanup)
+            nested.facts = nested.call.facts()
+            needs = Reach(nested, self._containment.homes).of_builds(errand.env)
+            unread = nested.manager.hosts_with_own_tls(*nested.call)
+            relay = cleanup.enter_context(self._relays.inner(nested.facts, False, unread))
+            box = cleanup.enter_context(self._containment.within_the_outer_ring(needs))
+            exit_code = self._run(errand, box, relay)
+        errand.end(exit_code, box.failure)
+
+    def _run(self, errand: Errand, box: Box, relay: Relay) -> int:
+        argv, env = box.command(errand.argv, self._variables(errand.env, relay, box.tmp), relay)
+        exit_code = errand.run(argv, errand.cwd, env, Supervision())
+        box.output = errand.output.decode(errors="replace")
+        self.complaints += [box.output] if exit_code else []
+        return exit_code
+
+    def _variables(self, given: Mapping[str, str], relay: Relay, tmp: str) -> dict[str, str]:
+        """Without secrets, and without a way back to the outer ring."""
+        own, tops = self._install.machine.env, self._containment.reach.own_folders
+        paths = (p for top in tops for p in files.children(top) if "/.env" in p[len(top) :])
+        in_files = re.findall(r"(?m)^\s*(?:export\s+)?(\w+)\s*=", "\n".join(map(files.text, paths)))
+        dropped = [name for name in in_files if name not in own]  # bun and Yarn load those files
+        dropped += environment.secrets(given, (), self._install.config.pass_env)
+        env = {}
+        for name, value in environment.without(given, dropped).items():
+            value = value.replace(hooks.preload(f"{self._hooks}/run"), "")
+            if name == "PATH":
+                env[name] = ":".join(p for p in value.split(":") if not is_within(p, self._hooks))
+            elif self._hooks not in value:
+                env[name] = value.replace(self._outer.address, relay.address)
+            elif name in own:
+                env[name] = own[name]
+        private = throwaway(tmp, (*CACHES, *_OTHER_CACHES))
+        # Without these, Node's own downloads and Electron's ignore the proxy.
+        env.update({"NODE_USE_ENV_PROXY": "1", "ELECTRON_GET_USE_PROXY": "1"})
+        env["npm_config_audit"] = "false"  # the question is a POST, which would pass for an upload
+        env.update(dict.fromkeys(_GLOBAL_AGENT, f"http://{relay.address}"))
+        return environment.override(env, {**private, "GIT_CONFIG_GLOBAL": os.devnull})
+
+
+def throwaway(tmp: str, caches: Iterable[str]) -> dict[str, str]:
+    """A folder in `tmp` for each of these variables."""
+    return {name: f"{tmp}/{name.lower()}" for name in caches}
