@@ -1,4 +1,8 @@
-"""Tells whether a connection on loopback comes from a package manager. It needs Linux's /proc."""
+"""Tells which manager call a connection on loopback comes from.
+
+It needs Linux's /proc. Elsewhere, a call that no shim has seen gets no name age, and its connection
+to another host is not refused.
+"""
 
 from __future__ import annotations
 

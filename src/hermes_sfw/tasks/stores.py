@@ -1,7 +1,8 @@
 """Notices a download that got around both the shims and the net, by the manager's usual folders.
 
 No call of ours changes a manager's usual cache. A store, such as cargo's home, is changed by our
-calls too, so there only what has come at another time counts.
+calls too, so there only what has come at another time counts. We cannot tell who has changed such a
+folder, and pip's cache leaves no trace.
 """
 
 from __future__ import annotations
