@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from ..history.log import TIME_FORMAT
+from ..history.log import timestamp
 from ..history.query import Pattern
 from ..text.durations import parse_duration
 
@@ -74,7 +74,7 @@ def moment(text: str, time_of_day: str = "T00:00") -> str:
             hint = f"{text!r} is not a time; write 12h, 7d or 2026-01-31"
             raise argparse.ArgumentTypeError(hint) from None
         moment = given.replace(tzinfo=given.tzinfo or UTC).timestamp()
-    return time.strftime(TIME_FORMAT, time.gmtime(max(moment, 0)))
+    return timestamp(max(moment, 0))
 
 
 def one_text(words: Sequence[str]) -> str:

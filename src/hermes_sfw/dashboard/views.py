@@ -8,7 +8,7 @@ from typing import Any
 
 from ..hermes import compat, protection, settings
 from ..history import exposure
-from ..history.log import TIME_FORMAT
+from ..history.log import timestamp
 from ..history.problems import Problems
 from ..history.query import Pattern
 from ..history.record import log_of
@@ -26,7 +26,7 @@ def report(days: int, profile_name: str = "") -> dict[str, Any]:
     """The report, with counts for the last `days`. Raises OSError or ValueError."""
     if not 1 <= days <= _MAX_DAYS:
         raise ValueError(f"`days` must be between 1 and {_MAX_DAYS}")
-    since = time.strftime(TIME_FORMAT, time.gmtime(time.time() - days * 86_400))
+    since = timestamp(time.time() - days * 86_400)
     with _selected(profile_name):
         profile = settings.profile()
         config = settings.Settings().load(profile)

@@ -123,6 +123,11 @@ class AuditLog:
         return Chain(count, head)
 
 
+def timestamp(seconds: float) -> str:
+    """A moment in the log's own form, which sorts as text."""
+    return time.strftime(TIME_FORMAT, time.gmtime(seconds))
+
+
 def records_in(block: bytes) -> Iterator[dict[str, Any]]:
     """The records in some lines, the last first. An unreadable line gives an empty one."""
     *lines, unfinished = block.split(b"\n")
@@ -165,8 +170,7 @@ def _lock(file: int) -> None:
 
 
 def _sealed_line(entry: Mapping[str, Any], previous_hash: str) -> bytes:
-    now = time.strftime(TIME_FORMAT, time.gmtime())
-    record = {"v": FORMAT, "time": now, **entry, "prev": previous_hash}
+    record = {"v": FORMAT, "time": timestamp(time.time()), **entry, "prev": previous_hash}
     body = json.dumps(record, separators=(",", ":")).encode().removesuffix(b"}")
     return b'%s,"hash":"%s"}\n' % (body, _digest(body).encode())
 

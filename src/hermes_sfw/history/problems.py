@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 import shlex
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -28,7 +27,7 @@ from .contents import Contents, State
 from .digest import Alarm, Digest, Install
 from .known import Known
 from .ledger import Entry, Ledger, Status
-from .log import TIME_FORMAT
+from .log import timestamp
 from .notes import Infections, Scan, Scans
 from .repair import repairs
 
@@ -84,7 +83,7 @@ def _release(each: Alarm | Install) -> Release:
 
 
 def _foreign_in(scan: Scan) -> Iterator[Install]:
-    when = time.strftime(TIME_FORMAT, time.gmtime(scan.time))
+    when = timestamp(scan.time)
     for registry, name, version, source in scan.private:
         if source:
             yield Install(
@@ -238,7 +237,7 @@ class Problems:
                 last = max(each.last for each in came)
                 yield Problem("unchecked", "installed", project, subject, step, last)
 
-        scanned = time.strftime(TIME_FORMAT, time.gmtime(scan.time)) if scan else ""
+        scanned = timestamp(scan.time) if scan else ""
         times = (self.digest.last_install.get(d, "") for d in self.known.logged_as[project])
         unanswered = [r.name for r in now.of(self._unanswered) if r not in installs]
         if scan and scan.doubt:

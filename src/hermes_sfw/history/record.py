@@ -19,7 +19,7 @@ from ..text.redact import redact
 from ..text.untrusted import one_line
 from . import running
 from .ledger import Ledger
-from .log import TIME_FORMAT, AuditLog
+from .log import AuditLog, timestamp
 
 _MAX_COMMAND = 8192
 _ALARMING = ("blocked", "flagged")
@@ -81,7 +81,7 @@ def killed_runs(profile: Profile) -> None:
                 "reason": None,
             }
             details["findings"] = [finding._asdict()]
-            started = time.strftime(TIME_FORMAT, time.gmtime(since / 1e9))
+            started = timestamp(since / 1e9)
             entry = {"event": "run", **facts, "verdict": "interrupted", "started": started}
             log_of(profile).append({**entry, **details})
 
@@ -140,7 +140,7 @@ def raise_alarm(
     failures: list[Finding] = []
     with _attempt("alerted", failures):
         problems = Problems(config, profile, "/sfw")
-        found = problems.open(since=time.strftime(TIME_FORMAT, time.gmtime(time.time() - 3600)))
+        found = problems.open(since=timestamp(time.time() - 3600))
         news = alert.news_in(result, found, directory)
         if config.alert_target and news:
             text = alert.message(news, result.command, profile.steps, problems.digest.last)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from . import projects
 from .activity import Activity
-from .log import TIME_FORMAT, AuditLog
+from .log import AuditLog, timestamp
 from .problems import Problem, Problems, ordered
 
 MAX_RECORDS = 10_000  # that are counted, unless the user names a span
@@ -41,7 +40,7 @@ def _as_json(problem: Problem) -> dict[str, Any]:
 
 def _checked(problems: Problems) -> dict[str, Any]:
     scans = [scan for scan in problems.scans if not scan.doubt]
-    times = [time.strftime(TIME_FORMAT, time.gmtime(scan.time)) for scan in scans]
+    times = [timestamp(scan.time) for scan in scans]
     used = (
         project
         for project, directories in problems.known.logged_as.items()
