@@ -11,7 +11,6 @@ import time
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import chain
 from typing import Any, NamedTuple
 
 FORMAT = 1
@@ -76,9 +75,10 @@ class AuditLog:
 
     def newest_first(self) -> Iterator[dict[str, Any]]:
         """The records from the end, so that the latest cost no more to reach in a long log."""
-        return filter(None, chain.from_iterable(map(records_in, self.blocks_from_the_end())))
+        for block in self._blocks_from_the_end():
+            yield from filter(None, map(parse, reversed(block.split(b"\n"))))
 
-    def blocks_from_the_end(self) -> Iterator[bytes]:
+    def _blocks_from_the_end(self) -> Iterator[bytes]:
         """The file in pieces of whole lines."""
         self._require_file()
         with suppress(FileNotFoundError), open(self.path, "rb") as file:
@@ -126,14 +126,6 @@ class AuditLog:
 def timestamp(seconds: float) -> str:
     """A moment in the log's own form, which sorts as text."""
     return time.strftime(TIME_FORMAT, time.gmtime(seconds))
-
-
-def records_in(block: bytes) -> Iterator[dict[str, Any]]:
-    """The records in some lines, the last first. An unreadable line gives an empty one."""
-    *lines, unfinished = block.split(b"\n")
-    if record := parse(unfinished):
-        yield record
-    yield from (parse(line) for line in reversed(lines) if line and not line.isspace())
 
 
 def follows(line: bytes, previous: str) -> str:
