@@ -79,14 +79,15 @@ def show(options: argparse.Namespace, console: Console) -> int:
 
     log = log_of(console.profile)
     query = Query(options.since, options.until, options.verdict, options.session, options.package)
-    if options.limit or options.all or (options.json and not console.chat):
-        latest = islice(filter(query.matches, log.newest_first()), options.limit)
-        records = reversed(list(latest)) if options.limit else filter(query.matches, log.records())
-        count = _print(records, query, options.json, console)
+    latest, limit = filter(query.matches, log.newest_first()), options.limit
+    if options.json and console.chat and not options.all:
+        limit = limit or _CHAT_LIMIT
+    if limit:
+        count = _print(reversed(list(islice(latest, limit))), query, options.json, console)
+    elif options.all or options.json:
+        count = _print(filter(query.matches, log.records()), query, options.json, console)
     else:
-        count = _print_a_screen(
-            filter(query.matches, log.newest_first()), query, options.json, console
-        )
+        count = _print_a_screen(latest, query, console)
     if not count and (console.chat or not options.json):  # a chat shows no empty reply
         console.say("No record matches.")
     return 0
@@ -100,9 +101,7 @@ def _print(records: Iterable[Record], query: Query, as_json: bool, console: Cons
     return count
 
 
-def _print_a_screen(latest: Iterator[Record], query: Query, as_json: bool, console: Console) -> int:
-    if as_json:
-        return _print(reversed(list(islice(latest, _CHAT_LIMIT))), query, as_json, console)
+def _print_a_screen(latest: Iterator[Record], query: Query, console: Console) -> int:
     records = list(islice(latest, SCREEN + 1))[::-1]
     lines = [line for record in records for line in _lines(record, query, console)]
     if len(lines) > SCREEN or sum(map(len, lines)) > SCREEN * _SHORT:
