@@ -14,12 +14,8 @@ from .console import Console
 def show(options: argparse.Namespace, console: Console) -> int:
     """Run `exposed`. The exit code is 1 if the package is on disk, and 2 if that is not known."""
     patterns = [each for listed in options.package for each in listed]
-
-    def is_wanted(name: str, version: str) -> bool:
-        return any(each.matches(name, version) for each in patterns)
-
     try:
-        found = search(console.profile, is_wanted)
+        found = search(console.profile, patterns)
     except OSError as error:
         console.complain(escaped(f"{console.name} exposed: {error}"))
         return 2

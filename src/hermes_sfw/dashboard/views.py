@@ -41,7 +41,7 @@ def search(text: str, profile_name: str = "") -> dict[str, Any]:
     patterns = Pattern.all_in(text)
     with _selected(profile_name):
         profile = settings.profile()
-    found = exposure.search(profile, lambda *each: any(p.matches(*each) for p in patterns), False)
+    found = exposure.search(profile, patterns, keep=False)
     doubts = ["Lines of the log cannot be read, so a project may be missing."] * bool(
         found.unreadable
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..managers import REGISTRIES
@@ -15,9 +15,8 @@ from .digest import Alarm, Digest, Install
 from .known import Known
 from .notes import Scans
 from .problems import bad_releases
+from .query import Pattern, any_matches
 from .repair import repairs
-
-Wanted = Callable[[str, str], bool]  # of a name and a version
 
 GONE, ELSEWHERE, STOPPED = "gone", "on another backend", "stopped"
 
@@ -50,19 +49,19 @@ class Search(NamedTuple):
     unread: list[str]  # lock files
 
 
-def search(profile: Profile, is_wanted: Wanted, keep: bool = True) -> Search:
-    """Look for the wanted packages. Without `keep`, nothing is written. Raises OSError."""
+def search(profile: Profile, patterns: Sequence[Pattern], keep: bool = True) -> Search:
+    """Look for these packages. Without `keep`, nothing is written. Raises OSError."""
     digest = Digest.of(profile, keep)
     known = Known(digest, Scans(profile).all())
     bad = {
         _plain(r): entry.status.name.lower() for r, entry in bad_releases(profile, digest).items()
     }
     logged: dict[tuple[str, ...], Exposure] = {}
-    alarms = [each for each in digest.alarms() if is_wanted(each.name, each.version)]
+    alarms = [each for each in digest.alarms() if any_matches(patterns, each.name, each.version)]
     for alarm in (each for each in alarms if each.was_held):
         logged[_identity(alarm)] = Exposure(*_place(alarm), [], GONE)
     for each in digest.installs():
-        if is_wanted(each.name, each.version):
+        if any_matches(patterns, each.name, each.version):
             facts = each.first, each.was_contained, each.is_remote
             state = ELSEWHERE if each.is_remote else GONE
             logged[_identity(each)] = Exposure(*_place(each), [], state, *facts)
@@ -70,7 +69,7 @@ def search(profile: Profile, is_wanted: Wanted, keep: bool = True) -> Search:
     present, unread, still_there = list[Exposure](), list[str](), set[tuple[str, ...]]()
     for contents in known.read():
         unread += contents.unread
-        for found in _present(contents, is_wanted):
+        for found in _present(contents, patterns):
             places = (
                 (d, r) for d in known.logged_as[found.directory] for r in (found.ecosystem, "")
             )
@@ -96,10 +95,10 @@ def search(profile: Profile, is_wanted: Wanted, keep: bool = True) -> Search:
     return Search(present, past, stopped, *counts, known.too_large, unread)
 
 
-def _present(contents: Contents, is_wanted: Wanted) -> Iterator[Exposure]:
+def _present(contents: Contents, patterns: Sequence[Pattern]) -> Iterator[Exposure]:
     held: dict[Release, list[Holding]] = {}
     for each in contents.holdings:
-        if is_wanted(*each.entry[:2]):
+        if any_matches(patterns, each.entry.name, each.entry.version):
             held.setdefault(_plain(each.release), []).append(each)
     for holdings in held.values():
         first = min(holdings, key=lambda each: list(State).index(each.state))

@@ -54,6 +54,11 @@ class Pattern(NamedTuple):
         return is_same or any(fnmatchcase(str(version), glob) for glob in globs)
 
 
+def any_matches(patterns: Sequence[Pattern], name: object, version: object) -> bool:
+    """Whether this package is among those that are asked about."""
+    return any(each.matches(name, version) for each in patterns)
+
+
 class Query(NamedTuple):
     """What a record must match. Times are in the log's own form, which sorts as text."""
 
@@ -79,13 +84,7 @@ class Query(NamedTuple):
         packages = listed(record, "packages")
         if not self.patterns:
             return packages
-        return [
-            package
-            for package in packages
-            if any(
-                each.matches(package.get("name"), package.get("version")) for each in self.patterns
-            )
-        ]
+        return [p for p in packages if any_matches(self.patterns, p.get("name"), p.get("version"))]
 
 
 def _words_for(record: Record) -> set[str]:
