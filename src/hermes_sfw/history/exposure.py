@@ -106,9 +106,9 @@ def _present(contents: Contents, patterns: Sequence[Pattern]) -> Iterator[Exposu
         folders = [contents.directory if each.registry == "cargo" else each.place for each in same]
         facts = contents.directory, *first.entry[:2], first.registry, list(dict.fromkeys(folders))
         repair = repairs(contents, [first.release]).get(first.release)
-        way = f"Nothing loads it any more. You can delete {first.path}."
-        is_own = not repair and first.state is not State.LEFT_OVER
-        yield Exposure(*facts, first.state.value, repair=None if is_own else str(repair or way))
+        if first.state is State.LEFT_OVER:
+            repair = f"Nothing loads it any more. You can delete {first.path}."
+        yield Exposure(*facts, first.state.value, repair=repair)
 
 
 def _place(each: Install | Alarm) -> tuple[str, str, str, str]:

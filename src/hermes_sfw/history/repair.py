@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..managers import files
 from ..managers.lock_entries import FORMATS, REQUIREMENTS, format_of, python_name
@@ -28,24 +27,8 @@ _SIGNS_OF_NODE = {
 }
 
 
-class Repair(NamedTuple):
-    """How one package leaves one project."""
-
-    brought_by: list[str]  # the direct dependencies that need it; none if it is one itself
-    command: str  # empty if only files have to be edited
-    edits: Mapping[str, Sequence[str]]  # requirements files, with the names to take out
-    unused: Sequence[str] = ()  # other managers' lock files, which name it too
-
-    def __str__(self) -> str:
-        steps = [f"Take {', '.join(names)} out of {path}." for path, names in self.edits.items()]
-        steps += [f"Run `{self.command}`."] * bool(self.command)
-        steps += (f"Delete {path}, or renew it if it is still in use." for path in self.unused)
-        came = [f"It came with {', '.join(self.brought_by)}."] * bool(self.brought_by)
-        return " ".join(came + steps)
-
-
-def repairs(contents: Contents, releases: Iterable[Release]) -> dict[Release, Repair]:
-    """For each of these that the project holds.
+def repairs(contents: Contents, releases: Iterable[Release]) -> dict[Release, str]:
+    """What to do about each of these that the project holds.
 
     One command removes all those of a registry, since a manager fails while it needs any of them.
     """
@@ -55,11 +38,13 @@ def repairs(contents: Contents, releases: Iterable[Release]) -> dict[Release, Re
         own = {r: holdings for r, holdings in held.items() if r.registry == registry}
         declared = {r: graph.declared_for(holdings[0].release) for r, holdings in own.items()}
         tops = {r: graph.topmost(holdings[0].release) for r, holdings in own.items()}
-        way = _Way(contents, graph, [each for holdings in own.values() for each in holdings])
+        leaving = [each for holdings in own.values() for each in holdings]
+        steps = _Way(contents, graph, leaving).steps()
         for release in own:
             names = [each.key for each in declared[release]] or tops[release]
             others = [name for name in dict.fromkeys(names) if name.lower() != release.name.lower()]
-            found[release] = Repair(others, way.command, way.edits, way.unused)
+            came = [f"It came with {', '.join(others)}."] if others else []
+            found[release] = " ".join([*came, *steps])
     return found
 
 
@@ -73,10 +58,17 @@ class _Way:
         by_release = [graph.declared_for(release) for release in releases]
         self._declared = list(dict.fromkeys(each for listed in by_release for each in listed))
         self._has_strays = not all(by_release)  # no manifest asks for them
-        self.edits: dict[str, list[str]] = {}
-        steps = {"npm": self._for_node, "pypi": self._for_python, "cargo": self._for_cargo}
-        self.unused: list[str] = []
-        self.command = "; ".join(dict.fromkeys(steps[self._registry]()))
+        self._edits: dict[str, list[str]] = {}  # requirements files, with the names to take out
+        self._unused: list[str] = []  # other managers' lock files, which name them too
+
+    def steps(self) -> list[str]:
+        """A sentence for each thing to do."""
+        commands = {"npm": self._for_node, "pypi": self._for_python, "cargo": self._for_cargo}
+        command = "; ".join(dict.fromkeys(commands[self._registry]()))  # also finds the files
+        steps = [f"Take {', '.join(names)} out of {path}." for path, names in self._edits.items()]
+        steps += [f"Run `{command}`."] if command else []
+        steps += (f"Delete {path}, or renew it if it is still in use." for path in self._unused)
+        return steps
 
     def _managers(self) -> list[str]:
         """Those whose lock files are at the top of the project, and name a bad package first."""
@@ -116,7 +108,7 @@ class _Way:
         kept = ("npm", "yarn") if manager == "npm" else (manager,)  # npm keeps a yarn.lock in step
         for path in dict.fromkeys(each.place for each in self._holdings):
             if (kind := format_of(path)) and kind.manager not in kept:
-                self.unused.append(path)
+                self._unused.append(path)
 
     def _for_cargo(self) -> Iterator[str]:
         yield from self._removals("cargo")
@@ -152,7 +144,7 @@ class _Way:
 
     def _edit(self, path: str, names: Sequence[str]) -> None:
         if names:
-            self.edits[path] = list(dict.fromkeys([*self.edits.get(path, ()), *names]))
+            self._edits[path] = list(dict.fromkeys([*self._edits.get(path, ()), *names]))
 
 
 def _options(manager: str, declared: Declared) -> Sequence[str]:
