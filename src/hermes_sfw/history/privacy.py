@@ -6,7 +6,6 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from ..config import SFWConfig
 from ..managers import REGISTRIES, files, lock_entries, recognise
@@ -23,29 +22,25 @@ from .contents import Contents, Holding, State
 _COMMANDS = {"uv": ["uv", "sync"], "cargo": ["cargo", "fetch"]}
 
 
-class Sorted(NamedTuple):
-    """A project's packages, without its own."""
-
-    public: dict[Release, Holding]
-    private: dict[Release, str]  # or not known to be public; each with its source, if it has one
-
-
 def sort_out(
     contents: Contents, config: SFWConfig, machine: Machine, earlier: Mapping[Release, str]
-) -> Sorted:
-    """A lock file's word on a package decides. Without it, the managers' settings do.
+) -> tuple[dict[Release, Holding], dict[Release, str]]:
+    """A project's public packages, and the others with their source, if any. Its own are neither.
 
+    A lock file's word on a package decides. Without it, the managers' settings do.
     `earlier` has the sources that were found before, under variables that may be unset by now.
     """
     machine = machine._replace(cwd=contents.directory)
     holdings = [each for each in contents.holdings if each.state is not State.LEFT_OVER]
-    origins, private = _settings(contents, machine)
+    origins, scopes = _settings(contents, machine)
     stated: dict[Release, set[str]] = {}
     for each in holdings:
         origins.add_package(REGISTRIES[each.registry], each.package)
         stated.setdefault(each.release, set()).update(filter(None, [each.entry.source]))
 
-    found, public_folders = Sorted({}, {}), set[str]()
+    public: dict[Release, Holding] = {}
+    private: dict[Release, str] = {}
+    public_folders: set[str] = set()
     for each in sorted(holdings, key=lambda each: len(each.path)):
         release, around = each.release, each.path.rpartition("/node_modules/")[0]
         sources, origin = stated[release], origins.of(release)
@@ -59,13 +54,13 @@ def sort_out(
             known = in_words(origin) if origin else earlier.get(release, "")
             others = [known] if origin or known and not is_listed(config.mirrors, known) else []
         if matches(config.private_packages, release.name) or not release.version:
-            found.private[release] = ""
-        elif others or matches(private, release.name):
-            found.private[release] = "".join(others[:1])
+            private[release] = ""
+        elif others or matches(scopes, release.name):
+            private[release] = "".join(others[:1])
         else:
-            found.public.setdefault(release, each)
+            public.setdefault(release, each)
             public_folders.add(each.path)
-    return Sorted({r: h for r, h in found.public.items() if r not in found.private}, found.private)
+    return {r: held for r, held in public.items() if r not in private}, private
 
 
 def _is_public(source: str, release: Release, machine: Machine) -> bool:

@@ -25,7 +25,7 @@ class Survey(NamedTuple):
 
     contents: Contents
     public: dict[Release, Holding]
-    private: dict[Release, str]
+    private: dict[Release, str]  # or not known to be public; each with its source, if it has one
     known: dict[Release, Entry]  # sfw has answered for these, and that answer still holds
 
     @classmethod
