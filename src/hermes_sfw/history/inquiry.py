@@ -25,11 +25,10 @@ from ..runtime.temporary import Folder
 from ..text.untrusted import one_line
 from . import projects, record
 from .contents import Contents, State
-from .ledger import Entry, Ledger, Status
+from .ledger import BAD_STATUSES, Entry, Ledger, Status
 
 Progress = Callable[[int, int], None]  # how many are done, and of how many
 
-_STATUSES = {"blocked": Status.BLOCKED, "flagged": Status.FLAGGED}
 _SECONDS_EACH = 0.5  # that a long list may take beyond `timeout`
 
 
@@ -116,8 +115,8 @@ def _read(
     report, unanswered = answers
     asked = set(questions.values())
     for finding in report.findings():
-        if finding.kind in _STATUSES:
-            entry = Entry(_STATUSES[finding.kind], one_line(finding.reason or ""))
+        if finding.kind in BAD_STATUSES:
+            entry = Entry(BAD_STATUSES[finding.kind], one_line(finding.reason or ""))
             is_control = finding.package == CONTROL.package.name
             for release in _releases_in(finding, report, asked):
                 if not is_control or release.registry == CONTROL.registry.name:
@@ -139,13 +138,13 @@ def _read(
 
 def _remember(outcome: Outcome, asked: Iterable[Release], profile: Profile) -> None:
     ledger = Ledger(profile)
-    known = ledger.entries(outcome.bad)
+    known = ledger.doubts()
     outcome.new = [
         r for r, new in outcome.bad.items() if r not in known or known[r].status < new.status
     ]
     passed = set(asked) - set(outcome.removed) - outcome.unanswered - outcome.bad.keys()
-    for release in sorted(passed & ledger.doubts().keys()):
-        if ledger.entries([release])[release].status >= Status.FLAGGED:
+    for release in sorted(passed & known.keys()):
+        if known[release].status >= Status.FLAGGED:
             reason = f"sfw no longer objects to {release}, but its earlier verdict stands until"
             reason += f" `/sfw unlock {release.name}` in chat"
             outcome.failures.append(Finding("withdrawn", reason=reason))

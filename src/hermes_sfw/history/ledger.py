@@ -43,6 +43,9 @@ class Status(IntEnum):
     BLOCKED = 4
 
 
+BAD_STATUSES = {"blocked": Status.BLOCKED, "flagged": Status.FLAGGED}  # by a finding's kind
+
+
 class Entry(NamedTuple):
     """One line of the ledger. `detail` is sfw's reason, or the private source."""
 

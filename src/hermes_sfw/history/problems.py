@@ -26,7 +26,7 @@ from . import contents, projects, running
 from .contents import Contents, State
 from .digest import Alarm, Digest, Install
 from .known import Known
-from .ledger import Entry, Ledger, Status
+from .ledger import BAD_STATUSES, Entry, Ledger, Status
 from .log import timestamp
 from .notes import Infections, Scan, Scans
 from .repair import repairs
@@ -40,7 +40,6 @@ _ORDER = [
     *(("removed", "installed"), ("damaged", ""), ("firewall_error", ""), ("killed", "")),
     *(("unread", ""), ("unchecked", "installed"), ("unchecked", "")),
 ]
-_STATUSES = {"blocked": Status.BLOCKED, "flagged": Status.FLAGGED}
 _MAX_NAMED = 3
 
 
@@ -68,8 +67,8 @@ def bad_releases(profile: Profile, digest: Digest) -> dict[Release, Entry]:
     """All that is blocked or flagged. The log knows of what came before the ledger did."""
     bad: dict[Release, Entry] = {}
     for alarm in digest.alarms():
-        if alarm.kind in _STATUSES and alarm.version and alarm.registry in REGISTRIES:
-            entry, release = Entry(_STATUSES[alarm.kind]), _release(alarm)
+        if alarm.kind in BAD_STATUSES and alarm.version and alarm.registry in REGISTRIES:
+            entry, release = Entry(BAD_STATUSES[alarm.kind]), _release(alarm)
             bad[release] = max(entry, bad.get(release, entry))
     with suppress(OSError):  # that is a problem of its own
         for release, entry in Ledger(profile).doubts().items():
