@@ -74,16 +74,18 @@ def killed_runs(profile: Profile) -> None:
             place, since = facts.pop("place", ""), facts.pop("since", 0)
             with suppress(OSError):
                 Ledger(profile).add_unjudged(place, since)
-            details: dict[str, Any] = {
+            entry = {
+                "event": "run",
+                **facts,
+                "verdict": "interrupted",
+                "started": timestamp(since / 1e9),
                 "exit_code": None,
                 "packages": [],
                 "hosts": [],
                 "reason": None,
+                "findings": [finding._asdict()],
             }
-            details["findings"] = [finding._asdict()]
-            started = timestamp(since / 1e9)
-            entry = {"event": "run", **facts, "verdict": "interrupted", "started": started}
-            log_of(profile).append({**entry, **details})
+            log_of(profile).append(entry)
 
 
 def run(result: SFWResult, observed: Observed, config: SFWConfig, profile: Profile) -> SFWResult:
@@ -185,13 +187,13 @@ def _append(
     command: str,
     verdict: str,
     details: Mapping[str, Any],
-) -> str:
+) -> None:
     killed_runs(profile)
     common = _common(profile.session, directory, command)
     entry = {"event": event, **common, "verdict": verdict, **details}
     if details.get("reason"):
         entry["reason"] = redact(details["reason"], os.environ)
-    return log_of(profile).append(entry)
+    log_of(profile).append(entry)
 
 
 def _common(session: str, directory: str, command: str) -> dict[str, str]:
