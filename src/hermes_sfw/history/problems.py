@@ -182,8 +182,7 @@ class Problems:
             same = (key(release.name), plain_version(release.version))
             met = [a for a in alarms if (key(a.name), plain_version(a.version)) == same]
             if last := max(met, key=lambda each: each.time, default=None):
-                facts = last.time, sum(each.times for each in met), last.command, last.steps
-                problem = Problem(*problem[:5], *facts)
+                problem = _as_met(problem, last)._replace(times=sum(each.times for each in met))
             yield release, problem
 
     def _also(self, kind: str, state: State, label: str) -> str:
@@ -248,24 +247,27 @@ class Problems:
 
     def _of_downloads(self, since: str, held: set[tuple[str, ...]]) -> Iterator[Problem]:
         for alarm in reversed(list(self.digest.alarms())):
-            label, facts = _label(*alarm[2:4]), (
-                alarm.time,
-                alarm.times,
-                alarm.command,
-                alarm.steps,
-            )
             is_settled = alarm.kind == "flagged" and self._is_allowed(alarm.name, alarm.version)
             is_settled |= alarm.was_held and os.path.isabs(alarm.directory)
             is_listed = (alarm.directory, key(alarm.name), alarm.version) in held
             if alarm.kind == "removed" or alarm.time < since or is_settled or is_listed:
                 continue
+            label = _label(alarm.name, alarm.version)
             exposed = self._run("exposed", label if alarm.name else "PACKAGE")
             if alarm.is_of_a_run and not alarm.was_held:
+                state = STOPPED
                 step = f"Find out what suggested it. {exposed} looks for it in all projects."
-                yield Problem(alarm.kind, STOPPED, alarm.directory, label, step, *facts)
             else:
+                state = SEEN_ONCE
                 step = f"It was installed here once. {exposed} says which keys to rotate."
-                yield Problem(alarm.kind, SEEN_ONCE, alarm.directory, label, step, *facts)
+            yield _as_met(Problem(alarm.kind, state, alarm.directory, label, step), alarm)
+
+
+def _as_met(problem: Problem, alarm: Alarm) -> Problem:
+    """With what the log tells of when and how it was met."""
+    return problem._replace(
+        time=alarm.time, times=alarm.times, command=alarm.command, steps=alarm.steps
+    )
 
 
 def _some(names: Sequence[str]) -> str:
