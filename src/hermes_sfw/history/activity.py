@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
-from .log import AuditLog
 from .query import REPORTED_AS, Record, label, listed, texts
 
 _MAX_PROJECTS = 1000  # that are told apart
@@ -17,13 +17,15 @@ _COUNTED = ("denied", "killed", "unchecked", "uncontained")
 class Activity:
     """Reads the log from its end back to `since`, or until it has counted `limit` records."""
 
-    def __init__(self, log: AuditLog, since: str, limit: int | None = None) -> None:
+    def __init__(
+        self, newest_first: Iterable[Record], since: str, limit: int | None = None
+    ) -> None:
         self._since = self._counted_since = since
         self._projects: dict[str, dict[str, Any]] = {}
         self._packages: dict[str, set[str]] = {}
         self._by_hour, self._counts = Counter[str](), Counter[str]()
         older = counted = 0
-        for record in log.newest_first():
+        for record in newest_first:
             when = str(record.get("time"))
             older = 0 if when >= since else older + 1
             if older >= _PAST_THE_START:

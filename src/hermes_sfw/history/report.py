@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from . import projects
@@ -19,9 +18,10 @@ def report(
 ) -> dict[str, Any]:
     """`faults` are those of the protection itself."""
     found = ordered([*faults, *problems.open(since)])
-    activity = Activity(AuditLog(""), since)
-    with suppress(OSError):  # that is among the problems
-        activity = Activity(log, since, limit)
+    try:
+        activity = Activity(log.newest_first(), since, limit)
+    except OSError:  # that is among the problems
+        activity = Activity([], since)
     return {
         "all_well": not found,
         "protected": not faults,
