@@ -28,8 +28,8 @@ from ..runtime.temporary import Folder
 from ..text.redact import redact
 from ..text.untrusted import escaped
 from . import arguments
-from .check import Check
 from .console import Console
+from .diagnosis import Diagnosis
 from .managers import managers
 from .sandbox import sandbox_checks
 
@@ -86,19 +86,21 @@ def show(options: argparse.Namespace, console: Console) -> int:
     return 0 if protected else 1
 
 
-def _show(check: Check, console: Console) -> None:
+def _show(check: Diagnosis, console: Console) -> None:
     console.say(f"{console.paint(check.status)}  {check.name}: {escaped(check.detail)}")
     if check.repair:
         console.say(f"      {escaped(check.repair)}")
 
 
-def _checked(step: Callable[[Console], Iterator[Check]], console: Console) -> Iterator[Check]:
+def _checked(
+    step: Callable[[Console], Iterator[Diagnosis]], console: Console
+) -> Iterator[Diagnosis]:
     """The checks of one step. An exception becomes a failed check that is named after the step."""
     try:
         yield from step(console)
     except Exception as error:
         repair = "Repair what that names, or report it as a bug."
-        yield Check(
+        yield Diagnosis(
             step.__name__.lstrip("_").removesuffix("_checks"),
             "FAIL",
             f"the check broke off: {error}",
@@ -106,10 +108,10 @@ def _checked(step: Callable[[Console], Iterator[Check]], console: Console) -> It
         )
 
 
-def _plugin(console: Console) -> Iterator[Check]:
+def _plugin(console: Console) -> Iterator[Diagnosis]:
     if not compat.is_installed():
         repair = "Run `hermes sfw doctor`. If Hermes has no such command, run ./deploy.sh."
-        yield Check("plugin", "FAIL", "this Python has no Hermes to ask", repair)
+        yield Diagnosis("plugin", "FAIL", "this Python has no Hermes to ask", repair)
         return
     loaded = inspection.loaded(console.profile)
     yield _is_loaded(loaded, console.profile.hermes_home)
@@ -120,71 +122,73 @@ def _plugin(console: Console) -> Iterator[Check]:
     yield _hooks(loaded.registered)
 
 
-def _is_loaded(loaded: inspection.Loaded, hermes_home: str) -> Check:
+def _is_loaded(loaded: inspection.Loaded, hermes_home: str) -> Diagnosis:
     if not loaded.known and os.environ.get("HERMES_SAFE_MODE"):
-        return Check("plugin", "FAIL", "safe mode skips every plugin", "Unset HERMES_SAFE_MODE.")
+        return Diagnosis(
+            "plugin", "FAIL", "safe mode skips every plugin", "Unset HERMES_SAFE_MODE."
+        )
     if not loaded.known:
-        return Check("plugin", "FAIL", f"it is not installed for {hermes_home}", f"{_DEPLOY}.")
+        return Diagnosis("plugin", "FAIL", f"it is not installed for {hermes_home}", f"{_DEPLOY}.")
     if loaded.problem is None:
         source = f" from {loaded.copies[-1]}" if loaded.copies else ""
-        return Check("plugin", "PASS", f"enabled and loaded{source}")
+        return Diagnosis("plugin", "PASS", f"enabled and loaded{source}")
     if "enabled" in loaded.problem or "disabled" in loaded.problem:
         repair = "Run `hermes plugins enable hermes-sfw`."
-        return Check("plugin", "FAIL", "it is not enabled", repair)
+        return Diagnosis("plugin", "FAIL", "it is not enabled", repair)
     detail = f"Hermes could not load it: {loaded.problem}"
-    return Check("plugin", "FAIL", detail, f"{_DEPLOY} again.")
+    return Diagnosis("plugin", "FAIL", detail, f"{_DEPLOY} again.")
 
 
-def _copies(copies: list[str]) -> Check:
+def _copies(copies: list[str]) -> Diagnosis:
     *shadowed, winner = copies
     if not shadowed:
-        return Check("copies", "PASS", "no other copy shadows it")
+        return Diagnosis("copies", "PASS", "no other copy shadows it")
     repair = "Keep one: move a folder out of plugins/, or pip-uninstall from Hermes's Python."
-    return Check("copies", "FAIL", f"{winner} shadows {', '.join(shadowed)}", repair)
+    return Diagnosis("copies", "FAIL", f"{winner} shadows {', '.join(shadowed)}", repair)
 
 
-def _hooks(registered: list[str] | None) -> Check:
+def _hooks(registered: list[str] | None) -> Diagnosis:
     # The plugin host cannot run `tool_execution`, so the plugin does without it there.
     expected = ["pre_tool_call", "tool_request"]
     expected.append("post_tool_call" if compat.isolates_plugins() else "tool_execution")
     if registered is None:
-        return Check("hooks", "SKIP", "this Hermes does not show what is registered")
+        return Diagnosis("hooks", "SKIP", "this Hermes does not show what is registered")
     if missing := [name for name in expected if name not in registered]:
         repair = f"{_DEPLOY}, with Hermes 0.19 or later."
-        return Check("hooks", "FAIL", f"not registered: {', '.join(missing)}", repair)
-    return Check("hooks", "PASS", "the hook and the middleware are registered")
+        return Diagnosis("hooks", "FAIL", f"not registered: {', '.join(missing)}", repair)
+    return Diagnosis("hooks", "PASS", "the hook and the middleware are registered")
 
 
-def _hermes(console: Console) -> Iterator[Check]:
+def _hermes(console: Console) -> Iterator[Diagnosis]:
     if not compat.is_installed():
         return
     unguarded = "; ".join(inspection.unguarded())
-    yield Check(
+    yield Diagnosis(
         "hermes", "PASS", f"Hermes {compat.version()}; it lets no plugin guard: {unguarded}"
     )
     if compat.isolates_plugins():
         detail = f"with `plugins.isolation: host`, {'; '.join(inspection.isolation_limits())}"
-        yield Check(
+        yield Diagnosis(
             "isolation", "WARN", detail, "Set `plugins.isolation: in_process` to lift that."
         )
 
 
-def _settings(console: Console) -> Iterator[Check]:
+def _settings(console: Console) -> Iterator[Diagnosis]:
     for problem in console.config.problems:
-        yield Check("settings", "FAIL", problem, protection.CORRECT_IT)
+        yield Diagnosis("settings", "FAIL", problem, protection.CORRECT_IT)
     if not console.config.relay:
         detail = (
             "the relay is off: there is no release age, name age or sandbox, packages are asked"
             " about only after their scripts have run, and a mirror may go unnoticed"
         )
-        yield Check("relay", "WARN", detail, "Set `relay: true`, unless sfw fails with it.")
+        yield Diagnosis("relay", "WARN", detail, "Set `relay: true`, unless sfw fails with it.")
     if console.config.guard == "off":
-        yield Check("settings", "FAIL", *protection.GUARD_IS_OFF)
+        yield Diagnosis("settings", "FAIL", *protection.GUARD_IS_OFF)
     elif not console.config.problems:
-        yield Check("settings", "PASS", f"valid; guard: {console.config.guard}")
+        yield Diagnosis("settings", "PASS", f"valid; guard: {console.config.guard}")
 
 
-def _sfw(console: Console) -> Iterator[Check]:
+def _sfw(console: Console) -> Iterator[Diagnosis]:
     """The sfw that counts is the one where the terminal runs."""
     backend = inspection.backend() if compat.is_installed() else "local"
     if backend == "local":
@@ -195,10 +199,10 @@ def _sfw(console: Console) -> Iterator[Check]:
     is_strict = console.config.sandbox == "strict"
     detail = f"the terminal runs in {backend}, where there is no release age, ledger or sandbox"
     repair = "Set `sandbox: auto`." if is_strict else "The checks of managers look at this machine."
-    yield Check("backend", "FAIL" if is_strict else "WARN", detail, repair)
+    yield Diagnosis("backend", "FAIL" if is_strict else "WARN", detail, repair)
 
 
-def _relay(console: Console) -> Iterator[Check]:
+def _relay(console: Console) -> Iterator[Diagnosis]:
     config = console.config
     if not config.relay:
         return
@@ -207,25 +211,25 @@ def _relay(console: Console) -> Iterator[Check]:
             Authority(find_openssl(console.profile), folder).context("check.example")
     except Unusable as error:
         cause, _, repair = str(error).partition(INSTALL)
-        yield Check("relay", "FAIL", cause.strip(), INSTALL + repair)
+        yield Diagnosis("relay", "FAIL", cause.strip(), INSTALL + repair)
         return
     hours, days = config.min_release_age, config.min_name_age
     waits = f"releases wait {hours:g} hours, and new names {days:g} days"
     if config.min_release_age:
-        yield Check("relay", "PASS", f"openssl makes its certificates; {waits}")
+        yield Diagnosis("relay", "PASS", f"openssl makes its certificates; {waits}")
     else:
-        yield Check(
+        yield Diagnosis(
             "relay", "WARN", waits, "Remove `min_release_age`: the wait stops most attacks."
         )
 
 
-def _judged(found: Mapping[str, Any]) -> Check:
+def _judged(found: Mapping[str, Any]) -> Diagnosis:
     if failure := fault(found):
-        return Check("sfw", "FAIL", *failure)
+        return Diagnosis("sfw", "FAIL", *failure)
     if _has_known_faults(version_in(found["version"])):
         detail = f"{found['version']} has known faults with TLS"
-        return Check("sfw", "WARN", detail, "Upgrade it: `npm i -g sfw`.")
-    return Check("sfw", "PASS", "{version} at {binary}".format(**found))
+        return Diagnosis("sfw", "WARN", detail, "Upgrade it: `npm i -g sfw`.")
+    return Diagnosis("sfw", "PASS", "{version} at {binary}".format(**found))
 
 
 def _has_known_faults(sfw_version: tuple[int, ...]) -> bool:
@@ -233,7 +237,7 @@ def _has_known_faults(sfw_version: tuple[int, ...]) -> bool:
     return is_known and sfw_version <= (1, 15, 0)
 
 
-def _guard(console: Console) -> Iterator[Check]:
+def _guard(console: Console) -> Iterator[Diagnosis]:
     wrong = []
     with Folder.make("doctor") as empty:
         for text, expected in EXAMPLES:
@@ -241,12 +245,14 @@ def _guard(console: Console) -> Iterator[Check]:
             if decision.action != expected:
                 wrong.append(text)
     if wrong:
-        yield Check("guard", "FAIL", f"it decides wrongly on: {'; '.join(wrong)}", f"{_DEPLOY}.")
+        yield Diagnosis(
+            "guard", "FAIL", f"it decides wrongly on: {'; '.join(wrong)}", f"{_DEPLOY}."
+        )
     else:
-        yield Check("guard", "PASS", f"it decides its {len(EXAMPLES)} examples rightly")
+        yield Diagnosis("guard", "PASS", f"it decides its {len(EXAMPLES)} examples rightly")
 
 
-def _log(console: Console) -> Iterator[Check]:
+def _log(console: Console) -> Iterator[Diagnosis]:
     killed_runs(console.profile)
     log = log_of(console.profile)
     chain = log.verify()
@@ -255,43 +261,45 @@ def _log(console: Console) -> Iterator[Check]:
     nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
     if chain.fault:
         repair = f"Find out why, then move {log.path} aside."
-        yield Check("log", "FAIL", f"the chain breaks: {chain.fault}", repair)
+        yield Diagnosis("log", "FAIL", f"the chain breaks: {chain.fault}", repair)
     elif not os.access(nearest, os.W_OK):
-        yield Check("log", "FAIL", f"{nearest} cannot be written", "Correct its owner or mode.")
+        yield Diagnosis("log", "FAIL", f"{nearest} cannot be written", "Correct its owner or mode.")
     elif chain.records:
-        yield Check("log", "PASS", f"the chain holds for {chain.records} record(s)")
+        yield Diagnosis("log", "PASS", f"the chain holds for {chain.records} record(s)")
     else:
-        yield Check("log", "SKIP", "there are no records yet")
+        yield Diagnosis("log", "SKIP", "there are no records yet")
 
 
-def _ledger(console: Console) -> Iterator[Check]:
+def _ledger(console: Console) -> Iterator[Diagnosis]:
     try:
         Ledger(console.profile).doubts()
     except OSError as error:
-        yield Check("ledger", "FAIL", str(error), "Until then, every install is `unchecked`.")
+        yield Diagnosis("ledger", "FAIL", str(error), "Until then, every install is `unchecked`.")
 
 
-def _response(console: Console) -> Iterator[Check]:
+def _response(console: Console) -> Iterator[Diagnosis]:
     """Check what follows a block: locks and alerts."""
     if locked := Locks(console.profile).names():
         repair = f"See `{console.name} log --verdict blocked`."
-        yield Check("lockdown", "WARN", f"blocked as malware: {', '.join(locked)}", repair)
+        yield Diagnosis("lockdown", "WARN", f"blocked as malware: {', '.join(locked)}", repair)
     target = console.config.alert_target
     if target and hermes_program(console.profile):
         repair = f"Try `hermes send --to {shlex.quote(target)} test`."
-        yield Check("alerts", "SKIP", f"no alert was sent to {target}", repair)
+        yield Diagnosis("alerts", "SKIP", f"no alert was sent to {target}", repair)
     elif target:
-        yield Check("alerts", "WARN", "there is no `hermes` to send them", "Put it on PATH.")
+        yield Diagnosis("alerts", "WARN", "there is no `hermes` to send them", "Put it on PATH.")
 
 
-def _attention(console: Console) -> Iterator[Check]:
+def _attention(console: Console) -> Iterator[Diagnosis]:
     """The open problems, less those that have a check of their own."""
     problems = Problems(console.config, console.profile, console.name).open(arguments.moment("24h"))
     if found := [each for each in problems if each.kind != "damaged"]:
         named = (f"{' '.join(filter(None, each[:2]))}: {each.subject}" for each in found[:5])
         detail = f"{len(found)} open: {'; '.join(named)}"
-        yield Check("attention", "WARN", detail, f"Run `{console.name} report`.")
+        yield Diagnosis("attention", "WARN", detail, f"Run `{console.name} report`.")
 
 
-def _not_live(console: Console) -> Iterator[Check]:
-    yield Check("live", "SKIP", "no real block was tried", f"Run `{console.name} doctor --live`.")
+def _not_live(console: Console) -> Iterator[Diagnosis]:
+    yield Diagnosis(
+        "live", "SKIP", "no real block was tried", f"Run `{console.name} doctor --live`."
+    )

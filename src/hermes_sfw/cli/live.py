@@ -16,15 +16,15 @@ from ..profile import Profile
 from ..result import SFWResult
 from ..runtime.process import Supervision
 from ..runtime.temporary import Folder
-from .check import Check
 from .console import Console
+from .diagnosis import Diagnosis
 
 CONTROL = ask.CONTROL.package
 SELF_CHECK = ("npm", "pack", f"{CONTROL.name}@{CONTROL.version}")
 _TIMEOUT = 120
 
 
-def live_checks(console: Console) -> Iterator[Check]:
+def live_checks(console: Console) -> Iterator[Diagnosis]:
     """A throwaway profile keeps the cache empty, and the block from being locked or logged."""
     config = SFWConfig(console.config.sfw_bin, _TIMEOUT, relay=console.config.relay)
     with Folder.make("doctor") as folder:
@@ -35,16 +35,16 @@ def live_checks(console: Console) -> Iterator[Check]:
             yield _question(config, profile, folder)
 
 
-def _download(config: SFWConfig, profile: Profile, folder: str) -> Check:
+def _download(config: SFWConfig, profile: Profile, folder: str) -> Diagnosis:
     command = " ".join(SELF_CHECK)
     op = recognise(SELF_CHECK)
     result = submit(Request(command, config, profile, workdir=folder, operation=op))
     assert isinstance(result, SFWResult)
     if result.error:
-        return Check("live", "FAIL", f"`{command}` could not run", result.error)
+        return Diagnosis("live", "FAIL", f"`{command}` could not run", result.error)
     if CONTROL.name in result.blocked:
         way = ", through the launcher and the relay" if config.relay else ""
-        return Check("live", "PASS", f"sfw blocked `{command}`{way}")
+        return Diagnosis("live", "PASS", f"sfw blocked `{command}`{way}")
     causes = "; ".join(finding.reason for finding in result.findings if finding.reason)
     detail = f"`{command}` was not blocked ({causes or f'exit code {result.exit_code}'})"
     repair = "Repair what failed above, check the network, and upgrade sfw: `npm i -g sfw`."
@@ -52,20 +52,20 @@ def _download(config: SFWConfig, profile: Profile, folder: str) -> Check:
         detail = f"the relay and sfw do not get along, so no download works: {causes}"
     if config.relay:
         repair += " If that does not help, set `relay: false`, and report it as a bug."
-    return Check("live", "FAIL", detail, repair)
+    return Diagnosis("live", "FAIL", detail, repair)
 
 
-def _question(config: SFWConfig, profile: Profile, folder: str) -> Check:
+def _question(config: SFWConfig, profile: Profile, folder: str) -> Diagnosis:
     asker = Questions(folder, os.environ, folder, profile.state("defaults.json"))
     machine = Machine(folder, os.environ, asker, folder)
     sfw = discovery.find(config.sfw_bin, profile).binary
     question = ask.CONTROL
     report, unanswered = ask.ask([question], sfw, "npm", machine, profile, Supervision(_TIMEOUT))
     if any(name == CONTROL.name for name, _ in report.blocked):
-        return Check("ask", "PASS", f"sfw blocked our own request for {CONTROL.name}'s archive")
+        return Diagnosis("ask", "PASS", f"sfw blocked our own request for {CONTROL.name}'s archive")
     cause = unanswered.get(question, "it let the archive through")
     detail = f"sfw did not block our own request for {CONTROL.name}'s archive: {cause}"
     repair = (
         "Packages from a cache or store cannot be checked. Upgrade sfw, or report this as a bug."
     )
-    return Check("ask", "FAIL", detail, repair)
+    return Diagnosis("ask", "FAIL", detail, repair)

@@ -50,7 +50,7 @@ def _lines(answer: Mapping[str, Any], span: str, console: Console) -> list[str]:
 
     room = SCREEN - len(checked) - len(ending) - min(len(projects), _MIN_PROJECTS) - 3
     for index, entry in enumerate(attention):
-        more = list(entry_lines(entry, console))
+        more = list(_entry_lines(entry, console))
         if len(lines) + len(more) > room:
             kinds = ", ".join(dict.fromkeys(each["kind"] for each in attention[index:]))
             lines.append(_cut(f"  and {len(attention) - index} more, in --json: {kinds}"))
@@ -66,7 +66,7 @@ def _lines(answer: Mapping[str, Any], span: str, console: Console) -> list[str]:
     return lines + ending
 
 
-def entry_lines(entry: Mapping[str, Any], console: Console) -> Iterator[str]:
+def _entry_lines(entry: Mapping[str, Any], console: Console) -> Iterator[str]:
     """One problem. Its next step is never cut, since it may hold a command."""
     state = f", {entry['state']}" if entry["state"] and entry["kind"] != "unchecked" else ""
     place = f" in {_end_of(entry['directory'])}" if entry["directory"] else ""

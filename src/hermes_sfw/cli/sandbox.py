@@ -5,13 +5,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 
-from .check import Check
 from .console import Console
+from .diagnosis import Diagnosis
 
 _KERNEL = "It takes Linux 5.19 or later with Landlock on, or user namespaces."
 
 
-def sandbox_checks(console: Console) -> Iterator[Check]:
+def sandbox_checks(console: Console) -> Iterator[Diagnosis]:
     """Have a contained script go for a made-up key."""
     from ..install.containment import WITHOUT
     from ..sandbox.proof import prove
@@ -20,7 +20,7 @@ def sandbox_checks(console: Console) -> Iterator[Check]:
     strict = config.sandbox == "strict"
     if config.sandbox == "off" or not config.relay:
         detail = "there is none, so install scripts can read your keys"
-        yield Check(
+        yield Diagnosis(
             "sandbox",
             "FAIL" if strict else "WARN",
             detail,
@@ -33,9 +33,11 @@ def sandbox_checks(console: Console) -> Iterator[Check]:
     if fault:
         is_broken = strict or "files" in layers and sys.platform == "linux"
         fault += "" if is_broken else ", so dependencies' install scripts are held back"
-        yield Check("sandbox", "FAIL" if is_broken else "WARN", f"{fault} ({held})", _KERNEL)
+        yield Diagnosis("sandbox", "FAIL" if is_broken else "WARN", f"{fault} ({held})", _KERNEL)
     elif missing:
         lacks = "; ".join(f"without {name}, {WITHOUT[name]}" for name in missing)
-        yield Check("sandbox", "WARN", f"a made-up key stayed hidden ({held}); {lacks}", _KERNEL)
+        yield Diagnosis(
+            "sandbox", "WARN", f"a made-up key stayed hidden ({held}); {lacks}", _KERNEL
+        )
     else:
-        yield Check("sandbox", "PASS", f"a made-up key stayed hidden ({held})")
+        yield Diagnosis("sandbox", "PASS", f"a made-up key stayed hidden ({held})")

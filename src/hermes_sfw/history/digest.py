@@ -30,7 +30,7 @@ _BATCH = 10_000_000  # bytes of different lines that are held at a time
 _unsaved: dict[str, str] = {}  # by path, each digest that this process has not written
 
 
-class Install(NamedTuple):
+class LoggedInstall(NamedTuple):
     """All the times that one release has come into one directory."""
 
     directory: str
@@ -96,9 +96,9 @@ class Digest:
                 _unsaved.pop(path, None)
         return digest
 
-    def installs(self) -> Iterator[Install]:
+    def installs(self) -> Iterator[LoggedInstall]:
         """What runs have installed or downloaded."""
-        return map(Install._make, self._installs.values())
+        return map(LoggedInstall._make, self._installs.values())
 
     def alarms(self) -> Iterator[Alarm]:
         """The oldest first. Those that the user has unlocked are gone."""

@@ -11,7 +11,7 @@ from ..managers.names import plain_version
 from ..policy.locks import key
 from ..profile import Profile
 from .contents import Contents, Holding, State
-from .digest import Alarm, Digest, Install
+from .digest import Alarm, Digest, LoggedInstall
 from .known import Known
 from .notes import Scans
 from .problems import bad_releases
@@ -111,11 +111,11 @@ def _present(contents: Contents, patterns: Sequence[Pattern]) -> Iterator[Exposu
         yield Exposure(*facts, first.state.value, repair=repair)
 
 
-def _place(each: Install | Alarm) -> tuple[str, str, str, str]:
+def _place(each: LoggedInstall | Alarm) -> tuple[str, str, str, str]:
     return each.directory, each.name, each.version, each.registry
 
 
-def _identity(each: Install | Alarm) -> tuple[str, ...]:
+def _identity(each: LoggedInstall | Alarm) -> tuple[str, ...]:
     return each.directory, each.registry, key(each.name), plain_version(each.version)
 
 

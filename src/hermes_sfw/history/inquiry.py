@@ -27,7 +27,7 @@ from . import projects, record
 from .contents import Contents, State
 from .ledger import BAD_STATUSES, Entry, Ledger, Status
 
-Progress = Callable[[int, int], None]  # how many are done, and of how many
+OnProgress = Callable[[int, int], None]  # how many are done, and of how many
 
 _SECONDS_EACH = 0.5  # that a long list may take beyond `timeout`
 
@@ -81,7 +81,7 @@ def inquire(
     config: SFWConfig,
     profile: Profile,
     machine: Machine,
-    progress: Progress,
+    progress: OnProgress,
     with_control: bool = True,
 ) -> None:
     """Ask about these of its subjects, and tell the ledger. Raises OSError if that fails."""

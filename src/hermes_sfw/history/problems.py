@@ -24,7 +24,7 @@ from ..profile import Profile
 from ..result import Finding
 from . import contents, projects, running
 from .contents import Contents, State
-from .digest import Alarm, Digest, Install
+from .digest import Alarm, Digest, LoggedInstall
 from .known import Known
 from .ledger import BAD_STATUSES, Entry, Ledger, Status
 from .log import timestamp
@@ -77,15 +77,15 @@ def bad_releases(profile: Profile, digest: Digest) -> dict[Release, Entry]:
     return bad
 
 
-def _release(each: Alarm | Install) -> Release:
+def _release(each: Alarm | LoggedInstall) -> Release:
     return REGISTRIES[each.registry].release(Package(each.name, each.version))
 
 
-def _foreign_in(scan: Scan) -> Iterator[Install]:
+def _foreign_in(scan: Scan) -> Iterator[LoggedInstall]:
     when = timestamp(scan.time)
     for registry, name, version, source in scan.private:
         if source:
-            yield Install(
+            yield LoggedInstall(
                 scan.directory, registry, name, version, when, when, False, False, False, source
             )
 
@@ -121,7 +121,7 @@ class Problems:
         self._alarms: dict[str, list[Alarm]] = {}
         for alarm in self.digest.alarms():
             self._alarms.setdefault(alarm.directory, []).append(alarm)
-        self._foreign: dict[str, list[Install]] = {}
+        self._foreign: dict[str, list[LoggedInstall]] = {}
         for each in self.digest.installs():
             if each.source not in ("public", "local", "unknown") and each.registry in REGISTRIES:
                 self._foreign.setdefault(each.directory, []).append(each)
@@ -209,7 +209,7 @@ class Problems:
                 yield each.release
 
     def _of_sources(
-        self, now: Contents, foreign: list[Install], scan: Scan | None
+        self, now: Contents, foreign: list[LoggedInstall], scan: Scan | None
     ) -> Iterator[Problem]:
         project, rescan = now.directory, self._run("scan", now.directory)
         for path, cause in now.unread.items() if scan else ():
@@ -217,7 +217,7 @@ class Problems:
             yield Problem("unread", "", project, subject, f"Repair it, and run {rescan}.")
 
         installs = {_release(each): each for each in foreign}
-        by_source: dict[str, list[Install]] = {}
+        by_source: dict[str, list[LoggedInstall]] = {}
         for release in now.of(installs):
             if not matches(self._config.private_packages, release.name):
                 by_source.setdefault(installs[release].source, []).append(installs[release])

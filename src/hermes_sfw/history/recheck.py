@@ -11,7 +11,7 @@ from ..policy.admission import matches
 from ..profile import Profile
 from . import contents
 from .digest import Digest
-from .inquiry import Outcome, Progress, Subject, harmless_machine, inquire, record_it
+from .inquiry import OnProgress, Outcome, Subject, harmless_machine, inquire, record_it
 from .known import Known
 from .notes import Scans
 from .scan import ALL_SKIPPED, Survey
@@ -19,7 +19,7 @@ from .scan import ALL_SKIPPED, Survey
 DAMAGED = "lines of the log cannot be read or are gone, and may have held installs"
 
 
-def recheck(config: SFWConfig, profile: Profile, since: str, progress: Progress) -> Outcome:
+def recheck(config: SFWConfig, profile: Profile, since: str, progress: OnProgress) -> Outcome:
     """Ask, and act on each new block. Raises OSError if the log or the ledger cannot be used."""
     digest, scans = Digest.of(profile), Scans(profile).all()
     outcome, others, unread = Outcome(), set[Release](), list[str]()

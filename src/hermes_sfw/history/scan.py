@@ -12,7 +12,7 @@ from ..policy.sources import is_listed
 from ..profile import Profile
 from . import projects
 from .contents import Contents, Holding
-from .inquiry import Outcome, Progress, Subject, harmless_machine, inquire, record_it
+from .inquiry import OnProgress, Outcome, Subject, harmless_machine, inquire, record_it
 from .ledger import Entry, Ledger, Status
 from .notes import Scan, Scans
 from .privacy import sort_out
@@ -73,7 +73,7 @@ def scan(
     config: SFWConfig,
     profile: Profile,
     env: Mapping[str, str],
-    progress: Progress = lambda *_: None,
+    progress: OnProgress = lambda *_: None,
     is_on_demand: bool = True,
 ) -> Scanned:
     """Ask about all that sfw has not answered for. Raises OSError if the ledger cannot be used."""

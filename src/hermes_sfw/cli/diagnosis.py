@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 
-class Check(NamedTuple):
+class Diagnosis(NamedTuple):
     """The outcome of one check, and the repair if it found a fault."""
 
     name: str
