@@ -81,6 +81,18 @@ def test_what_the_user_has_decided_is_settled(world, call):
     assert rows(call) == []
 
 
+def test_a_removed_release_is_settled_once_a_local_build_replaces_it(world, call):
+    info = ".venv/lib/python3.11/site-packages/odd-1.0.dist-info"
+    world.write(".venv/pyvenv.cfg", "")
+    world.write(f"{info}/METADATA", "")
+    world.write("requirements.txt", "odd==1.0\n")
+    removed = [{"kind": "removed", "package": "odd", "version": "1.0"}]
+    write(world, run(directory=str(world.project), event="recheck", findings=removed))
+    assert rows(call) == [("removed", "installed", "odd@1.0")]
+    world.write(f"{info}/direct_url.json", json.dumps({"url": "file:///src/odd"}))
+    assert rows(call) == []
+
+
 def test_a_fault_of_sfws_is_open_until_it_works_again(world, call):
     write(world, run("firewall_error", time=LONG_AGO))
     assert [kind for kind, *_ in rows(call)] == ["firewall_error"]

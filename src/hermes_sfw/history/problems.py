@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from ..config import SFWConfig
 from ..managers import REGISTRIES
+from ..managers.lock_entry import LOCAL
 from ..managers.model import Package, Release
 from ..managers.names import plain_version
 from ..policy import rules
@@ -205,7 +206,8 @@ class Problems:
             is_known = self._is_allowed(name, version) or matches(
                 self._config.private_packages, name
             )
-            if (name, version) in gone and each.state is State.INSTALLED and not is_known:
+            is_installed = each.state is State.INSTALLED and each.entry.source != LOCAL
+            if (name, version) in gone and is_installed and not is_known:
                 yield each.release
 
     def _of_sources(
