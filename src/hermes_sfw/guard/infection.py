@@ -246,7 +246,7 @@ class _Runs(Walker):
         """And one that cannot be read."""
         self.script("", None, call, "")
 
-    def unreadable(self, text: str, error: ShellSyntaxError, parent: Call | None) -> None:
+    def syntax_error(self, text: str, error: ShellSyntaxError, parent: Call | None) -> None:
         """What the parser has read before the error is walked all the same."""
 
     def needs_the_shell(self, call: Call) -> None:

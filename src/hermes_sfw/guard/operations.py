@@ -10,7 +10,7 @@ from ..managers.model import Kind, Operation
 from ..managers.node.workspace import chosen_members, has_unread_manifest
 from ..managers.task_runners import as_task
 from ..shell.call import PRIVILEGED, Call
-from ..shell.files import Unread
+from ..shell.files import TooLarge
 from ..shell.syntax import HOLE, Source, Word
 from ..shell.walk import Walker
 from .guesses import DOWNLOADS, written_downloads
@@ -126,7 +126,7 @@ class Operations:
             return None
         try:  # an earlier command of the same text may write it
             nearest = None if members else values.nearest(folder, "package.json")
-        except Unread:
+        except TooLarge:
             return None
         if not nearest:
             return members

@@ -213,7 +213,7 @@ class Scan(Walker):
         for command in self._python_commands[text]:
             self.child(Source(command), call)
 
-    def unreadable(self, text: str, error: ShellSyntaxError, parent: Call | None) -> None:
+    def syntax_error(self, text: str, error: ShellSyntaxError, parent: Call | None) -> None:
         """Search text with a syntax error for phrases that look like installs."""
         ops = written_downloads(text, self.values.spend)
         if ops and parent is None:

@@ -8,7 +8,7 @@ import stat
 MAX_BYTES = 512 * 1024
 
 
-class Unread(Exception):
+class TooLarge(Exception):
     """A script exists but is too large to read."""
 
 
@@ -25,5 +25,5 @@ def read_script(path: str) -> str | None:
     except (OSError, ValueError):
         return None
     if len(data) > MAX_BYTES:
-        raise Unread(f"{path} is larger than {MAX_BYTES // 1024} KB")
+        raise TooLarge(f"{path} is larger than {MAX_BYTES // 1024} KB")
     return data.decode("utf-8-sig", "replace").replace("\0", "")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from .call import ELSEWHERE, Call
 from .carriers import CARRIERS, LOOSE_CARRIERS, SHELLS, Carrier, carried, shell_options
-from .files import Unread
+from .files import TooLarge
 from .syntax import HOLE, HOLES, OUTPUT, SPLIT, UNKNOWN, WHOLE, Piece, Source, Word
 from .values import Values
 
@@ -143,7 +143,7 @@ class Launchers(ABC):
         """Find a script file. Without an `interpreter`, its first line says what runs it."""
         try:
             found = self.values.find(name)
-        except Unread:
+        except TooLarge:
             return self.script(self.values.path(name), None, call, interpreter)
         if found is None:
             self.missed_a_script = True

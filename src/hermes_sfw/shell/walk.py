@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from .call import BUILTIN, FUNCTION, Call
 from .carriers import CARRIERS, LOOSE_CARRIERS, SHELLS
-from .files import Unread
+from .files import TooLarge
 from .launchers import STDIN, Launchers
 from .parser import Parser
 from .syntax import HOLE, MAX_DEPTH, UNKNOWN, Command, ShellSyntaxError, Source, TooComplex, Word
@@ -59,7 +59,7 @@ class Walker(Launchers):
         """Deal with a call; True when it need not be followed any further."""
 
     @abstractmethod
-    def unreadable(self, text: str, error: ShellSyntaxError, parent: Call | None) -> None:
+    def syntax_error(self, text: str, error: ShellSyntaxError, parent: Call | None) -> None:
         """Deal with text that has a syntax error."""
 
     @abstractmethod
@@ -74,7 +74,7 @@ class Walker(Launchers):
         try:
             parser.parse()
         except ShellSyntaxError as error:
-            self.unreadable(source.text, error, parent)
+            self.syntax_error(source.text, error, parent)
         commands = parser.commands
         if parser.functions:
             self._define(parser, library)
@@ -145,7 +145,7 @@ class Walker(Launchers):
         call = Call(command.words, command, parent, depth)
         try:
             self._expand(call)
-        except Unread as limit:
+        except TooLarge as limit:
             self.unread(str(limit), call)
 
     def _matters(self, word: str) -> bool:
