@@ -18,6 +18,7 @@ from .names import names_manager
 from .redirect import as_tool_command
 from .scan import Scan
 from .sites import Note, Site
+from .wrappers import PrefixLength
 
 _NO_DOWNLOAD = "it downloads nothing"
 _NONE_VISIBLE = "no download is visible in it"
@@ -41,8 +42,7 @@ class Situation(NamedTuple):
 
     cwd: str | None  # None on a backend whose files cannot be seen
     redirects: bool = True  # a foreground call, with the sfw tool at hand
-    # The length of a prefix of ours at the start of an argv, or 0.
-    routed: Callable[[Sequence[str]], int] | None = None
+    routed: PrefixLength | None = None  # recognises our prefixes
     trust_own: bool = False  # a typed `hermes-sfw exec` counts as routed
     has_a_door: bool = False  # `unchecked: block` reaches this terminal, so look-ups get a prefix
 

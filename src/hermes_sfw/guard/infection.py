@@ -9,7 +9,7 @@ import ast
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from ..history.notes import Infections
@@ -23,8 +23,6 @@ from ..shell.syntax import ShellSyntaxError, Source, TooComplex, shown
 from ..shell.walk import MAX_LENGTH, STARTERS, Walker
 from . import wrappers
 from .names import MANAGERS
-
-Routed = Callable[[Sequence[str]], int] | None
 
 _RUN_NO_PROJECT = frozenset("""
     : [ [[ alias break cd continue declare dirs echo exit export false hash jobs kill let local popd
@@ -52,7 +50,11 @@ _MODULES = ("venv", "json.tool", "hermes_sfw")
 
 
 def objection(
-    text: str, cwd: str, profile: Profile, routed: Routed = None, is_python: bool = False
+    text: str,
+    cwd: str,
+    profile: Profile,
+    routed: wrappers.PrefixLength | None = None,
+    is_python: bool = False,
 ) -> str:
     """Why the text must not run in `cwd`, if it must not."""
     cwd = cwd if "\0" in cwd else os.path.realpath(cwd)
@@ -124,7 +126,12 @@ class _Runs(Walker):
     """Finds the programs in a text that could load a package of one project."""
 
     def __init__(
-        self, project: str, folders: Sequence[str], cwd: str, text: str, routed: Routed
+        self,
+        project: str,
+        folders: Sequence[str],
+        cwd: str,
+        text: str,
+        routed: wrappers.PrefixLength | None,
     ) -> None:
         super().__init__(cwd, len(text))
         self._places, self._text, self._routed = [project, *folders], text, routed

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..managers import BY_PROGRAM, recognise
@@ -34,16 +34,13 @@ _NOT_A_PROGRAM = re.compile(r"-|\d|\w++=")  # an option, a number or an assignme
 
 
 class Scan(Walker):
-    """Reads shell text when it is made, and holds the sites, notes, denials and fetches in it.
-
-    `routed` gives the length of a trusted prefix at the start of an argv, or 0.
-    """
+    """Reads shell text when it is made, and holds the sites, notes, denials and fetches in it."""
 
     def __init__(
         self,
         text: str,
         cwd: str | None,
-        routed: Callable[[Sequence[str]], int] | None = None,
+        routed: wrappers.PrefixLength | None = None,
         trust_own: bool = False,
     ) -> None:
         super().__init__(cwd, len(text))

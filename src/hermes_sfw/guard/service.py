@@ -19,6 +19,7 @@ from .decision import Action, Decision, Rules, Situation, decide
 from .keyboard import Keyboard, as_edited
 from .listener import Listener
 from .queue import SEND_AGAIN, decide_after
+from .wrappers import PrefixLength
 
 
 class Text(NamedTuple):
@@ -75,7 +76,7 @@ class Guard:
         self,
         text: Text,
         redirects: bool,
-        routed: Callable[[Sequence[str]], int] | None = None,
+        routed: PrefixLength | None = None,
         trust_own: bool = False,
         has_a_door: bool = False,
     ) -> Decision:
@@ -89,7 +90,7 @@ class Guard:
         return self._about_malware(text, text.directory, routed) or decision
 
     def _about_malware(
-        self, text: Text, directory: str, routed: Callable[[Sequence[str]], int] | None
+        self, text: Text, directory: str, routed: PrefixLength | None
     ) -> Decision | None:
         if not Infections.exist(self._find_home() or self.profile.hermes_home):
             return None

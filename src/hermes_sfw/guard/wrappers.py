@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..managers.launch import plain_name, python_run
 
 PROGRAMS = ("sfw", "hermes-sfw", "hermes")
+# Gives the length of a prefix that we issued at the start of an argv, or 0.
+PrefixLength = Callable[[Sequence[str]], int]
 
 
 def behind_sfw(argv: Sequence[str]) -> int:
