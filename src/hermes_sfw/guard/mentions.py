@@ -84,7 +84,22 @@ def script_mentions(
 
 def is_mentioned(folder: str, text: str = "", paths: Sequence[str] = (), beside: str = "") -> bool:
     """Whether a text, these files or what they lead to mention one. `beside` is the text's file."""
-    return any(map(_mentions, _texts(folder, text, paths, beside)))
+    pending = [*paths, ""] if text else list(paths)  # the empty path stands for `text`
+    seen, size = {*pending, beside}, 0
+    while pending:
+        path = pending.pop()
+        if len(seen) > _MAX_FILES or size + _size(path) > _MAX_CHARACTERS:
+            return True
+        content = files.text(path) if path else text
+        if _mentions(content):
+            return True
+        size += len(content)
+        further = set(_leads_to(content, {folder, os.path.dirname(path or beside) or folder}))
+        for name in set(_OTHER_RUNNERS.findall(content)):
+            further.update(_usual_files(name, folder))
+        pending += further - seen
+        seen |= further
+    return False
 
 
 def _mentions(text: str) -> bool:
@@ -93,25 +108,6 @@ def _mentions(text: str) -> bool:
     phrases = dict.fromkeys(_PHRASE.findall(text))
     ops = (recognise([program.lower(), *words.split()]) for program, words in phrases)
     return any(op and op.kind in (Kind.TASK, Kind.UNCOVERED) for op in ops)
-
-
-def _texts(folder: str, first: str, paths: Sequence[str], beside: str) -> Iterator[str]:
-    """The `first` text and that of the files, and of all that they lead to."""
-    pending = [*paths, ""] if first else list(paths)
-    seen, size = {*pending, beside}, 0
-    while pending:
-        path = pending.pop()
-        if len(seen) > _MAX_FILES or size + _size(path) > _MAX_CHARACTERS:
-            yield MANAGERS[0]
-            return
-        text = files.text(path) if path else first
-        size += len(text)
-        yield text
-        further = set(_leads_to(text, {folder, os.path.dirname(path or beside) or folder}))
-        for name in set(_OTHER_RUNNERS.findall(text)):
-            further.update(_usual_files(name, folder))
-        pending += further - seen
-        seen |= further
 
 
 def _size(path: str) -> int:
