@@ -18,7 +18,7 @@ from ..guard.names import ORIGINAL_TEXT, TEXT_ARGUMENT, names_manager
 from . import trail
 
 if TYPE_CHECKING:
-    from .gate import Admission, Gate
+    from .gate import Gate, Ruling
 
 logger = logging.getLogger(__name__)
 Directive = dict[str, Any] | None
@@ -95,7 +95,7 @@ class InProcessCallbacks(Callbacks):
         super().__init__(ctx)
         self._has_middleware = False
         # The call that is running, and its arguments as they were admitted.
-        self._current: ContextVar[tuple[Admission, str] | None] = ContextVar("call", default=None)
+        self._current: ContextVar[tuple[Ruling, str] | None] = ContextVar("call", default=None)
 
     def register(self) -> None:
         super().register()
@@ -122,21 +122,25 @@ class InProcessCallbacks(Callbacks):
 
     def check(self, tool: str, args: Any, ids: Mapping[str, Any]) -> Directive:
         if self._has_middleware:
-            return None if self._admission(tool) else block(self.gate.objection(tool, args, ids))
-        admission = self.gate.admit(tool, args, ids)  # this is our only look at the call
-        self.gate.release(admission)
-        if admission.call.process and not admission.objection:
-            admission.call.process.keyboard.receive(admission.call.text.text)
-        return block(admission.objection)
+            return (
+                None if self._current_ruling(tool) else block(self.gate.objection(tool, args, ids))
+            )
+        ruling = self.gate.admit(tool, args, ids)  # this is our only look at the call
+        self.gate.release(ruling)
+        if ruling.call.process and not ruling.objection:
+            ruling.call.process.keyboard.receive(ruling.call.text.text)
+        return block(ruling.objection)
 
     def last_hook(
         self, tool_name: str = "", args: Any = None, middleware_trace: Any = (), **ids: Any
     ) -> Directive:
         """Later versions of Hermes run the hooks after the middleware, so look once more."""
-        admission = self._admission(tool_name) if is_watched(tool_name, middleware_trace) else None
-        if admission is None:
+        ruling = (
+            self._current_ruling(tool_name) if is_watched(tool_name, middleware_trace) else None
+        )
+        if ruling is None:
             return None
-        return block(self._objection_to_change(tool_name, args, ids)) or keep_routed(admission)
+        return block(self._objection_to_change(tool_name, args, ids)) or keep_routed(ruling)
 
     def tool_execution(
         self, *, tool_name: str, args: Any, next_call: Callable[[Any], Any], **ids: Any
@@ -148,33 +152,31 @@ class InProcessCallbacks(Callbacks):
         if not is_watched(tool_name):
             result = next_call(args)
             if self._gate:
-                self._gate.forget_readings()
+                self._gate.forget_rulings()
             return result
-        if self._admission(tool_name):
+        if self._current_ruling(tool_name):
             objection = self._objection_to_change(tool_name, args, ids)
             return _error(objection) if objection else next_call(args)
         try:
-            admission = self.gate.admit(tool_name, args, ids)
+            ruling = self.gate.admit(tool_name, args, ids)
         except Exception as error:
             objection = after_failure(args, error)
             return _error(objection) if objection else next_call(args)
-        if admission.objection:
-            return _error(admission.objection)
-        admitted = dict(admission.call.args)  # a copy, since others may edit it in place
+        if ruling.objection:
+            return _error(ruling.objection)
+        admitted = dict(ruling.call.args)  # a copy, since others may edit it in place
         with ExitStack() as running:
-            running.callback(self.gate.release, admission)
-            running.callback(self._current.reset, self._current.set((admission, repr(admitted))))
+            running.callback(self.gate.release, ruling)
+            running.callback(self._current.reset, self._current.set((ruling, repr(admitted))))
             result = next_call(admitted)
-        return self.gate.outcomes.deliver(
-            admission.call, self.gate.finish(admission, result), result
-        )
+        return self.gate.outcomes.deliver(ruling.call, self.gate.finish(ruling, result), result)
 
     def note_final_arguments(self, tool_name: str = "", args: Any = None, **_: Any) -> None:
         """No earlier callback sees what the hooks' `modify` replies made of the arguments."""
-        if admission := self._admission(tool_name):
-            admission.ran_with = args
+        if ruling := self._current_ruling(tool_name):
+            ruling.ran_with = args
 
-    def _admission(self, tool: str) -> Admission | None:
+    def _current_ruling(self, tool: str) -> Ruling | None:
         """That of the call we are inside of. A call from within execute_code is another call."""
         current = self._current.get()
         return current[0] if current and current[0].call.tool == tool else None
@@ -209,10 +211,10 @@ def block(objection: str | None) -> Directive:
     return {"action": "block", "message": objection} if objection else None
 
 
-def keep_routed(admission: Admission) -> Directive:
+def keep_routed(ruling: Ruling) -> Directive:
     """The hook's reply that keeps our prefixes in, since the last `modify` wins."""
-    call = admission.call
-    if not admission.is_routed:
+    call = ruling.call
+    if not ruling.is_routed:
         return None
     return {"action": "modify", "args": {call.key: call.args[call.key]}}
 

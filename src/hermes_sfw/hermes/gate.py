@@ -6,7 +6,7 @@ import logging
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..guard import message
 from ..guard.decision import Action, Decision
@@ -29,16 +29,9 @@ from .tool_call import ToolCall, text_in, workdir_in
 logger = logging.getLogger(__name__)
 
 
-class Reading(NamedTuple):
-    """A call, and the guard's decision about it."""
-
-    call: ToolCall
-    decision: Decision
-
-
 @dataclass(eq=False)
-class Admission:
-    """The guard's last word about a call that is about to run."""
+class Ruling:
+    """A call and the guard's decision about it. `Gate.admit` fills in the rest."""
 
     call: ToolCall  # with the arguments that are to run
     decision: Decision
@@ -60,79 +53,79 @@ class Gate:
         self.settings = settings.Settings()
         self._routes, self._processes = Routes(), Processes()
         self._interpreters = Recent[Definitions]()  # of execute_code
-        self._readings = Recent[Reading]()  # by call, from `route` until `admit`
+        self._rulings = Recent[Ruling]()  # by call, from `route` until `admit`
         self._redirected = Recent[bool]()  # by conversation
-        self._running: list[Admission] = []
+        self._running: list[Ruling] = []
         self._door = ClosedDoor()
         self.outcomes = Outcomes(self.settings, self._routes, self._processes, self._door)
 
     def route(self, tool: str, args: Any, ids: Mapping[str, Any]) -> Mapping[str, Any] | None:
         """The arguments with our prefix before each download, or None if there is none."""
         call = self._call(tool, args, ids)
-        self._readings.take(call.session.call_id)
-        reading = self._routed(Reading(call, self._decide(call)))
-        self._readings.remember(call.session.call_id, reading)
-        return None if reading.call is call else reading.call.args
+        self._rulings.take(call.session.call_id)
+        ruling = self._routed(call)
+        self._rulings.remember(call.session.call_id, ruling)
+        return None if ruling.call is call else ruling.call.args
 
     def objection(self, tool: str, args: Any, ids: Mapping[str, Any]) -> str | None:
         """Why the call must not run as it stands. A raw download that gets this far is blocked."""
         return self._objection(self._read(self._call(tool, args, ids)))
 
-    def admit(self, tool: str, args: Any, ids: Mapping[str, Any]) -> Admission:
+    def admit(self, tool: str, args: Any, ids: Mapping[str, Any]) -> Ruling:
         """The last check before a call runs. Unless it objects, call `release` afterwards."""
         call = self._call(tool, args, ids)
         self._door.follow(self.settings.load(call.session.profile), call.session)
         if compat.is_plugin_host():  # there, routing comes after the other guards have looked
-            reading = self._routed(Reading(call, self._decide(call, redirects=False)))
+            ruling = self._routed(call, redirects=False)
         else:
-            reading = self._read(call)
-        self._readings.take(call.session.call_id)
-        admission = Admission(*reading, self._objection(reading))
-        if admission.objection:
-            return admission
-        self._running.append(admission)  # now, since the user may take long to answer
+            ruling = self._read(call)
+        self._rulings.take(call.session.call_id)
+        ruling.objection = self._objection(ruling)
+        if ruling.objection:
+            return ruling
+        self._running.append(ruling)  # now, since the user may take long to answer
         try:
-            self._clear(admission, hooks_see_original=reading.call is not call)
+            self._clear(ruling, hooks_see_original=ruling.call is not call)
         except BaseException:
-            self.release(admission)
+            self.release(ruling)
             raise
-        if admission.objection:
-            self.release(admission)
+        if ruling.objection:
+            self.release(ruling)
         else:
-            self._log(admission.call, admission.decision)
+            self._log(ruling.call, ruling.decision)
             self.outcomes.begin(call)
-            admission.watch = self._watch(admission)
-        return admission
+            ruling.watch = self._watch(ruling)
+        return ruling
 
-    def release(self, admission: Admission) -> None:
+    def release(self, ruling: Ruling) -> None:
         """The call has ended, or will never start."""
-        if admission in self._running:
-            self._running.remove(admission)
-        self.forget_readings()
+        if ruling in self._running:
+            self._running.remove(ruling)
+        self.forget_rulings()
 
-    def forget_readings(self) -> None:
+    def forget_rulings(self) -> None:
         """Some call has ended, and may have changed the files that a decision rested on."""
-        self._readings.clear()
+        self._rulings.clear()
 
-    def finish(self, admission: Admission, result: Any) -> list[SFWResult]:
+    def finish(self, ruling: Ruling, result: Any) -> list[SFWResult]:
         """The verdicts that the result of an admitted call should carry."""
-        call, decision = admission.call, admission.decision
+        call, decision = ruling.call, ruling.decision
         try:
             reply = verdicts.parsed(result)
             notes = []
             if call.text.is_python or not verdicts.did_not_run(reply):
-                notes = [*decision.notes, *self._late_notes(admission)]
+                notes = [*decision.notes, *self._late_notes(ruling)]
                 self._remember(call, decision, reply)
-            return self.outcomes.gather(call, notes, reply, decision.cwd, admission.watch)
+            return self.outcomes.gather(call, notes, reply, decision.cwd, ruling.watch)
         except Exception as error:
             logger.exception("hermes-sfw: the verdict was lost")
             notes = list(decision.notes)
-            if admission.is_routed:
+            if ruling.is_routed:
                 notes.insert(0, f"the verdict was lost: {error!r:.200}")
             return [unchecked(notes)] if notes else []
 
-    def _watch(self, admission: Admission) -> Watch:
-        text, decision = admission.call.text, admission.decision
+    def _watch(self, ruling: Ruling) -> Watch:
+        text, decision = ruling.call.text, ruling.decision
         command = self._routes.original(text.text)
         if text.is_python:
             command = f"python -c {shlex.quote(command)}"
@@ -162,7 +155,7 @@ class Gate:
 
     def _queued(self, session: Session) -> tuple[str, ...]:
         """The commands of this turn that were admitted and have yet to end."""
-        calls = [admission.call for admission in list(self._running)]
+        calls = [ruling.call for ruling in list(self._running)]
         texts = [c.text for c in calls if c.is_foreground and c.session.task == session.task]
         # A call with a `workdir` leaves the terminal where it was.
         return tuple("" if text.workdir else self._routes.original(text.text) for text in texts)
@@ -171,11 +164,11 @@ class Gate:
         session = call.session
         return Guard(lambda: session.profile, self.settings.load, session.local, settings.home)
 
-    def _read(self, call: ToolCall) -> Reading:
-        earlier = self._readings.get(call.session.call_id)
+    def _read(self, call: ToolCall) -> Ruling:
+        earlier = self._rulings.get(call.session.call_id)
         if earlier and (earlier.call.args, earlier.call.text) == (call.args, call.text):
-            return Reading(call, earlier.decision)
-        return Reading(call, self._decide(call))
+            return Ruling(call, earlier.decision)
+        return Ruling(call, self._decide(call))
 
     def _decide(self, call: ToolCall, redirects: bool = True) -> Decision:
         text = call.text
@@ -189,20 +182,20 @@ class Gate:
     def _interpreter(self, call: ToolCall) -> Definitions:
         return self._interpreters.remember(call.session.interpreter, Definitions())
 
-    def _routed(self, reading: Reading) -> Reading:
-        """The reading with its prefixes in place, if the decision is to route."""
-        call, decision = reading
+    def _routed(self, call: ToolCall, redirects: bool = True) -> Ruling:
+        """Decide about the call, and put its prefixes in place if the decision is to route."""
+        decision = self._decide(call, redirects)
         if decision.action is not Action.ROUTE:
-            return reading
-        routed = call.with_argument(self._prefixed(reading))
+            return Ruling(call, decision)
+        routed = call.with_argument(self._prefixed(call, decision))
         self._log(call, decision)
         reason = "; ".join(decision.notes) or "it is routed"
-        return Reading(routed, decision._replace(action=Action.ALLOW, reason=reason, sites=()))
+        return Ruling(routed, decision._replace(action=Action.ALLOW, reason=reason, sites=()))
 
-    def _prefixed(self, reading: Reading) -> str:
-        call, guard = reading.call, self._guard(reading.call)
-        sites, config = reading.decision.sites, guard.rules.config
-        return self._routes.issue(call.argument, sites, config, guard.profile, guard.local)
+    def _prefixed(self, call: ToolCall, decision: Decision) -> str:
+        guard = self._guard(call)
+        config = guard.rules.config
+        return self._routes.issue(call.argument, decision.sites, config, guard.profile, guard.local)
 
     def _log(self, call: ToolCall, decision: Decision) -> None:
         try:
@@ -211,8 +204,8 @@ class Gate:
         except Exception:  # it must not undo the decision
             logger.exception("hermes-sfw: a decision was not logged")
 
-    def _objection(self, reading: Reading) -> str | None:
-        call, decision = reading
+    def _objection(self, ruling: Ruling) -> str | None:
+        call, decision = ruling.call, ruling.decision
         if decision.action is Action.ALLOW:
             return None
         lost_its_prefix = decision.action is Action.ROUTE
@@ -221,27 +214,29 @@ class Gate:
         if decision.action is Action.REDIRECT:
             self._redirected.remember(call.session.conversation, True)
         guard = self._guard(call)
-        return guard.objection(call.text, decision, lambda: self._prefixed(reading), is_first)
+        return guard.objection(
+            call.text, decision, lambda: self._prefixed(call, decision), is_first
+        )
 
-    def _clear(self, admission: Admission, hooks_see_original: bool) -> None:
+    def _clear(self, ruling: Ruling, hooks_see_original: bool) -> None:
         """Give a routed call the answers that its original text gets from everyone else."""
         routes = self._routes
-        if not routes.within(admission.call.text.text):
+        if not routes.within(ruling.call.text.text):
             return
         try:
-            if rewritten := clearance.ask_other_guards(admission.call, routes, hooks_see_original):
-                routes.close(routes.within(admission.call.text.text))
-                reading = self._routed(Reading(rewritten, self._decide(rewritten, redirects=False)))
-                admission.call, admission.decision = reading
-                admission.objection = self._objection(reading)
-            admission.is_routed = bool(routes.within(admission.call.text.text))
-            if admission.is_routed and not admission.objection:
-                clearance.ask_hermes(admission.call, routes)
+            if rewritten := clearance.ask_other_guards(ruling.call, routes, hooks_see_original):
+                routes.close(routes.within(ruling.call.text.text))
+                anew = self._routed(rewritten, redirects=False)
+                ruling.call, ruling.decision = anew.call, anew.decision
+                ruling.objection = self._objection(ruling)
+            ruling.is_routed = bool(routes.within(ruling.call.text.text))
+            if ruling.is_routed and not ruling.objection:
+                clearance.ask_hermes(ruling.call, routes)
         except Refusal as refusal:
-            self._log(admission.call, Decision(Action.DENY, str(refusal)))
-            routes.close(routes.within(admission.call.text.text))
+            self._log(ruling.call, Decision(Action.DENY, str(refusal)))
+            routes.close(routes.within(ruling.call.text.text))
             is_theirs = isinstance(refusal, OtherGuardRefusal)
-            admission.objection = str(refusal) if is_theirs else message.denial(str(refusal))
+            ruling.objection = str(refusal) if is_theirs else message.denial(str(refusal))
 
     def _remember(self, call: ToolCall, decision: Decision, reply: Mapping[str, Any]) -> None:
         """Keep what later calls can build on: typed keys, and Python's definitions."""
@@ -253,10 +248,10 @@ class Gate:
                 self._interpreters.take(call.session.interpreter)
             self._interpreter(call).learn(call.text.text, reply.get("status") == "success")
 
-    def _late_notes(self, admission: Admission) -> list[str]:
+    def _late_notes(self, ruling: Ruling) -> list[str]:
         """Notes on downloads that could not be seen before the call ran."""
-        call, before = admission.call, admission.decision
-        ran = call.with_args(admission.ran_with or call.args)
+        call, before = ruling.call, ruling.decision
+        ran = call.with_args(ruling.ran_with or call.args)
         has_ended = not (call.process or call.args.get("background"))
         if ran.text != call.text:
             cause = (

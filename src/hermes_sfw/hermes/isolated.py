@@ -15,7 +15,7 @@ from .callbacks import Callbacks, Directive, block, is_watched, keep_routed, off
 
 if TYPE_CHECKING:
     from ..result import SFWResult
-    from .gate import Admission
+    from .gate import Ruling
 
 
 class IsolatedCallbacks(Callbacks):
@@ -23,8 +23,8 @@ class IsolatedCallbacks(Callbacks):
 
     def __init__(self, ctx: Any) -> None:
         super().__init__(ctx)
-        self._running: dict[str, Admission] = {}
-        self._sent: dict[str, tuple[Admission, list[SFWResult]]] = {}
+        self._running: dict[str, Ruling] = {}
+        self._sent: dict[str, tuple[Ruling, list[SFWResult]]] = {}
 
     def register(self) -> None:
         super().register()
@@ -42,32 +42,32 @@ class IsolatedCallbacks(Callbacks):
                 self.load()
 
     def check(self, tool: str, args: Any, ids: Mapping[str, Any]) -> Directive:
-        admission = self.gate.admit(tool, args, ids)
-        if admission.objection:
-            return block(admission.objection)
-        self._running[_identity(tool, ids)] = admission
-        return keep_routed(admission)
+        ruling = self.gate.admit(tool, args, ids)
+        if ruling.objection:
+            return block(ruling.objection)
+        self._running[_identity(tool, ids)] = ruling
+        return keep_routed(ruling)
 
     def last_hook(self, tool_name: str = "", **ids: Any) -> Directive:
         """Repeat our `modify`, so that another plugin's cannot take the prefixes out."""
-        admission = self._running.get(_identity(tool_name, ids))
-        return keep_routed(admission) if admission else None
+        ruling = self._running.get(_identity(tool_name, ids))
+        return keep_routed(ruling) if ruling else None
 
     def transform_tool_result(
         self, tool_name: str = "", args: Any = None, result: Any = None, **ids: Any
     ) -> str | None:
         """Add the verdict to the result."""
-        admission = self._running.pop(_identity(tool_name, ids), None)
-        if admission is None:
+        ruling = self._running.pop(_identity(tool_name, ids), None)
+        if ruling is None:
             return None
-        self.gate.release(admission)
-        admission.ran_with = args
-        verdicts = self.gate.finish(admission, result)
-        completed = self.gate.outcomes.deliver(admission.call, verdicts, result)
+        self.gate.release(ruling)
+        ruling.ran_with = args
+        verdicts = self.gate.finish(ruling, result)
+        completed = self.gate.outcomes.deliver(ruling.call, verdicts, result)
         if completed is result:
             return None
         if ids.get("tool_call_id"):
-            self._sent[_identity(tool_name, ids)] = admission, verdicts
+            self._sent[_identity(tool_name, ids)] = ruling, verdicts
         return str(completed)
 
     def post_tool_call(self, tool_name: str = "", args: Any = None, **ids: Any) -> None:
@@ -77,9 +77,9 @@ class IsolatedCallbacks(Callbacks):
         if status not in ("ok", "error") and identity in self._running:
             self.gate.release(self._running.pop(identity))
         if identity in self._sent:
-            admission, verdicts = self._sent.pop(identity)
+            ruling, verdicts = self._sent.pop(identity)
             if not str(result).startswith('{"sfw"'):
-                self.gate.outcomes.tell_later(admission.call, verdicts)
+                self.gate.outcomes.tell_later(ruling.call, verdicts)
 
 
 def _identity(tool: str, ids: Mapping[str, Any]) -> str:
