@@ -12,20 +12,20 @@ def require(command: str, session: Session) -> None:
     try:
         # The plugin host has no user to ask, so Hermes would make up the answer.
         unasked = compat.concerns(command).warnings if compat.is_plugin_host() else ()
-        approval = None if unasked else compat.ask_approval(command, session.config)
+        refusal = None if unasked else compat.ask_approval(command, session.config)
     except Exception as error:
         raise Refusal(
             f"Hermes's approval system is unavailable ({error!r:.200}), so nothing was run."
             " Ask the user to run `hermes sfw doctor`."
         ) from None
-    if approval is None:
+    if unasked:
         raise Refusal(
             f"this command needs the user's approval ({unasked[0]}), and under"
             " `plugins.isolation: host` the plugin cannot ask for it. Run the install as a plain"
             " command of its own, or ask the user to set `plugins.isolation: in_process`."
         )
-    if not approval.given:
-        raise Refusal(f"approval was not given: {approval.message}")
+    if refusal:
+        raise Refusal(f"approval was not given: {refusal}")
 
 
 def carry_over(original: str, routed: str, directory: str | None, session: Session) -> None:

@@ -191,13 +191,6 @@ def stop_signal() -> Callable[[], bool]:
 # Approvals
 
 
-class Approval(NamedTuple):
-    """Hermes's answer about a command."""
-
-    given: bool
-    message: str
-
-
 class Concerns(NamedTuple):
     """What Hermes has against a command, found without asking anyone."""
 
@@ -205,8 +198,8 @@ class Concerns(NamedTuple):
     warnings: tuple[str, ...]  # what the user would be asked about
 
 
-def ask_approval(command: str, terminal: Mapping[str, Any]) -> Approval:
-    """The terminal's own check, which may put a question to the user."""
+def ask_approval(command: str, terminal: Mapping[str, Any]) -> str | None:
+    """Why the terminal's own check refuses the command, if it does. It may ask the user."""
     tool = import_module("tools.terminal_tool")
     sees_host = getattr(tool, "_docker_has_host_access", lambda _: True)
     answer = import_module("tools.approval").check_all_command_guards(
@@ -215,8 +208,9 @@ def ask_approval(command: str, terminal: Mapping[str, Any]) -> Approval:
         approval_callback=tool._get_approval_callback(),
         has_host_access=sees_host(terminal),
     )
-    message = answer.get("message") or answer.get("description") or "the command was denied"
-    return Approval(answer.get("approved") is True, str(message))
+    if answer.get("approved") is True:
+        return None
+    return str(answer.get("message") or answer.get("description") or "the command was denied")
 
 
 def concerns(command: str) -> Concerns:
