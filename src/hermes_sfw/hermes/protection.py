@@ -30,7 +30,7 @@ def faults(config: SFWConfig, profile: Profile) -> list[Problem]:
 
 
 def _causes(config: SFWConfig, profile: Profile) -> Iterator[tuple[str, str]]:
-    document = settings.Settings().document(profile)
+    document = settings.whole_config(profile)
     if document is not None and not _is_enabled(document):
         yield "the plugin is not enabled in this profile", "Run `./deploy.sh` with its HERMES_HOME."
     yield from ((problem, CORRECT_IT) for problem in config.problems)

@@ -41,6 +41,12 @@ def _active_home() -> str | None:
     return f"{root}/profiles/{name}"
 
 
+def whole_config(profile: Profile) -> Any:
+    """All of a profile's config.yaml; None if it cannot be parsed, as without Hermes."""
+    path = os.path.join(profile.hermes_home, "config.yaml")
+    return _parse(files.text(path) or "{}", path).document if compat.is_installed() else None
+
+
 class _ConfigFile(NamedTuple):
     """Hermes's config.yaml, as it was last read."""
 
@@ -65,11 +71,6 @@ class Settings:
                     stored = {**files.table(stored), **settings}
         problems = [*file.problems, *_misplaced(file.document)]
         return config.load_config(stored, os.environ, problems)
-
-    def document(self, profile: Profile) -> Any:
-        """All of a profile's config.yaml; None if it cannot be parsed, as without Hermes."""
-        path = os.path.join(profile.hermes_home, "config.yaml")
-        return _parse(files.text(path) or "{}", path).document if compat.is_installed() else None
 
     def _read(self, path: str) -> _ConfigFile:
         text = files.text(path)
