@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from ..config import SFWConfig
-from ..managers.facts import NoProxy, OtherProxy, Source
+from ..managers.facts import Fact, NoProxy, OtherProxy, Source, Wanted, only
 from ..managers.model import Kind, Operation
 from ..policy.rules import blocked_by_setting, cannot_be_strict, objection, taken_as_sources
 from ..result import Refusal
@@ -17,7 +17,7 @@ from .bootstrap import installs_sfw
 from .names import names_manager
 from .redirect import as_tool_command
 from .scan import Scan
-from .sites import Site
+from .sites import Note, Site
 from .wrappers import PrefixLength
 
 _NO_DOWNLOAD = "it downloads nothing"
@@ -80,6 +80,14 @@ class Decision(NamedTuple):
     is_harmless: bool = False  # every program in it is known to download nothing
 
 
+class _Download(NamedTuple):
+    """An operation in the text, with what its command line says."""
+
+    op: Operation
+    facts: list[Fact]
+    can_be_routed: bool
+
+
 def decide(text: str, situation: Situation, rules: Callable[[], Rules]) -> Decision:
     """Read the text and decide; `rules` is called only when there is something to rule on."""
     if len(text) > MAX_LENGTH:
@@ -109,10 +117,11 @@ def decide(text: str, situation: Situation, rules: Callable[[], Rules]) -> Decis
 
 
 def _is_harmless(scan: Scan) -> bool:
-    return all(
-        not command.words or command.words[0].text in _HARMLESS or id(command) in scan.harmless
-        for command in scan.commands
-    )
+    for command in scan.commands:
+        is_known = not command.words or command.words[0].text in _HARMLESS
+        if not (is_known or id(command) in scan.harmless):
+            return False
+    return True
 
 
 def _past_the_limits(text: str, why: str, rules: Callable[[], Rules]) -> Decision:
@@ -129,11 +138,10 @@ def _rule(text: str, scan: Scan, situation: Situation, rules: Rules) -> Decision
     if rules.config.guard == "off":
         return Decision(Action.ALLOW, "the guard is off")
     sites, notes = _sites_and_notes(scan, rules)
-    routed = [op for site in sites for op in site.ops]
-    unrouted = [note.op for note in scan.notes if note.op]
-    packages = list(dict.fromkeys(each.name for op in routed + unrouted for each in op.wanted))
+    downloads = _downloads(sites, scan.notes)
+    packages = _wanted_packages(downloads)
 
-    refusal = _first_refusal(scan, routed, unrouted, situation, rules)
+    refusal = _first_refusal(scan, downloads, situation, rules)
     if refusal is not None:
         return Decision(Action.DENY, shown(str(refusal)), packages=packages)
     if not sites:
@@ -162,21 +170,25 @@ def _sites_and_notes(scan: Scan, rules: Rules) -> tuple[list[Site], list[str]]:
     return sites, notes
 
 
+def _downloads(sites: Sequence[Site], notes: Sequence[Note]) -> list[_Download]:
+    routed = [_Download(op, op.facts, can_be_routed=True) for site in sites for op in site.ops]
+    unrouted = [_Download(note.op, note.op.facts, can_be_routed=False) for note in notes if note.op]
+    return routed + unrouted
+
+
+def _wanted_packages(downloads: Sequence[_Download]) -> list[str]:
+    facts = (fact for download in downloads for fact in download.facts)
+    return list(dict.fromkeys(each.name for each in only(Wanted, facts)))
+
+
 def _first_refusal(
-    scan: Scan,
-    routed: Sequence[Operation],
-    unrouted: Sequence[Operation],
-    situation: Situation,
-    rules: Rules,
+    scan: Scan, downloads: Sequence[_Download], situation: Situation, rules: Rules
 ) -> Refusal | None:
     """Why the text must not run, if there is a reason."""
     if scan.denials:
         return Refusal(scan.denials[0])
-    for op in routed:
-        if refusal := _refusal_of(op, situation, rules, can_be_routed=True):
-            return refusal
-    for op in unrouted:
-        if refusal := _refusal_of(op, situation, rules, can_be_routed=False):
+    for download in downloads:
+        if refusal := _refusal_of(download, situation, rules):
             return refusal
     for op in scan.fetches:
         if refusal := objection(rules.config, rules.locked, op, []):
@@ -186,18 +198,16 @@ def _first_refusal(
     return None
 
 
-def _refusal_of(
-    op: Operation, situation: Situation, rules: Rules, can_be_routed: bool
-) -> Refusal | None:
-    facts = op.facts
+def _refusal_of(download: _Download, situation: Situation, rules: Rules) -> Refusal | None:
+    op, facts = download.op, download.facts
     if rules.config.problems and op.kind in (Kind.INSTALL, Kind.UNCOVERED):
         return Refusal(rules.config.complaint)
-    if situation.cwd is None and can_be_routed and op.kind is Kind.INSTALL:
+    if situation.cwd is None and download.can_be_routed and op.kind is Kind.INSTALL:
         if refusal := cannot_be_strict(rules.config, is_local=False):
             return refusal
     if situation.cwd is None:
         facts = taken_as_sources(facts)
-    if not can_be_routed:
+    if not download.can_be_routed:
         # With no firewall to get around, a proxy is no matter, but all that arrives is unchecked.
         facts = [fact for fact in facts if not isinstance(fact, OtherProxy | NoProxy)]
         facts.append(Source(f"`{op.title}`", "it runs outside the firewall"))
