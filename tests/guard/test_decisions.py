@@ -101,5 +101,13 @@ def test_a_locked_package_cannot_be_cloned(tmp_path, text):
     assert decide(text, Situation(str(tmp_path)), lambda: rules).action == "deny"
 
 
+@pytest.mark.parametrize("text", ["tox --proxy x", "tox --proxy x; sudo tox --proxy x"])
+def test_a_proxy_is_denied_even_if_the_same_call_also_runs_unrouted(tmp_path, text):
+    decision = judge(text, tmp_path)
+
+    assert decision.action == "deny"
+    assert "proxy" in decision.reason
+
+
 def test_settings_are_not_read_for_a_harmless_command(tmp_path):
     assert decide("npm test", Situation(str(tmp_path)), pytest.fail).action == "allow"
