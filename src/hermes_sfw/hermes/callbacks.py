@@ -122,9 +122,7 @@ class InProcessCallbacks(Callbacks):
 
     def check(self, tool: str, args: Any, ids: Mapping[str, Any]) -> Directive:
         if self._has_middleware:
-            return (
-                None if self._current_ruling(tool) else block(self.gate.objection(tool, args, ids))
-            )
+            return None if self._admitted(tool) else block(self.gate.objection(tool, args, ids))
         ruling = self.gate.admit(tool, args, ids)  # this is our only look at the call
         self.gate.release(ruling)
         if ruling.call.process and not ruling.objection:
@@ -135,9 +133,7 @@ class InProcessCallbacks(Callbacks):
         self, tool_name: str = "", args: Any = None, middleware_trace: Any = (), **ids: Any
     ) -> Directive:
         """Later versions of Hermes run the hooks after the middleware, so look once more."""
-        ruling = (
-            self._current_ruling(tool_name) if is_watched(tool_name, middleware_trace) else None
-        )
+        ruling = self._admitted(tool_name) if is_watched(tool_name, middleware_trace) else None
         if ruling is None:
             return None
         return block(self._objection_to_change(tool_name, args, ids)) or keep_routed(ruling)
@@ -154,7 +150,7 @@ class InProcessCallbacks(Callbacks):
             if self._gate:
                 self._gate.forget_rulings()
             return result
-        if self._current_ruling(tool_name):
+        if self._admitted(tool_name):
             objection = self._objection_to_change(tool_name, args, ids)
             return _error(objection) if objection else next_call(args)
         try:
@@ -173,11 +169,11 @@ class InProcessCallbacks(Callbacks):
 
     def note_final_arguments(self, tool_name: str = "", args: Any = None, **_: Any) -> None:
         """No earlier callback sees what the hooks' `modify` replies made of the arguments."""
-        if ruling := self._current_ruling(tool_name):
+        if ruling := self._admitted(tool_name):
             ruling.ran_with = args
 
-    def _current_ruling(self, tool: str) -> Ruling | None:
-        """That of the call we are inside of. A call from within execute_code is another call."""
+    def _admitted(self, tool: str) -> Ruling | None:
+        """The ruling on the call we are inside of. One from within execute_code is another call."""
         current = self._current.get()
         return current[0] if current and current[0].call.tool == tool else None
 
