@@ -189,3 +189,16 @@ def test_a_script_is_found_wherever_its_manager_finds_it(tmp_path, command, file
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content if isinstance(content, str) else json.dumps(content))
     assert decide(command, Situation(str(tmp_path)), lambda: Rules(SFWConfig())).action == "route"
+
+
+@pytest.mark.parametrize("text", ["bash <<'E'\n$D/bin/x.sh\nE", "sh -c '$D/x.sh' bin/name"])
+def test_a_script_is_looked_for_from_the_terminals_directory_alone(tmp_path, monkeypatch, text):
+    with_script, empty = tmp_path / "project", tmp_path / "empty"
+    (with_script / "bin").mkdir(parents=True)
+    (with_script / "bin/x.sh").write_text("npm ci\n")
+    empty.mkdir()
+
+    monkeypatch.chdir(with_script)
+    assert judge(text, empty).action == "allow"
+    monkeypatch.chdir(empty)
+    assert judge(text, with_script).action == "route"

@@ -271,8 +271,9 @@ class Values:
         folder_is_unknown = HOLE in directories[0]
         if beyond := _BEYOND_A_HOLE.search(self.text(name)):  # as in `$DIR/setup.sh`
             name, folder_is_unknown = beyond[1], True
-        if folder_is_unknown:  # most often it is the running script's own folder
-            directories += map(os.path.dirname, self.variables.get("0", []))
+        if folder_is_unknown:  # it may be the folder of `$0`
+            folders = map(os.path.dirname, self.variables.get("0", []))
+            directories += (self.path(folder, self.last_known_directory) for folder in folders)
         for directory in directories:
             path = self.path(name, directory)
             if (text := self._contents(path)) is not None:
