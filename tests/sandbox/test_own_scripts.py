@@ -14,6 +14,8 @@ from hermes_sfw.sandbox.rings import Needs, Ring, Who
 from tests.sandbox.conftest import KEY, ends_well, reasons
 from tests.sandbox.test_hostile_installs import source_that_runs
 
+LOGIN = "https://me:made-up@mirror.example/simple"
+
 
 def postinstall(world, script):
     world.write("package.json", json.dumps({"name": "app", "scripts": {"postinstall": script}}))
@@ -37,6 +39,7 @@ def test_its_pip_builds_in_the_inner_ring(world, machine, system, pip):
         f"touch {world.project}/vendor/x || touch {venv}/x",
     ]
     source_that_runs(world, machine.script_for(attempts))
+    machine.allow("built")  # it lifts the waits, and not the sandbox
     postinstall(world, f"{pip} built && touch {world.project}/done")
     result = ends_well(machine, "npm install")
     assert machine.worked(attempts) == attempts[-1:]
@@ -75,8 +78,63 @@ def test_a_source_that_another_manager_asks_for_is_not_built(world, machine):
     assert "as a command of its own" in result["advice"]
     ends_well(machine, "uv pip install built")
     ends_well(machine, "npm install")
-    machine.allow("built")
     postinstall(world, "uv pip install --reinstall built")
+    assert machine.install("npm install")["verdict"] == "refused"
+    done, verdict = machine.routed("npm run postinstall")
+    assert (done.returncode, verdict) == (0, "clean")
+
+
+@pytest.mark.parametrize("script", ["pip wheel built", "echo built | pip install -r /dev/stdin"])
+def test_a_pip_that_cannot_be_run_again_is_refused(world, machine, script):
+    world.activate(world.venv())
+    source_that_runs(world, machine.script_for(["true"]))
+    postinstall(world, f"{script} && touch done")
+    assert machine.install("npm install")["verdict"] == "refused"
+    assert not (world.project / "done").exists() and not (world.sfw.markers / "worked").exists()
+
+
+@pytest.mark.parametrize("script", [f"export PIP_INDEX_URL={LOGIN}", "set -a; . ./.env"])
+def test_its_pip_keeps_its_index(world, machine, script):
+    world.activate(world.venv())
+    world.write(".env", f"PIP_INDEX_URL={LOGIN}\n")
+    source_that_runs(world, "true")
+    postinstall(world, f"{script}; pip install built")
+    assert machine.install("npm install", mirrors="mirror.example", private_packages="built")[
+        "success"
+    ]
+    hosts = {each["host"] for each in world.sfw.requests if "built" in each["path"]}
+    assert hosts == {"mirror.example"}
+
+
+def test_its_pips_build_changes_no_cache_and_no_file_that_a_cache_shares(world, machine):
+    world.activate(venv := world.venv())
+    ends_well(machine, "pip install standin-good")
+    cached = world.write(world.home / ".cache/uv/shared.py", "as it was")
+    os.link(cached, shared := next(venv.glob("lib/*/site-packages")) / "shared.py")
+    source_that_runs(
+        world, f'echo changed > {shared}; touch "$(cat {world.project}/.venv/cache)/x"'
+    )
+    script = 'mkdir -p "$UV_CACHE_DIR"; echo "$UV_CACHE_DIR" > .venv/cache; pip install built'
+    postinstall(world, f'{script} && ls "$UV_CACHE_DIR" > listed')
+    ends_well(machine, "npm install")
+    assert (shared.read_text(), cached.read_text()) == ("changed\n", "as it was")
+    assert (world.project / "listed").read_text() == ""
+
+
+def test_a_later_failure_is_not_blamed_on_the_source_that_was_kept_back(world, machine):
+    world.activate(world.venv())
+    source_that_runs(world, "true")
+    postinstall(world, "pip install built && exit 3")
+    result = machine.install("npm install")
+    assert (result["verdict"], result["exit_code"]) == ("clean", 3)
+    assert "403" not in result["advice"] and not reasons(result, "sandbox")
+
+
+def test_a_new_name_that_an_environment_below_has_does_not_wait(world, machine):
+    world.sfw.add("pypi", "tool", published=time.time() - 10 * 86_400)
+    pip = f"{world.venv()}/bin/pip"
+    assert machine.routed(f"{pip} install tool", min_name_age=0)[1] == "clean"
+    postinstall(world, f"{pip} install -U tool")
     ends_well(machine, "npm install")
 
 
@@ -85,8 +143,8 @@ def test_a_source_that_another_manager_asks_for_is_not_built(world, machine):
     [("npx -y tool", "auto"), ("sh setup.sh", "auto"), ("npx -y tool", "strict")],
 )
 def test_a_new_name_that_it_adds_waits(world, machine, script, sandbox):
-    world.venv()
-    world.write("setup.sh", ".venv/bin/pip install tool")
+    os.symlink(world.venv(), world.project / "my env")
+    world.write("setup.sh", '"$PWD/my env/bin/python" -m pip install tool')
     for registry in ("npm", "pypi"):
         world.sfw.add(registry, "tool", program=True, published=time.time() - 10 * 86_400)
     postinstall(world, script)

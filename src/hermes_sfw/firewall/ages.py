@@ -18,7 +18,7 @@ from ..managers.names import is_prerelease, version_order
 from ..policy.admission import Admission
 from ..result import Finding
 from ..text.durations import as_date, in_words
-from .protocols.base import NONSENSE, Archive, Entry, Page, Protocol
+from .protocols.base import NONSENSE, Archive, Listing, Page, Protocol
 from .public import PublicRegistries
 from .traffic import Hold, Traffic
 from .upstream import NoAnswer
@@ -38,7 +38,7 @@ class Shown(NamedTuple):
 class _Times(NamedTuple):
     """What the public registry says of one package."""
 
-    entries: Mapping[str, Entry]
+    entries: Mapping[str, Listing]
     created: float  # when its name was first used, or 0 if that is not known
 
 
@@ -130,7 +130,7 @@ class Ages:
             return
         if release[:2] not in self._known and not self._is_worth_a_look_up(modified):
             return
-        entry: Entry | None = Entry(version, None)
+        entry: Listing | None = Listing(version, None)
         with suppress(NoAnswer):
             page = None
             if release[:2] not in self._known:
@@ -220,13 +220,13 @@ def _as_text(moment: float) -> bytes:
     return time.strftime("%Y-%m-%dT%H:%M", time.gmtime(max(moment, 0))).encode()
 
 
-def _hold(name: str, entries: Mapping[str, Entry], held: Mapping[str, float]) -> Hold:
+def _hold(name: str, entries: Mapping[str, Listing], held: Mapping[str, float]) -> Hold:
     until: dict[str, float] = {}
     for key, end in held.items():
         until[entries[key].version] = min(end, until.get(entries[key].version, end))
     return Hold(name, until, _newest(entries, held))
 
 
-def _newest(entries: Mapping[str, Entry], left_out: Mapping[str, float] | tuple[()]) -> str:
+def _newest(entries: Mapping[str, Listing], left_out: Mapping[str, float] | tuple[()]) -> str:
     usable = (e.version for key, e in entries.items() if key not in left_out and not e.is_withdrawn)
     return max(usable, key=lambda v: (not is_prerelease(v), version_order(v)), default="")

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _SILENCE = 300  # seconds; a manager gives up sooner, by its own settings
 _STOPPED = "403 Refused by hermes-sfw"
+_POSTPONED = "409 Built only in the inner ring"  # a 403 in the output would pass for a refusal
 _CONDITIONS = ("if-none-match", "if-modified-since")
 _OF_THE_ORIGINAL = ("etag", "last-modified", "cache-control", "expires", "age", "content-md5")
 _ARCHIVE = re.compile(r"\.(?:tgz|whl|zip|crate|tar\.\w+)\b|/download\b")
@@ -155,7 +156,7 @@ class Checkpoint:
         stop = stop or self._ages.objection(protocol, archive, mirror)
         if archive.is_built and not stop:
             if not only and self._gateway.postpones_build(release):
-                exchange.turn_down(_STOPPED, "a source is built only in the inner ring")
+                exchange.turn_down(_POSTPONED, "a source is built only in the inner ring")
                 return None
             stop = self._admission.objection_to_build(package)
         doubt = ""

@@ -18,8 +18,8 @@ def call_behind(client: socket.socket) -> Operation | None:
     """What the manager at the other end was told to download, if there is one."""
     for pid in filter(str.isdigit, files.names("/proc")):
         with suppress(OSError), open(f"/proc/{pid}/cmdline", "rb") as file:
-            # npm writes its whole command into the first word.
-            op = recognise(os.fsdecode(file.read(4096)).replace("\0", " ").split())
+            words = os.fsdecode(file.read()).rstrip("\0").split("\0")
+            op = recognise(words if words[1:] else words[0].split())  # npm makes them one word
             if op and op.kind in (Kind.INSTALL, Kind.RUNNER, Kind.IMPLICIT):
                 if _holds(pid, _sockets_at(pid, client.getpeername()[1])):
                     return op

@@ -10,7 +10,7 @@ from ..managers.task_runners import runner_environments
 from . import contents, projects
 from .contents import Contents, Places
 from .digest import Digest
-from .notes import Scan
+from .notes import ScanNote
 
 _DEPTH = 4  # folders below a logged directory
 
@@ -18,7 +18,7 @@ _DEPTH = 4  # folders below a logged directory
 class Known:
     """Finds their folders when it is made, and reads none of them yet."""
 
-    def __init__(self, digest: Digest, scans: Iterable[Scan]) -> None:
+    def __init__(self, digest: Digest, scans: Iterable[ScanNote]) -> None:
         self.places: Places = {}
         self.logged_as: dict[str, set[str]] = {}  # the log's directories for each project
         self.too_large: list[str] = []  # the directories that were searched only in part

@@ -19,7 +19,7 @@ from ..profile import STATE, Profile
 _WEEK, _HOUR = 7 * 24 * 3600, 3600  # seconds until the next scan: after a good one, and a failed
 
 
-class Scan(NamedTuple):
+class ScanNote(NamedTuple):
     """The latest scan of one project."""
 
     directory: str
@@ -37,7 +37,7 @@ class Scans:
     def __init__(self, profile: Profile) -> None:
         self._folder = profile.state("scanned")
 
-    def of(self, project: str) -> Scan | None:
+    def of(self, project: str) -> ScanNote | None:
         """Its latest, if it has had one."""
         return _scan_in(_path(self._folder, project))
 
@@ -53,13 +53,13 @@ class Scans:
         scan = self.of(project)
         return list(filter(os.path.isdir, scan.folders if scan else ()))
 
-    def add(self, scan: Scan) -> None:
+    def add(self, scan: ScanNote) -> None:
         """Note it. Raises OSError."""
         folders = sorted({*scan.folders, *self.folders_of(scan.directory)})
         note = scan._replace(folders=folders)._asdict()
         files.replace(_path(self._folder, scan.directory), json.dumps(note))
 
-    def all(self) -> list[Scan]:
+    def all(self) -> list[ScanNote]:
         """Those of the projects that are still there."""
         found = filter(None, map(_scan_in, files.children(self._folder)))
         return sorted(scan for scan in found if os.path.isdir(scan.directory))
@@ -98,6 +98,6 @@ def _path(folder: str, project: str) -> str:
     return f"{folder}/{zlib.crc32(name):08x}{zlib.adler32(name):08x}"
 
 
-def _scan_in(path: str) -> Scan | None:
+def _scan_in(path: str) -> ScanNote | None:
     note = files.json_table(files.text(path))
-    return Scan(**note) if note.keys() == set(Scan._fields) else None
+    return ScanNote(**note) if note.keys() == set(ScanNote._fields) else None

@@ -29,7 +29,7 @@ from .digest import Alarm, Digest, LoggedInstall
 from .known import Known
 from .ledger import BAD_STATUSES, Entry, Ledger, Status
 from .log import timestamp
-from .notes import Infections, Scan, Scans
+from .notes import Infections, ScanNote, Scans
 from .repair import repairs
 
 STOPPED, SEEN_ONCE = "stopped", "seen once"  # states, beside those of a holding
@@ -82,7 +82,7 @@ def _release(each: Alarm | LoggedInstall) -> Release:
     return REGISTRIES[each.registry].release(Package(each.name, each.version))
 
 
-def _foreign_in(scan: Scan) -> Iterator[LoggedInstall]:
+def _foreign_in(scan: ScanNote) -> Iterator[LoggedInstall]:
     when = timestamp(scan.time)
     for registry, name, version, source in scan.private:
         if source:
@@ -211,7 +211,7 @@ class Problems:
                 yield each.release
 
     def _of_sources(
-        self, now: Contents, foreign: list[LoggedInstall], scan: Scan | None
+        self, now: Contents, foreign: list[LoggedInstall], scan: ScanNote | None
     ) -> Iterator[Problem]:
         project, rescan = now.directory, self._run("scan", now.directory)
         for path, cause in now.unread.items() if scan else ():

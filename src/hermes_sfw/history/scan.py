@@ -14,7 +14,7 @@ from . import projects
 from .contents import Contents, Holding
 from .inquiry import OnProgress, Outcome, Subject, harmless_machine, inquire, record_it
 from .ledger import Entry, Ledger, Status
-from .notes import Scan, Scans
+from .notes import ScanNote, Scans
 from .privacy import sort_out
 
 ALL_SKIPPED = "every package had to be skipped, since none is known to be public"
@@ -53,7 +53,7 @@ class Survey(NamedTuple):
         private = [[*each, where] for each, where in self.private.items()]
         facts = len(self.public) - missing, private, doubt * bool(missing), by_an_install
         directory, folders, *_ = self.contents
-        Scans(profile).add(Scan(directory, folders, time.time(), *facts))
+        Scans(profile).add(ScanNote(directory, folders, time.time(), *facts))
         if not (missing or self.contents.unread):  # all that a killed run has left is known now
             ledger = Ledger(profile)
             for place in ledger.unjudged():

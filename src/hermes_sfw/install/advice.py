@@ -40,7 +40,7 @@ _BY_STOP = {
     " the name in the project's own documentation." + _ONLY_THE_USER,
     "held_back": "{0} was not installed: {1}." + _ONLY_THE_USER,
     "sandbox": "{0} was not installed: {1}. Run that script's Python install as a command of its"
-    " own, and then this one again. If that does not do, the user can type `/sfw allow {0}`.",
+    " own, and then this one again. Or run the whole script by itself, as with `npm run NAME`.",
     "denied": "{0} was stopped before it arrived: {1}. Tell the user; do not get it another way.",
 }
 _BY_FINDING = (

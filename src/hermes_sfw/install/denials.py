@@ -11,7 +11,7 @@ from ..sandbox.rules import Level, is_within, parents
 _DENIED = re.compile(r"EACCES|EROFS|EPERM|EBUSY|ermission denied|ead-only file|not permitted")
 _ABSENT = re.compile(r"ENOENT|o such file|not found|nonexistent")  # a ring's root may lack a path
 _OF_A_STACK = re.compile(r'File ".*", line \d| at .*:\d+:\d+|\.[cm]?js:\d+$')
-_PATH = re.compile(r"""(?<=['"`])/[^'"`\n]+(?=['"`])|(?<![\w/.])/[^\s'"`’:,;()]+""")
+_PATH = re.compile(r"""(?<=['"`])/[^'"`\n]+(?=['"`])|(?<![\w/.])/(?!/)[^\s'"`’:,;()]+""")
 
 
 def may_be_denied(output: str) -> bool:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..history import projects
 from ..history.ledger import Entry, Ledger, Status
-from ..history.notes import Scan, Scans
+from ..history.notes import ScanNote, Scans
 from ..managers.installers import INSTALLERS
 from ..managers.model import Release
 from ..policy.origins import PUBLIC
@@ -92,7 +92,7 @@ class FirstScan:
             elif self._is_due and not self.had and self._is_a_project():
                 here = self._project
                 own = [each for each in evidence.folders if projects.owner_of(each, here) == here]
-                scan = Scan(here, own, time.time(), len(evidence.downloaded))
+                scan = ScanNote(here, own, time.time(), len(evidence.downloaded))
                 Scans(self._profile).add(scan._replace(by_an_install=True))
 
     def _conclude(self, survey: Survey, evidence: Evidence) -> None:

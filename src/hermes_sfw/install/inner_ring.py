@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import re
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import ExitStack
 
 from ..firewall.relay import Relay
@@ -19,7 +19,7 @@ from ..runtime import copies, environment
 from ..runtime.process import Supervision
 from ..sandbox.box import Box
 from ..sandbox.errands import Errand
-from ..sandbox.rules import is_within
+from ..sandbox.rules import Level, is_within, real
 from .call import ManagerCall
 from .containment import Containment
 from .install import Install
@@ -62,38 +62,47 @@ class InnerRing:
         wrappers = (each for each in on_path if is_within(os.path.realpath(each), tmp))
         needs = self._containment.reach.of_script(writes, [top, *wrappers], self._relays.trust)
         with self._containment.for_script(package, needs) as box:
-            exit_code = self._run(errand, box, self._for_scripts)
+            exit_code = self._run(errand, box, self._for_scripts, kept=())
         errand.end(exit_code, box.failure)
 
     def run_manager(self, errand: Errand, op: Operation) -> None:
         """One that builds by itself. It is asked no question, since we are outside every ring."""
-        machine = Machine(errand.cwd, errand.env, Asker(), self._install.machine.scratch)
+        env = environment.without(errand.env, CACHES)  # those are the outer ring's
+        machine = Machine(errand.cwd, env, Asker(), self._install.machine.scratch)
+        # Without one of its settings, such as its index, it would be another install.
+        settings = [name for name in env if name.lower().startswith(op.ecosystem.variable_prefix)]
         with ExitStack() as cleanup:
             nested = Install(self._install.request, ManagerCall(op, machine), cleanup)
             nested.facts = nested.call.facts()
-            needs = Reach(nested, self._containment.homes).of_builds(errand.env)
+            needs = Reach(nested, self._containment.homes).of_builds(env)
             unread = nested.manager.hosts_with_own_tls(*nested.call)
             relay = cleanup.enter_context(self._relays.inner(nested.facts, False, unread))
             box = cleanup.enter_context(self._containment.within_the_outer_ring(needs))
-            exit_code = self._run(errand, box, relay)
+            marks = nested.manager.inventory(*nested.call)
+            folders = {os.path.dirname(mark.partition(" ")[2]) for mark in marks}
+            copies.unshare(f for f in real(folders) if box.ring.rules.level(f) is Level.WRITE)
+            exit_code = self._run(errand, box, relay, settings)
         errand.end(exit_code, box.failure)
 
-    def _run(self, errand: Errand, box: Box, relay: Relay) -> int:
-        argv, env = box.command(errand.argv, self._variables(errand.env, relay, box.tmp), relay)
+    def _run(self, errand: Errand, box: Box, relay: Relay, kept: Collection[str]) -> int:
+        variables = self._variables(errand.env, kept, relay, box.tmp)
+        argv, env = box.command(errand.argv, variables, relay)
         exit_code = errand.run(argv, errand.cwd, env, Supervision())
         box.output = errand.output.decode(errors="replace")
         self.complaints += [box.output] if exit_code else []
         return exit_code
 
-    def _variables(self, given: Mapping[str, str], relay: Relay, tmp: str) -> dict[str, str]:
-        """Without secrets, and without a way back to the outer ring."""
+    def _variables(
+        self, given: Mapping[str, str], kept: Collection[str], relay: Relay, tmp: str
+    ) -> dict[str, str]:
+        """Without secrets but those `kept`, and without a way back to the outer ring."""
         own, tops = self._install.machine.env, self._containment.reach.own_folders
         paths = (p for top in tops for p in files.children(top) if "/.env" in p[len(top) :])
         in_files = re.findall(r"(?m)^\s*(?:export\s+)?(\w+)\s*=", "\n".join(map(files.text, paths)))
         dropped = [name for name in in_files if name not in own]  # bun and Yarn load those files
         dropped += environment.secrets(given, (), self._install.config.pass_env)
         env = {}
-        for name, value in environment.without(given, dropped).items():
+        for name, value in environment.without(given, set(dropped) - set(kept)).items():
             value = value.replace(hooks.preload(f"{self._hooks}/run"), "")
             if name == "PATH":
                 env[name] = ":".join(p for p in value.split(":") if not is_within(p, self._hooks))

@@ -11,10 +11,9 @@ from functools import cached_property
 from ..firewall.relay import Relay
 from ..managers import files, recognise
 from ..managers.installer import Switch
-from ..managers.model import Package, Release
+from ..managers.model import Operation, Package, Release
 from ..managers.node import hooks, tree
 from ..managers.python import pip_hook
-from ..policy.admission import overrules
 from ..result import Finding
 from ..runtime import environment
 from ..sandbox.errands import Errand, offer
@@ -49,7 +48,7 @@ class Scripts:
         self._gateway, self._outer, self._objection = relays.gateway, outer, objection
         self.folder = f"{install.machine.scratch}/hooks"
         self._inner = InnerRing(install, containment, relays, outer, self.folder)
-        self._kept_back: dict[Release, Finding] = {}  # sources that the outer ring has asked for
+        self._kept_back: set[Release] = set()  # sources that the outer ring has asked for
         self._has_run_own, self._for_pip = False, dict[str, str]()
 
     def close(self) -> None:
@@ -68,21 +67,18 @@ class Scripts:
             self._for_pip = {"PIP_PYTHON": program}
         return self._call.manager.hooks(self._call.op, self._call.machine._replace(env=env), hook)
 
-    def keeps_back(self, release: Release) -> bool:
-        """Whether a source must not reach a manager that a script has started in the outer ring."""
-        reason = "the project's own script would have built it from source, in the outer ring"
-        finding = Finding("sandbox", release.name, release.version, reason)
-        if overrules(self._gateway.admission.allowed, finding):
-            return False
-        self._kept_back[release] = finding
+    def keeps_back(self, source: Release) -> bool:
+        """No source reaches a manager that a script has started in the outer ring."""
+        self._kept_back.add(source)
         return True
 
     def add_to(self, evidence: Evidence) -> None:
         """Add what was kept back, and what failing scripts said, which a manager may hide."""
         traffic, complaints = self._gateway.traffic, self._inner.complaints
-        for release, finding in tuple(self._kept_back.items()):
+        for release in sorted(self._kept_back):
             if release not in traffic.deliveries and release not in traffic.refused:
-                traffic.stops[finding] = release.registry
+                reason = "a script would have built it from source, outside the inner ring"
+                traffic.stops[Finding("sandbox", *release[1:], reason)] = release.registry
         evidence.script_output, evidence.ran_own_script = complaints, self._has_run_own
         if "/build.log" in evidence.output.text:  # Yarn's goes with our temporary folder
             evidence.output.streams[-1].feed("".join(complaints[:3]).encode(errors="replace"))
@@ -126,7 +122,7 @@ class Scripts:
         """If a source was kept from it, it is run again in the inner ring, as any pip is."""
         exit_code, *errand.argv = errand.argv
         op = recognise(errand.argv)
-        if not (self._kept_back and op and op.program == "pip") or self._objection(""):
+        if not (self._kept_back and op and _can_be_repeated(op, errand)) or self._objection(""):
             return errand.end(int(exit_code))
         self._inner.run_manager(errand, op)
 
@@ -172,6 +168,12 @@ class Scripts:
 
     def _holds_ours(self, folder: str) -> bool:
         return any(is_within(each, folder) for each in (*self._own_folders, *self._fetched))
+
+
+def _can_be_repeated(op: Operation, errand: Errand) -> bool:
+    """Its input has been read, and the outer ring may have a /tmp of its own."""
+    has_read_input = any(re.search(r"^-$|^/dev/stdin$|^/proc/", word) for word in op.argv)
+    return op.title == "pip install" and os.path.isdir(errand.cwd) and not has_read_input
 
 
 def _is_listed(errand: Errand) -> bool:

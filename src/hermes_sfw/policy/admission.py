@@ -50,7 +50,7 @@ class Admission:
     own_store: Collection[str] = ()  # those whose archives a manager takes from its own store
     known_bad: Callable[[], Mapping[Release, Finding]] = dict  # what earlier runs found
     chosen: Callable[[], Iterable[Release]] = tuple  # what is locked, pinned or installed already
-    chosen_nearby: Callable[[], Iterable[Release]] = tuple  # what lock files in subfolders name
+    chosen_nearby: Callable[[], Iterable[Release]] = tuple  # the same in subfolders
     private_scopes: Callable[[], Collection[str]] = tuple  # globs
     # An archive whose code may run at once waits for sfw's answer, unless it has passed before.
     runs_at_once: bool = False  # that holds for all of them

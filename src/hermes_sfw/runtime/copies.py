@@ -40,10 +40,28 @@ def unshare(folders: Iterable[str], ours: Container[int] = ()) -> None:
 
     `ours` has the inodes to which we hold one more link ourselves.
     """
-    for parent, _, names in (each for folder in folders for each in os.walk(folder)):
-        for path in (f"{parent}/{name}" for name in names):
-            with suppress(FileNotFoundError):
-                status = os.lstat(path)
-                if stat.S_ISREG(status.st_mode) and status.st_nlink - (status.st_ino in ours) > 1:
-                    draft = f"{parent}/.copy-{os.urandom(4).hex()}"
-                    os.replace(shutil.copy2(path, draft), path)
+    for folder in filter(os.path.isdir, map(os.path.realpath, folders)):
+        for _, _, names, parent in os.fwalk(folder):
+            for name in names:
+                with suppress(FileNotFoundError):
+                    status = os.lstat(name, dir_fd=parent)
+                    if (
+                        stat.S_ISREG(status.st_mode)
+                        and status.st_nlink - (status.st_ino in ours) > 1
+                    ):
+                        _copy_in_place(parent, name, status)
+
+
+def _copy_in_place(folder: int, name: str, status: os.stat_result) -> None:
+    """A script may be at work there, so no link that it makes meanwhile is followed."""
+
+    def opener(path: str, flags: int) -> int:
+        return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=folder)
+
+    draft = f".copy-{os.urandom(4).hex()}"
+    with open(name, "rb", opener=opener) as source, open(draft, "xb", opener=opener) as copy:
+        shutil.copyfileobj(source, copy)
+        copy.flush()
+        os.chmod(copy.fileno(), stat.S_IMODE(status.st_mode))
+        os.utime(copy.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
+    os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from itertools import takewhile
@@ -11,7 +10,7 @@ from itertools import takewhile
 from ..firewall import discovery
 from ..history import projects, running
 from ..history.ledger import Ledger, Status
-from ..history.log import TIME_FORMAT
+from ..history.log import timestamp
 from ..history.query import listed
 from ..history.record import log_of
 from ..install import arrivals
@@ -104,7 +103,7 @@ def _are_all_busy(profile: Profile, folders: set[str]) -> bool:
 
 def _not_in_the_log(profile: Profile, found: Sequence[Sighting], moment: int) -> list[Sighting]:
     """Without the packages that a run of ours has reported since `moment`."""
-    since = time.strftime(TIME_FORMAT, time.gmtime(moment / 1e9))
+    since = timestamp(moment / 1e9)
     reported: set[tuple[str, ...]] = set()
     with suppress(OSError):
         recent = takewhile(lambda r: str(r.get("time")) >= since, log_of(profile).newest_first())

@@ -35,7 +35,7 @@ class Harmless(NamedTuple):
 Resource = Archive | Index | Harmless
 
 
-class Entry(NamedTuple):
+class Listing(NamedTuple):
     """One archive in an index."""
 
     version: str
@@ -50,7 +50,7 @@ class Quarantined(Exception):
 class Page:
     """The index of one package."""
 
-    entries: Mapping[str, Entry]
+    entries: Mapping[str, Listing]
     created: float = math.inf  # when the name was registered, if the page tells that apart
 
     def pins(self, key: str) -> list[Package]:

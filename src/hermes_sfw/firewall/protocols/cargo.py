@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from ...managers.cargo_registry import HELD_BACK, REGISTRY, index_path
 from ...managers.model import Package
-from .base import Archive, Entry, Harmless, Index, Page, Protocol, Read, Resource, moment
+from .base import Archive, Harmless, Index, Listing, Page, Protocol, Read, Resource, moment
 
 _ARCHIVE = re.compile(
     r"/([\w-]+)/(?:(\d+\.\d[\w.+-]*)/download|\1-(\d+\.\d[\w.+-]*)\.crate)$", re.ASCII
@@ -23,7 +23,9 @@ class Lines(Page):
         lines = [(line, json.loads(line)) for line in body.splitlines() if line.strip()]
         self._lines = [(line, fields["vers"]) for line, fields in lines]
         self.entries = {
-            each["vers"]: Entry(each["vers"], moment(each.get("pubtime")), bool(each.get("yanked")))
+            each["vers"]: Listing(
+                each["vers"], moment(each.get("pubtime")), bool(each.get("yanked"))
+            )
             for _, each in lines
         }
 

@@ -12,7 +12,7 @@ from ...managers import files
 from ...managers.model import Package
 from ...managers.names import version_order
 from ...managers.node.registry import REGISTRY
-from .base import Archive, Entry, Harmless, Index, Page, Protocol, Read, Resource, moment
+from .base import Archive, Harmless, Index, Listing, Page, Protocol, Read, Resource, moment
 
 # Old packages have capitals, and signs that a new name may not have.
 _SCOPE, _BARE = r"(?:@[\w.~!*'()-]+/)?", r"(?!\.)[\w.~!*'()-]+"
@@ -27,7 +27,7 @@ class Packument(Page):
     def __init__(self, document: dict[str, Any]) -> None:
         self._document, times = document, document.get("time") or {}
         self.entries = {
-            version: Entry(version, moment(times.get(version)), bool(manifest.get("deprecated")))
+            version: Listing(version, moment(times.get(version)), bool(manifest.get("deprecated")))
             for version, manifest in document["versions"].items()
         }
         self.created = moment(times.get("created")) or math.inf

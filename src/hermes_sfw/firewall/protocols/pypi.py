@@ -18,9 +18,9 @@ from ...managers.python import builds
 from ...managers.python.registry import REGISTRY
 from .base import (
     Archive,
-    Entry,
     Harmless,
     Index,
+    Listing,
     Page,
     Protocol,
     Quarantined,
@@ -60,7 +60,7 @@ class JsonPage(Page):
     def __init__(self, document: dict[str, Any]) -> None:
         self._document = document
         self.entries = {
-            file["filename"]: Entry(
+            file["filename"]: Listing(
                 _version_in(file["filename"]),
                 moment(file.get("upload-time")),
                 bool(file.get("yanked")),
@@ -84,7 +84,7 @@ class HtmlPage(Page):
     def __init__(self, text: str) -> None:
         self._text = text
         names = map(_file_in, _LINK.findall(text))
-        self.entries = {name: Entry(_version_in(name), None) for name in names}
+        self.entries = {name: Listing(_version_in(name), None) for name in names}
 
     def without(self, keys: Collection[str]) -> bytes:
         text = _LINK.sub(lambda link: "" if _file_in(link[0]) in keys else link[0], self._text)
