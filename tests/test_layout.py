@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from hermes_sfw.managers import BY_PROGRAM, ECOSYSTEMS
+from hermes_sfw.managers import BY_PROGRAM, GRAMMARS
 
 SOURCE = Path(__file__).parents[1] / "src/hermes_sfw"
 # From the lowest to the highest. Each name may import itself, and those on earlier lines.
@@ -112,7 +112,12 @@ def test_the_top_level_holds_the_layers_and_nothing_else(modules):
 
 
 def test_no_two_managers_claim_one_program():
-    assert sorted(name for each in ECOSYSTEMS for name in each.programs) == sorted(BY_PROGRAM)
+    assert sorted(name for each in GRAMMARS for name in each.programs) == sorted(BY_PROGRAM)
+
+
+def test_no_two_managers_claim_one_cache():
+    variables = [each.closed_cache for each in GRAMMARS if each.closed_cache]
+    assert sorted(variables) == sorted(set(variables))
 
 
 def test_imports_point_one_way(modules):

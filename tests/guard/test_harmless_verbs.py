@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from hermes_sfw.managers import ECOSYSTEMS, cargo
+from hermes_sfw.managers import GRAMMARS, cargo
 from hermes_sfw.managers import task_runners as tasks
 from hermes_sfw.managers.node import bun, npm, pnpm, yarn
 from hermes_sfw.managers.python import pip, pipx, project_managers, uv
@@ -137,7 +137,7 @@ class Projects:
 
 @pytest.mark.fast
 def test_every_manager_has_a_row():
-    covered = {each.name for each in ECOSYSTEMS if each.is_covered_manager}
+    covered = {each.name for each in GRAMMARS if each.is_covered_manager}
     assert covered <= {name.rstrip("0123456789") for name in MANAGERS}
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from hermes_sfw.guard.names import MANAGERS, names_manager
-from hermes_sfw.managers import BY_PROGRAM, ECOSYSTEMS, recognise
+from hermes_sfw.managers import BY_PROGRAM, GRAMMARS, recognise
 from hermes_sfw.shell.edit import insert
 from tests.guard.labelled import judge, label
 from tests.guard.shapes import SHAPES
@@ -60,7 +60,7 @@ def test_the_last_resort_knows_every_manager_in_the_table():
     assert [name for name in programs if not names_manager(f"x;{name} y")] == []
 
 
-@pytest.mark.parametrize("example", [each.example for each in ECOSYSTEMS if each.example])
+@pytest.mark.parametrize("example", [each.example for each in GRAMMARS if each.example])
 def test_every_manager_is_guarded_behind_a_variable_of_its_name(tmp_path, example):
     program, _, verb = example.partition(" ")
 

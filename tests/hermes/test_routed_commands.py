@@ -10,7 +10,7 @@ import time
 import pytest
 
 from hermes_sfw.guard import service
-from hermes_sfw.managers import ECOSYSTEMS
+from hermes_sfw.managers import GRAMMARS
 from tests.hermes.host import Host, verdict
 from tests.standin.server import Response, Server
 
@@ -72,7 +72,7 @@ def test_with_nothing_to_download_the_program_gets_the_same_process(world, host,
     )
 
     def apart_from_the_door(text):
-        names = (name for each in ECOSYSTEMS for name in each.closed_env("door"))
+        names = (name for each in GRAMMARS for name in each.closed_env("door"))
         managers = "|".join({name.partition("_")[0] for name in names})
         door = re.compile(rf"(?i)declare -x (?:PATH=|(?:FIREWALL|{managers})_)")
         return [line for line in text.splitlines() if not door.match(line)]

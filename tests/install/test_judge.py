@@ -4,8 +4,9 @@ import pytest
 
 from hermes_sfw.config import SFWConfig
 from hermes_sfw.install.advice import UNEXPLAINED
-from hermes_sfw.install.evidence import Evidence, Output, Sighting
+from hermes_sfw.install.evidence import Evidence
 from hermes_sfw.install.judge import judge, refused, spoils_cache
+from hermes_sfw.install.output import Output, Sighting
 from hermes_sfw.install.request import Request
 from hermes_sfw.managers import recognise
 from hermes_sfw.managers.facts import Certificate, OtherProxy, Source
@@ -28,10 +29,10 @@ STOPPED = "the user stopped it"
 
 def evidence(printed="done\n", exit_code=0, interruption="", facts=(), arrived=(), **others):
     """What a run of npm left behind. By default, all went well."""
-    output = Output([INSTALLERS[NPM.ecosystem]], [None])
+    output = Output([INSTALLERS[NPM.grammar]], [None])
     output.streams[0].feed(printed.encode())
     output.streams[0].close()
-    sightings = [Sighting(INSTALLERS[NPM.ecosystem], package) for package in arrived]
+    sightings = [Sighting(INSTALLERS[NPM.grammar], package) for package in arrived]
     return Evidence(
         exit_code=exit_code,
         interruption=interruption,

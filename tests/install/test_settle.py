@@ -3,7 +3,7 @@
 import pytest
 
 from hermes_sfw.history.ledger import Entry, Status
-from hermes_sfw.install.verdict import Check, Seen, Use, settle
+from hermes_sfw.install.settlement import Check, Seen, Use, settle
 from hermes_sfw.managers.model import Package, Release
 from hermes_sfw.result import Verdict
 

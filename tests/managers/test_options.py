@@ -2,10 +2,10 @@
 
 import pytest
 
-from hermes_sfw.managers.options import Grammar, verb_place, without
+from hermes_sfw.managers.options import OptionRules, verb_place, without
 
-PLAIN = Grammar("-r --registry")
-NPM = Grammar("-r --registry", flags="--global --reset", booleans=True)
+PLAIN = OptionRules("-r --registry")
+NPM = OptionRules("-r --registry", flags="--global --reset", booleans=True)
 
 
 @pytest.mark.parametrize(

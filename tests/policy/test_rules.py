@@ -17,7 +17,7 @@ LOCKED = ["evil-pkg", "@scope/bad"]
 def read(command):
     """The operation, and what its command line says. No registry here is the public one."""
     op = recognise(tuple(shlex.split(command)))
-    return op, taken_as_sources(op.ecosystem.command_facts(op))
+    return op, taken_as_sources(op.grammar.command_facts(op))
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def read(command):
 def test_which_names_a_pattern_denies(manager, pattern, name, denied):
     op, _ = read(f"{manager} install a")
     config = SFWConfig(deny_packages=["another", pattern])
-    normalise = op.ecosystem.registry.normalise
+    normalise = op.grammar.registry.normalise
     assert denying_pattern(config, normalise, name) == (pattern if denied else None)
 
 

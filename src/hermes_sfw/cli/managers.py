@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from ..config import SFWConfig
 from ..install.call import ManagerCall, machine_at
 from ..install.request import Place, Request
-from ..managers import ECOSYSTEMS, recognise
+from ..managers import GRAMMARS, recognise
 from ..managers.facts import Certificate, Mirror, NoProxy, OtherProxy, Source, only
 from ..managers.model import label
 from ..policy import rules
@@ -22,7 +22,7 @@ from .diagnosis import Diagnosis
 def managers(console: Console) -> Iterator[Diagnosis]:
     """A check for each manager on PATH, and for each setting that takes it around sfw."""
     place = Place(os.getcwd(), os.environ)
-    ops = [op for each in ECOSYSTEMS if (op := recognise([*each.example.split(), "example"]))]
+    ops = [op for each in GRAMMARS if (op := recognise([*each.example.split(), "example"]))]
     absent: list[str] = []
     blinding: list[Diagnosis] = []
     with Folder.make("doctor") as scratch:
@@ -62,7 +62,7 @@ def _manager(call: ManagerCall, config: SFWConfig) -> Diagnosis:
         return Diagnosis(name, "WARN", detail, "Upgrade to Yarn 4.")
     supported = {
         "isolated_cache": bool(call.manager.cache_variable(op, machine))
-        and not op.ecosystem.has_own_store,
+        and not op.grammar.has_own_store,
         "install_scripts": call.manager.no_scripts(op, machine).enforced,
     }
     offered = ", ".join(setting for setting, has in supported.items() if has)

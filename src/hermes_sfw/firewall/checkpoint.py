@@ -26,7 +26,7 @@ from .traffic import Delivery
 from .upstream import CHUNK, NoAnswer, Response, Upstream, chunks, packed, unpacked
 
 if TYPE_CHECKING:
-    from .gateway import Gateway
+    from .gateway import Gateway, Terms
 
 _SILENCE = 300  # seconds; a manager gives up sooner, by its own settings
 _STOPPED = "403 Refused by hermes-sfw"
@@ -57,9 +57,7 @@ class Checkpoint:
         self.uploads: Upstream | None = None
         self._ages = Ages(self._admission, public, self._traffic)
 
-    def serve(
-        self, client: socket.socket, target: Target, start: bytes, only: Readable | None
-    ) -> None:
+    def serve(self, client: socket.socket, target: Target, start: bytes, terms: Terms) -> None:
         """Answer each request on a connection. Raises OSError if the manager hangs up."""
         scheme, usual_port = ("http", 80) if target.is_plain_http else ("https", 443)
         host = f"[{target.host}]" if ":" in target.host else target.host
@@ -70,13 +68,13 @@ class Checkpoint:
         with client:
             for exchange in exchanges(client, origin, start):
                 with self._sfw.in_use():
-                    held = self._answer(exchange, target, only)
+                    held = self._answer(exchange, target, terms)
                 if held:
                     with held.content:
                         self._hand_over(exchange, held)
 
-    def _answer(self, exchange: Exchange, target: Target, only: Readable | None) -> _Held | None:
-        held = None
+    def _answer(self, exchange: Exchange, target: Target, terms: Terms) -> _Held | None:
+        held, only = None, terms.only
         registry = self._registry_of(exchange.host)
         protocol, resource = _recognise(exchange, registry)
         mirror = "" if registry else exchange.host
@@ -89,7 +87,7 @@ class Checkpoint:
             elif only and mirror and not is_listed(self._admission.config.mirrors, mirror):
                 self._download(exchange, target, only)
             elif protocol and isinstance(resource, Archive):
-                held = self._archive(exchange, protocol, resource, mirror, only)
+                held = self._archive(exchange, protocol, resource, mirror, terms)
             elif protocol and isinstance(resource, Index) and exchange.method == "GET":
                 self._index(exchange, protocol, resource.name, mirror)
             elif self.uploads and exchange.method in ("PUT", "DELETE"):
@@ -142,12 +140,7 @@ class Checkpoint:
         _pass_on(exchange, response)
 
     def _archive(
-        self,
-        exchange: Exchange,
-        protocol: Protocol,
-        archive: Archive,
-        mirror: str,
-        only: Readable | None,
+        self, exchange: Exchange, protocol: Protocol, archive: Archive, mirror: str, terms: Terms
     ) -> _Held | None:
         package = archive.package
         release = protocol.registry.release(package)
@@ -155,10 +148,10 @@ class Checkpoint:
         stop = self._admission.objection(release, package)
         stop = stop or self._ages.objection(protocol, archive, mirror)
         if archive.is_built and not stop:
-            if not only and self._gateway.postpones_build(release):
+            if terms.postpones_build(release):
                 exchange.turn_down(_POSTPONED, "a source is built only in the inner ring")
                 return None
-            stop = self._admission.objection_to_build(package)
+            stop = terms.objection_to_build(package)
         doubt = ""
         if mirror and not stop:
             doubt = "it is private" if is_private else self.public.problem_with(protocol, package)
@@ -181,7 +174,9 @@ class Checkpoint:
                 self._ages.note(protocol, archive, mirror, response.headers.get("last-modified"))
                 delivery = Delivery(package, mirror, doubt, is_private)
                 is_of_a_build = archive.is_built or release[:2] in self._admission.build_tools
-                has_code_at_work = (only and only.is_running) or self._admission.own_scripts
+                has_code_at_work = (
+                    terms.only and terms.only.is_running
+                ) or self._admission.own_scripts
                 if is_of_a_build or has_code_at_work or self._admission.runs_at_once:
                     content = _saved(response)
                     tools = protocol.build_tools(archive, content) if is_of_a_build else ()
@@ -201,7 +196,7 @@ class Checkpoint:
     def _hand_over(self, exchange: Exchange, held: _Held) -> None:
         delivery, release, response, content = held
         has_passed = self._admission.has_passed(release) and release not in self._traffic.refused
-        if objection := None if has_passed else self._gateway.objection():
+        if objection := None if has_passed else self._gateway.wait_for_objection():
             self._traffic.refused.add(release)
             return exchange.turn_down(_STOPPED, f"{objection.kind}: {objection.reason}")
         self._note(release, delivery)

@@ -10,9 +10,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from ..managers.model import Machine, Release
+from ..managers.model import Machine, Package, Release
 from ..policy.admission import Admission
 from ..result import Finding
 from . import trust
@@ -31,8 +31,22 @@ _PER_QUESTION = 0.01  # seconds. Waiting for that long can spare a second sfw a 
 _MAX_WAIT = 3
 
 
+class Terms(NamedTuple):
+    """What holds for the requests of one ring, beyond the rules for the whole run."""
+
+    only: Readable | None = None  # the places from which the inner ring may read
+    postpones_build: Callable[[Release], bool] = lambda _: False  # a source must not come now
+    objection_to_build: Callable[[Package], Finding | None] = lambda _: None  # nor later
+
+
+ANY = Terms()
+
+
 class Gateway:
-    """`registry_of` names the public registry that a host belongs to, if any."""
+    """`registry_of` names the public registry that a host belongs to, if any.
+
+    `before_download` is called before each request for an index or an archive.
+    """
 
     def __init__(
         self,
@@ -41,6 +55,7 @@ class Gateway:
         admission: Admission,
         machine: Machine,
         registry_of: Callable[[str], str],
+        before_download: Callable[[], None] = lambda: None,
     ) -> None:
         self.sfw, self.authority, self.admission = sfw, authority, admission
         self._machine, self.registry_of = machine, registry_of
@@ -48,19 +63,17 @@ class Gateway:
         self._making, self._hearing = threading.Lock(), threading.Lock()
         self.traffic = Traffic()
         self._replies: dict[Question, str] = {}
-        self.before_download: Callable[[], None] = lambda: None  # of an index or an archive
-        # Whether a source must not come now. The inner ring is not asked.
-        self.postpones_build: Callable[[Release], bool] = lambda _: False
+        self.before_download = before_download
         self.for_uploads: Proxy | None = None  # a way around sfw, which refuses a task's publish
 
     def serve(
-        self, client: socket.socket, target: Target, start: bytes, only: Readable | None = None
+        self, client: socket.socket, target: Target, start: bytes, terms: Terms = ANY
     ) -> None:
-        """Answer the requests on one connection. `only` is for the inner ring."""
+        """Answer the requests on one connection."""
         may_be_another_call = self.admission.runs_at_once or self.admission.own_scripts
         if may_be_another_call and self.admission.name_age and (op := call_behind(client)):
             self.admission.note_added_by(op)
-        self._loaded().serve(client, target, start, only)
+        self._loaded().serve(client, target, start, terms)
 
     @contextmanager
     def tunnel(self) -> Iterator[tuple[str, int]]:
@@ -94,8 +107,8 @@ class Gateway:
                 elif not report.fetched:
                     self.sfw.report.faults.add(f"sfw could not be asked: {unanswered[question]}")
 
-    def objection(self) -> Finding | None:
-        """What sfw has said so far that must keep all code of this run from starting."""
+    def wait_for_objection(self) -> Finding | None:
+        """Have sfw report. Gives what it has said that must keep all code from starting."""
         self.hear()
         return next(filter(self.admission.stops_code, self.sfw.report.findings()), None)
 

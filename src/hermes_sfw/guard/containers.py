@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..managers.options import Grammar
+from ..managers.options import OptionRules
 
-_GRAMMAR = Grammar("""
+_OPTIONS = OptionRules("""
     -H -c -f -l -p --ansi --builder --config --context --env-file --file --host --log-level
     --parallel --profile --progress --project-directory --project-name
     --tlscacert --tlscert --tlskey
@@ -17,10 +17,10 @@ _BUILD_NOTHING = ("-h", "--help", "--check", "--dry-run")
 
 def builds_an_image(argv: Sequence[str]) -> bool:
     """Whether this call of docker, podman or their kin is told to build."""
-    arguments = _GRAMMAR.read(argv, 1)
+    arguments = _OPTIONS.read(argv, 1)
     place = 1 if arguments.operand(0) in _GROUPS else 0
     verb = arguments.operand(place)
     if verb in ("run", "exec"):  # the options after the service's name are its program's
-        arguments = _GRAMMAR.read(argv, 1, place + 2)
+        arguments = _OPTIONS.read(argv, 1, place + 2)
     builds = verb in ("build", "bud", "bake") or arguments.has("--build")
     return builds and not arguments.has(*_BUILD_NOTHING)

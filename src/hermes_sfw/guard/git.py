@@ -7,9 +7,9 @@ import re
 from collections.abc import Sequence
 
 from ..managers import files
-from ..managers.options import Grammar
+from ..managers.options import OptionRules
 
-_GRAMMAR = Grammar("-C -c --git-dir --work-tree --namespace")
+_OPTIONS = OptionRules("-C -c --git-dir --work-tree --namespace")
 _COMMIT = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-rewrite")
 _MERGE = ("pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-merge")
 _REBASE = ("pre-rebase", "post-checkout", "post-commit", "post-rewrite")
@@ -25,7 +25,7 @@ _HOOKS = {
 
 def hooks_of(argv: Sequence[str], cwd: str) -> list[str]:
     """The paths of the hooks that are there, and that this command may run."""
-    arguments = _GRAMMAR.read(argv, 1, 1)
+    arguments = _OPTIONS.read(argv, 1, 1)
     names = _HOOKS.get(arguments.operand(0), ())
     marker = names and files.nearest(os.path.join(cwd, *arguments.values("-C")), ".git")
     if not marker:

@@ -224,7 +224,7 @@ class _Runs(Walker):
         if program == "git":
             return not _GIT_STARTS.search(" ".join(each.partition(" ")[0] for each in argv))
         if op := recognise(argv):
-            op = op.ecosystem.resolved(op, self.values.last_known_directory or "/")
+            op = op.grammar.resolved(op, self.values.last_known_directory or "/")
             is_a_repair = op.kind is Kind.INSTALL and not op.is_unlisted
             is_a_look = op.verb in _ONLY_LOOK and op.kind is not Kind.SCRIPT
             if op.verb in _START_CODE or (op.kind is Kind.LOOK_UP and "node" in op.targets[:1]):

@@ -36,7 +36,7 @@ class Operations:
         if manifests is None:
             op = op._replace(kind=Kind.TASK, targets=())
         if is_here and op.kind is not Kind.FETCH:
-            op = self._by_files(op.ecosystem.resolved, op) or op
+            op = self._by_files(op.grammar.resolved, op) or op
         if op.kind is Kind.RECIPE:
             task = self._by_files(self._as_task, op) if is_here else None
             return self._placement.download([task], call) if task else None
@@ -68,7 +68,7 @@ class Operations:
         elif op.kind is Kind.FETCH:
             self.fetches.append(op)
         elif op.kind is Kind.FRONT:
-            for argv in op.ecosystem.stands_for(op, self._values.last_known_directory):
+            for argv in op.grammar.stands_for(op, self._values.last_known_directory):
                 self._start(argv, call, op.directory)
         elif op.kind is Kind.LOOK_UP:
             self._placement.needs_the_registry(call)
@@ -77,7 +77,7 @@ class Operations:
         """The project's files may have the manager install first, as pnpm does before a script."""
         if not os.access(self._values.last_known_directory, os.F_OK):
             self._walker.missed_a_script = True
-        elif implied := self._by_files(op.ecosystem.on_the_way, op):
+        elif implied := self._by_files(op.grammar.on_the_way, op):
             self._placement.download([implied], call)
 
     def _by_files(
@@ -143,7 +143,7 @@ class Operations:
         if not manifests:
             self._walker.missed_a_script = True
         for path, manifest in manifests.items():
-            text = "\n".join(op.ecosystem.scripts(op, manifest))
+            text = "\n".join(op.grammar.scripts(op, manifest))
             if (path, text) not in self._mentions:
                 self._values.spend(LOOK_AT_FILES)
                 self._mentions[path, text] = is_mentioned(os.path.dirname(path), text)

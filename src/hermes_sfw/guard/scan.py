@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..managers import BY_PROGRAM, recognise
 from ..managers.launch import launched, plain_name, python_run
 from ..managers.model import Kind
-from ..managers.options import Grammar
+from ..managers.options import OptionRules
 from ..managers.task_runners import as_task
 from ..shell.call import ELSEWHERE, Call
 from ..shell.carriers import CARRIERS, CONTAINER_TOOLS, LOOSE_CARRIERS
@@ -24,7 +24,7 @@ from .operations import LOOK_AT_FILES, Operations
 from .sites import OWN, ROUTED, SFW, Note, Placement
 
 _WANTED = frozenset({*BY_PROGRAM, *wrappers.PROGRAMS, "python", "node"})
-_NODE = Grammar("-e -p -r --eval --print --require --import --loader --env-file --conditions")
+_NODE = OptionRules("-e -p -r --eval --print --require --import --loader --env-file --conditions")
 _REMOTE = frozenset(n for n, c in {**CARRIERS, **LOOSE_CARRIERS}.items() if c.role == ELSEWHERE)
 # What a variable's name says of the program that it stands for.
 _OTHER_TOOL = re.compile(r"(?i)git|make|brew|apt|dnf|yum|helm|docker|ninja|meson")

@@ -127,7 +127,7 @@ class Placement:
         """Whether a script's runner, such as `npx tsc`, will find its program in the project."""
         in_a_script = anchor is None or anchor.runs_a_script
         cwd = self._values.cwd
-        return bool(in_a_script and cwd and op.ecosystem.is_local(op, cwd))
+        return bool(in_a_script and cwd and op.grammar.is_local(op, cwd))
 
     def _add_site(
         self, anchor: _Anchor, ops: Sequence[Operation], call: Call, guessed: bool

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ..managers import REGISTRIES, files, lock_entries
 from ..managers.facts import Fact, Local, only
+from ..managers.installer import Mark
 from ..managers.installers import INSTALLERS
 from ..managers.lock_entry import LOCAL, LockEntry
 from ..managers.model import Asker, Machine, Package, Release
@@ -82,7 +83,7 @@ class Contents(NamedTuple):
 def read(directory: str, folders: Iterable[str], with_installed: bool = True) -> Contents:
     """The contents of a project with these folders. Its lock files alone are quicker to read."""
     contents = Contents(directory, sorted({directory, *folders}), [], [], {})
-    seen: set[str] = set()
+    seen: set[Mark] = set()
     roots = [f"{each}/node_modules" for each in contents.folders if with_installed]
     in_use = cache(lambda: tree.marks(roots, with_leftovers=False))
     for folder in contents.folders:
@@ -93,12 +94,12 @@ def read(directory: str, folders: Iterable[str], with_installed: bool = True) ->
     return contents
 
 
-def _installed(folder: str, in_use: Callable[[], set[str]], seen: set[str]) -> Iterator[Holding]:
+def _installed(folder: str, in_use: Callable[[], set[Mark]], seen: set[Mark]) -> Iterator[Holding]:
     for owner in (each for each in INSTALLERS.values() if each.name != "cargo"):
         marks = owner.installed_since(folder, 0) - seen
-        seen.update(mark for mark in marks if " /" in mark)
+        seen.update(mark for mark in marks if mark.folder)
         for mark in sorted(marks):
-            path = mark.partition(" ")[2] if " /" in mark else ""
+            path = mark.folder
             is_left_over = "/node_modules/." in path and mark not in in_use()
             state = State.LEFT_OVER if is_left_over else State.INSTALLED
             for name, version, facts in owner.identify(mark):

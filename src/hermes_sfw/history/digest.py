@@ -220,4 +220,4 @@ def _registry_of(command: str) -> str:
         op = recognise(shlex.split(command) or [""])
     except ValueError:
         return ""
-    return op.ecosystem.registry.name if op else ""
+    return op.grammar.registry.name if op else ""

@@ -75,7 +75,7 @@ def _settings(contents: Contents, machine: Machine) -> tuple[Origins, list[str]]
     origins, scopes = Origins(), list[str]()
     packages = [each.package for each in contents.holdings if each.registry == "npm"]
     for folder, op in _possible_installs(contents):
-        manager, there = INSTALLERS[op.ecosystem], machine._replace(cwd=folder)
+        manager, there = INSTALLERS[op.grammar], machine._replace(cwd=folder)
         scopes += manager.private_scopes(op, there)
         stated = manager.configured_facts(op, there, packages)
         origins.add(manager.registry, classified(stated, manager.registry, there))

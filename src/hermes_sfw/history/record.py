@@ -212,4 +212,4 @@ def _requested(command: str) -> list[Listed]:
     if op is None:
         return []
     names = (each.name for each in op.wanted)
-    return [Listed(name, "", "requested", op.ecosystem.registry.name) for name in names]
+    return [Listed(name, "", "requested", op.grammar.registry.name) for name in names]

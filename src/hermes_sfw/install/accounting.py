@@ -16,11 +16,12 @@ from ..policy.origins import Origins
 from ..policy.sources import is_trusted
 from ..result import TRUSTED, Finding
 from .call import ManagerCall
-from .evidence import Evidence, Sighting
+from .evidence import Evidence
 from .hosts import Hosts
 from .install import Install
+from .output import Sighting
 from .questions import Ask, Replies
-from .verdict import KINDS, Check, Seen, Use, settle
+from .settlement import KINDS, Check, Seen, Use, settle
 
 
 class Accounting:
@@ -100,15 +101,13 @@ class Accounting:
             evidence.findings += named
             findings += named
             report.registries.update(own.registries)
-        objections = self._objections(findings)
-        for release in objections.keys() & self._uses.keys():
+        bad_news = self._bad_news(findings)
+        for release in bad_news.keys() & self._uses.keys():
             if release not in self._asked and self._uses[release].check is not Check.SEEN:
                 self._uses[release] = self._uses[release]._replace(is_here=False)
         has_failed |= bool(evidence.interruption or evidence.traffic.stops)
 
-        seen = Seen(
-            self._uses, objections, self._earlier, gap, evidence.traffic.unnamed, has_failed
-        )
+        seen = Seen(self._uses, bad_news, self._earlier, gap, evidence.traffic.unnamed, has_failed)
         settled = settle(seen)
         evidence.findings += settled.findings
         evidence.unaccounted, evidence.malware_on_disk = (
@@ -197,7 +196,7 @@ class Accounting:
             else:
                 self._uses[release] = use._replace(check=Check.SEEN)
 
-    def _objections(self, findings: Iterable[Finding]) -> dict[Release, Entry]:
+    def _bad_news(self, findings: Iterable[Finding]) -> dict[Release, Entry]:
         found: dict[Release, Entry] = {}
         statuses = {kind: status for status, kind in KINDS.items()}
         for finding in findings:

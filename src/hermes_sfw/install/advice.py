@@ -20,6 +20,9 @@ UNEXPLAINED = (
     " ask the user to run `hermes sfw doctor`. Do not try it without the firewall."
 )
 _MAYBE_THE_SANDBOX = "If a permission was denied, that may be the sandbox for install scripts."
+_UNCONTAINED = (
+    "A manager was started by its path, so its install had no sandbox and kept the task's secrets."
+)
 _ONLY_THE_USER = (
     " Do not get it another way. Only the user can lift that, with `/sfw allow {0}` in chat."
 )
@@ -139,6 +142,8 @@ def next_steps(
         repairs = list(_for_failure(evidence))
         is_explained = kinds & {"interrupted", "firewall_error", "relay_error", "write_error"}
         steps += repairs or ([] if is_explained else [UNEXPLAINED])
+    if evidence.was_started_by_path:
+        steps.append(_UNCONTAINED)
     return " ".join(steps) or None
 
 

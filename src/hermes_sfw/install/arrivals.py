@@ -9,15 +9,16 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ..history import projects
 from ..managers.folders import folders_below
-from ..managers.installer import Aftermath, Installer
+from ..managers.installer import Aftermath, Installer, Mark
 from ..managers.installers import INSTALLERS
-from ..managers.model import Ecosystem, Package, Release, marked_since, time_of
+from ..managers.model import Grammar, Package, Release
 from ..result import Finding
-from .evidence import Evidence, Output, Sighting
+from .evidence import Evidence
 from .install import Install
+from .output import Output, Sighting
 from .project import changed_by
 
-Marks = Mapping[str, Installer]  # a mark for each package on disk, and whose it is
+Marks = Mapping[Mark, Installer]  # a mark for each package on disk, and whose it is
 
 _NEARBY = 3  # folders below a project, in which its own scripts' installs are looked for
 _MAX_LOGGED = 50  # folders in one record
@@ -30,11 +31,11 @@ class Inspection:
     def __init__(self, install: Install) -> None:
         self._install, (self._op, self._machine) = install, install.call
         self.before = self._after = self._inventory() | stored(install)
-        self._with_scripts: dict[str, Installer] = {}  # their code is to run, however old they are
-        self._identified: dict[str, list[Sighting]] = {}
+        self._with_scripts: dict[Mark, Installer] = {}  # their code is to run, however old they are
+        self._identified: dict[Mark, list[Sighting]] = {}
         self._on_disk: list[Sighting] = []
         self._is_complete, self._start = False, time.time_ns() - _CLOCK_TICK
-        self.nested: dict[str, Installer] = {}  # what the project's own scripts have installed
+        self.nested: dict[Mark, Installer] = {}  # what the project's own scripts have installed
 
     def installed_before(self) -> list[Sighting]:
         """What was there when the run began."""
@@ -46,7 +47,7 @@ class Inspection:
         return self._identify({m: o for m, o in self._after.items() if m not in leftovers})
 
     @property
-    def new(self) -> list[str]:
+    def new(self) -> list[Mark]:
         """The marks that the run has made."""
         return [mark for mark in self._after if mark not in self.before]
 
@@ -61,7 +62,7 @@ class Inspection:
         """Count the package in this folder as used. False if `so_far` has it already."""
         start, modules, _ = folder.partition("/node_modules/")
         owner, known = self._install.manager, self._after | self._with_scripts
-        marks = [mark for mark in known if mark.endswith(f" {folder}")]
+        marks = [mark for mark in known if mark.folder == folder]
         if not marks:  # it is in a project that the manager has made for itself
             found = installed_in([start], 0)
         else:
@@ -88,14 +89,14 @@ class Inspection:
         if evidence.ran_own_script:
             self.nested = self._installed_nearby(evidence.traffic.deliveries)
             new |= self.nested
-        times = {each: time_of(m) for m in new for each in self._identify({m: new[m]})}
+        times = {each: m.time for m in new for each in self._identify({m: new[m]})}
         self._on_disk = list(times)
-        evidence.folders = sorted(set(map(_folder_of, new)) - {""})[:_MAX_LOGGED]
+        evidence.folders = sorted(set(map(_project_of, new)) - {""})[:_MAX_LOGGED]
         evidence.times = {each.release: at + _CLOCK_TICK for each, at in times.items() if at}
 
         others = self._with_scripts | (in_stores if self._is_complete else {})
         if killed_at is not None:
-            others |= {mark: self._after[mark] for mark in marked_since(self._after, killed_at)}
+            others |= {m: owner for m, owner in self._after.items() if not 0 < m.time < killed_at}
             others |= installed_in(folders_below(self._machine.cwd), killed_at)
         printed = () if is_dry_run else evidence.output.added
         evidence.used = list(dict.fromkeys([*self._on_disk, *printed, *self._identify(others)]))
@@ -114,27 +115,27 @@ class Inspection:
             if any(each.package[:2] in packages for each in self._identify({mark: owner}))
         }
 
-    def _installed_nearby(self, delivered: Collection[Release]) -> dict[str, Installer]:
+    def _installed_nearby(self, delivered: Collection[Release]) -> dict[Mark, Installer]:
         """What a script's manager has brought into the projects and environments below.
 
         It has passed the relay, or is from a store. Anything else that is new may be a mere copy.
         """
-        own, came = set(map(_folder_of, self._after)), {release[:2] for release in delivered}
+        own, came = set(map(_project_of, self._after)), {release[:2] for release in delivered}
         folders = projects.below(changed_by(self._install.call), _NEARBY).folders
         found = installed_in((each for each in folders if each not in own), self._start)
         filled = set(filter(_is_filled_from_a_store, folders))
         return {
             mark: owner
             for mark, owner in found.items()
-            if mark not in self._after and time_of(mark)
-            if _folder_of(mark) in filled
+            if mark not in self._after and mark.time
+            if _project_of(mark) in filled
             or any(each.release[:2] in came for each in self._identify({mark: owner}))
         }
 
     @property
     def nested_projects(self) -> set[str]:
         """The folders of `nested` whose own files say where their packages are from."""
-        return set(filter(_is_filled_from_a_store, set(map(_folder_of, self.nested))))
+        return set(filter(_is_filled_from_a_store, set(map(_project_of, self.nested))))
 
     def _identify(self, marks: Marks) -> list[Sighting]:
         """Each mark is read once, so a package is still known after a manager has removed it."""
@@ -143,18 +144,18 @@ class Inspection:
                 self._identified[mark] = identified({mark: owner})
         return list(dict.fromkeys(each for mark in marks for each in self._identified[mark]))
 
-    def _inventory(self) -> dict[str, Installer]:
+    def _inventory(self) -> dict[Mark, Installer]:
         manager = self._install.manager
         return dict.fromkeys(manager.inventory(self._op, self._install.as_run), manager)
 
 
-def stored(install: Install) -> dict[str, Installer]:
+def stored(install: Install) -> dict[Mark, Installer]:
     """Marks for the packages that a call uses where they lie, such as in cargo's home."""
     manager = install.manager
     return dict.fromkeys(manager.stored(install.op, install.as_run), manager)
 
 
-def installed_in(folders: Iterable[str], moment: int) -> dict[str, Installer]:
+def installed_in(folders: Iterable[str], moment: int) -> dict[Mark, Installer]:
     """Marks for what any program has put into these projects and environments since `moment`."""
     pairs = ((folder, owner) for folder in folders for owner in INSTALLERS.values())
     return {
@@ -174,7 +175,7 @@ def arrived(on_disk: Sequence[Sighting], output: Output, complete: bool) -> list
     """What a run installed, given the packages that are new on disk."""
     if not complete:
         return [each for each in on_disk if not each.owner.all_or_nothing]
-    owner = output.managers[0] if len(output.managers) == 1 else Installer(Ecosystem())
+    owner = output.managers[0] if len(output.managers) == 1 else Installer(Grammar())
     named_by_sfw = [Sighting(owner, Package(*pair)) for pair in output.report.installed]
     found = {each.release: each for each in (*named_by_sfw, *output.added, *on_disk)}
     with_version = {release[:2] for release in found if release.version}
@@ -187,7 +188,7 @@ def _is_filled_from_a_store(folder: str) -> bool:
     return has_a_lock and os.path.exists(f"{folder}/package.json")
 
 
-def _folder_of(mark: str) -> str:
-    """The project or environment in a mark's path, if it has one."""
-    found = re.match(r"\d+ (/.*?)/(?:node_modules/|lib/py[^/]*/|[^/]*\.dist-info$)", mark)
+def _project_of(mark: Mark) -> str:
+    """The project or environment in which a mark lies, if it has one."""
+    found = re.match(r"(/.*?)/(?:node_modules/|lib/py[^/]*/|[^/]*\.dist-info$)", mark.folder)
     return found[1] if found else ""

@@ -9,7 +9,8 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 
-from ..managers.model import Kind, time_of
+from ..managers.installer import Mark
+from ..managers.model import Kind
 from ..policy.allowances import Allowances
 from ..runtime.cache import Lease, clear_unused
 from .call import ManagerCall
@@ -28,7 +29,7 @@ class Cache:
         self._request, self._call, self._start = request, call, time.time_ns() - _COARSE_TIMES
         self._leases: list[Lease] = []
         self._is_judged = True
-        self.on_disk: Collection[str] | None = None  # the call's marks, if they were just taken
+        self.on_disk: Collection[Mark] | None = None  # the call's inventory, if it was just taken
         self.env: dict[str, str] = {}  # the variables that point the manager there
         self._variable = call.manager.cache_variable(*call) if request.config.isolated_cache else ""
         name = self._variable.lower().replace("_", "-").replace("-config", "")
@@ -84,12 +85,12 @@ class Cache:
     def _written(self) -> list[str]:
         """The call's packages, and what it has written in its projects and in the new packages."""
         call, manager = self._call, self._call.manager
-        if not (call.op.ecosystem.can_link_to_cache or call.op.kind is Kind.RUNNER):
+        if not (call.op.grammar.can_link_to_cache or call.op.kind is Kind.RUNNER):
             return []
         places = {call.machine.cwd, *manager.projects(*call), *manager.destinations(*call)}
         marks = set(manager.inventory(*call) if self.on_disk is None else self.on_disk)
         marks.update(mark for each in places for mark in manager.installed_since(each, self._start))
-        packages = {mark.partition(" ")[2]: came for mark in marks if (came := time_of(mark))}
+        packages = {mark.folder: mark.time for mark in marks if mark.folder}
         new = [path for path, came in packages.items() if came >= self._start]
         places.update(new, map(os.path.dirname, new))
         return [*packages, *map(os.path.realpath, places), *_changed_in(places, self._start)]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ..firewall.ask_manager import Questions
 from ..managers import recognise
 from ..managers.facts import Fact, distinct
-from ..managers.installer import Installer
+from ..managers.installer import Compiler, Installer
 from ..managers.installers import INSTALLERS
 from ..managers.model import Kind, Machine, Operation, Package
 from ..policy.sources import classified
@@ -29,7 +29,13 @@ class ManagerCall(NamedTuple):
     @property
     def manager(self) -> Installer:
         """The installer of the manager that is called."""
-        return INSTALLERS[self.op.ecosystem]
+        return INSTALLERS[self.op.grammar]
+
+    @property
+    def compiler(self) -> Compiler | None:
+        """That installer, if this call compiles."""
+        manager = self.manager
+        return manager if isinstance(manager, Compiler) and manager.compiles(*self) else None
 
     def facts(self, arrived: Sequence[Package] = ()) -> list[Fact]:
         """What the command line, the configuration and the project's files say that matters."""

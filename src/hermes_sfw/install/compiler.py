@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from ..firewall.echo import Echo
 from ..firewall.relay import Relay, nowhere
 from ..managers.cargo import BUILDS
+from ..managers.installer import Compiler
 from ..managers.model import Invocation, Operation
 from ..result import Refusal
 from ..runtime import environment
@@ -17,9 +18,10 @@ from ..sandbox.errands import Errand, offer
 from ..sandbox.rings import Who
 from .call import call_at
 from .containment import Containment
-from .evidence import Evidence, Output
+from .evidence import Evidence
 from .install import Install
 from .judge import judge
+from .output import Output
 from .recording import record_run, redactor, refuse
 from .request import Place, Request
 
@@ -30,17 +32,19 @@ def compiled(request: Request, op: Operation, place: Place) -> Invocation | int:
         try:
             install = Install(request, call_at(request, op, place, cleanup), cleanup)
             containment = Containment(install)
+            compiler = install.manager
+            assert isinstance(compiler, Compiler)
             if containment.why_off:
-                _refuse_install_code(containment, install)
+                _refuse_install_code(compiler, containment, install)
             if not containment.is_on:
                 return Invocation(op.argv, place.env)
-            return _Build(install, containment).run()
+            return _Build(compiler, containment, install).run()
         except (Refusal, OSError) as error:
             return refuse(request, error, place).exit_status
 
 
-def _refuse_install_code(containment: Containment, install: Install) -> None:
-    crates = install.manager.with_install_code(*install.call)
+def _refuse_install_code(compiler: Compiler, containment: Containment, install: Install) -> None:
+    crates = compiler.with_install_code(*install.call)
     if held := sorted(f"{c.name}@{c.version}" for c in crates if containment.hold_back(c)):
         raise Refusal(
             f"{len(held)} crate(s) run code while they are built, and there is no sandbox for that,"
@@ -52,11 +56,11 @@ def _refuse_install_code(containment: Containment, install: Install) -> None:
 class _Build:
     """One run of cargo in its ring."""
 
-    def __init__(self, install: Install, containment: Containment) -> None:
+    def __init__(self, compiler: Compiler, containment: Containment, install: Install) -> None:
         self._request, self._call, self._containment = install.request, install.call, containment
         self._own = self._call.machine.env
         self._withheld = environment.secrets(self._own, (), install.config.pass_env)
-        self._variable, self._runner = self._call.manager.program_hook(*self._call)
+        self._variable, self._runner = compiler.program_hook(*self._call)
         self._program: Invocation | None = None
         self._has_built = False
 
@@ -64,7 +68,7 @@ class _Build:
         """Run cargo, and record the run if the sandbox has something to say."""
         op, machine = self._call
         echoes = [Echo(each, strict=False, has_sfw=False) for each in self._request.caller.progress]
-        output = Output([self._call.manager], echoes, apart=True, ends_with_its_reader=True)
+        output = Output([self._call.manager], echoes, without_sfw=True, ends_with_its_reader=True)
         env = environment.without(self._own, self._withheld)
         how = Supervision(attached=True, stdin=None, handles_signals=True)
         with Relay(("", 0), nowhere) as relay:

@@ -7,7 +7,6 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
-from hashlib import sha256
 
 from ..firewall.relay import Relay
 from ..managers import files
@@ -23,10 +22,11 @@ from ..sandbox.first_process import FirstProcess
 from ..sandbox.homes import Homes
 from ..sandbox.rings import Needs, Ring, Who
 from ..sandbox.rules import Level
+from . import told
 from .denials import denied_paths, may_be_denied
 from .evidence import Evidence
 from .install import Install
-from .needs import Reach
+from .reach import Reach
 
 # What a dependency's code can do when a layer is missing.
 WITHOUT = {
@@ -37,7 +37,6 @@ WITHOUT = {
 }
 _WITHOUT_GIT = "its script was kept from .git; if it sets up hooks, run its own command for that"
 _MAX_NAMED = 5
-_MAX_TOLD = 200  # conversations that are remembered
 
 
 class Containment:
@@ -157,7 +156,7 @@ class Containment:
             yield box
         for name in unused:
             if files.names(f"{self.homes.cache}/{name}"):
-                self._remember("build-caches", name)
+                self._remember_cache(name)
 
     @contextmanager
     def within_the_outer_ring(self, needs: Needs) -> Iterator[Box]:
@@ -183,7 +182,7 @@ class Containment:
             yield box
             if "namespaces" in box.layers:  # a cache that a build has made stays open to builds
                 for name in set(files.names(ring.shared_cache)) - before:
-                    self._remember("build-caches", name)
+                    self._remember_cache(name)
 
     def add_to(self, evidence: Evidence) -> None:
         """Add the layers, and a finding for all that the user should know."""
@@ -236,20 +235,12 @@ class Containment:
 
     def _say_once(self, evidence: Evidence, reason: str) -> None:
         """In each conversation. The log has the layers of every run."""
-        folder, session = self._profile.state("told"), self._profile.session
-        name = sha256(f"{session} {reason}".encode(errors="replace")).hexdigest()[:32]
-        if session and os.path.exists(f"{folder}/{name}"):
-            return
-        evidence.findings.append(Finding("sandbox", reason=reason))
-        self._remember("told", name)
-        with suppress(OSError):
-            for old in sorted(files.children(folder), key=os.path.getmtime)[:-_MAX_TOLD]:
-                os.remove(old)
+        if told.is_news(self._profile, reason):
+            evidence.findings.append(Finding("sandbox", reason=reason))
 
-    def _remember(self, folder: str, name: str) -> None:
+    def _remember_cache(self, name: str) -> None:
         with suppress(OSError):
-            os.makedirs(self._profile.state(folder), mode=0o700, exist_ok=True)
-            os.close(os.open(self._profile.state(folder, name), os.O_CREAT, 0o600))
+            files.replace(self._profile.state("build-caches", name), "")
 
 
 def _cannot_contain(cause: str) -> Refusal:

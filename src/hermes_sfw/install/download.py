@@ -22,10 +22,11 @@ from ..policy.sources import is_trusted
 from ..result import Finding, Refusal
 from ..runtime import environment, process, signals
 from ..runtime.process import Child, Ending, Supervision
-from .evidence import Evidence, Output
+from .evidence import Evidence
 from .install import Install
 from .observer import Observer
-from .questions import asking_apart, asking_through
+from .output import Output
+from .questions import asking_alone, asking_through
 from .relays import NoRelay, Relays
 
 
@@ -93,7 +94,12 @@ class Download:
         stop = self.install.request.caller.stop
         return bool(self._signals or (stop and stop()))
 
-    def run(self, observer: Observer, start: Callable[[Relays], Ending]) -> None:
+    def run(
+        self,
+        observer: Observer,
+        start: Callable[[Relays], Ending],
+        before_download: Callable[[], None] = lambda: None,
+    ) -> None:
         """Have `start` run the command behind the relay, and `observer` look at what came."""
         install, evidence = self.install, self.evidence
         sources = (source.address for source in only(Source, install.facts))
@@ -101,15 +107,22 @@ class Download:
         if install.request.caller.on_start:
             install.request.caller.on_start()
         if install.config.relay:
-            evidence.exit_code, evidence.interruption = self._through_relay(observer, start)
+            evidence.exit_code, evidence.interruption = self._through_relay(
+                observer, start, before_download
+            )
             self.output.of_sfw.close()
         else:
             evidence.exit_code, evidence.interruption = self._started_by_sfw()
             self.output.of_sfw.close()
             how = Supervision(install.config.timeout, self._must_stop)
-            observer.look(evidence, asking_apart(self._sfw, install.machine, install.profile, how))
+            observer.look(evidence, asking_alone(self._sfw, install.machine, install.profile, how))
 
-    def _through_relay(self, observer: Observer, start: Callable[[Relays], Ending]) -> Ending:
+    def _through_relay(
+        self,
+        observer: Observer,
+        start: Callable[[Relays], Ending],
+        before_download: Callable[[], None],
+    ) -> Ending:
         """The command is our own child, with the relay between it and sfw."""
         machine, evidence, output = self.install.machine, self.evidence, self.output
         openssl = find_openssl(self.install.profile)
@@ -125,7 +138,9 @@ class Download:
             if not isinstance(proxy, Proxy):
                 return proxy
             hosts = observer.hosts
-            gateway = Gateway(sfw, authority, observer.admission, machine, hosts.registry_of)
+            gateway = Gateway(
+                sfw, authority, observer.admission, machine, hosts.registry_of, before_download
+            )
             with closing(gateway):
                 try:
                     ending = start(Relays(gateway, hosts, proxy, machine, folder))

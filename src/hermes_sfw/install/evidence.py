@@ -2,171 +2,61 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from ..firewall import symptoms
-from ..firewall.echo import Echo
 from ..firewall.naming import meant_by, releases_named
-from ..firewall.report import Report, plain
 from ..firewall.traffic import Traffic
 from ..managers import REGISTRIES
 from ..managers.facts import Fact
-from ..managers.installer import Installer
 from ..managers.model import Package, Release
 from ..result import Finding
-from ..runtime.output import Stream
-from ..runtime.process import Ending
-
-_MAX_PRINTED = 20_000
-
-
-class Sighting(NamedTuple):
-    """A package that was seen on disk or in the output, and the manager whose it is."""
-
-    owner: Installer
-    package: Package
-
-    @property
-    def release(self) -> Release:
-        """Its key in the ledger."""
-        return self.owner.registry.release(self.spelled)
-
-    @property
-    def spelled(self) -> Package:
-        """Its name and version as the manager has them, to ask about it and to show it."""
-        return Package(_valid(self.package.name), _valid(self.package.version))
-
-
-def _valid(text: str) -> str:
-    return text.encode(errors="replace").decode()
-
-
-class Output:
-    """Reads a run's output as it comes: what sfw reports, and what the managers say they did.
-
-    The command has one stream for each of `echoes`. An Echo passes its stream on to the user.
-    Where sfw's output is kept `apart`, in `of_sfw`, nothing that the command prints is a verdict.
-    A program `ends_with_its_reader`, such as `head`. A manager goes on, and never finds out.
-    """
-
-    def __init__(
-        self,
-        managers: Iterable[Installer],
-        echoes: Sequence[Echo | None],
-        apart: bool = False,
-        ends_with_its_reader: bool = False,
-    ) -> None:
-        self.report = Report()
-        self._new_stream = lambda echo: Stream(self._read, echo, not ends_with_its_reader)
-        self._given, self.streams = echoes, list(map(self._new_stream, echoes))
-        self._echoes = [echo for echo in echoes if echo]
-        echo = Echo(self._echoes[-1].destination, strict=True) if self._echoes else None
-        self.of_sfw = Stream(self.report.read, echo, vital=True)
-        self.added: dict[Sighting, None] = {}
-        self.managers = list(dict.fromkeys(managers))
-        self._apart, self._watch = apart, symptoms.SymptomWatch()
-
-    def _read(self, lines: str) -> None:
-        if self._apart:
-            text = plain(lines)
-            self._watch.read(text)
-        else:
-            text = self.report.read(lines)
-        for manager in self.managers if text else ():
-            if len(self.added) < _MAX_PRINTED:
-                self.added.update({Sighting(manager, each): None for each in manager.printed(text)})
-
-    def mute(self) -> None:
-        """Pass nothing more of the command's on."""
-        for stream in self.streams:
-            stream.mute()
-
-    def start_over(self) -> None:
-        """The command is run again, and only that run is shown and explained."""
-        self.streams = list(map(self._new_stream, self._given))
-        self._watch = symptoms.SymptomWatch()
-
-    def close(self) -> None:
-        """The command's own output has ended."""
-        for stream in self.streams:
-            stream.close()
-
-    def add_ending_of_sfw(self, ending: Ending) -> None:
-        """Add what its exit code says of an sfw that ran the command itself."""
-        if ending.interruption:
-            return
-        if ending.exit_code and self.is_empty and not self.report.findings():
-            self.report.faults.add("sfw ended without any output")
-        elif ending.exit_code < 0:
-            self.report.faults.add("sfw was killed before it could report")
-
-    @property
-    def text(self) -> str:
-        """What was kept of the command's streams, without colours."""
-        return plain("\n".join(stream.kept for stream in self.streams))
-
-    @property
-    def symptoms(self) -> set[str]:
-        """The names of the known breakages that the output shows."""
-        return self.report.symptoms | (self._watch.seen - {symptoms.NO_START})
-
-    @property
-    def is_empty(self) -> bool:
-        """Whether nothing at all was printed."""
-        return not any(stream.size for stream in (*self.streams, self.of_sfw))
-
-    @property
-    def write_error(self) -> OSError | None:
-        """Why the output could not be passed on, unless its reader simply left."""
-        errors = (echo.failure for echo in self._echoes if echo.failure)
-        return next((error for error in errors if not isinstance(error, BrokenPipeError)), None)
-
-    @property
-    def lines_withheld_from_echo(self) -> int:
-        """How many lines were not passed on, because they read like orders to the agent."""
-        return sum(echo.withheld for echo in self._echoes)
-
-    def end_line(self) -> None:
-        """End a line that the command left open, so that our verdict starts on its own."""
-        if self._echoes and self._echoes[-1].mid_line:
-            Echo(2, strict=False).write("\n")
+from .output import Output, Sighting
 
 
 @dataclass
 class Evidence:
-    """Everything that a verdict rests on."""
+    """Everything that a verdict rests on, in the order in which it comes together."""
 
+    # From the run itself.
     exit_code: int
     interruption: str  # why it was cut short, if it was
     output: Output
     facts: list[Fact]
-    findings: list[Finding] = field(default_factory=list)
-    arrived: list[Sighting] = field(default_factory=list)  # what it installed
-    used: list[Sighting] = field(default_factory=list)  # that, and what it took from a store
-    times: dict[Release, int] = field(default_factory=dict)  # when each reached the disk, if known
-    sources: dict[Release, str] = field(default_factory=dict)  # where each came from, for the log
-    unaccounted: list[Release] = field(default_factory=list)  # sfw has no answer for these
-    malware_on_disk: dict[Release, Package] = field(default_factory=dict)
-    repairs: dict[Release, str] | None = None  # for the bad packages that the project holds now
-    folders: Sequence[str] = ()  # the projects and environments that got packages
-    hosts: Sequence[str] = ()  # all that it contacted
-    refused_hosts: Sequence[str] = ()
-    refused_places: Sequence[str] = ()  # to the inner ring, as the user would allow them
+    findings: list[Finding] = field(default_factory=list)  # each later step may add to these
+    withheld: Sequence[str] = ()  # the secret variables that it did not get
+    traffic: Traffic = field(default_factory=Traffic)  # what the relay read
+    gap: str = ""  # why sfw's reports do not cover all that it let through
+    was_started_by_path: bool = False  # in a task, and so without the sandbox
+
+    # From the rings.
     script_output: Sequence[str] = ()  # the end of what each failing script of a dependency said
     ran_own_script: bool = False
-    gap: str = ""  # why sfw's reports do not cover all that it let through
-    allowed: Collection[str] = ()  # what the user has said yes to
-    undone: str = ""  # how far the install was taken back, if it was
+    refused_places: Sequence[str] = ()  # to the inner ring, as the user would allow them
     layers: Sequence[str] = ()  # of the sandbox, that held
     denied_paths: Sequence[str] = ()  # that the output complains of, and the sandbox protects
     may_be_denied: bool = False  # it was contained, and the output complains of a permission
-    withheld: Sequence[str] = ()  # the secret variables that it did not get
-    traffic: Traffic = field(default_factory=Traffic)  # what the relay read
-    downloaded: dict[Release, Package] = field(default_factory=dict)  # the archives that passed it
+
+    # From the disk, by `arrivals.py`.
+    arrived: list[Sighting] = field(default_factory=list)  # what it installed, and still has
+    used: list[Sighting] = field(default_factory=list)  # that, and what it took from a store
+    times: dict[Release, int] = field(default_factory=dict)  # when each reached the disk, if known
+    folders: Sequence[str] = ()  # the projects and environments that got packages
+
+    # From `accounting.py`.
+    sources: dict[Release, str] = field(default_factory=dict)  # where each came from, for the log
+    downloaded: dict[Release, Package] = field(default_factory=dict)  # the archives that passed
     mirrored: set[Release] = field(default_factory=set)  # copies of public packages, from a mirror
-    stops: list[Finding] = field(default_factory=list)  # what a rule kept from arriving
+    unaccounted: list[Release] = field(default_factory=list)  # sfw has no answer for these
+    malware_on_disk: dict[Release, Package] = field(default_factory=dict)
+
+    # From the last steps before the verdict.
+    hosts: Sequence[str] = ()  # all that it contacted
+    refused_hosts: Sequence[str] = ()
+    allowed: Collection[str] = ()  # what the user has said yes to
+    stops: list[Finding] = field(default_factory=list)  # the relay's, and held versions it needed
+    undone: str = ""  # how far the install was taken back, if it was
+    repairs: dict[Release, str] | None = None  # for the bad packages that the project holds now
 
     def bad_news(self) -> list[Finding]:
         """The findings that block or flag a package."""

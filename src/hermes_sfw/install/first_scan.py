@@ -15,20 +15,19 @@ from ..managers.installers import INSTALLERS
 from ..managers.model import Release
 from ..policy.origins import PUBLIC
 from ..result import Finding
-from .evidence import Evidence, Sighting
+from .evidence import Evidence
 from .install import Install
+from .output import Sighting
 from .project import changed_by
 from .questions import Ask, Replies
-from .verdict import found_earlier
+from .settlement import found_earlier
 
 if TYPE_CHECKING:
     from ..history.contents import Contents
     from ..history.scan import Survey
 
 _OWNERS = {
-    each.registry.name: each
-    for each in reversed(list(INSTALLERS.values()))
-    if each.ecosystem.example
+    each.registry.name: each for each in reversed(list(INSTALLERS.values())) if each.grammar.example
 }
 
 

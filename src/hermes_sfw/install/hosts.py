@@ -12,8 +12,8 @@ from typing import NamedTuple
 from ..config import SFWConfig
 from ..firewall.downloads import is_shared, is_usual, places_among
 from ..firewall.relay import Target, Way
-from ..managers import ECOSYSTEMS
-from ..managers.model import Ecosystem, Machine
+from ..managers import GRAMMARS
+from ..managers.model import Grammar, Machine
 from ..policy.sources import is_listed, is_trusted
 from ..result import TRUSTED, Finding
 
@@ -45,15 +45,15 @@ class Hosts:
         self,
         config: SFWConfig,
         machine: Machine,
-        manager: Ecosystem | None,
+        manager: Grammar | None,
         known_sources: Callable[[], Collection[str]] = tuple,
         allowed: Collection[str] = (),
     ) -> None:
         self._allowed = [place for place in places_among(allowed) if not place.folder]
         self._config, self._machine, self._known_sources = config, machine, known_sources
         self.are_a_programs = manager is None
-        managers = [manager] if manager else ECOSYSTEMS
-        self._registries = list(dict.fromkeys(each.registry for each in (*managers, *ECOSYSTEMS)))
+        managers = [manager] if manager else GRAMMARS
+        self._registries = list(dict.fromkeys(each.registry for each in (*managers, *GRAMMARS)))
         self._look_ups = [glob for each in managers for glob in each.look_up_hosts]
         self._contacts: dict[Target, Contact] = {}
         self._owners: dict[str, str] = {}

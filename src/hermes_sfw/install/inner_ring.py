@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import ExitStack
 
 from ..firewall.relay import Relay
-from ..managers import ECOSYSTEMS, files
+from ..managers import GRAMMARS, files
 from ..managers.model import Asker, Machine, Operation, Package
 from ..managers.node import hooks
 from ..runtime import copies, environment
@@ -23,10 +23,10 @@ from ..sandbox.rules import Level, is_within, real
 from .call import ManagerCall
 from .containment import Containment
 from .install import Install
-from .needs import Reach
+from .reach import Reach
 from .relays import Relays
 
-CACHES = [each.closed_cache for each in ECOSYSTEMS if each.closed_cache]
+CACHES = [each.closed_cache for each in GRAMMARS if each.closed_cache]
 _OTHER_CACHES = ("YARN_CACHE_FOLDER", "YARN_GLOBAL_FOLDER", "pnpm_config_store_dir", "CARGO_HOME")
 _GLOBAL_AGENT = ("GLOBAL_AGENT_HTTP_PROXY", "GLOBAL_AGENT_HTTPS_PROXY")
 
@@ -70,7 +70,7 @@ class InnerRing:
         env = environment.without(errand.env, CACHES)  # those are the outer ring's
         machine = Machine(errand.cwd, env, Asker(), self._install.machine.scratch)
         # Without one of its settings, such as its index, it would be another install.
-        settings = [name for name in env if name.lower().startswith(op.ecosystem.variable_prefix)]
+        settings = [name for name in env if name.lower().startswith(op.grammar.variable_prefix)]
         with ExitStack() as cleanup:
             nested = Install(self._install.request, ManagerCall(op, machine), cleanup)
             nested.facts = nested.call.facts()
@@ -79,7 +79,7 @@ class InnerRing:
             relay = cleanup.enter_context(self._relays.inner(nested.facts, False, unread))
             box = cleanup.enter_context(self._containment.within_the_outer_ring(needs))
             marks = nested.manager.inventory(*nested.call)
-            folders = {os.path.dirname(mark.partition(" ")[2]) for mark in marks}
+            folders = {os.path.dirname(mark.folder) for mark in marks if mark.folder}
             copies.unshare(f for f in real(folders) if box.ring.rules.level(f) is Level.WRITE)
             exit_code = self._run(errand, box, relay, settings)
         errand.end(exit_code, box.failure)

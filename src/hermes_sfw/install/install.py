@@ -73,7 +73,7 @@ class Install:
     @property
     def has_isolated_cache(self) -> bool:
         """Whether all that the call can take from a cache or store was put there behind sfw."""
-        return bool(self.cache.env) and not self.op.ecosystem.has_own_store
+        return bool(self.cache.env) and not self.op.grammar.has_own_store
 
     def with_args(self, argv: Sequence[str]) -> list[str]:
         """The manager's command line with the options that the settings call for."""
@@ -112,7 +112,7 @@ class Install:
         config, op = self.config, self.op
         if not (self.manager.builds_by_itself and config.relay and config.sandbox != "off"):
             return False
-        if op.removes and op.ecosystem.name == "pip":
+        if op.removes and op.grammar.name == "pip":
             return False
         if proof.why_it_is_off(self.profile, config.sandbox == "strict"):
             return False

@@ -19,10 +19,10 @@ from ..policy.sources import classified
 from ..result import Finding
 from . import arrivals
 from .call import ManagerCall, possible_calls
-from .evidence import Sighting
 from .install import Install
+from .output import Sighting
 from .request import Request
-from .verdict import found_earlier
+from .settlement import found_earlier
 
 _SCOPED = (".npmrc", ".yarnrc.yml", "bunfig.toml")
 
@@ -33,7 +33,7 @@ def admission_for(install: Install, installed: Callable[[], Iterable[Sighting]])
     admission = _admission(install.request, call.machine)
     admission.note_added_by(call.op)
     admission.own_cache = [registry.name] if install.cache.env else []
-    admission.own_store = [registry.name] if call.op.ecosystem.has_own_store else []
+    admission.own_store = [registry.name] if call.op.grammar.has_own_store else []
     admission.chosen = lambda: [*_locked(call), *(each.release for each in installed())]
     admission.private_scopes = lambda: list(_private([call], call.machine.cwd))
     admission.build_tools = {(registry.name, name) for name in call.manager.own_tools(*call)}

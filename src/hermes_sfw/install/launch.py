@@ -14,6 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 
+from ..firewall.gateway import Terms
 from ..firewall.relay import Relay, Target
 from ..managers import files
 from ..managers.facts import Source, only
@@ -59,7 +60,6 @@ class Launch:
 
     def run(self, relays: Relays) -> Ending:
         """Run the manager to its end."""
-        relays.gateway.before_download = self._undo.keep_packages
         ending = Ending(0) if self._install.builds_apart else self._in_outer_ring(relays)
         if self._needs_inner_ring and not ending.interruption:
             self._download.output.start_over()
@@ -72,26 +72,30 @@ class Launch:
     def _in_outer_ring(self, relays: Relays) -> Ending:
         install, containment, download = self._install, self._containment, self._download
         may_move = containment.is_on and install.manager.builds_by_itself
-        self._observer.admission.objection_to_build = containment.hold_back
+        kept_back: set[Release] = set()
 
-        def postpones(target: Target) -> bool:
+        def postpones_build(source: Release) -> bool:
+            if may_move:
+                return self._move_inwards()
+            kept_back.update([source] * containment.is_on)  # a script's manager has asked for it
+            return containment.is_on
+
+        def postpones_host(target: Target) -> bool:
             if not (may_move and self._observer.hosts.is_unknown(target)):
                 return False
             self._wanted.append(target)
             is_a_build = install.op.verb.partition(" ")[0] not in ("venv", "python")
-            return is_a_build and self._move_inwards(target)
+            return is_a_build and self._move_inwards()
 
         # If a program follows, the compiler starts only with that.
-        compiles = install.manager.compiles(*self._call) and not download.is_before_a_program
+        compiles = self._call.compiler and not download.is_before_a_program
         objection = partial(self._objection, relays)
         with (
-            relays.outer(postpones) as relay,
-            closing(Scripts(install, containment, relays, relay, objection)) as scripts,
+            relays.outer(
+                Terms(None, postpones_build, containment.hold_back), postpones_host
+            ) as relay,
+            closing(Scripts(install, containment, relays, relay, kept_back, objection)) as scripts,
         ):
-            if containment.is_on:
-                relays.gateway.postpones_build = (
-                    self._move_inwards if may_move else scripts.keeps_back
-                )
             env = relays.variables(download.env, relay, sees_loopback=True)
             hooks = scripts.hook_into(env)
             argv = install.with_options(download.argv, hooks.args)
@@ -106,12 +110,12 @@ class Launch:
         containment, stops_code = self._containment, self._observer.admission.stops_code
         found = self._observer.objection(relays.gateway, asking_through(relays.gateway), folder)
         found = found or next(filter(stops_code, containment.opened_decoys()), None)
-        if found or not containment.why_off:
+        if found or not (containment.why_off and (compiler := self._call.compiler)):
             return found
-        codes = self._install.manager.with_install_code(self._install.op, self._install.as_run)
+        codes = compiler.with_install_code(self._install.op, self._install.as_run)
         return next(filter(None, list(map(containment.hold_back, codes))), None)
 
-    def _move_inwards(self, _: Release | Target) -> bool:
+    def _move_inwards(self) -> bool:
         """The manager is about to get an error, which is ours and which nobody should read."""
         self._needs_inner_ring = True
         self._download.output.mute()

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from ..firewall.gateway import Gateway
 from ..history.ledger import Ledger
 from ..managers.facts import Source, distinct, only
-from ..managers.model import Ecosystem
+from ..managers.model import Grammar
 from ..policy.origins import Origins
 from ..policy.sources import host_of
 from ..result import Finding
@@ -18,30 +18,33 @@ from . import arrivals
 from .accounting import Accounting
 from .call import possible_calls
 from .causes import explain_failure
-from .evidence import Evidence, Output
+from .evidence import Evidence
 from .first_scan import FirstScan
 from .hosts import Hosts
 from .install import Install
 from .knowledge import admission_for
+from .output import Output
 from .questions import Ask
 
 
 class Observer:
     """Make it just before the download. After it, call `look`, and with sfw's report `conclude`.
 
-    Without a `manager`, the connections may be a program's own.
+    Without the `grammar` of a manager, a program is at work too: the connections may be its own,
+    and what it gets may run at once.
     """
 
-    def __init__(self, install: Install, manager: Ecosystem | None) -> None:
+    def __init__(self, install: Install, grammar: Grammar | None) -> None:
         self._ledger, self._install = Ledger(install.profile), install
         self._call, self._facts = install.call, install.facts
         self.inspection, self.first_scan = arrivals.Inspection(install), FirstScan(install)
         self._accounting: Accounting | None = None
         self._killed: Collection[str] | None = None  # known once the disk has been looked at
         self.admission = admission_for(install, self.inspection.installed_before)
+        self.admission.runs_at_once = grammar is None
         sources = {host_of(source.address) for source in only(Source, install.facts)}
         allowed = self.admission.allowed
-        self.hosts = Hosts(install.config, install.machine, manager, lambda: sources, allowed)
+        self.hosts = Hosts(install.config, install.machine, grammar, lambda: sources, allowed)
         self._gate, self._objection = threading.Lock(), list[Finding]()
         self._deliveries_judged = -1
 
@@ -63,13 +66,13 @@ class Observer:
                 known = self._accounting_of(evidence).objection(self.inspection.held, ask)
                 earlier = self.first_scan.ask(ask, {*traffic.deliveries, *traffic.refused})
                 known = known or next(filter(self.admission.stops_code, earlier), None)
-                found = next(iter(traffic.stops), None) or known or gateway.objection()
+                found = next(iter(traffic.stops), None) or known or gateway.wait_for_objection()
                 self._objection += filter(None, [found])
             return next(iter(self._objection), None)
 
     def environments(self) -> set[str]:
         """The folders that held Python's packages when the run began."""
-        return {os.path.dirname(m.partition(" ")[2]) for m in self.inspection.before if " /" in m}
+        return {os.path.dirname(mark.folder) for mark in self.inspection.before if mark.folder}
 
     def _accounting_of(self, evidence: Evidence) -> Accounting:
         origins = self._origins(evidence)

@@ -33,9 +33,9 @@ def command(request: Request, op: Operation, place: Place) -> None:
         raise Refusal(config.complaint)
     if op.kind is Kind.INSTALL and config.denies_something and not request.caller.remote:
         machine = Machine(place.cwd, place.env, Asker(), "")
-        configured = INSTALLERS[op.ecosystem].configured_facts(op, machine, ())
+        configured = INSTALLERS[op.grammar].configured_facts(op, machine, ())
         facts += (fact for fact in configured if isinstance(fact, Wanted | Unread))
-    if refusal := objection(request, op, facts):
+    if refusal := refusal_of(request, op, facts):
         raise refusal
     if request.caller.approve:
         request.caller.approve(request.command)
@@ -45,7 +45,7 @@ def downloads(install: Install, phases: Phases) -> Permitted:
     """Say what the call may do, now that the manager's files have been read."""
     if not (phases.fetch or phases.run_downloads):
         return Permitted()
-    if refusal := _objection_to_downloads(install, is_contained=bool(phases.fetch)):
+    if refusal := _refusal_of_downloads(install, is_contained=bool(phases.fetch)):
         return Permitted(refusal=refusal)
     # Nothing tells beforehand whether a dependency's own dependencies are denied.
     from_cache = not install.config.denies_something
@@ -55,15 +55,15 @@ def downloads(install: Install, phases: Phases) -> Permitted:
         return Permitted(from_cache, refusal=refusal)
 
 
-def objection(request: Request, op: Operation, facts: Sequence[Fact]) -> Refusal | None:
+def refusal_of(request: Request, op: Operation, facts: Sequence[Fact]) -> Refusal | None:
     """What the user's settings and locks say against a command with these facts."""
     return rules.objection(request.config, Locks(request.profile).names(), op, facts)
 
 
-def _objection_to_downloads(install: Install, is_contained: bool) -> Refusal | None:
+def _refusal_of_downloads(install: Install, is_contained: bool) -> Refusal | None:
     if install.config.problems:
         return Unusable(install.config.complaint)
-    if refusal := objection(install.request, install.op, install.facts):
+    if refusal := refusal_of(install.request, install.op, install.facts):
         return refusal
     if is_contained and (refusal := rules.cannot_be_strict(install.config, is_local=True)):
         return refusal

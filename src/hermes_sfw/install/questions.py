@@ -11,7 +11,7 @@ from ..firewall.sfw import Question
 from ..managers.model import Machine, Release
 from ..profile import Profile
 from ..runtime.process import Supervision
-from .evidence import Sighting
+from .output import Sighting
 
 
 class Replies(NamedTuple):
@@ -29,7 +29,7 @@ def asking_through(gateway: Gateway) -> Ask:
     return lambda sightings: Replies(_by_release(gateway.ask(_questions(sightings))))
 
 
-def asking_apart(sfw: str, machine: Machine, profile: Profile, how: Supervision) -> Ask:
+def asking_alone(sfw: str, machine: Machine, profile: Profile, how: Supervision) -> Ask:
     """Starts sfw for the questions alone, where there is no relay."""
 
     def ask(sightings: Sequence[Sighting]) -> Replies:

@@ -24,11 +24,23 @@ def in_progress(install: Install) -> AbstractContextManager[object]:
 
 
 def conclude(install: Install, evidence: Evidence) -> SFWResult:
-    """Give a download on this machine its verdict and its record."""
-    request, env, project = install.request, install.machine.env, changed_by(install.call)
-    add_repairs(evidence, project, env)
-    result = judge(request, evidence, redactor(request, env, install.facts))
+    """Judge and record a call's download, and let its cache go on only if all was well."""
+    project, env = changed_by(install.call), install.machine.env
+    result = judge_and_record(install.request, evidence, project, env, install.facts)
     install.cache.end_download(spoiled=spoils_cache(result, evidence))
+    return result
+
+
+def judge_and_record(
+    request: Request,
+    evidence: Evidence,
+    project: str,
+    env: Mapping[str, str],
+    facts: Sequence[Fact] = (),
+) -> SFWResult:
+    """The verdict for what has come into a project on this machine, by whatever way."""
+    add_repairs(evidence, project, env)
+    result = judge(request, evidence, redactor(request, env, facts))
     return record_run(request, project, evidence, result)
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import socket
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from ..firewall import trust
 from ..firewall.downloads import DownloadPlace, Readable, is_shared, places_among
-from ..firewall.gateway import Gateway
+from ..firewall.gateway import Gateway, Terms
 from ..firewall.relay import Relay, Target, Way
 from ..firewall.session import Proxy
 from ..managers.facts import Fact, Source, only
@@ -47,13 +47,15 @@ class Relays:
         return environment.behind_relay(env, self._of_sfw, url, sees_loopback) | self.trust
 
     @contextmanager
-    def outer(self, postpones: Callable[[Target], bool] = lambda _: False) -> Iterator[Relay]:
+    def outer(
+        self, terms: Terms, postpones: Callable[[Target], bool] = lambda _: False
+    ) -> Iterator[Relay]:
         """It leads to any host that the settings allow, unless the command `postpones` that."""
 
         def choose(target: Target) -> Way:
             return Way.REFUSED if postpones(target) else self._hosts.choose(target)
 
-        with self._listening(choose, self.gateway.serve) as relay:
+        with self._listening(choose, terms) as relay:
             yield relay
 
     @contextmanager
@@ -73,10 +75,10 @@ class Relays:
         urls = (source.address for source in only(Source, facts))
         sources = [place for url in urls if (place := DownloadPlace.around(url))]
         sources += map(DownloadPlace.named, config.trusted_sources)
-        sources += (DownloadPlace(*each[:2]) for each in wanted if not is_shared(each.host))
+        owned = (DownloadPlace(*each[:2]) for each in wanted if not is_shared(each.host))
         allowed = places_among(self.gateway.admission.allowed)
         with_usual = config.sandbox != "strict" and config.unchecked != "block"
-        readable = Readable([*sources, *allowed], with_usual, is_running)
+        readable = Readable([*sources, *owned, *allowed], with_usual, is_running)
         readable.expected = {each.host for each in wanted if is_shared(each.host)}
         sources += (DownloadPlace(*each[:2]) for each in wanted)
         self._readables.append(readable)
@@ -93,16 +95,12 @@ class Relays:
             is_read = way is not Way.REFUSED and not any(p.is_on(target) for p in tunnelled)
             return Way.READ if is_read else way
 
-        def read(client: socket.socket, target: Target, start: bytes) -> None:
-            self.gateway.serve(client, target, start, readable)
-
-        with self._listening(choose, read) as relay:
+        with self._listening(choose, Terms(only=readable)) as relay:
             yield relay
 
     @contextmanager
-    def _listening(
-        self, choose: Callable[[Target], Way], read: Callable[[socket.socket, Target, bytes], None]
-    ) -> Iterator[Relay]:
+    def _listening(self, choose: Callable[[Target], Way], terms: Terms) -> Iterator[Relay]:
+        read = partial(self.gateway.serve, terms=terms)
         try:
             relay = Relay(self.gateway.tunnel, choose, reader=read)
         except OSError as error:

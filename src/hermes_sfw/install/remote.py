@@ -11,8 +11,9 @@ from ..policy import origins, rules
 from ..result import Finding, Refusal, SFWResult
 from ..runtime.process import Ending
 from . import arrivals, permit
-from .evidence import Evidence, Output
+from .evidence import Evidence
 from .judge import judge
+from .output import Output
 from .recording import record_run, redactor, refuse
 from .request import Place, RemoteRun, Request
 
@@ -20,7 +21,9 @@ from .request import Place, RemoteRun, Request
 def run(request: Request, op: Operation, place: Place) -> SFWResult:
     """Permit, run, judge and record one call of the tool."""
     config, facts = request.config, rules.taken_as_sources(op.facts)
-    refusal = permit.objection(request, op, facts) or rules.cannot_be_strict(config, is_local=False)
+    refusal = permit.refusal_of(request, op, facts) or rules.cannot_be_strict(
+        config, is_local=False
+    )
     redact = redactor(request, {}, facts)
     assert request.caller.remote
     try:
@@ -44,7 +47,7 @@ def judge_afterwards(request: Request, ops: Sequence[Operation], ran: RemoteRun)
 
 
 def _evidence(ops: Sequence[Operation], ran: RemoteRun) -> Evidence:
-    output = Output([INSTALLERS[op.ecosystem] for op in ops], [None])
+    output = Output([INSTALLERS[op.grammar] for op in ops], [None])
     output.streams[0].feed(ran.output.encode(errors="replace"))
     output.close()
     output.report.read(ran.sfw_lines + "\n")

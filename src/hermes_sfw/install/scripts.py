@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 
 from ..firewall.relay import Relay
@@ -33,6 +33,7 @@ _WITH_A_SHORT_LIVED_CACHE = {"UV_LINK_MODE": "copy", "npm_config_update_notifier
 class Scripts:
     """They reach us through the `outer` relay. Close it when the manager has ended.
 
+    `kept_back` gets the sources that the outer ring asks for.
     `objection` is the gate: it is given the folder of a package.
     """
 
@@ -42,13 +43,14 @@ class Scripts:
         containment: Containment,
         relays: Relays,
         outer: Relay,
+        kept_back: Collection[Release],
         objection: Callable[[str], Finding | None],
     ) -> None:
         self._install, self._call, self._containment = install, install.call, containment
         self._gateway, self._outer, self._objection = relays.gateway, outer, objection
         self.folder = f"{install.machine.scratch}/hooks"
         self._inner = InnerRing(install, containment, relays, outer, self.folder)
-        self._kept_back: set[Release] = set()  # sources that the outer ring has asked for
+        self._kept_back = kept_back
         self._has_run_own, self._for_pip = False, dict[str, str]()
 
     def close(self) -> None:
@@ -57,20 +59,16 @@ class Scripts:
 
     def hook_into(self, env: Mapping[str, str]) -> Switch:
         """What a manager with `env` needs, to start its scripts through us."""
+        answer = self._before_compiler if self._call.compiler else self._before_script
 
         def hook(name: str, first: Sequence[str]) -> str:
-            return offer(f"{self.folder}/{name}", self._outer, self._answer, *first)
+            return offer(f"{self.folder}/{name}", self._outer, answer, *first)
 
         if self._containment.is_on and sys.platform == "linux":
             start = f'{pip_hook.START}"$_program" "$@" && exit; set -- $? "$_program" "$@"\n'
             program = offer(f"{self.folder}/pip", self._outer, self._after_failed_pip, start=start)
             self._for_pip = {"PIP_PYTHON": program}
         return self._call.manager.hooks(self._call.op, self._call.machine._replace(env=env), hook)
-
-    def keeps_back(self, source: Release) -> bool:
-        """No source reaches a manager that a script has started in the outer ring."""
-        self._kept_back.add(source)
-        return True
 
     def add_to(self, evidence: Evidence) -> None:
         """Add what was kept back, and what failing scripts said, which a manager may hide."""
@@ -83,19 +81,22 @@ class Scripts:
         if "/build.log" in evidence.output.text:  # Yarn's goes with our temporary folder
             evidence.output.streams[-1].feed("".join(complaints[:3]).encode(errors="replace"))
 
-    def _answer(self, errand: Errand) -> None:
-        if self._call.manager.compiles(*self._call) and "CARGO_CRATE_NAME" not in errand.env:
-            return errand.become(errand.argv, errand.env)  # a question to the compiler
+    def _before_compiler(self, errand: Errand) -> None:
+        """Its ring is around it already. Without a crate, it is only asked a question."""
+        if "CARGO_CRATE_NAME" in errand.env:
+            if found := self._objection(""):
+                return _turn_down(errand, found)
+            self._has_run_own = True
+        errand.become(errand.argv, errand.env)
+
+    def _before_script(self, errand: Errand) -> None:
         named, errand.env = hooks.unpacked(errand.env)
         is_own = self._is_own(errand.cwd) and (not tree.is_installed(named) or _is_listed(errand))
-        is_own |= self._call.manager.compiles(*self._call)  # the compiler's ring is around it
         if found := self._objection("" if is_own else errand.cwd):
-            what = " ".join(filter(None, (found.kind, found.package, found.version)))
-            return errand.end(1, f"no install code may run ({what}): {found.reason}")
-        if is_own and not self._call.manager.compiles(*self._call):
+            return _turn_down(errand, found)
+        if is_own:
             return self._run_own(errand)
-        if is_own or not self._containment.is_wanted:
-            self._has_run_own |= is_own
+        if not self._containment.is_wanted:
             return errand.become(errand.argv, errand.env)
         if not _is_in_its_place(errand.cwd, named):
             return errand.end(1, f"{named} has been replaced by a link, so its script may not run")
@@ -108,15 +109,14 @@ class Scripts:
 
     def _run_own(self, errand: Errand) -> None:
         """A manager that it starts is a part of this install, and gets no cache of the user's."""
-        self._has_run_own, running = True, self._gateway.admission.own_scripts
+        self._has_run_own = True
         tmp, env = f"{self._call.machine.scratch}/tmp", {**self._for_pip, **errand.env}
         if self._install.config.isolated_cache:
             caches = throwaway(tmp, (n for n in CACHES if n not in self._install.cache.env))
             env = environment.override(env, {**caches, **_WITH_A_SHORT_LIVED_CACHE})
-        running.add(errand)
-        errand.become(errand.argv, env)
-        errand.wait()
-        running.remove(errand)
+        with self._gateway.admission.while_own_script_runs():
+            errand.become(errand.argv, env)
+            errand.wait()
 
     def _after_failed_pip(self, errand: Errand) -> None:
         """If a source was kept from it, it is run again in the inner ring, as any pip is."""
@@ -168,6 +168,11 @@ class Scripts:
 
     def _holds_ours(self, folder: str) -> bool:
         return any(is_within(each, folder) for each in (*self._own_folders, *self._fetched))
+
+
+def _turn_down(errand: Errand, found: Finding) -> None:
+    what = " ".join(filter(None, (found.kind, found.package, found.version)))
+    errand.end(1, f"no install code may run ({what}): {found.reason}")
 
 
 def _can_be_repeated(op: Operation, errand: Errand) -> bool:

@@ -69,14 +69,15 @@ def _install(install: Install, phases: Phases, sfw: str) -> SFWResult:
     with recording.in_progress(install):
         with download, turns.taken(folders, install.profile.state("turns"), download.how) as alone:
             # Note how things stand.
-            observer, git = Observer(install, install.op.ecosystem), GitWatch([install.machine.cwd])
+            observer, git = Observer(install, install.op.grammar), GitWatch([install.machine.cwd])
             with Undo(install, observer.inspection.before) as undo:
                 # Fetch through the relay, and build only what sfw has answered for.
                 with Launch(download, containment, observer, undo) as launch:
-                    download.run(observer, launch.run)
+                    download.run(observer, launch.run, before_download=undo.keep_packages)
                 # Judge what has come, and take a suspect back.
                 evidence.findings += git.findings()
                 containment.add_to(evidence)
                 observer.conclude(evidence)
                 take_back_suspects(install, observer, undo, evidence, is_alone=alone())
+        # Record it. Only now does the evidence have a signal that came at the very end.
         return recording.conclude(install, evidence)

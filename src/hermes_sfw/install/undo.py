@@ -15,7 +15,7 @@ from contextlib import ExitStack, suppress
 from hashlib import sha256
 
 from ..managers import files, manifests
-from ..managers.installer import Installer
+from ..managers.installer import Installer, Mark
 from ..managers.python.installed import is_environment
 from ..runtime.temporary import Folder
 from ..sandbox.rules import is_within, parents, real
@@ -29,11 +29,11 @@ _MAX_SETTLED = 500
 class Undo:
     """Make it before the install, in a `with` block. `marks` stand for what is installed."""
 
-    def __init__(self, install: Install, marks: Iterable[str]) -> None:
+    def __init__(self, install: Install, marks: Iterable[Mark]) -> None:
         self.is_on = is_on = install.config.flagged == "block"
         self._op, self._machine = call = install.op, install.as_run
         self._manager, self._profile = install.manager, install.profile
-        self._on_disk = [mark for mark in marks if " /" in mark]  # the others are never replaced
+        self._on_disk = [mark for mark in marks if mark.folder]  # the others are never replaced
         self._cleanup, self._lock, self._start = ExitStack(), threading.Lock(), time.time_ns()
         self._texts = {p: _content(p) for p in self._manager.project_files(*call) if is_on}
         self._real = {path: os.path.realpath(path) for path in self._texts}
@@ -91,13 +91,13 @@ class Undo:
                 for old in sorted(stamps, key=os.path.getmtime)[: _MAX_SETTLED // 2]:
                     os.remove(old)
 
-    def undo(self, new: Collection[str], names: Collection[str]) -> None:
+    def undo(self, new: Collection[Mark], names: Collection[str]) -> None:
         """`new` are the marks that the install has made, and `names` the packages it dealt with."""
         self.is_whole &= self._has_kept or not self._on_disk
         added = self._added_by(dict.fromkeys(new, self._manager))
         # A script can leave a link anywhere that it writes, so no path is taken on trust.
         folders = list(filter(_is_real, self.folders))
-        arrived = filter(_is_real, (mark.partition(" ")[2] for mark in new))
+        arrived = filter(_is_real, (mark.folder for mark in new if mark.folder))
         arrived_here = [each for each in arrived if any(is_within(each, top) for top in folders)]
         for path in (*added, *(_below(folders) if self.is_whole else arrived_here)):
             if path not in self._kept:
@@ -110,15 +110,15 @@ class Undo:
             place = self._real[path] if os.path.realpath(path) == self._real[path] else path
             _write(place, manifests.without_changes(path, before, _content(path), names))
 
-    def remove(self, marks: Mapping[str, Installer]) -> None:
+    def remove(self, marks: Mapping[Mark, Installer]) -> None:
         """Remove only these packages, which the run has brought."""
         added = self._added_by(marks)
-        for path in (*added, *(mark.partition(" ")[2] for mark in marks if " /" in mark)):
+        for path in (*added, *(mark.folder for mark in marks if mark.folder)):
             if _is_real(os.path.dirname(path)):
                 _remove(path)
         self._remove_leftovers(added, marks, [], is_whole=False)
 
-    def _added_by(self, marks: Mapping[str, Installer]) -> list[str]:
+    def _added_by(self, marks: Mapping[Mark, Installer]) -> list[str]:
         """A package writes the list of its files itself, so only the new ones count."""
         listed = (owner.files_of(self._op, self._machine, mark) for mark, owner in marks.items())
         return [path for paths in listed for path in paths if _has_come_since(path, self._start)]
@@ -136,11 +136,11 @@ class Undo:
                 os.symlink(target, path)
 
     def _remove_leftovers(
-        self, added: Iterable[str], marks: Iterable[str], tops: Iterable[str], is_whole: bool
+        self, added: Iterable[str], marks: Iterable[Mark], tops: Iterable[str], is_whole: bool
     ) -> None:
         """Compiled files, empty folders, and an environment that the install has made."""
-        sites = real(os.path.dirname(m.partition(" ")[2]) for m in marks if m.endswith("-info"))
-        before = real(mark.partition(" ")[2] for mark in self._on_disk)
+        sites = real(os.path.dirname(m.folder) for m in marks if m.folder.endswith("-info"))
+        before = real(mark.folder for mark in self._on_disk)
         had = {each for path in before for each in parents(path)}
         for folder in sorted(
             {each for path in added for each in parents(path)} - had, reverse=True
@@ -165,7 +165,7 @@ class Undo:
         for mark in self._on_disk:
             yield from self._files_of(mark)
 
-    def _files_of(self, mark: str) -> Iterable[str]:
+    def _files_of(self, mark: Mark) -> Iterable[str]:
         return self._manager.files_of(self._op, self._machine, mark)
 
     def _stash_for(self, path: str) -> str:

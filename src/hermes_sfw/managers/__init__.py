@@ -10,21 +10,21 @@ from types import MappingProxyType
 
 from . import cargo, task_runners, uncovered
 from .launch import launched
-from .model import Ecosystem, Operation, Registry
+from .model import Grammar, Operation, Registry
 from .node import bun, front_ends, npm, pnpm, yarn
 from .python import pip, pipx, uv
 from .python.project_managers import PROJECT_MANAGERS
 
 _MODULES = (bun, cargo, front_ends, npm, pip, pipx, pnpm, task_runners, uncovered, uv, yarn)
-_GRAMMARS: list[Ecosystem] = [*(module.ECOSYSTEM for module in _MODULES), *PROJECT_MANAGERS]
-ECOSYSTEMS = tuple(sorted(_GRAMMARS, key=lambda each: each.name))
-BY_PROGRAM: Mapping[str, Ecosystem] = MappingProxyType(
-    {program: ecosystem for ecosystem in ECOSYSTEMS for program in ecosystem.programs}
+_LISTED: list[Grammar] = [*(module.GRAMMAR for module in _MODULES), *PROJECT_MANAGERS]
+GRAMMARS = tuple(sorted(_LISTED, key=lambda each: each.name))
+BY_PROGRAM: Mapping[str, Grammar] = MappingProxyType(
+    {program: grammar for grammar in GRAMMARS for program in grammar.programs}
 )
 REGISTRIES: Mapping[str, Registry] = MappingProxyType(
-    {each.registry.name: each.registry for each in ECOSYSTEMS if each.registry.name}
+    {each.registry.name: each.registry for each in GRAMMARS if each.registry.name}
 )
-_VARIABLE_PREFIXES = tuple(ecosystem.variable_prefix for ecosystem in ECOSYSTEMS)
+_VARIABLE_PREFIXES = tuple(grammar.variable_prefix for grammar in GRAMMARS)
 
 
 def is_managers_variable(name: str) -> bool:
@@ -35,5 +35,5 @@ def is_managers_variable(name: str) -> bool:
 def recognise(argv: Sequence[str]) -> Operation | None:
     """What `argv` asks of a package manager; None when it is nothing that concerns us."""
     program, head = launched(argv)
-    ecosystem = BY_PROGRAM.get(program)
-    return ecosystem.parse(program, tuple(argv), head) if ecosystem else None
+    grammar = BY_PROGRAM.get(program)
+    return grammar.parse(program, tuple(argv), head) if grammar else None

@@ -9,10 +9,10 @@ from types import MappingProxyType
 from . import cargo_files, files
 from .cargo_registry import REGISTRY
 from .facts import Fact, OtherProxy, Wanted
-from .model import UNKNOWN_VERB, Ecosystem, Kind, Operation, known_verb
-from .options import Grammar
+from .model import UNKNOWN_VERB, Grammar, Kind, Operation, known_verb
+from .options import OptionRules
 
-_GRAMMAR = Grammar("""
+_OPTIONS = OptionRules("""
     -C -F -Z -j -p -s --artifact-dir --base --bench --bin --branch --color --config --example
     --exclude --explain --features --git --index --jobs --lockfile-path --manifest-path
     --message-format --package --path --precise --profile --registry --rename --rev --root --sync
@@ -33,7 +33,7 @@ BUILDS = """
 """.split()
 
 
-class Cargo(Ecosystem):
+class Cargo(Grammar):
     """cargo, where almost any subcommand may download the project's dependencies."""
 
     name = "cargo"
@@ -51,9 +51,9 @@ class Cargo(Ecosystem):
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         if head < len(argv) and argv[head].startswith("+"):  # a toolchain, as in `cargo +nightly`
             head += 1
-        word = _GRAMMAR.read(argv, head, 1).operand(0)
+        word = _OPTIONS.read(argv, head, 1).operand(0)
         verb = known_verb(_ALIASES.get(word, word))
-        arguments = _GRAMMAR.read(argv, head, 2 if verb == "run" else None)
+        arguments = _OPTIONS.read(argv, head, 2 if verb == "run" else None)
         if not verb or (verb in _INERT and not arguments.has(*_FETCHING_OPTIONS.get(verb, ()))):
             return None
         directory = arguments.last("-C")
@@ -112,4 +112,4 @@ def _option_facts(name: str, value: str) -> Iterator[Fact]:
         yield from cargo_files.source_facts(value, name)
 
 
-ECOSYSTEM = Cargo()
+GRAMMAR = Cargo()

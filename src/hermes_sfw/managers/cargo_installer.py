@@ -13,7 +13,7 @@ from . import cargo_files, files, locks
 from .cargo import BUILDS
 from .cargo_registry import HELD_BACK, REGISTRY, index_path
 from .facts import Fact, OtherProxy, Source, Variable, Wanted, only
-from .installer import Aftermath, Hook, Installer, Phases, Switch
+from .installer import Aftermath, Compiler, Hook, Mark, Phases, Switch
 from .model import Invocation, Kind, Machine, Operation, Package, Release
 
 _PRINTED = re.compile(
@@ -28,7 +28,7 @@ _IN_ONE_STEP = ("install", "publish")  # these cannot fetch first, and then comp
 _DOWNLOAD_NO_CRATE = ("add", "remove", "update", "uninstall", "generate-lockfile")
 
 
-class CargoInstaller(Installer):
+class CargoInstaller(Compiler):
     """cargo, whose home holds the crates of all of the user's projects."""
 
     all_or_nothing = True
@@ -89,18 +89,18 @@ class CargoInstaller(Installer):
                 for mark in re.finditer(rb'(?<="yanked":) ?(' + HELD_BACK + b")", file.read()):
                     os.pwrite(file.fileno(), b"false", mark.start(1))
 
-    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+    def inventory(self, op: Operation, machine: Machine) -> set[Mark]:
         """The crates in the lock file. One gets a second mark once it is in cargo's home."""
         indexes = files.children(f"{self._home(machine)}/registry/cache")
         marks = _marks(self._lock_file(op, machine))
         if op.verb == "install" and not _is_offline(op):  # its home is its own
             names = (name for index in indexes for name in files.names(index))
-            marks |= {" ".join(found.groups()) for found in map(_CRATE.fullmatch, names) if found}
-        archives = {mark: "{}-{}.crate".format(*mark.split(" ", 1)) for mark in marks}
-        for mark, archive in archives.items():
-            if any(os.path.exists(f"{index}/{archive}") for index in indexes):
-                marks.add(f"{mark} ")
-        return marks
+            found = filter(None, map(_CRATE.fullmatch, names))
+            marks |= {Mark(name=each[1], version=each[2]) for each in found}
+        archives = (
+            m._replace(file=f"{i}/{m.name}-{m.version}.crate") for m in marks for i in indexes
+        )
+        return marks | {mark for mark in archives if os.path.exists(mark.file)}
 
     def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
         paths = [*self._project_files(op, machine, "Cargo.toml"), self._lock_file(op, machine)]
@@ -169,7 +169,7 @@ class CargoInstaller(Installer):
 
     def with_install_code(self, op: Operation, machine: Machine) -> Iterable[Package]:
         indexes = files.children(f"{self._home(machine)}/registry/src")
-        for name, version in {tuple(mark.split()) for mark in self.inventory(op, machine)}:
+        for name, version in {(mark.name, mark.version) for mark in self.inventory(op, machine)}:
             texts = (files.text(f"{index}/{name}-{version}/Cargo.toml") for index in indexes)
             scripts = (os.path.exists(f"{index}/{name}-{version}/build.rs") for index in indexes)
             if any(scripts) or re.search(r'(?m)^(?:build = "|proc.macro = true)', "".join(texts)):
@@ -201,10 +201,10 @@ class CargoInstaller(Installer):
         runner: str | list[str] = next(filter(None, runners), [])
         return variable, runner.split() if isinstance(runner, str) else runner
 
-    def files_of(self, op: Operation, machine: Machine, mark: str) -> Iterable[str]:
+    def files_of(self, op: Operation, machine: Machine, mark: Mark) -> Iterable[str]:
         """A crate is in the home for all projects, so it counts only once it has come there."""
-        crate = "-".join(mark.split())
-        patterns = (f"cache/*/{crate}.crate", f"src/*/{crate}") if mark.endswith(" ") else ()
+        crate = f"{mark.name}-{mark.version}"
+        patterns = (f"cache/*/{crate}.crate", f"src/*/{crate}") if mark.file else ()
         registry = f"{self._home(machine)}/registry"
         return [f"{registry}/{name}" for each in patterns for name in glob(each, root_dir=registry)]
 
@@ -229,11 +229,11 @@ class CargoInstaller(Installer):
                     shutil.copyfile(f"{self._home(machine)}/{name}", f"{home}/{name}")
         return home
 
-    def stored(self, op: Operation, machine: Machine) -> set[str]:
+    def stored(self, op: Operation, machine: Machine) -> set[Mark]:
         """Crates are built from cargo's home, which all of the user's projects fill."""
         return set() if op.verb in _DOWNLOAD_NO_CRATE else _marks(self._lock_file(op, machine))
 
-    def installed_since(self, folder: str, moment: int) -> set[str]:
+    def installed_since(self, folder: str, moment: int) -> set[Mark]:
         return set() if moment else _marks(f"{folder}/Cargo.lock")
 
     def possible_install(self, machine: Machine) -> str:
@@ -247,9 +247,6 @@ class CargoInstaller(Installer):
             )
         return ""
 
-    def identify(self, mark: str) -> Iterable[Package]:
-        return super().identify(mark.strip())
-
     def printed(self, output: str) -> Iterable[Package]:
         added = [_printed_crate(*found) for found in _PRINTED.findall(output)]
         return added + [Package(name) for name in _REQUIRED.findall(output)]
@@ -257,7 +254,7 @@ class CargoInstaller(Installer):
     def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
         if op.kind is not Kind.IMPLICIT or op.verb in _IN_ONE_STEP:
             return None
-        run = Invocation(op.argv, op.ecosystem.offline_env)
+        run = Invocation(op.argv, op.grammar.offline_env)
         if not self._project_files(op, machine, "Cargo.toml"):
             return Phases((), run)
         fetch = _fetch_command(op)
@@ -279,8 +276,8 @@ class CargoInstaller(Installer):
         return Phases(fetch, run, probes)
 
 
-def _marks(lock_file: str) -> set[str]:
-    return {f"{crate.name} {crate.version}" for crate in cargo_files.locked(lock_file)}
+def _marks(lock_file: str) -> set[Mark]:
+    return {Mark(name=crate.name, version=crate.version) for crate in cargo_files.locked(lock_file)}
 
 
 def _installs_a_download(op: Operation) -> bool:

@@ -6,7 +6,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from .facts import Fact, Wanted
-from .model import NO_ENV, Ecosystem, Invocation, Machine, Operation, Package, Release, version_in
+from .model import NO_ENV, Grammar, Invocation, Machine, Operation, Package, Release, version_in
+
+
+class Mark(NamedTuple):
+    """A sign that a package is on this machine. Installing the package again gives another."""
+
+    time: int = 0  # when `folder` came, in nanoseconds
+    folder: str = ""  # the package's own, such as its `.dist-info`
+    file: str = ""  # without one: an archive of it, or a file that lists it
+    name: str = ""  # without one, too
+    version: str = ""
 
 
 class Aftermath(NamedTuple):
@@ -50,8 +60,8 @@ class Installer:
     builds_by_itself = False  # it cannot be made to start a dependency's code through us
     makes_hard_links = False  # from a cache or a store that other projects use too
 
-    def __init__(self, ecosystem: Ecosystem) -> None:
-        self.ecosystem, self.name, self.registry = ecosystem, ecosystem.name, ecosystem.registry
+    def __init__(self, grammar: Grammar) -> None:
+        self.grammar, self.name, self.registry = grammar, grammar.name, grammar.registry
 
     # What the machine and the project say, before the run.
 
@@ -79,13 +89,13 @@ class Installer:
 
     def possible_install(self, machine: Machine) -> str:
         """A command for whatever a script may have done with it; empty if it is not at hand."""
-        return self.ecosystem.example if machine.which(self.name) else ""
+        return self.grammar.example if machine.which(self.name) else ""
 
     # How to run it.
 
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         """The name of the variable that chooses the manager's cache folder."""
-        return self.ecosystem.closed_cache
+        return self.grammar.closed_cache
 
     def beside_cache(self, op: Operation, machine: Machine, cache: str) -> Mapping[str, str]:
         """The other variables that go with a cache in the folder `cache`."""
@@ -107,21 +117,9 @@ class Installer:
         """How to have it start its packages' code through us."""
         return Switch(False)
 
-    def compiles(self, op: Operation, machine: Machine) -> bool:
-        """Whether `op` hands its dependencies to a compiler, which runs their code."""
-        return False
-
-    def with_install_code(self, op: Operation, machine: Machine) -> Iterable[Package]:
-        """The dependencies whose code that compiler would run."""
-        return ()
-
     def own_tools(self, op: Operation, machine: Machine) -> Iterable[str]:
         """The packages whose code it runs as soon as they arrive, such as a build's backend."""
         return ()
-
-    def program_hook(self, op: Operation, machine: Machine) -> tuple[str, Sequence[str]]:
-        """The variable for a command that starts what was compiled, and the user's own command."""
-        return "", ()
 
     def hosts_with_own_tls(self, op: Operation, machine: Machine) -> Iterable[str]:
         """The hosts whose certificates it is told not to verify."""
@@ -187,31 +185,30 @@ class Installer:
 
     # What it has installed.
 
-    def inventory(self, op: Operation, machine: Machine) -> set[str]:
-        """A string (a mark) for each package on disk, which changes when it is reinstalled."""
+    def inventory(self, op: Operation, machine: Machine) -> set[Mark]:
+        """A mark for each package that is where `op` installs."""
         return set()
 
-    def leftovers(self, op: Operation, machine: Machine) -> set[str]:
+    def leftovers(self, op: Operation, machine: Machine) -> set[Mark]:
         """The marks in `inventory` for packages that nothing can load any more."""
         return set()
 
-    def stored(self, op: Operation, machine: Machine) -> set[str]:
+    def stored(self, op: Operation, machine: Machine) -> set[Mark]:
         """Marks for the packages that `op` uses where they lie, so that they may predate it."""
         return set()
 
-    def installed_since(self, folder: str, moment: int) -> set[str]:
+    def installed_since(self, folder: str, moment: int) -> set[Mark]:
         """Marks for what any program has put into `folder` since `moment`, in nanoseconds.
 
         With 0 it is all that the folder holds, also where the time cannot be told.
         """
         return set()
 
-    def identify(self, mark: str) -> Iterable[Package]:
+    def identify(self, mark: Mark) -> Iterable[Package]:
         """The packages that one mark from `inventory` stands for."""
-        name, _, version = mark.partition(" ")
-        return [Package(name, version)]
+        return [Package(mark.name, mark.version)] if mark.name else []
 
-    def files_of(self, op: Operation, machine: Machine, mark: str) -> Iterable[str]:
+    def files_of(self, op: Operation, machine: Machine, mark: Mark) -> Iterable[str]:
         """The files and folders of one mark, unless they lie in `package_folders`."""
         return ()
 
@@ -226,3 +223,19 @@ class Installer:
     def blind_spot(self, op: Operation, machine: Machine, aftermath: Aftermath) -> str:
         """Why a finished `op` may have used packages that neither the disk nor its output shows."""
         return ""
+
+
+class Compiler(Installer):
+    """A manager that hands its dependencies to a compiler, which runs their code."""
+
+    def compiles(self, op: Operation, machine: Machine) -> bool:
+        """Whether `op` does."""
+        raise NotImplementedError
+
+    def with_install_code(self, op: Operation, machine: Machine) -> Iterable[Package]:
+        """The dependencies whose code the compiler would run."""
+        raise NotImplementedError
+
+    def program_hook(self, op: Operation, machine: Machine) -> tuple[str, Sequence[str]]:
+        """The variable for a command that starts what was compiled, and the user's own command."""
+        raise NotImplementedError

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from . import ECOSYSTEMS
+from . import GRAMMARS
 from .cargo_installer import CargoInstaller
 from .installer import Installer
-from .model import Ecosystem
+from .model import Grammar
 from .node.bun_installer import BunInstaller
 from .node.npm_installer import NpmInstaller
 from .node.pnpm_installer import PnpmInstaller
@@ -32,6 +32,6 @@ _BY_NAME: Mapping[str, type[Installer]] = {
     "yarn": YarnInstaller,
 }
 # Task runners, front ends and what sfw cannot cover get the one that knows nothing.
-INSTALLERS: Mapping[Ecosystem, Installer] = MappingProxyType(
-    {each: _BY_NAME.get(each.name, Installer)(each) for each in ECOSYSTEMS}
+INSTALLERS: Mapping[Grammar, Installer] = MappingProxyType(
+    {each: _BY_NAME.get(each.name, Installer)(each) for each in GRAMMARS}
 )

@@ -38,7 +38,7 @@ class Kind(Enum):
 class Operation(NamedTuple):
     """What one command asks of a package manager."""
 
-    ecosystem: Ecosystem  # the manager that read the command
+    grammar: Grammar  # the manager that read the command
     kind: Kind  # whether and how it downloads
     program: str  # the plain name: `pip` for `python3 -m pip`
     verb: str  # in its standard spelling: `install` for `npm i`
@@ -72,7 +72,7 @@ class Operation(NamedTuple):
     @property
     def facts(self) -> list[Fact]:
         """What the command line alone says."""
-        return list(self.ecosystem.command_facts(self))
+        return list(self.grammar.command_facts(self))
 
     @property
     def wanted(self) -> list[Wanted]:
@@ -82,7 +82,7 @@ class Operation(NamedTuple):
     @property
     def runs_a_program(self) -> bool:
         """Whether the manager goes on to run code that is the user's own choice."""
-        is_implied = self.kind is Kind.IMPLICIT and (self.inner or self.ecosystem.fetches_imports)
+        is_implied = self.kind is Kind.IMPLICIT and (self.inner or self.grammar.fetches_imports)
         return self.kind is Kind.RUNNER or bool(is_implied)
 
     @property
@@ -200,7 +200,7 @@ class Registry:
         return Release(self.name, self.normalise(package.name), package.version)
 
 
-class Ecosystem:
+class Grammar:
     """A manager's grammar: what its commands mean. It starts no process.
 
     Every default here means "this manager has no such thing".
@@ -283,17 +283,6 @@ def known_verb(word: str) -> str:
 def unlisted(op: Operation) -> Operation:
     """`op` as an install, since its verb is not known to download nothing."""
     return op._replace(kind=Kind.INSTALL, targets=(), is_unlisted=True)
-
-
-def time_of(mark: str) -> int | None:
-    """When a package came, in nanoseconds, if the first word of its mark says so."""
-    word = mark.partition(" ")[0]
-    return int(word) if word.isdigit() else None
-
-
-def marked_since(marks: Iterable[str], moment: int) -> set[str]:
-    """`marks` without those that are known to be older than `moment`."""
-    return {mark for mark in marks if (time_of(mark) or moment) >= moment}
 
 
 def version_in(text: str) -> tuple[int, ...]:

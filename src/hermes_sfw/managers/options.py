@@ -50,7 +50,7 @@ class Arguments(NamedTuple):
         return self.operands[index] if index < len(self.operands) else ""
 
 
-class Grammar:
+class OptionRules:
     """One manager's rules for options.
 
     `valued` lists the options that take a value. If `flags` lists the others, long options may be

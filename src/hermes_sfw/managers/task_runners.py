@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from . import files
 from .launch import plain_name
-from .model import Ecosystem, Kind, Machine, Operation
-from .options import Grammar
+from .model import Grammar, Kind, Machine, Operation
+from .options import OptionRules
 
 
 class TaskRunner(NamedTuple):
@@ -95,7 +95,7 @@ _MISE_TOOL = (
 _PREPARES_HOOKS = ("--install-hooks", "--prepare-hooks")
 
 
-class Tasks(Ecosystem):
+class Tasks(Grammar):
     """Every task runner. Which managers one starts is not predicted: its shims see them."""
 
     name = "tasks"
@@ -103,7 +103,9 @@ class Tasks(Ecosystem):
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         runner = RUNNERS[program]
-        arguments = Grammar(f"{runner.valued} {runner.directory} {runner.file}").read(argv, head)
+        arguments = OptionRules(f"{runner.valued} {runner.directory} {runner.file}").read(
+            argv, head
+        )
         verb = arguments.operand(0)
         op = Operation(self, Kind.TASK, program, "", argv, head, arguments)
         if program == "mise" and any(word.startswith(_MISE_PACKAGES) for word in argv):
@@ -171,10 +173,10 @@ def _is_inert(op: Operation, runner: TaskRunner) -> bool:
     return bool(leading.intersection((*runner.inert_options.split(), "-h", "--help", "--version")))
 
 
-ECOSYSTEM = Tasks()
+GRAMMAR = Tasks()
 
 
 def as_task(argv: Sequence[str]) -> Operation:
     """Any command at all, as one that may start a manager."""
-    arguments = Grammar("").read((), 0)
-    return Operation(ECOSYSTEM, Kind.TASK, plain_name(argv[0]), "", tuple(argv), 1, arguments)
+    arguments = OptionRules("").read((), 0)
+    return Operation(GRAMMAR, Kind.TASK, plain_name(argv[0]), "", tuple(argv), 1, arguments)

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 
 from .facts import Fact, Source, Wanted
-from .model import Ecosystem, Kind, Operation, Registry
+from .model import Grammar, Kind, Operation, Registry
 from .names import normalise
-from .options import Grammar
+from .options import OptionRules
 
 _CONDA = "install, create, update, upgrade, env create, env update"
 _INSTALLS: Mapping[str, str] = MappingProxyType(
@@ -35,7 +35,7 @@ INSTALLING_WORDS = {
 }
 # These have no verbs: every run downloads.
 _ALWAYS = ("easy_install",)
-_GRAMMAR = Grammar(
+_OPTIONS = OptionRules(
     "-C -P -c -n -p --channel --directory --name --prefix --project --python --source"
 )
 _ARCHIVE = r"\.(?:tgz|tar\.gz|whl|zip|crate)\b"
@@ -48,7 +48,7 @@ class _AnyRegistry(Registry):
         return normalise(name)
 
 
-class Uncovered(Ecosystem):
+class Uncovered(Grammar):
     """Every program that downloads packages where sfw cannot check them."""
 
     name = "uncovered"
@@ -58,7 +58,7 @@ class Uncovered(Ecosystem):
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         if program == "git" and "clone" not in argv:
             return None
-        arguments = _GRAMMAR.read(argv, head)
+        arguments = _OPTIONS.read(argv, head)
         if arguments.has("-h", "--help", "--version"):
             return None
         op = Operation(self, Kind.UNCOVERED, program, "", argv, head, arguments)
@@ -116,4 +116,4 @@ def _with_install_verb(op: Operation) -> Operation | None:
     return None
 
 
-ECOSYSTEM = Uncovered()
+GRAMMAR = Uncovered()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -57,7 +58,6 @@ class Admission:
     own_scripts: set[object] = field(default_factory=set)  # and while one of the project's runs
     build_tools: set[tuple[str, str]] = field(default_factory=set)  # by registry and name
     has_passed: Callable[[Release], bool] = lambda _: False
-    objection_to_build: Callable[[Package], Finding | None] = lambda _: None
     now: float = field(default_factory=time.time)
 
     @property
@@ -85,6 +85,15 @@ class Admission:
     @cached_property
     def _private(self) -> list[str]:
         return [*self.config.private_packages, *self.private_scopes()]
+
+    @contextmanager
+    def while_own_script_runs(self) -> Iterator[None]:
+        """It may start another manager, and run what that one fetches."""
+        self.own_scripts.add(script := object())
+        try:
+            yield
+        finally:
+            self.own_scripts.remove(script)
 
     def is_private(self, release: Release) -> bool:
         """Whether its name must not leave the machine in a question of ours."""
@@ -156,7 +165,7 @@ class Admission:
 
     def note_added_by(self, op: Operation) -> None:
         """Apply the name age to what a command asks for by name."""
-        registry = op.ecosystem.registry
+        registry = op.grammar.registry
         self.added.update({registry.release(Package(w.name)): w.version for w in op.wanted})
 
     def is_added_by_name(self, release: Release) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from ..managers import ECOSYSTEMS, recognise
+from ..managers import GRAMMARS, recognise
 from ..managers.model import Operation
 from ..result import Refusal
 from ..shell.parser import Parser
@@ -26,7 +26,7 @@ def is_for_tool(op: Operation) -> bool:
 
 
 def _not_allowed(why: str) -> Refusal:
-    allowed = "; ".join(f"{e.name}: {e.tool_operations}" for e in ECOSYSTEMS if e.tool_operations)
+    allowed = "; ".join(f"{e.name}: {e.tool_operations}" for e in GRAMMARS if e.tool_operations)
     return Refusal(
         f"not allowed: {why}. The sfw tool takes one dependency operation ({allowed})."
         " Run anything else in the terminal, which routes downloads through the firewall."

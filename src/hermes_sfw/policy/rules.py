@@ -61,7 +61,7 @@ def _objection_to_fact(config: SFWConfig, op: Operation, fact: Fact) -> Refusal 
             " `deny_packages`. Correct the file, then try again."
         )
     if isinstance(fact, Wanted):
-        if pattern := denying_pattern(config, op.ecosystem.registry.normalise, fact.name):
+        if pattern := denying_pattern(config, op.grammar.registry.normalise, fact.name):
             return Refusal(
                 f"{fact.name} (in {fact.where}) matches `{pattern}` in the user's `deny_packages`."
                 " Tell the user; do not get it another way."

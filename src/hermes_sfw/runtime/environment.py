@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 
-from ..managers import ECOSYSTEMS, is_managers_variable
+from ..managers import GRAMMARS, is_managers_variable
 from ..managers.facts import NoProxy, OtherProxy, direct_hosts
 from ..managers.model import Machine
 from ..profile import Profile
@@ -38,7 +38,7 @@ def of_sfw(profile: Profile, machine: Machine) -> dict[str, str]:
 
     def is_harmless(entry: str) -> bool:
         found = re.fullmatch(r"\w+:(?:https?://)?([\w.-]+)\S*", entry)
-        registries = {each.registry for each in ECOSYSTEMS}
+        registries = {each.registry for each in GRAMMARS}
         return bool(
             found and not any(r.is_public(f"https://{found[1]}", machine) for r in registries)
         )
@@ -66,9 +66,9 @@ def behind_relay(
     proxies = ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"]
     proxies += [name for name, value in from_sfw.items() if value == firewall_proxy(from_sfw)]
     exceptions = ["NO_PROXY", "no_proxy"]
-    for ecosystem in ECOSYSTEMS:
-        proxies += ecosystem.proxy_variables
-        exceptions += ecosystem.no_proxy_variables
+    for grammar in GRAMMARS:
+        proxies += grammar.proxy_variables
+        exceptions += grammar.no_proxy_variables
     # The user's own SSL_CERT_DIR stays, since the bundle has what sfw keeps in its folder.
     added = without(from_sfw, ["SSL_CERT_DIR"])
     added.update(dict.fromkeys(proxies, relay))

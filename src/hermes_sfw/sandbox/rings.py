@@ -27,7 +27,7 @@ class Who(Enum):
     """Whose code runs in a ring."""
 
     MANAGER = "the outer ring, for a manager and the project's own scripts"
-    COMPILER = "the outer ring, for cargo, which runs its dependencies' code"
+    COMPILER = "the outer ring less its secrets, for cargo, which runs its dependencies' code"
     DEPENDENCY = "the inner ring"
 
 

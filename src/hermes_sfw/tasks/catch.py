@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import socket
 import sys
@@ -23,17 +22,16 @@ from ..history.projects import project_of
 from ..install.accounting import Accounting
 from ..install.call import machine_at
 from ..install.causes import explain_failure
-from ..install.evidence import Evidence, Output
+from ..install.evidence import Evidence
 from ..install.hosts import Hosts
-from ..install.judge import judge
 from ..install.knowledge import admission_in
-from ..install.project import add_repairs
+from ..install.output import Output
 from ..install.questions import Replies
-from ..install.recording import record_run, redactor, refuse
+from ..install.recording import judge_and_record, redactor, refuse
 from ..install.request import Place, Request
-from ..managers import ECOSYSTEMS, recognise
+from ..managers import GRAMMARS, recognise
 from ..managers.installers import INSTALLERS
-from ..managers.model import Ecosystem
+from ..managers.model import Grammar
 from ..managers.names import version_order
 from ..managers.task_runners import hook_sources
 from ..policy.origins import Origins
@@ -45,9 +43,6 @@ from .command import Routed
 from .way_out import WayOut
 
 _MAX_NAMED = 5
-_UNCONTAINED = (
-    "A manager was started by its path, so its install had no sandbox and kept the task's secrets."
-)
 
 
 class Catch:
@@ -59,11 +54,11 @@ class Catch:
         self._request, self._authority, self._argv = request, authority, command.argv
         self._machine = machine_at(Place(cwd, command.own), request, folder)
         self._hosts = Hosts(request.config, self._machine, None, self._sources)
-        self._of_managers: dict[Ecosystem, Hosts] = {}
+        self._of_managers: dict[Grammar, Hosts] = {}
         self._way_out = WayOut.of(command.own)
         self._admission = admission_in(request, self._machine)
         self._output = Output(
-            [INSTALLERS[each] for each in ECOSYSTEMS if each.is_covered_manager], [None], True
+            [INSTALLERS[each] for each in GRAMMARS if each.is_covered_manager], [None], True
         )
         self._redact = redactor(request, command.own)
         self._how = Supervision(request.config.timeout)
@@ -78,9 +73,9 @@ class Catch:
         hosts, config = self._hosts, self._request.config
         op = None if hosts.registry_of(target.host) else call_behind(client)
         if op and not (
-            op.ecosystem.fetches_imports and op.runs_a_program
+            op.grammar.fetches_imports and op.runs_a_program
         ):  # then it is bun's program
-            manager = op.ecosystem
+            manager = op.grammar
             hosts = self._of_managers.setdefault(manager, Hosts(config, self._machine, manager))
         way = hosts.choose(target)
         if way is Way.PROXY:
@@ -124,9 +119,7 @@ class Catch:
             around = self._cleanup.enter_context(Relay(self._way_out.proxy, self._way_out.choose))
             self._gateway.for_uploads = Proxy(("127.0.0.1", around.port), {})
 
-    def settle(
-        self, exit_code: int, fetched: Sequence[Ecosystem], leaks: Sequence[Ecosystem]
-    ) -> None:
+    def settle(self, exit_code: int, fetched: Sequence[Grammar], leaks: Sequence[Grammar]) -> None:
         """Judge and record it, if there is anything to judge.
 
         `fetched` are the managers that have filled the task's cache, and `leaks` the user's own.
@@ -169,7 +162,7 @@ class Catch:
         return evidence
 
     def _escapes(
-        self, evidence: Evidence, fetched: Sequence[Ecosystem], leaks: Sequence[Ecosystem]
+        self, evidence: Evidence, fetched: Sequence[Grammar], leaks: Sequence[Grammar]
     ) -> Iterator[Finding]:
         """A finding for each manager that may have downloaded where the net did not look."""
         traffic = evidence.traffic
@@ -199,10 +192,6 @@ class Catch:
             names = ", ".join(str(each) for each in list(evidence.traffic.deliveries)[:_MAX_NAMED])
             reason = f"{len(evidence.traffic.deliveries)} package(s) came with no sandbox: {names}"
             evidence.findings.append(Finding("sandbox", reason=reason))
-        project = project_of(self._machine.cwd)
-        add_repairs(evidence, project, self._machine.env)
-        result = judge(self._request, evidence, self._redact)
-        if evidence.traffic.deliveries:
-            advice = " ".join(filter(None, (result.advice, _UNCONTAINED)))
-            result = dataclasses.replace(result, advice=advice)
-        record_run(self._request, project, evidence, result)
+            evidence.was_started_by_path = True
+        machine = self._machine
+        judge_and_record(self._request, evidence, project_of(machine.cwd), machine.env)

@@ -11,8 +11,8 @@ import threading
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
-from ..managers import ECOSYSTEMS
-from ..managers.model import Ecosystem
+from ..managers import GRAMMARS
+from ..managers.model import Grammar
 from ..runtime import environment
 from . import keeper
 
@@ -31,20 +31,20 @@ _SIGNS = (
 
 
 def closed(
-    env: Mapping[str, str], url: str, caches: str, except_for: Collection[Ecosystem] = ()
+    env: Mapping[str, str], url: str, caches: str, except_for: Collection[Grammar] = ()
 ) -> dict[str, str]:
     """`env` with every manager led to the door at `url`.
 
     Given a folder for `caches`, they use empty ones. Those in `except_for` are only set offline.
     """
     changes: dict[str, str] = {}
-    for ecosystem in ECOSYSTEMS:
-        changes.update(ecosystem.closed_env(url))
-        if caches and ecosystem.closed_cache and ecosystem not in except_for:
-            changes[ecosystem.closed_cache] = f"{caches}/{ecosystem.name}"
-    for ecosystem in except_for:
-        changes = environment.without(changes, ecosystem.closed_env(url))
-        changes.update(ecosystem.offline_env)
+    for grammar in GRAMMARS:
+        changes.update(grammar.closed_env(url))
+        if caches and grammar.closed_cache and grammar not in except_for:
+            changes[grammar.closed_cache] = f"{caches}/{grammar.name}"
+    for grammar in except_for:
+        changes = environment.without(changes, grammar.closed_env(url))
+        changes.update(grammar.offline_env)
     return environment.override(env, changes)
 
 

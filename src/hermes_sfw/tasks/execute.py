@@ -67,12 +67,12 @@ def _run(command: Routed) -> int:
     manager = BY_PROGRAM.get(launched(command.argv)[0])
     is_covered = bool(manager and manager.is_covered_manager)
     match op:
-        case Operation(kind=Kind.RUNNER | Kind.IMPLICIT) if op.ecosystem.is_local(op, os.getcwd()):
+        case Operation(kind=Kind.RUNNER | Kind.IMPLICIT) if op.grammar.is_local(op, os.getcwd()):
             return 1 if finds_malware(command) else task.run_program(command, op, as_given)
         case Operation(kind=Kind.RUNNER | Kind.IMPLICIT | Kind.INSTALL):
             return _manager_call(command, op)
         case Operation(kind=Kind.LOOK_UP | Kind.PUBLISH):
-            return task.run_outside(command, op.ecosystem)
+            return task.run_outside(command, op.grammar)
         case Operation(kind=Kind.UNCOVERED):
             return _unforeseen(command)
         case None if manager and is_covered:  # a verb that downloads nothing
@@ -83,7 +83,7 @@ def _run(command: Routed) -> int:
             return task.run(command, as_given)
         # It fills the cache with no download, which the net could not explain.
         case Operation(verb="pack") if command.outer and is_covered:
-            return task.run_outside(command, op.ecosystem)
+            return task.run_outside(command, op.grammar)
         case Operation() if command.outer and is_covered:  # a script of the task's own
             return command.become(as_given, command.env)
         case _ if command.ticket.is_task:
@@ -110,7 +110,7 @@ def _manager_call(command: Routed, op: Operation) -> int:
         if finds_malware(command):
             return 1
         machine = Machine(os.getcwd(), command.own, Asker(), "")
-        if ManagerCall(op, machine).manager.compiles(op, machine):
+        if ManagerCall(op, machine).compiler:
             command = command._replace(compiles=op)
         return task.run_program(command, op, outcome)
     if outcome.exit_code and -outcome.exit_code in _STOPS:
@@ -124,9 +124,9 @@ def _operation(argv: Sequence[str]) -> Operation | None:
     if op is None or op.kind is Kind.FETCH:
         return None
     with suppress(FileNotFoundError):  # the directory is gone, and so are its files
-        op = op.ecosystem.resolved(op, os.getcwd())
+        op = op.grammar.resolved(op, os.getcwd())
         if op.kind in (Kind.SCRIPT, Kind.CARRIER, Kind.LOOK_UP):
-            return op.ecosystem.on_the_way(op, os.getcwd()) or op
+            return op.grammar.on_the_way(op, os.getcwd()) or op
     return op
 
 

@@ -16,13 +16,12 @@ from ..history.record import log_of
 from ..install import arrivals
 from ..install.accounting import Accounting
 from ..install.call import machine_at, possible_calls, scratch_folder
-from ..install.evidence import Evidence, Output, Sighting
+from ..install.evidence import Evidence
 from ..install.hosts import Hosts
-from ..install.judge import judge
 from ..install.knowledge import admission_in
-from ..install.project import add_repairs
-from ..install.questions import asking_apart
-from ..install.recording import record_run, redactor
+from ..install.output import Output, Sighting
+from ..install.questions import asking_alone
+from ..install.recording import judge_and_record
 from ..install.request import Request, place_of
 from ..managers.facts import Local, only
 from ..managers.model import Machine
@@ -53,7 +52,7 @@ def judge_newcomers(request: Request, folders: set[str], moment: int) -> SFWResu
         origins = _origins(newcomers, machine, folders)
         accounting = Accounting(admission, Ledger(profile), None, evidence, hosts, origins)
         sfw = discovery.find(config.sfw_bin, profile).binary or "sfw"
-        accounting.trace(list, asking_apart(sfw, machine, profile, Supervision(config.timeout)))
+        accounting.trace(list, asking_alone(sfw, machine, profile, Supervision(config.timeout)))
         accounting.conclude()
 
     # A run of ours that is still going may have brought them. It cannot have brought malware.
@@ -64,9 +63,7 @@ def judge_newcomers(request: Request, folders: set[str], moment: int) -> SFWResu
     evidence.findings.insert(0, Finding("unchecked", reason=reason))
     project = projects.project_of(min(folders, key=len))
     project = project if projects.is_project(project) else projects.project_of(place.cwd)
-    add_repairs(evidence, project, place.env)
-    result = judge(request, evidence, redactor(request, place.env, evidence.facts))
-    return record_run(request, project, evidence, result)
+    return judge_and_record(request, evidence, project, place.env, evidence.facts)
 
 
 def _origins(newcomers: Sequence[Sighting], machine: Machine, folders: set[str]) -> Origins:

@@ -30,9 +30,9 @@ def for_the_runner_alone(op: Operation, program: Invocation, profile: Profile) -
         name.partition("_config_")[2].replace("_", "-"): value
         for name, value in program.env.items()
     }
-    if op.ecosystem.name == "npm":
+    if op.grammar.name == "npm":
         settings["script-shell"] = shims.folder_with({"sh": _SCRIPT}, profile) + "/sh"
-    dashes = "--" if op.ecosystem.name == "npm" else "--config."
+    dashes = "--" if op.grammar.name == "npm" else "--config."
     options = [f"{dashes}{name}={value}" for name, value in settings.items()]
     return Invocation((*program.argv[: op.head], *options, *program.argv[op.head :]))
 

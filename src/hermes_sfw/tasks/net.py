@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING
 
 from ..firewall import trust
 from ..firewall.authority import Authority, find_openssl
-from ..managers import ECOSYSTEMS, recognise
-from ..managers.model import Asker, Ecosystem, Machine
+from ..managers import GRAMMARS, recognise
+from ..managers.model import Asker, Grammar, Machine
 from ..result import Unusable, unchecked
 from ..runtime import environment
 from ..runtime.cache import Lease
@@ -61,7 +61,7 @@ class Net:
     def variables(self) -> dict[str, str]:
         """What leads the managers to the net, and to caches that no other project uses."""
         own, config = self._command.own, self._command.ticket.config
-        proxies = [name for each in ECOSYSTEMS for name in each.proxy_variables]
+        proxies = [name for each in GRAMMARS for name in each.proxy_variables]
         if self._way_out.can_be_joined:
             proxies += ["HTTPS_PROXY", "https_proxy"]
         direct = ",".join(
@@ -76,7 +76,7 @@ class Net:
         )
         changes.update(trust.variables(own, {}, self._authority.certificate, self._folder))
         del changes["GIT_SSL_CAINFO"]  # it would outrank git's settings, and git needs no registry
-        for manager in ECOSYSTEMS:
+        for manager in GRAMMARS:
             if manager.closed_cache and config.isolated_cache:
                 changes[manager.closed_cache] = f"{self._caches}/{manager.name}"
             if not config.install_scripts and (op := recognise([*manager.example.split(), "a"])):
@@ -122,7 +122,7 @@ class Net:
 
     def _settle(self, exit_code: int, is_used: bool) -> None:
         try:
-            fetched = list(filter(self._has_fetched, ECOSYSTEMS))
+            fetched = list(filter(self._has_fetched, GRAMMARS))
             leaks = list(self._leaks(fetched))
             if self._catch or leaks or fetched or is_used:
                 self._caught().settle(exit_code, fetched, leaks)
@@ -142,12 +142,12 @@ class Net:
                 )
             return self._catch
 
-    def _has_fetched(self, manager: Ecosystem) -> bool:
+    def _has_fetched(self, manager: Grammar) -> bool:
         """Whether that manager has put something from the network into the task's cache."""
         folder = f"{self._caches}/{manager.name}"
         return bool(manager.closed_cache and glob(manager.fetched, root_dir=folder))
 
-    def _leaks(self, fetched: Sequence[Ecosystem]) -> Iterator[Ecosystem]:
+    def _leaks(self, fetched: Sequence[Grammar]) -> Iterator[Grammar]:
         """The managers that got around the net. Those that have `fetched` went through it."""
         config, profile, *_ = self._command.ticket
         homes = {profile.user_home, self._command.own.get("HOME", profile.user_home)}
@@ -157,7 +157,7 @@ class Net:
 
     def _clear(self, remove: Callable[[], None]) -> None:
         """Only a cache that a project can link into is kept."""
-        for manager in ECOSYSTEMS:
+        for manager in GRAMMARS:
             if not (manager.can_link_to_cache and self._has_fetched(manager)):
                 shutil.rmtree(f"{self._caches}/{manager.name}", ignore_errors=True)
         if self._lease:

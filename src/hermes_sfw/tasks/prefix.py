@@ -31,6 +31,6 @@ def remote_environment(token: str, ops: Iterable[Operation]) -> list[str]:
     env = {"SFW_VERBOSE": "true", "SFW_JSON_REPORT_PATH": remote_report_path(token)}
     env.update(NO_PROXY=LOOPBACK, no_proxy=LOOPBACK)
     for op in ops:
-        env.update(op.ecosystem.naming_env)
+        env.update(op.grammar.naming_env)
     unset = [f"-u{name}" for name in _UNSET]
     return ["env", *unset, *(f"{name}={value}" for name, value in env.items())]

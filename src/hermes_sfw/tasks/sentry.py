@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 
-from ..managers import ECOSYSTEMS, files
+from ..managers import GRAMMARS, files
 from ..managers.model import Asker, Machine
 from ..managers.python import installed
 from ..managers.python.project_managers import PROJECT_MANAGERS
@@ -44,7 +44,7 @@ def packages_have_changed(folder: str, moment: int) -> bool:
 def a_manager_has_downloaded(moment: int) -> bool:
     """Whether one of the managers' usual caches has changed since `moment`."""
     home = os.path.expanduser("~")
-    return any(changed_traces(manager, home, moment) for manager in ECOSYSTEMS)
+    return any(changed_traces(manager, home, moment) for manager in GRAMMARS)
 
 
 def _children(folder: str) -> list[str]:

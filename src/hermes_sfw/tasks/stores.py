@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from glob import glob
 
-from ..managers import ECOSYSTEMS, files
-from ..managers.model import Ecosystem
+from ..managers import GRAMMARS, files
+from ..managers.model import Grammar
 from ..profile import Profile
 
 _CALLS = "calls"  # in a task's folder: a line with the start and the end of each call
@@ -33,17 +33,17 @@ def accounted_for(profile: Profile) -> Iterator[None]:
                 file.write(f"{start} {time.time_ns()}\n")
 
 
-def changed_traces(manager: Ecosystem, home: str, moment: int) -> list[str]:
+def changed_traces(manager: Grammar, home: str, moment: int) -> list[str]:
     """The manager's usual folders below `home` that have changed since `moment`."""
     paths = (f"{home}/{name}" for trace in manager.traces for name in glob(trace, root_dir=home))
     return [path for path in paths if files.has_changed(path, moment)]
 
 
-def leaks(homes: set[str], moment: int, task: str) -> Iterator[Ecosystem]:
+def leaks(homes: set[str], moment: int, task: str) -> Iterator[Grammar]:
     """The managers that have downloaded since `moment`. `task` is the asking task's folder."""
     lines = re.findall(r"(\d+) (\d+)", files.text(f"{task}/{_CALLS}"))
     calls = [range(int(start), int(end)) for start, end in lines]
-    for manager in ECOSYSTEMS:
+    for manager in GRAMMARS:
         changed = [path for home in homes for path in changed_traces(manager, home, moment)]
         if manager.has_own_store:
             times = (each for folder in changed for each in _arrivals(folder) if each >= moment)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 
-from ..managers.model import Ecosystem, Invocation, Kind, Operation
+from ..managers.model import Grammar, Invocation, Kind, Operation
 from ..result import Unusable, stopped_at_the_door
 from ..runtime import borrowed, environment, process
 from . import inheritance, keeper, shims
@@ -54,7 +54,7 @@ def run_program(command: Routed, op: Operation, program: Invocation) -> int:
     """Become a runner's program, whose downloads are done. It gets no proxy unless it is a task."""
     if command.is_behind_sfw:
         program = inheritance.for_the_runner_alone(op, program, command.ticket.profile)
-    if command.is_in_a_net and op.ecosystem.rebuilds_for_new_path:
+    if command.is_in_a_net and op.grammar.rebuilds_for_new_path:
         path = {"PATH": command.own.get("PATH", os.defpath)}
         return command.become(program, _changed(command, {**program.env, **path}))
     if command.ticket.is_task or command.is_in_a_net:
@@ -62,7 +62,7 @@ def run_program(command: Routed, op: Operation, program: Invocation) -> int:
     return _behind_the_door(command, program, Enclosure(command.ticket), op)
 
 
-def run_outside(command: Routed, manager: Ecosystem) -> int:
+def run_outside(command: Routed, manager: Grammar) -> int:
     """Become a look-up or a publish, which gets the user's own way to the registry."""
     env = dict(command.own)
     if command.outer:
@@ -94,9 +94,9 @@ def _behind_the_door(
     config, profile, *_ = command.ticket
     listener = door.Door(_report_once(command, cause))
     caches = profile.state(".cache", "closed") if config.isolated_cache else ""
-    runners = [op.ecosystem] if op and op.kind is Kind.RUNNER else []
+    runners = [op.grammar] if op and op.kind is Kind.RUNNER else []
     env = environment.override(door.closed(command.own, listener.url, caches, runners), program.env)
-    if op and op.ecosystem.rebuilds_for_new_path:
+    if op and op.grammar.rebuilds_for_new_path:
         env = borrowed.with_note(command.own, env)
     else:
         env = enclosure.around(command.own, env)

@@ -27,4 +27,4 @@ def test_stands_for(tmp_path, command, lock_file, expected):
     (tmp_path / "package.json").write_text(json.dumps({"scripts": scripts}))
     (tmp_path / lock_file).touch()
     op = operation(command)
-    assert [" ".join(argv) for argv in op.ecosystem.stands_for(op, str(tmp_path))] == expected
+    assert [" ".join(argv) for argv in op.grammar.stands_for(op, str(tmp_path))] == expected

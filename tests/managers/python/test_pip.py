@@ -58,5 +58,5 @@ def test_command_facts(command, expected):
 )
 def test_what_the_output_tells_of_a_packages_source(command, output, is_from_index):
     op = recognise(command.split())
-    pip = INSTALLERS[op.ecosystem]
+    pip = INSTALLERS[op.grammar]
     assert pip.is_from_index(Package("a", "1"), output, op.targets) is is_from_index

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ...shell.syntax import HOLE
 from .. import files
 from ..facts import Fact, Index
-from ..model import UNKNOWN_VERB, Ecosystem, Kind, Operation
+from ..model import UNKNOWN_VERB, Grammar, Kind, Operation
 from . import config, project, tree, workspace
 from .registry import REGISTRY
 from .spec import NAMED, read_spec, spec_facts
@@ -41,7 +41,7 @@ def is_remote(spec: str) -> bool:
     return any(read_spec(spec)) or HOLE in spec
 
 
-class NodeEcosystem(Ecosystem):
+class NodeGrammar(Grammar):
     """The grammar of a manager that reads package.json."""
 
     registry = REGISTRY

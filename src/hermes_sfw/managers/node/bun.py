@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from .. import files
 from ..model import UNKNOWN_VERB, Kind, Operation, known_verb
 from ..names import without_version
-from ..options import Arguments, Grammar
+from ..options import Arguments, OptionRules
 from . import project
-from .base import NodeEcosystem
+from .base import NodeGrammar
 from .spec import initializer
 
-_GRAMMAR = Grammar("""
+_OPTIONS = OptionRules("""
     -F -e -p -r --backend --ca --cache-dir --cafile --cpu --cwd --env-file --eval --filter --linker
     --minimum-release-age --network-concurrency --omit --os --package --preload --registry
 """)
@@ -47,7 +47,7 @@ _INSTALLS = (
 )
 
 
-class Bun(NodeEcosystem):
+class Bun(NodeGrammar):
     """bun, which is a runtime as well as a package manager."""
 
     name = "bun"
@@ -62,14 +62,14 @@ class Bun(NodeEcosystem):
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
         if program == "bunx":
             return self._parse_bunx(argv, head)
-        word = _GRAMMAR.read(argv, head, 1).operand(0)
+        word = _OPTIONS.read(argv, head, 1).operand(0)
         verb = known_verb(_ALIASES.get(word, word))
-        arguments = _GRAMMAR.read(argv, head, _own_operands(verb))
+        arguments = _OPTIONS.read(argv, head, _own_operands(verb))
         if _asks_for_help(arguments, verb):
             return None
         if verb == "test" or arguments.has(*_INLINE):
             return Operation(self, Kind.CARRIER, program, verb, argv, head, arguments)
-        second = _GRAMMAR.read(argv, head, 2).operand(1)
+        second = _OPTIONS.read(argv, head, 2).operand(1)
         if verb == "pm" or (verb, second) == ("audit", "fix"):
             op = Operation(self, Kind.INSTALL, program, verb, argv, head, arguments)
             return _as_pm(op, second) if verb == "pm" else op
@@ -90,7 +90,7 @@ class Bun(NodeEcosystem):
         return _as_install(op) if verb in _INSTALLS else _as_other(op)
 
     def _parse_bunx(self, argv: tuple[str, ...], head: int) -> Operation | None:
-        arguments = _GRAMMAR.read(argv, head, 1)
+        arguments = _OPTIONS.read(argv, head, 1)
         if not arguments.operands or _asks_for_help(arguments, "x"):
             return None
         op = Operation(
@@ -152,7 +152,7 @@ def _as_install(op: Operation) -> Operation | None:
 def _as_pm(op: Operation, word: str) -> Operation | None:
     """`bun pm WORD`. Two such commands run the project's hooks, as npm's of the same name do."""
     if word in ("pack", "version"):
-        directory = _GRAMMAR.read(op.argv, op.head).last("--cwd")
+        directory = _OPTIONS.read(op.argv, op.head).last("--cwd")
         return op._replace(kind=Kind.SCRIPT, verb=word, targets=(word,), directory=directory)
     return None if not word or word in _INERT_PM else op
 
@@ -181,4 +181,4 @@ def _as_other(op: Operation) -> Operation:
     return op._replace(kind=Kind.SCRIPT, targets=command)
 
 
-ECOSYSTEM = Bun()
+GRAMMAR = Bun()

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from .. import files
-from ..model import Ecosystem, Kind, Operation
-from ..options import Grammar
+from ..model import Grammar, Kind, Operation
+from ..options import OptionRules
 from . import project
 
-_GRAMMAR = Grammar("-C -F --cwd --filter --scope --concurrency")
+_OPTIONS = OptionRules("-C -F --cwd --filter --scope --concurrency")
 # The verb that each of `ni`'s programs gives to the project's manager.
 _NI = {
     "ni": "install",
@@ -43,14 +43,14 @@ _RENAMED = {
 }
 
 
-class FrontEnds(Ecosystem):
+class FrontEnds(Grammar):
     """Each is judged as the commands that it will start."""
 
     name = "front end"
     programs = (*_NI, *_RUN_SCRIPTS, *_CONCURRENTLY, *_WORKSPACES, *_WRAPPERS, *_RENAMED)
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
-        arguments = _GRAMMAR.read(argv, head)
+        arguments = _OPTIONS.read(argv, head)
         if argv[head:] in (("-h",), ("--help",), ("-v",), ("--version",)):
             return None
         op = Operation(self, Kind.FRONT, program, "", argv, head, arguments, arguments.operands)
@@ -120,4 +120,4 @@ def _scripts_like(patterns: Sequence[str], folder: str) -> list[str]:
     return [name for name in scripts if any(fnmatchcase(name, each) for each in patterns)]
 
 
-ECOSYSTEM = FrontEnds()
+GRAMMAR = FrontEnds()

@@ -19,7 +19,7 @@ from ..facts import (
     direct_hosts,
     only,
 )
-from ..installer import Aftermath, Hook, Installer, Switch
+from ..installer import Aftermath, Hook, Installer, Mark, Switch
 from ..model import Kind, Machine, Operation, Package, version_in
 from . import config, dependencies, hooks, lockfile, project, tree
 from .base import has_global_option
@@ -182,18 +182,18 @@ class NodeInstaller(Installer):
         """The projects that the manager's runner has made, one for each program."""
         return []
 
-    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+    def inventory(self, op: Operation, machine: Machine) -> set[Mark]:
         if op.kind is Kind.RUNNER and not self.is_global(op):
             return set()
         return tree.marks(self.roots(op, machine))
 
-    def leftovers(self, op: Operation, machine: Machine) -> set[str]:
+    def leftovers(self, op: Operation, machine: Machine) -> set[Mark]:
         if op.kind is Kind.RUNNER:
             return set()
         roots = self.roots(op, machine)
         return tree.marks(roots) - tree.marks(roots, with_leftovers=False)
 
-    def stored(self, op: Operation, machine: Machine) -> set[str]:
+    def stored(self, op: Operation, machine: Machine) -> set[Mark]:
         if op.kind is not Kind.RUNNER:
             return set()
         wanted = [name for target in op.targets for name in read_spec(target)[0]]
@@ -202,8 +202,9 @@ class NodeInstaller(Installer):
             roots = [r for r in roots if any(os.path.exists(f"{r}/{name}") for name in wanted)]
         return tree.marks(roots)
 
-    def identify(self, mark: str) -> Iterable[Package]:
-        folder = mark.partition(" ")[2]
+    def identify(self, mark: Mark) -> Iterable[Package]:
+        if not (folder := mark.folder):
+            return super().identify(mark)
         manifest = tree.manifest(folder)
         name, version = manifest.get("name"), manifest.get("version")
         if not isinstance(name, str):

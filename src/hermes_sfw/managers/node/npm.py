@@ -11,9 +11,9 @@ from ...shell.syntax import HOLE
 from .. import files
 from ..model import UNKNOWN_VERB, Kind, Operation, unlisted
 from ..names import without_version
-from ..options import Grammar
+from ..options import OptionRules
 from . import project
-from .base import NodeEcosystem, is_remote
+from .base import NodeGrammar, is_remote
 from .spec import initializer
 
 _VALUED = """
@@ -42,8 +42,8 @@ _FLAGS = """
     --prefer-online --production --progress --provenance --save --save-dev --save-exact --save-peer
     --save-prod --silent --usage --version --workspaces --ws --yes --quiet --verbose
 """
-_NPM = Grammar(_VALUED, _FLAGS, booleans=True)
-_NPX = Grammar(_VALUED + " -p", _FLAGS, booleans=True)
+_NPM = OptionRules(_VALUED, _FLAGS, booleans=True)
+_NPX = OptionRules(_VALUED + " -p", _FLAGS, booleans=True)
 
 # The verbs that download nothing.
 _OTHERS = """
@@ -94,7 +94,7 @@ def _verb(word: str) -> str:
     return longer.pop() if len(longer) == 1 else word
 
 
-class Npm(NodeEcosystem):
+class Npm(NodeGrammar):
     """npm, and its runner npx."""
 
     name = "npm"
@@ -212,4 +212,4 @@ def _as_other(op: Operation) -> Operation | None:
     return None
 
 
-ECOSYSTEM = Npm()
+GRAMMAR = Npm()

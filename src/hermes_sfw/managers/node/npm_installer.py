@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256, sha512
 
 from .. import files
-from ..installer import Phases, Switch
-from ..model import Invocation, Kind, Machine, Operation, Package, marked_since, version_in
+from ..installer import Mark, Phases, Switch
+from ..model import Invocation, Kind, Machine, Operation, Package, version_in
 from ..names import without_version
 from ..options import without
 from . import config, tree
@@ -67,24 +67,25 @@ class NpmInstaller(NodeInstaller):
     def _cache(self, op: Operation, machine: Machine) -> str:
         return machine.path(config.first(self.settings(op, machine), "cache") or "~/.npm")
 
-    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+    def inventory(self, op: Operation, machine: Machine) -> set[Mark]:
         """Also the archives that `npm pack` has saved."""
-        names = files.names(self._saves_in(op, machine)) if op.verb == "pack" else ()
-        return super().inventory(op, machine) | {f"saved {n}" for n in names if n.endswith(".tgz")}
+        marks = super().inventory(op, machine)
+        if op.verb == "pack":
+            folder = machine.path(config.first(self.settings(op, machine), "packdestination"))
+            marks.update(
+                Mark(file=path) for path in files.children(folder) if path.endswith(".tgz")
+            )
+        return marks
 
-    def files_of(self, op: Operation, machine: Machine, mark: str) -> Iterable[str]:
-        kind, _, name = mark.partition(" ")
-        return [f"{self._saves_in(op, machine)}/{name}"] if kind == "saved" else ()
+    def files_of(self, op: Operation, machine: Machine, mark: Mark) -> Iterable[str]:
+        return [mark.file] if mark.file else ()
 
-    def _saves_in(self, op: Operation, machine: Machine) -> str:
-        return machine.path(config.first(self.settings(op, machine), "packdestination"))
-
-    def installed_since(self, folder: str, moment: int) -> set[str]:
+    def installed_since(self, folder: str, moment: int) -> set[Mark]:
         """Every Node manager's, since they share node_modules."""
         modules = f"{folder}/node_modules"
         if not tree.changed_since(modules, moment):
             return set()
-        return marked_since(tree.marks([modules]), moment)
+        return {mark for mark in tree.marks([modules]) if mark.time >= moment}
 
     def printed(self, output: str) -> Iterable[Package]:
         found = re.findall(r"(?m)^(?:add|change) (\S+) (?:\S+ => )?(\d+\.\d+\.\d\S*)$", output)

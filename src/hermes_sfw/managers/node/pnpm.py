@@ -10,12 +10,12 @@ from types import MappingProxyType
 from .. import files
 from ..model import UNKNOWN_VERB, Kind, Operation, known_verb, version_in
 from ..names import without_version
-from ..options import Grammar, verb_place
+from ..options import OptionRules, verb_place
 from . import project
-from .base import NodeEcosystem, is_remote
+from .base import NodeGrammar, is_remote
 from .spec import initializer
 
-_GRAMMAR = Grammar("""
+_OPTIONS = OptionRules("""
     -C -F --allow-build --cache-dir --changed-files-ignore-pattern --child-concurrency --cpu --depth
     --dir --env-file --fetch-timeout --filter --filter-prod --global-dir --http-proxy --https-proxy
     --libc --lockfile-dir --loglevel --modules-dir --network-concurrency --no-proxy --node-linker
@@ -55,7 +55,7 @@ _FOR_TOOL = ("install", "add", "remove", "update")
 VERIFY = "pnpm_config_verify_deps_before_run"
 
 
-class Pnpm(NodeEcosystem):
+class Pnpm(NodeGrammar):
     """pnpm, under each of its names."""
 
     name = "pnpm"
@@ -73,7 +73,7 @@ class Pnpm(NodeEcosystem):
     offline_env = MappingProxyType({VERIFY: "false"})
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
-        arguments = _GRAMMAR.read(argv, head)
+        arguments = _OPTIONS.read(argv, head)
         place = verb_place(arguments, _VERBS, _OTHERS)
         verb_is_first = place == 0
         if arguments.operand(place) in ("recursive", "multi", "m", "pm"):
@@ -86,9 +86,9 @@ class Pnpm(NodeEcosystem):
         rest = arguments.operands[after_verb:]
         # Options after the name of a script or a program are not pnpm's.
         if verb in _RUNS:
-            arguments = _GRAMMAR.read(argv, head, after_verb + 1)
+            arguments = _OPTIONS.read(argv, head, after_verb + 1)
         elif not _is_install(verb):
-            arguments = _GRAMMAR.read(argv, head, after_verb)
+            arguments = _OPTIONS.read(argv, head, after_verb)
         if not verb or arguments.has("-h", "--help", "-v", "--version"):
             return None
         op = Operation(
@@ -184,4 +184,4 @@ def _as_script(op: Operation) -> Operation:
     return op._replace(kind=Kind.SCRIPT, targets=(name, *arguments))
 
 
-ECOSYSTEM = Pnpm()
+GRAMMAR = Pnpm()

@@ -115,7 +115,7 @@ class PnpmInstaller(NodeInstaller):
                 return Phases((), Invocation(op.argv))
             verify = (*op.launcher, "--dir", self.folder(op, machine), "exec", "true")
             probe = Invocation(verify, {VERIFY: "error"})
-            return Phases(verify, Invocation(op.argv, op.ecosystem.offline_env), (probe,))
+            return Phases(verify, Invocation(op.argv, op.grammar.offline_env), (probe,))
         if op.kind is not Kind.RUNNER:
             return None
         options = without(op.argv, op.arguments, "--package", "-c", "--shell-mode")

@@ -7,17 +7,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from .. import files
+from ..installer import Mark
 
 _MODULES = "/node_modules/"
 _STORES = (".pnpm", ".store", ".bun")
 
 
-def marks(roots: Iterable[str], with_leftovers: bool = True) -> set[str]:
-    """`time path` for each package folder under the `node_modules` folders in `roots`.
+def marks(roots: Iterable[str], with_leftovers: bool = True) -> set[Mark]:
+    """One for each package folder under the `node_modules` folders in `roots`.
 
     A leftover lies in the project's store, as in `.pnpm`, and no link leads to it any more.
     """
-    found: set[str] = set()
+    found: set[Mark] = set()
     pending = list(roots)
     seen: set[str] = set()
     while pending:
@@ -66,16 +67,14 @@ def changed_since(modules: str, moment: int) -> bool:
     return False
 
 
-def _mark(folder: str) -> str:
-    """Empty for a folder that is no package, and for a link into a store, which is read anyway."""
-    try:
+def _mark(folder: str) -> Mark | None:
+    """None for a folder that is no package, and for a link into a store, which is read anyway."""
+    with suppress(OSError):
         if is_linked_project(folder):
-            return f"{os.lstat(folder).st_ctime_ns} {folder}"
-        if os.path.islink(folder):
-            return ""
-        return f"{os.stat(f'{folder}/package.json').st_ctime_ns} {folder}"
-    except OSError:
-        return ""
+            return Mark(os.lstat(folder).st_ctime_ns, folder)
+        if not os.path.islink(folder):
+            return Mark(os.stat(f"{folder}/package.json").st_ctime_ns, folder)
+    return None
 
 
 def _folders(modules: str) -> Iterator[str]:

@@ -28,7 +28,7 @@ def chosen_members(op: Operation, folder: str) -> dict[str, files.Table]:
         return {}
     wants_all = op.arguments.has(*_ALL) or "-ws" in op.argv  # the grammar reads it as `-w -s`
     wants_all |= any(word in _WORDS_FOR_ALL for word in before_script)
-    wants_all |= op.ecosystem.name == "pnpm" and op.arguments.has("-w")
+    wants_all |= op.grammar.name == "pnpm" and op.arguments.has("-w")
     if not (choices or wants_all):
         return {}
 
@@ -46,7 +46,7 @@ def chosen_members(op: Operation, folder: str) -> dict[str, files.Table]:
 def _may_be_anywhere(op: Operation, folder: str) -> bool:
     """An option, a setting or a variable can choose members in more ways than we know."""
     settings = files.text(files.nearest(folder, ".npmrc"))
-    is_global = op.ecosystem.name == "yarn" and any(":" in name for name in op.targets[:1])
+    is_global = op.grammar.name == "yarn" and any(":" in name for name in op.targets[:1])
     return "workspace" in settings or is_global or not _has_script(op, folder)
 
 
@@ -64,14 +64,14 @@ def _members(op: Operation, folder: str) -> dict[str, files.Table]:
     members: dict[str, files.Table] = {}
     for path in files.upwards(folder, "package.json", "pnpm-workspace.yaml"):
         members |= project.possible_members(os.path.dirname(path))
-    if op.ecosystem.name == "pnpm" and not files.nearest(folder, "pnpm-workspace.yaml"):
+    if op.grammar.name == "pnpm" and not files.nearest(folder, "pnpm-workspace.yaml"):
         members |= project.projects_below(folder)
     return members
 
 
 def has_unread_manifest(op: Operation, folder: str, members: dict[str, files.Table]) -> bool:
     """Whether `op` may take a script from a file that we do not read as its manager does."""
-    others = project.PNPM_MANIFESTS if op.ecosystem.name == "pnpm" else ()
+    others = project.PNPM_MANIFESTS if op.grammar.name == "pnpm" else ()
     paths = [files.nearest(folder, *others, "package.json"), *members]
     paths += [f"{os.path.dirname(path)}/{name}" for path in members for name in others]
     return not all(map(project.is_readable, paths))

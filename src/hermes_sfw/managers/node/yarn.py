@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from .. import files
 from ..model import UNKNOWN_VERB, Kind, Operation, known_verb, version_in
 from ..names import without_version
-from ..options import Arguments, Grammar, verb_place
+from ..options import Arguments, OptionRules, verb_place
 from . import project
-from .base import NodeEcosystem
+from .base import NodeGrammar
 from .spec import initializer
 
-_GRAMMAR = Grammar(
+_OPTIONS = OptionRules(
     """
     -p -j --cache-folder --cwd --exclude --from --global-folder --https-proxy --include --jobs
     --link-folder --mode --modules-folder --mutex --network-concurrency --network-timeout --otp
@@ -21,7 +21,7 @@ _GRAMMAR = Grammar(
 """,
     booleans=True,
 )
-_FOREACH = Grammar("-j --jobs --exclude --from --include")
+_FOREACH = OptionRules("-j --jobs --exclude --from --include")
 _FOR_TOOL = ("install", "add", "remove", "upgrade", "up")
 _INSTALLS = (*_FOR_TOOL, "upgrade-interactive", "dedupe", "import", "unplug", "patch", "focus")
 _RUNS = ("dlx", "create", "exec", "run")
@@ -42,7 +42,7 @@ _TASKS = ("init", "licenses", "patch-commit")
 _FETCHING_OPTIONS = {"info": ("--manifest", "-X", "--extra"), "pack": ("--install-if-needed",)}
 
 
-class Yarn(NodeEcosystem):
+class Yarn(NodeGrammar):
     """Every version of Yarn."""
 
     name = "yarn"
@@ -57,7 +57,7 @@ class Yarn(NodeEcosystem):
     traces = (".yarn/berry/cache", ".cache/yarn/v6", "Library/Caches/Yarn/v6")
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
-        arguments = _GRAMMAR.read(argv, head)
+        arguments = _OPTIONS.read(argv, head)
         place = verb_place(arguments, _VERBS, _OTHERS)
         word = arguments.operand(place)
         if word in _BEFORE_VERB:
@@ -89,7 +89,7 @@ class Yarn(NodeEcosystem):
         installs = verb in _INSTALLS or verb == UNKNOWN_VERB
         if not installs:  # options after the name of a script or a program are not yarn's
             own_operands = place + 2 if verb in _RUNS else place + 1
-            arguments = _GRAMMAR.read(argv, head, own_operands)
+            arguments = _OPTIONS.read(argv, head, own_operands)
         if arguments.has("-h", "--help", "-v", "--version"):
             return None
         op = Operation(
@@ -160,4 +160,4 @@ def _as_other(op: Operation) -> Operation:
     return op._replace(kind=Kind.SCRIPT, targets=op.argv[op.arguments.places[-1] :])
 
 
-ECOSYSTEM = Yarn()
+GRAMMAR = Yarn()

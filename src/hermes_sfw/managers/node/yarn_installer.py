@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from .. import files
 from ..facts import Fact, Source
-from ..installer import Switch
+from ..installer import Mark, Switch
 from ..model import Machine, Operation, Package, version_in
 from . import config, project
 from .config import Setting
@@ -111,31 +111,25 @@ class YarnInstaller(NodeInstaller):
         for folder in self.projects(op, machine):
             yield from (f"{folder}/.yarn/cache", f"{folder}/.yarn/unplugged")
 
-    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+    def inventory(self, op: Operation, machine: Machine) -> set[Mark]:
         """Also the packages in Plug'n'Play's map, which replaces node_modules."""
         maps = files.upwards(self.folder(op, machine), *_PNP_MAPS)
         nearest = [path for path in maps if os.path.dirname(path) == os.path.dirname(maps[0])]
         return _mapped(nearest) | super().inventory(op, machine)
 
-    def installed_since(self, folder: str, moment: int) -> set[str]:
+    def installed_since(self, folder: str, moment: int) -> set[Mark]:
         maps = [f"{folder}/{name}" for name in _PNP_MAPS]
         return _mapped(path for path in maps if files.has_changed(path, moment))
-
-    def identify(self, mark: str) -> Iterable[Package]:
-        if mark.startswith("pnp "):
-            _, name, version = mark.split()
-            return [Package(name, version)]
-        return super().identify(mark)
 
     def printed(self, output: str) -> Iterable[Package]:
         lines = re.findall(r"(?m)(?:^[├└]─|YN0085: │ \+) (.*)", output)
         return [Package(m[1], m[2]) for line in lines for m in _LISTED.finditer(line)]
 
 
-def _mapped(maps: Iterable[str]) -> set[str]:
+def _mapped(maps: Iterable[str]) -> set[Mark]:
     """A mark for each package in these files of Plug'n'Play."""
-    text = "".join(map(files.text, maps))
-    return {f"pnp {name} {version}" for name, version in _PNP_ENTRY.findall(text)}
+    entries = ((path, entry) for path in maps for entry in _PNP_ENTRY.findall(files.text(path)))
+    return {Mark(file=path, name=name, version=version) for path, (name, version) in entries}
 
 
 def _version_of(path: str) -> tuple[int, ...]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..facts import Fact
-from ..model import Ecosystem, Operation
+from ..model import Grammar, Operation
 from .registry import REGISTRY
 from .spec import option_facts, spec_facts
 
 
-class PythonEcosystem(Ecosystem):
+class PythonGrammar(Grammar):
     """The grammar of a manager that takes pip's specifiers and index options."""
 
     registry = REGISTRY

@@ -10,6 +10,7 @@ from functools import cache
 
 from .. import files
 from ..facts import Local, Source
+from ..installer import Mark
 from ..model import Package
 from ..names import normalise
 
@@ -45,15 +46,15 @@ def sites(prefix: str) -> list[str]:
     return [f"{prefix}/lib/{name}/{kind}-packages" for name in pythons for kind in ("site", "dist")]
 
 
-def marks(prefixes: Iterable[str]) -> set[str]:
-    """`mtime path` of each `.dist-info` folder in these environments or target folders."""
+def marks(prefixes: Iterable[str]) -> set[Mark]:
+    """One for each `.dist-info` folder in these environments or target folders."""
     found = set()
     for prefix in prefixes:
         for site in (prefix, *sites(prefix)):
             for name in files.names(site):
                 if name.endswith(".dist-info"):
                     with suppress(OSError):  # another install may just have removed it
-                        found.add(f"{os.stat(f'{site}/{name}').st_mtime_ns} {site}/{name}")
+                        found.add(Mark(os.stat(folder := f"{site}/{name}").st_mtime_ns, folder))
     return found
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from .. import files, locks
 from ..facts import Fact, Wanted
-from ..installer import Installer
+from ..installer import Installer, Mark
 from ..model import Machine, Operation, Package, Release
 from ..names import normalise
 from . import builds, installed, project, requirements
@@ -83,20 +83,20 @@ class PythonInstaller(Installer):
         """The lines of the requirements files, and of those that they include."""
         return requirements.all_lines(self.requirement_paths(op, machine), machine)
 
-    def environments_of_program(self, op: Operation, folders: Iterable[str]) -> set[str]:
+    def environments_of_program(self, op: Operation, folders: Iterable[str]) -> set[Mark]:
         """Marks for those environments among `folders` that hold a package that `op` names."""
         wanted = {normalise(each.name) for each in op.wanted}
-        marks: set[str] = set()
+        marks: set[Mark] = set()
         for folder in folders:
             held = installed.marks([folder]) if installed.is_environment(folder) else set()
-            if wanted.intersection(map(installed.name_in, held)):
+            if wanted.intersection(installed.name_in(mark.folder) for mark in held):
                 marks |= held
         return marks
 
     def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
         named = op.arguments.values("-t", "--target", "--prefix", "--root")
         marks = self.inventory(op, machine)
-        holding = {mark.partition(" ")[2].rpartition("/lib/")[0] for mark in marks} - {""}
+        holding = {mark.folder.rpartition("/lib/")[0] for mark in marks} - {""}
         return [*(machine.path(each, op.directory) for each in named), *holding]
 
     def own_tools(self, op: Operation, machine: Machine) -> Iterable[str]:
@@ -129,8 +129,8 @@ class PythonInstaller(Installer):
             named += re.findall(r"^--trusted-host[ =]+(\S+)", line)
         return " ".join(named).split()
 
-    def files_of(self, op: Operation, machine: Machine, mark: str) -> Iterable[str]:
-        return installed.files_of(mark.partition(" ")[2])
+    def files_of(self, op: Operation, machine: Machine, mark: Mark) -> Iterable[str]:
+        return installed.files_of(mark.folder) if mark.folder else [mark.file]
 
-    def identify(self, mark: str) -> Iterable[Package]:
-        return [installed.package(mark.partition(" ")[2])]
+    def identify(self, mark: Mark) -> Iterable[Package]:
+        return [installed.package(mark.folder)] if mark.folder else super().identify(mark)

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 
 from ..facts import Fact, Source
 from ..model import UNKNOWN_VERB, Kind, Operation, known_verb, unlisted
-from ..options import Grammar, verb_place
-from .base import PythonEcosystem
+from ..options import OptionRules, verb_place
+from .base import PythonGrammar
 
-GRAMMAR = Grammar(
+OPTIONS = OptionRules(
     """
     -C -c -d -e -f -i -o -r -t -w --abi --all-releases --build-constraint --build-option
     --cache-dir --cert --client-cert --config-settings --constraint --default-timeout --dest
@@ -28,7 +28,7 @@ _INERT = (
 )
 
 
-class Pip(PythonEcosystem):
+class Pip(PythonGrammar):
     """pip, however it is started."""
 
     name = "pip"
@@ -42,7 +42,7 @@ class Pip(PythonEcosystem):
     proxy_variables = ("PIP_PROXY",)
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
-        arguments = GRAMMAR.read(argv, head)
+        arguments = OPTIONS.read(argv, head)
         place = verb_place(arguments, _FOR_TOOL, _INERT)
         verb = known_verb(arguments.operand(place))
         if not verb or verb in _INERT or arguments.has("-h", "--help"):
@@ -71,4 +71,4 @@ class Pip(PythonEcosystem):
         return {"PIP_PROXY": door, "PIP_RETRIES": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
 
 
-ECOSYSTEM = Pip()
+GRAMMAR = Pip()

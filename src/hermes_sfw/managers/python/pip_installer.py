@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from .. import files
 from ..facts import Fact
-from ..installer import Switch
-from ..model import Machine, Operation, Package, marked_since
+from ..installer import Mark, Switch
+from ..model import Machine, Operation, Package
 from ..names import normalise
 from . import installed, pip_config
 from .installer import PythonInstaller
@@ -19,6 +19,7 @@ _DONE = re.compile(r"^ *Successfully (installed|downloaded) (.+)", re.M)
 _COLLECTED = re.compile(r"^Collecting ([\w.-]++)(?![+:]|(?:\[[^]]*\])? ?@)", re.M)
 _PATH_OR_URL = re.compile(r"^(?:Processing |Obtaining |Collecting .*://)", re.M)
 _ARCHIVE = re.compile(r"([\w.-]+?)-(\d[^-]*)(?:(?:-[^-]+){3,4}\.whl|\.tar\.gz)")
+_REPORT = "pip-report.json"
 _SAVED = re.compile(r"^Saved .*?([\w.]+)-(\d[^-/\s]*)(?:-\S+\.whl|\.tar\.gz)\s*$", re.M)
 
 
@@ -41,12 +42,12 @@ class PipInstaller(PythonInstaller):
         if op.removes and not attended:
             return {"PIP_YES": "1"}  # its question ends in a traceback when stdin is closed
         if op.verb == "install" and not op.arguments.has("--dry-run"):
-            return {"PIP_REPORT": f"{machine.scratch}/tmp/pip-report.json"}
+            return {"PIP_REPORT": f"{machine.scratch}/tmp/{_REPORT}"}
         return {}
 
     def possible_install(self, machine: Machine) -> str:
         """Each new virtual environment brings a pip."""
-        return self.ecosystem.example
+        return self.grammar.example
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         env = {"PIP_ONLY_BINARY": ":all:"}
@@ -61,16 +62,16 @@ class PipInstaller(PythonInstaller):
         ignores_variables = op.arguments.has("--isolated")
         return Switch(True, env=env, conflict="--isolated" if ignores_variables else "")
 
-    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+    def inventory(self, op: Operation, machine: Machine) -> set[Mark]:
         """The archives that pip saved, or else what is installed and the report of this run."""
         if folder := self.saves_archives(op, machine)[1]:
             saved = filter(None, map(_ARCHIVE.fullmatch, files.names(folder)))
-            return {f"saved {archive[0]}" for archive in saved}
+            return {Mark(0, "", f"{folder}/{a[0]}", normalise(a[1]), a[2]) for a in saved}
         chosen = [machine.path(each) for each in op.arguments.values("-t", "--target", "--prefix")]
         prefixes = chosen or _prefixes(pip_config.python_prefix(op, machine), machine)
-        report = f"{machine.scratch}/tmp/pip-report.json"  # `environment` has pip write it
+        report = f"{machine.scratch}/tmp/{_REPORT}"  # `environment` has pip write it
         return installed.marks(prefixes) | (
-            {f"report {report}"} if os.path.exists(report) else set()
+            {Mark(file=report)} if os.path.exists(report) else set()
         )
 
     def target(self, op: Operation, machine: Machine) -> str:
@@ -114,23 +115,15 @@ class PipInstaller(PythonInstaller):
     def settings_files(self, op: Operation, machine: Machine) -> Iterable[str]:
         return {where for _, where in pip_config.settings(op, machine).values() if "/" in where}
 
-    def installed_since(self, folder: str, moment: int) -> set[str]:
+    def installed_since(self, folder: str, moment: int) -> set[Mark]:
         """Every Python manager's, since they share virtual environments."""
         if moment and not installed.is_environment(folder):  # a `--target`, or a system's Python
             return set()
-        return marked_since(installed.marks([folder]), moment)
+        return {mark for mark in installed.marks([folder]) if mark.time >= moment}
 
-    def files_of(self, op: Operation, machine: Machine, mark: str) -> Iterable[str]:
-        if mark.startswith("saved "):
-            return [f"{self.saves_archives(op, machine)[1]}/{mark.removeprefix('saved ')}"]
-        return super().files_of(op, machine, mark)
-
-    def identify(self, mark: str) -> Iterable[Package]:
-        kind, _, path = mark.partition(" ")
-        if kind == "saved" and (archive := _ARCHIVE.fullmatch(path)):
-            return [Package(normalise(archive[1]), archive[2])]
-        if kind == "report":
-            items = files.json_table(files.text(path)).get("install", ())
+    def identify(self, mark: Mark) -> Iterable[Package]:
+        if mark.file.endswith(_REPORT):
+            items = files.json_table(files.text(mark.file)).get("install", ())
             return [_reported_package(files.table(item)) for item in items]
         return super().identify(mark)
 

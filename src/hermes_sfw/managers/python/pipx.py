@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ..model import UNKNOWN_VERB, Kind, Operation, known_verb, unlisted
-from ..options import Arguments, Grammar
+from ..options import Arguments, OptionRules
 from . import pip
-from .base import PythonEcosystem
+from .base import PythonGrammar
 from .spec import line_options
 
-_GRAMMAR = Grammar(
+_OPTIONS = OptionRules(
     "-i -r --backend --cooldown --index-url --output --pip-args --preinstall"
     " --python --requirement --spec --suffix --with"
 )
@@ -24,7 +24,7 @@ _INERT = """
 """.split()
 
 
-class Pipx(PythonEcosystem):
+class Pipx(PythonGrammar):
     """pipx, which gives each program its own environment."""
 
     name = "pipx"
@@ -33,8 +33,8 @@ class Pipx(PythonEcosystem):
     cache_options = ("--cache-dir",)
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
-        verb = known_verb(_GRAMMAR.read(argv, head, 1).operand(0))
-        arguments = _GRAMMAR.read(argv, head, 2 if verb in ("run", "runpip") else None)
+        verb = known_verb(_OPTIONS.read(argv, head, 1).operand(0))
+        arguments = _OPTIONS.read(argv, head, 2 if verb in ("run", "runpip") else None)
         if arguments.has("-h", "--help", "--version"):
             return None
         arguments = _with_pip_options(arguments)
@@ -46,7 +46,7 @@ class Pipx(PythonEcosystem):
             inner = arguments.places[-1]
             return op._replace(kind=Kind.RUNNER, targets=targets, inner=inner, inner_as=rest[0])
         if verb == "runpip" and rest:
-            inside = pip.ECOSYSTEM.parse("pip", argv, arguments.places[-1] + 1)
+            inside = pip.GRAMMAR.parse("pip", argv, arguments.places[-1] + 1)
             return inside._replace(for_tool=False) if inside else None
         if verb in _INSTALLS:
             return op
@@ -57,8 +57,8 @@ def _with_pip_options(arguments: Arguments) -> Arguments:
     """`arguments` and the options inside `--pip-args`, read both with and without quoting."""
     text = arguments.last("--pip-args")
     quoted = line_options(text).options
-    unquoted = pip.GRAMMAR.read(text.split(), 0).options
+    unquoted = pip.OPTIONS.read(text.split(), 0).options
     return arguments._replace(options=arguments.options + quoted + unquoted)
 
 
-ECOSYSTEM = Pipx()
+GRAMMAR = Pipx()

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from .. import files
 from ..facts import Fact
-from ..installer import Switch
+from ..installer import Mark, Switch
 from ..model import Kind, Machine, Operation, Package
 from . import installed, pip, uv
 from .installer import PythonInstaller, folder_for_programs
@@ -58,7 +58,7 @@ class PipxInstaller(PythonInstaller):
         own += filter(os.path.isdir, self._homes(machine))
         return [*own, folder_for_programs(machine), machine.path("~/.local/share/man")]
 
-    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+    def inventory(self, op: Operation, machine: Machine) -> set[Mark]:
         if op.kind is Kind.RUNNER:
             return set()
         return installed.marks(self._environments(machine))
@@ -70,7 +70,7 @@ class PipxInstaller(PythonInstaller):
         notes = (f"{each}/pipx_metadata.json" for each in self._environments(machine))
         return filter(os.path.isfile, notes)
 
-    def stored(self, op: Operation, machine: Machine) -> set[str]:
+    def stored(self, op: Operation, machine: Machine) -> set[Mark]:
         if op.kind is not Kind.RUNNER:
             return set()
         caches = [f"{home}/.cache" for home in self._homes(machine)]
@@ -82,7 +82,7 @@ class PipxInstaller(PythonInstaller):
 
 def _underneath() -> list[tuple[PythonInstaller, Operation]]:
     """The installs that pipx may start."""
-    by_pip = pip.ECOSYSTEM.parse("pip", (sys.executable, "install"), 1)
-    by_uv = uv.ECOSYSTEM.parse("uv", ("uv", "tool", "install"), 1)
+    by_pip = pip.GRAMMAR.parse("pip", (sys.executable, "install"), 1)
+    by_uv = uv.GRAMMAR.parse("uv", ("uv", "tool", "install"), 1)
     assert by_pip and by_uv
-    return [(PipInstaller(pip.ECOSYSTEM), by_pip), (UvInstaller(uv.ECOSYSTEM), by_uv)]
+    return [(PipInstaller(pip.GRAMMAR), by_pip), (UvInstaller(uv.GRAMMAR), by_uv)]

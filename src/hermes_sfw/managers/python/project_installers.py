@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from .. import files, locks
 from ..facts import Fact, Index, Variable, Wanted, unread, without_wanted
-from ..installer import Switch
+from ..installer import Mark, Switch
 from ..model import Machine, Operation, Package
 from ..names import normalise
 from . import builds, in_place, installed, project
@@ -23,34 +23,34 @@ _TABLES_OF_PACKAGES = ("dependencies", "dev-dependencies", "packages", "dev-pack
 class ProjectInstaller(PythonInstaller):
     """A manager that keeps a lock file, and an environment for each project."""
 
-    ecosystem: ProjectManager
+    grammar: ProjectManager
     only_binary = ""  # the variable that keeps it from building packages
     added = ""  # a pattern for the name and version of each package that it says it has installed
 
     def folder(self, op: Operation, machine: Machine) -> str:
         """The project's folder."""
         start = machine.path(op.directory)
-        return os.path.dirname(files.nearest(start, self.ecosystem.manifest)) or start
+        return os.path.dirname(files.nearest(start, self.grammar.manifest)) or start
 
     def configured_facts(
         self, op: Operation, machine: Machine, arrived: Sequence[Package]
     ) -> Iterable[Fact]:
         yield from super().configured_facts(op, machine, arrived)
         folder = self.folder(op, machine)
-        path = f"{folder}/{self.ecosystem.manifest}"
+        path = f"{folder}/{self.grammar.manifest}"
         facts = [*project.facts(f"{folder}/pyproject.toml"), *self._settings_facts(path)]
         yield from without_wanted(facts) if op.removes else facts
         yield from project.as_local_package(f"{folder}/pyproject.toml")
         # Its own variables hold the logins for sources. Those for publishing are withheld.
         for name in machine.env:
-            if name.lower().startswith(self.ecosystem.variable_prefix) and "PYPI_TOKEN" not in name:
+            if name.lower().startswith(self.grammar.variable_prefix) and "PYPI_TOKEN" not in name:
                 yield Variable(name, name)
 
     def _settings_facts(self, path: str) -> Iterator[Fact]:
         document = files.toml_table(files.text(path))
         if not document:
             yield from unread(path)
-        for keys, value in files.leaves(files.table(document, *self.ecosystem.settings_table)):
+        for keys, value in files.leaves(files.table(document, *self.grammar.settings_table)):
             tables = [index for index, key in enumerate(keys[:-1]) if key in _TABLES_OF_PACKAGES]
             name = keys[tables[0] + 1] if tables else ""
             if keys[0] == "source":
@@ -63,7 +63,7 @@ class ProjectInstaller(PythonInstaller):
                 yield Wanted(name, path)
 
     def locked_names(self, op: Operation, machine: Machine) -> Iterable[Wanted]:
-        return locks.named_in(f"{self.folder(op, machine)}/{self.ecosystem.lock_file}")
+        return locks.named_in(f"{self.folder(op, machine)}/{self.grammar.lock_file}")
 
     def environment_home(self, folder: str, machine: Machine) -> str:
         """Where it keeps the environments of all projects."""
@@ -94,7 +94,7 @@ class ProjectInstaller(PythonInstaller):
 
     def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
         is_edited = op.targets or op.verb != "install" or op.arguments.has(*self.file_options)
-        names = [self.ecosystem.lock_file, *[self.ecosystem.manifest] * bool(is_edited)]
+        names = [self.grammar.lock_file, *[self.grammar.manifest] * bool(is_edited)]
         return [f"{self.folder(op, machine)}/{name}" for name in names]
 
     def inner_environment(self, op: Operation, machine: Machine) -> Mapping[str, str]:
@@ -113,10 +113,10 @@ class ProjectInstaller(PythonInstaller):
         return machine.env.get("PIPENV_VENV_IN_PROJECT", "0").lower() not in ("0", "false", "")
 
     def outside_folders(self, machine: Machine) -> Iterable[str]:
-        folder = os.path.dirname(files.nearest(machine.cwd, self.ecosystem.manifest))
+        folder = os.path.dirname(files.nearest(machine.cwd, self.grammar.manifest))
         return self._own_environments(folder, machine) if folder else ()
 
-    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+    def inventory(self, op: Operation, machine: Machine) -> set[Mark]:
         return installed.marks(self._places(op, machine))
 
     def _places(self, op: Operation, machine: Machine) -> list[str]:
@@ -131,8 +131,8 @@ class ProjectInstaller(PythonInstaller):
 
     def possible_install(self, machine: Machine) -> str:
         """It may be inside a virtual environment that a script makes."""
-        is_used = files.nearest(machine.cwd, self.ecosystem.lock_file)
-        return self.ecosystem.example if is_used else super().possible_install(machine)
+        is_used = files.nearest(machine.cwd, self.grammar.lock_file)
+        return self.grammar.example if is_used else super().possible_install(machine)
 
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return f"{self.name.upper()}_CACHE_DIR"
@@ -167,7 +167,7 @@ class PoetryInstaller(ProjectInstaller):
         return machine.path(chosen.replace("{cache-dir}", cache))
 
     def environment_name(self, folder: str) -> str:
-        manifest = files.toml_table(files.text(f"{folder}/{self.ecosystem.manifest}"))
+        manifest = files.toml_table(files.text(f"{folder}/{self.grammar.manifest}"))
         tables = (files.table(manifest, "project"), files.table(manifest, "tool", "poetry"))
         return next((str(each["name"]) for each in tables if "name" in each), "non-package-mode")
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 
 from .. import files
 from ..model import UNKNOWN_VERB, Kind, Operation, known_verb, unlisted
-from ..options import Grammar
-from .base import PythonEcosystem
+from ..options import OptionRules
+from .base import PythonGrammar
 
 _NAME_PACKAGES = ("add", "install", "update", "upgrade")
 _REMOVE = ("remove", "uninstall")
@@ -16,10 +16,10 @@ _OTHER_INSTALLS = ("build", "lock", "sync", UNKNOWN_VERB)
 _VERBS = (*_NAME_PACKAGES, *_REMOVE, *_OTHER_INSTALLS, "publish", "run")
 
 
-class ProjectManager(PythonEcosystem):
+class ProjectManager(PythonGrammar):
     """Socket does not list these as supported, so their verdict rests on evidence alone."""
 
-    grammar = Grammar("")
+    options = OptionRules("")
     inert_verbs: Sequence[str] = ()  # those that download nothing; a slash joins two words
     fetching_options: tuple[str, ...] = ()  # with one of these, those verbs download after all
     directory_options: tuple[str, ...] = ()
@@ -28,12 +28,12 @@ class ProjectManager(PythonEcosystem):
     settings_table: tuple[str, ...] = ()  # where the manifest has its sources and scripts
 
     def parse(self, program: str, argv: tuple[str, ...], head: int) -> Operation | None:
-        first = known_verb(self.grammar.read(argv, head, 1).operand(0))
-        arguments = self.grammar.read(argv, head, 2 if first == "run" else None)
+        first = known_verb(self.options.read(argv, head, 1).operand(0))
+        arguments = self.options.read(argv, head, 2 if first == "run" else None)
         pair = "/".join(arguments.operands[:2])
         is_inert = not first or first in self.inert_verbs or pair in self.inert_verbs
         # After any other word, `--help` may be meant for a script or a plugin that installs first.
-        own = arguments if first in _VERBS else self.grammar.read(argv, head, 1)
+        own = arguments if first in _VERBS else self.options.read(argv, head, 1)
         fetches = arguments.has(*self.fetching_options)
         if (is_inert and not fetches) or own.has("-h", "--help", "--version"):
             return None
@@ -69,7 +69,7 @@ class Poetry(ProjectManager):
     name = "poetry"
     example = "poetry add"
     programs = ("poetry",)
-    grammar = Grammar(
+    options = OptionRules(
         "-C -E -G -P -f -o --directory --extras --format --group --markers --only --optional"
         " --output --platform --project --python --source --with --without"
     )
@@ -92,7 +92,7 @@ class Pdm(ProjectManager):
     name = "pdm"
     example = "pdm add"
     programs = ("pdm",)
-    grammar = Grammar(
+    options = OptionRules(
         "-C -G -L -S -c -e -f -k -o -p --config --config-setting --editable --exclude-newer"
         " --format --group --lockfile --output --override --platform --project --python --skip"
         " --strategy --venv --with --without"
@@ -116,7 +116,7 @@ class Pipenv(ProjectManager):
     name = "pipenv"
     example = "pipenv install"
     programs = ("pipenv",)
-    grammar = Grammar(
+    options = OptionRules(
         "-e -i -r --categories --editable --extra-pip-args --index --pypi-mirror --python"
         " --requirements"
     )

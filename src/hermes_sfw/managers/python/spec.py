@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator
 
 from ..facts import Fact, Index, Source, Wanted, git_needs
-from ..options import Arguments, Grammar
+from ..options import Arguments, OptionRules
 
 _INDEX_OPTIONS = (
     "-i",
@@ -17,7 +17,7 @@ _INDEX_OPTIONS = (
     "--index",
     "--default-index",
 )
-_LINE = Grammar(
+_LINE = OptionRules(
     "-r -c -e -i -f --requirement --constraint --editable --index-url --extra-index-url"
     " --find-links --hash --trusted-host --no-binary --only-binary",
     flags="--pre",

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 
 from ..model import UNKNOWN_VERB, Kind, Operation, known_verb, unlisted
-from ..options import Arguments, Grammar
-from .base import PythonEcosystem
+from ..options import Arguments, OptionRules
+from .base import PythonGrammar
 
 _VALUED = """
     -C -P -b -c -f -i -o -p -r -t -w --allow-insecure-host --annotation-style --bounds --branch
@@ -27,9 +27,9 @@ _VALUED = """
     --upgrade-group --upgrade-package --with --with-editable --with-executables-from
     --with-requirements
 """
-_RUN = Grammar(_VALUED)
-_PIP = Grammar(_VALUED + " --no-binary")
-_PROJECT = Grammar(_VALUED + " --script")
+_RUN = OptionRules(_VALUED)
+_PIP = OptionRules(_VALUED + " --no-binary")
+_PROJECT = OptionRules(_VALUED + " --script")
 _FOR_TOOL = (
     *("add", "remove", "sync", "lock", "export", "tool install"),
     *("pip install", "pip uninstall", "pip compile", "pip sync"),
@@ -51,7 +51,7 @@ _RUNS = ("run", "tool run", "tool uvx")
 _COMMA = r",(?=[A-Za-z])(?![^[]*\])"
 
 
-class Uv(PythonEcosystem):
+class Uv(PythonGrammar):
     """uv, and its runner uvx."""
 
     name = "uv"
@@ -158,4 +158,4 @@ def _as_project_run(op: Operation, extras: tuple[str, ...]) -> Operation:
     return op._replace(kind=kind, targets=extras, inner=inner, inner_as=inner_as)
 
 
-ECOSYSTEM = Uv()
+GRAMMAR = Uv()

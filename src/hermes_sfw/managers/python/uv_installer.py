@@ -9,7 +9,7 @@ from glob import glob
 
 from .. import files, locks
 from ..facts import Fact, Source, Variable, Wanted
-from ..installer import Phases, Switch
+from ..installer import Mark, Phases, Switch
 from ..model import Kind, Machine, Operation, Package
 from . import builds, installed, project, uv_files, uv_phases
 from .installer import PythonInstaller, folder_for_programs
@@ -109,7 +109,7 @@ class UvInstaller(PythonInstaller):
 
     def possible_install(self, machine: Machine) -> str:
         """hatch, prek and tox bring their own uv."""
-        return "uv sync" if files.nearest(machine.cwd, "uv.lock") else self.ecosystem.example
+        return "uv sync" if files.nearest(machine.cwd, "uv.lock") else self.grammar.example
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         undoing = ("--no-binary", "--no-binary-package", "--build", "--only-binary")
@@ -136,7 +136,7 @@ class UvInstaller(PythonInstaller):
             return True
         return any(line.startswith("-e ") for line in self.all_lines(op, machine))
 
-    def inventory(self, op: Operation, machine: Machine) -> set[str]:
+    def inventory(self, op: Operation, machine: Machine) -> set[Mark]:
         if _runs_a_tool(op):
             return set()
         prefixes = (
@@ -218,7 +218,7 @@ class UvInstaller(PythonInstaller):
     def settings_files(self, op: Operation, machine: Machine) -> Iterable[str]:
         return self._configuration_paths(op, machine)
 
-    def stored(self, op: Operation, machine: Machine) -> set[str]:
+    def stored(self, op: Operation, machine: Machine) -> set[Mark]:
         if op.kind is not Kind.RUNNER:
             return set()
         tools = _tools(machine) if _runs_a_tool(op) else []

@@ -23,8 +23,8 @@ def split(op: Operation, controls: Mapping[str, str], script: str) -> Phases | N
         return None
     else:
         fetch = (*op.launcher, *_fetch_arguments(op, script))
-    probes = () if _wants_newest(op) else (Invocation(fetch, op.ecosystem.offline_env),)
-    rehearsal = Invocation(tuple(w for w in fetch if w not in _REFRESHES), op.ecosystem.offline_env)
+    probes = () if _wants_newest(op) else (Invocation(fetch, op.grammar.offline_env),)
+    rehearsal = Invocation(tuple(w for w in fetch if w not in _REFRESHES), op.grammar.offline_env)
     return Phases(fetch, Invocation(_offline_command(op, controls)), probes, rehearsal=rehearsal)
 
 

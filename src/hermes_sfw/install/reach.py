@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from ..managers import files, is_managers_variable
+from ..managers import GRAMMARS, files
 from ..managers.facts import Local, Source, only
 from ..managers.model import Machine
 from ..managers.python import installed
@@ -188,7 +188,7 @@ class Reach:
         """The folders that the manager's variables and options name."""
         registry = self._manager.registry.name
         yield from map(
-            self._machine.path, self._op.arguments.values(*self._op.ecosystem.cache_options)
+            self._machine.path, self._op.arguments.values(*self._op.grammar.cache_options)
         )
         for name, value in env.items():
             is_own = self._is_own(name) and re.search("(?i)_(?:dir|home|cache|folder)$", name)
@@ -197,9 +197,8 @@ class Reach:
 
     def _is_own(self, name: str) -> bool:
         """Whether a variable is of a manager for the same registry."""
-        starts = {"npm": "npm|pnpm|yarn|bun", "pypi": "pip|uv|poetry|pdm"}
-        start = starts.get(self._manager.registry.name, self._manager.name)
-        return is_managers_variable(name) and bool(re.match(start, name.lower()))
+        kin = (each for each in GRAMMARS if each.registry is self._manager.registry)
+        return name.lower().startswith(tuple(each.variable_prefix for each in kin))
 
     def _of_git(self) -> list[str]:
         marker = files.nearest(self._machine.cwd, ".git")

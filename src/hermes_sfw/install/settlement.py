@@ -39,7 +39,7 @@ class Seen(NamedTuple):
     """All that the verdict on a run's packages rests on."""
 
     uses: Mapping[Release, Use]
-    objections: Mapping[Release, Entry] = {}  # what sfw has blocked or flagged in this run
+    bad_news: Mapping[Release, Entry] = {}  # what sfw has blocked or flagged in this run
     earlier: Mapping[Release, Entry] = {}  # what the ledger knew
     gap: str = ""  # why sfw's report does not cover all that it let through, if it does not
     unnamed: Collection[str] = ()  # the hosts that sent something which we cannot name
@@ -58,10 +58,10 @@ class Settlement:
 
 def settle(seen: Seen) -> Settlement:
     """A run can be clean only if this gives no finding."""
-    result = Settlement(entries=dict(seen.objections))
+    result = Settlement(entries=dict(seen.bad_news))
     doubts = []
     for release, use in seen.uses.items():
-        now, earlier = seen.objections.get(release), seen.earlier.get(release)
+        now, earlier = seen.bad_news.get(release), seen.earlier.get(release)
         if earlier and earlier.status in KINDS and not (now and now.status >= earlier.status):
             result.findings.append(found_earlier(use.package, earlier))
         status = max((entry.status for entry in (now, earlier) if entry), default=Status.UNVERIFIED)
