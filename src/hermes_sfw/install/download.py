@@ -126,10 +126,10 @@ class Download:
         """The command is our own child, with the relay between it and sfw."""
         machine, evidence, output = self.install.machine, self.evidence, self.output
         openssl = find_openssl(self.install.profile)
-        key = {
-            name: machine.env[name] for name in [environment.FIREWALL_KEY] if name in machine.env
-        }
-        of_sfw = machine._replace(env=self.env | key)
+        for_sfw = dict(self.env)
+        if key := machine.env.get(environment.FIREWALL_KEY):
+            for_sfw[environment.FIREWALL_KEY] = key
+        of_sfw = machine._replace(env=for_sfw)
         with Sfw([self._sfw, *self.argv], of_sfw, self.how, output.report, output.of_sfw) as sfw:
             sfw.start()
             folder = tempfile.mkdtemp(dir=machine.scratch)
