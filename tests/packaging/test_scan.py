@@ -28,7 +28,7 @@ def test_no_critical_finding_and_only_the_known_high_ones(bare_hermes, world):
     assert {file for severity, _, file, _ in found if severity == "critical"} == {str(control)}
     found = [finding for finding in found if finding[2] != str(control)]
     # It does read the environment, and it has to know the word that runs a command as root.
-    # The sandbox enters namespaces through /proc, and proves itself on a made-up ssh key.
+    # The sandbox enters namespaces and checks paths through /proc, and is proved on a made-up key.
     high = {
         (f[1], Path(f[2]).name) for f in found if f[0] == "high" and f[1] != "python_os_environ"
     }
@@ -37,6 +37,7 @@ def test_no_critical_finding_and_only_the_known_high_ones(bare_hermes, world):
         *[("dump_all_env", "infection.py")] * (not tools.IS_FORK),
         ("sudo_usage", "carriers.py"),
         ("proc_access", "channel.py"),
+        ("proc_access", "kernel.py"),
         ("proc_access", "namespaces.py"),
         ("ssh_dir_access", "proof.py"),
     }

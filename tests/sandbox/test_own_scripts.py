@@ -84,7 +84,14 @@ def test_a_source_that_another_manager_asks_for_is_not_built(world, machine):
     assert (done.returncode, verdict) == (0, "clean")
 
 
-@pytest.mark.parametrize("script", ["pip wheel built", "echo built | pip install -r /dev/stdin"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "pip wheel built",
+        "echo built | pip install -r /dev/stdin",
+        "echo standin-good | pip install built --requirement=/dev/stdin",
+    ],
+)
 def test_a_pip_that_cannot_be_run_again_is_refused(world, machine, script):
     world.activate(world.venv())
     source_that_runs(world, machine.script_for(["true"]))

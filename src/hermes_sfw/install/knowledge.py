@@ -43,7 +43,7 @@ def admission_for(install: Install, installed: Callable[[], Iterable[Sighting]])
 def admission_in(request: Request, machine: Machine) -> Admission:
     """The rules for whatever a program may install in or below a directory."""
     admission = _admission(request, machine)
-    admission.chosen, admission.runs_at_once = admission.chosen_nearby, True
+    admission.chosen, admission.runs_at_once = admission.held_nearby, True
     admission.private_scopes = lambda: list(_private(possible_calls(machine), machine.cwd))
     return admission
 
@@ -55,7 +55,8 @@ def _admission(request: Request, machine: Machine) -> Admission:
         locked=Locks(request.profile).names(),
         known_bad=lambda: _known_bad(request.config, Ledger(request.profile)),
         has_passed=lambda release: _has_passed(Ledger(request.profile), release),
-        chosen_nearby=lambda: _in_or_below(machine),
+        chosen_nearby=lambda: _locked_below(machine),
+        held_nearby=lambda: _held_below(machine),
     )
 
 
@@ -83,13 +84,16 @@ def _locked(call: ManagerCall) -> Iterator[Release]:
     yield from call.manager.already_chosen(*call)
 
 
-def _in_or_below(machine: Machine) -> Iterator[Release]:
-    """What is installed or locked in and below a directory, or in the active environment."""
-    below = folders_below(machine.cwd)
-    marks = arrivals.installed_in([*below, *filter(None, [machine.env.get("VIRTUAL_ENV")])], 0)
-    yield from (each.release for each in arrivals.identified(marks))
-    for folder in below:
+def _locked_below(machine: Machine) -> Iterator[Release]:
+    for folder in folders_below(machine.cwd):
         yield from locks.chosen_in(folder, machine)
+
+
+def _held_below(machine: Machine) -> Iterator[Release]:
+    """What is installed or locked in and below a directory, or in the active environment."""
+    folders = [*folders_below(machine.cwd), *filter(None, [machine.env.get("VIRTUAL_ENV")])]
+    yield from (each.release for each in arrivals.identified(arrivals.installed_in(folders, 0)))
+    yield from _locked_below(machine)
 
 
 def _has_passed(ledger: Ledger, release: Release) -> bool:

@@ -177,7 +177,9 @@ def _turn_down(errand: Errand, found: Finding) -> None:
 
 def _can_be_repeated(op: Operation, errand: Errand) -> bool:
     """Its input has been read, and the outer ring may have a /tmp of its own."""
-    has_read_input = any(re.search(r"^-$|^/dev/stdin$|^/proc/", word) for word in op.argv)
+    has_read_input = any(
+        re.search(r"(?:^|=|^-[rc])-$|/dev/(?:stdin|fd/)|/proc/", word) for word in op.argv
+    )
     return op.title == "pip install" and os.path.isdir(errand.cwd) and not has_read_input
 
 

@@ -51,7 +51,8 @@ class Admission:
     own_store: Collection[str] = ()  # those whose archives a manager takes from its own store
     known_bad: Callable[[], Mapping[Release, Finding]] = dict  # what earlier runs found
     chosen: Callable[[], Iterable[Release]] = tuple  # what is locked, pinned or installed already
-    chosen_nearby: Callable[[], Iterable[Release]] = tuple  # the same in subfolders
+    chosen_nearby: Callable[[], Iterable[Release]] = tuple  # what lock files in subfolders name
+    held_nearby: Callable[[], Iterable[Release]] = tuple  # that, and what is installed there
     private_scopes: Callable[[], Collection[str]] = tuple  # globs
     # An archive whose code may run at once waits for sfw's answer, unless it has passed before.
     runs_at_once: bool = False  # that holds for all of them
@@ -77,6 +78,10 @@ class Admission:
     @cached_property
     def _chosen_nearby(self) -> set[Release]:
         return _plain(self.chosen_nearby())
+
+    @cached_property
+    def _held_nearby(self) -> set[Release]:
+        return set(self.held_nearby())
 
     @cached_property
     def _known_bad(self) -> Mapping[Release, Finding]:
@@ -174,7 +179,7 @@ class Admission:
             return False
         if matches(self.config.min_release_age_exclude, release.name):
             return False
-        chosen = chain(self._chosen, self._chosen_nearby if self.own_scripts else ())
+        chosen = chain(self._chosen, self._held_nearby if self.own_scripts else ())
         has_it = any(each[:2] == release[:2] for each in chosen)
         return not (has_it or self._allowed_versions(release))
 

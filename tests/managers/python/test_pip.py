@@ -1,11 +1,13 @@
 """How the command line of pip is read."""
 
+import os
+
 import pytest
 
 from hermes_sfw.managers import recognise
 from hermes_sfw.managers.installers import INSTALLERS
 from hermes_sfw.managers.model import Package
-from tests.managers.reading import command_facts, parsed
+from tests.managers.reading import command_facts, operation, parsed
 
 
 @pytest.mark.parametrize(
@@ -60,3 +62,12 @@ def test_what_the_output_tells_of_a_packages_source(command, output, is_from_ind
     op = recognise(command.split())
     pip = INSTALLERS[op.grammar]
     assert pip.is_from_index(Package("a", "1"), output, op.targets) is is_from_index
+
+
+@pytest.mark.parametrize("mtime, is_found", [(-1, True), (0, True), (1, False), (3, True)])
+def test_a_package_whose_time_was_reset_counts_as_new(tmp_path, mtime, is_found):
+    (tmp_path / "pyvenv.cfg").touch()
+    (folder := tmp_path / "lib/python3.11/site-packages/a-1.dist-info").mkdir(parents=True)
+    os.utime(folder, (mtime, mtime))
+    pip = INSTALLERS[operation("pip install a").grammar]
+    assert bool(pip.installed_since(str(tmp_path), 2 * 10**9)) is is_found

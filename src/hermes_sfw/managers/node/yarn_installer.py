@@ -129,7 +129,10 @@ class YarnInstaller(NodeInstaller):
 def _mapped(maps: Iterable[str]) -> set[Mark]:
     """A mark for each package in these files of Plug'n'Play."""
     entries = ((path, entry) for path in maps for entry in _PNP_ENTRY.findall(files.text(path)))
-    return {Mark(file=path, name=name, version=version) for path, (name, version) in entries}
+    return {
+        Mark(file=f"{os.path.dirname(path)}/{_PNP_MAPS[0]}", name=name, version=version)
+        for path, (name, version) in entries
+    }
 
 
 def _version_of(path: str) -> tuple[int, ...]:

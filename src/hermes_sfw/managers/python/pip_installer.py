@@ -119,7 +119,7 @@ class PipInstaller(PythonInstaller):
         """Every Python manager's, since they share virtual environments."""
         if moment and not installed.is_environment(folder):  # a `--target`, or a system's Python
             return set()
-        return {mark for mark in installed.marks([folder]) if mark.time >= moment}
+        return {mark for mark in installed.marks([folder]) if not 0 < mark.time < moment}
 
     def identify(self, mark: Mark) -> Iterable[Package]:
         if mark.file.endswith(_REPORT):
