@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 from ..managers import REGISTRIES, files, lock_entries
 from ..managers.facts import Fact, Local, only
-from ..managers.installer import Mark
 from ..managers.installers import INSTALLERS
 from ..managers.lock_entry import LOCAL, LockEntry
-from ..managers.model import Asker, Machine, Package, Release
+from ..managers.model import Asker, Machine, Mark, Package, Release
 from ..managers.names import plain_version
 from ..managers.node import tree
 from . import projects

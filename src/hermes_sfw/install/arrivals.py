@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ..history import projects
 from ..managers.folders import folders_below
-from ..managers.installer import Aftermath, Installer, Mark
+from ..managers.installer import Aftermath, Installer
 from ..managers.installers import INSTALLERS
-from ..managers.model import Grammar, Package, Release
+from ..managers.model import Grammar, Mark, Package, Release
 from ..result import Finding
 from .evidence import Evidence
 from .install import Install

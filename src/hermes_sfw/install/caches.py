@@ -9,8 +9,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 
-from ..managers.installer import Mark
-from ..managers.model import Kind
+from ..managers.model import Kind, Mark
 from ..policy.allowances import Allowances
 from ..runtime.cache import Lease, clear_unused
 from .call import ManagerCall

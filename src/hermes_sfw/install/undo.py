@@ -15,7 +15,8 @@ from contextlib import ExitStack, suppress
 from hashlib import sha256
 
 from ..managers import files, manifests
-from ..managers.installer import Installer, Mark
+from ..managers.installer import Installer
+from ..managers.model import Mark
 from ..managers.python.installed import is_environment
 from ..runtime.temporary import Folder
 from ..sandbox.rules import is_within, parents, real

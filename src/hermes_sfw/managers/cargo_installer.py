@@ -13,8 +13,8 @@ from . import cargo_files, files, locks
 from .cargo import BUILDS
 from .cargo_registry import HELD_BACK, REGISTRY, index_path
 from .facts import Fact, OtherProxy, Source, Variable, Wanted, only
-from .installer import Aftermath, Compiler, Hook, Mark, Phases, Switch
-from .model import Invocation, Kind, Machine, Operation, Package, Release
+from .installer import Aftermath, Compiler, Hook, Phases, Switch
+from .model import Invocation, Kind, Machine, Mark, Operation, Package, Release
 
 _PRINTED = re.compile(
     r"^ +(?:Downloaded|Adding|Compiling|(?:Installed|Ignored) package|Updating|Downgrading)"

@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from .facts import Fact, Wanted
-from .model import NO_ENV, Grammar, Invocation, Machine, Operation, Package, Release, version_in
-
-
-class Mark(NamedTuple):
-    """A sign that a package is on this machine. Installing the package again gives another."""
-
-    time: int = 0  # when `folder` came, in nanoseconds
-    folder: str = ""  # the package's own, such as its `.dist-info`
-    file: str = ""  # without one: an archive of it, or a file that lists it
-    name: str = ""  # without one, too
-    version: str = ""
+from .model import (
+    NO_ENV,
+    Grammar,
+    Invocation,
+    Machine,
+    Mark,
+    Operation,
+    Package,
+    Release,
+    version_in,
+)
 
 
 class Aftermath(NamedTuple):

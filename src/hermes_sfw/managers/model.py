@@ -110,6 +110,16 @@ class Release(NamedTuple):
         return f"{self.name}@{self.version}"
 
 
+class Mark(NamedTuple):
+    """A sign that a package is on this machine. Installing the package again gives another."""
+
+    time: int = 0  # when `folder` came, in nanoseconds
+    folder: str = ""  # the package's own, such as its `.dist-info`
+    file: str = ""  # without one: an archive of it, or a file that lists it
+    name: str = ""  # without one, too
+    version: str = ""
+
+
 class Invocation(NamedTuple):
     """A command to start."""
 

@@ -19,8 +19,8 @@ from ..facts import (
     direct_hosts,
     only,
 )
-from ..installer import Aftermath, Hook, Installer, Mark, Switch
-from ..model import Kind, Machine, Operation, Package, version_in
+from ..installer import Aftermath, Hook, Installer, Switch
+from ..model import Kind, Machine, Mark, Operation, Package, version_in
 from . import config, dependencies, hooks, lockfile, project, tree
 from .base import has_global_option
 from .config import Setting

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256, sha512
 
 from .. import files
-from ..installer import Mark, Phases, Switch
-from ..model import Invocation, Kind, Machine, Operation, Package, version_in
+from ..installer import Phases, Switch
+from ..model import Invocation, Kind, Machine, Mark, Operation, Package, version_in
 from ..names import without_version
 from ..options import without
 from . import config, tree

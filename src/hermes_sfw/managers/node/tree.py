@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from .. import files
-from ..installer import Mark
+from ..model import Mark
 
 _MODULES = "/node_modules/"
 _STORES = (".pnpm", ".store", ".bun")

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from .. import files
 from ..facts import Fact, Source
-from ..installer import Mark, Switch
-from ..model import Machine, Operation, Package, version_in
+from ..installer import Switch
+from ..model import Machine, Mark, Operation, Package, version_in
 from . import config, project
 from .config import Setting
 from .installer import NodeInstaller

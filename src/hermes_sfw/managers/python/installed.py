@@ -10,8 +10,7 @@ from functools import cache
 
 from .. import files
 from ..facts import Local, Source
-from ..installer import Mark
-from ..model import Package
+from ..model import Mark, Package
 from ..names import normalise
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from .. import files, locks
 from ..facts import Fact, Wanted
-from ..installer import Installer, Mark
-from ..model import Machine, Operation, Package, Release
+from ..installer import Installer
+from ..model import Machine, Mark, Operation, Package, Release
 from ..names import normalise
 from . import builds, installed, project, requirements
 from .spec import is_path, line_options, spec_facts

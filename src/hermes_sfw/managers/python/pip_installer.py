@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from .. import files
 from ..facts import Fact
-from ..installer import Mark, Switch
-from ..model import Machine, Operation, Package
+from ..installer import Switch
+from ..model import Machine, Mark, Operation, Package
 from ..names import normalise
 from . import installed, pip_config
 from .installer import PythonInstaller

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from .. import files
 from ..facts import Fact
-from ..installer import Mark, Switch
-from ..model import Kind, Machine, Operation, Package
+from ..installer import Switch
+from ..model import Kind, Machine, Mark, Operation, Package
 from . import installed, pip, uv
 from .installer import PythonInstaller, folder_for_programs
 from .pip_installer import PipInstaller

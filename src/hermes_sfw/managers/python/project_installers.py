@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from .. import files, locks
 from ..facts import Fact, Index, Variable, Wanted, unread, without_wanted
-from ..installer import Mark, Switch
-from ..model import Machine, Operation, Package
+from ..installer import Switch
+from ..model import Machine, Mark, Operation, Package
 from ..names import normalise
 from . import builds, in_place, installed, project
 from .installer import PythonInstaller

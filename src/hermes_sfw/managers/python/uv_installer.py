@@ -9,8 +9,8 @@ from glob import glob
 
 from .. import files, locks
 from ..facts import Fact, Source, Variable, Wanted
-from ..installer import Mark, Phases, Switch
-from ..model import Kind, Machine, Operation, Package
+from ..installer import Phases, Switch
+from ..model import Kind, Machine, Mark, Operation, Package
 from . import builds, installed, project, uv_files, uv_phases
 from .installer import PythonInstaller, folder_for_programs
 from .spec import index_facts, is_path
