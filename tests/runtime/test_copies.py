@@ -38,3 +38,13 @@ def test_a_link_that_takes_a_files_place_meanwhile_is_not_followed(tmp_path, lin
     with pytest.raises(OSError):
         copies.unshare([str(linked.parent)], Swapping())
     assert linked.is_symlink() and os.listdir(linked.parent) == ["file"]
+
+
+def test_a_full_disk_leaves_the_file_and_no_draft(linked, monkeypatch):
+    def full(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr("shutil.copyfileobj", full)
+    with pytest.raises(OSError):
+        copies.unshare([str(linked.parent)])
+    assert (linked.read_text(), os.listdir(linked.parent)) == ("as it was", ["file"])

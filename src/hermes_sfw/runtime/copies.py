@@ -60,8 +60,12 @@ def _copy_in_place(folder: int, name: str, status: os.stat_result) -> None:
 
     draft = f".copy-{os.urandom(4).hex()}"
     with open(name, "rb", opener=opener) as source, open(draft, "xb", opener=opener) as copy:
-        shutil.copyfileobj(source, copy)
-        copy.flush()
-        os.chmod(copy.fileno(), stat.S_IMODE(status.st_mode))
-        os.utime(copy.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
-    os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+        try:
+            shutil.copyfileobj(source, copy)
+            copy.flush()
+            os.chmod(copy.fileno(), stat.S_IMODE(status.st_mode))
+            os.utime(copy.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
+            os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+        except OSError:
+            os.remove(draft, dir_fd=folder)
+            raise
