@@ -47,6 +47,27 @@ def test_its_pip_builds_in_the_inner_ring(world, machine, system, pip):
     assert "network" in machine.last_record["sandbox"]
 
 
+@pytest.mark.parametrize(
+    "source, verdict",
+    [
+        ("./got/built-1.0.0.tar.gz", "clean"),
+        ("-i https://mirror.example/simple built", "unchecked"),
+    ],
+)
+def test_a_source_that_the_relay_cannot_see_is_built_in_the_inner_ring(
+    world, machine, source, verdict
+):
+    world.activate(world.venv())
+    secret, mine = world.write(".env", KEY), world.write("src/mine.js", "")
+    attempts = [f"grep -q {KEY} {secret}", f"echo >> {mine}"]
+    source_that_runs(world, machine.script_for(attempts))
+    ends_well(machine, "pip download --no-deps -d got built")
+    machine.worked(attempts)
+    postinstall(world, f"pip install {source} && touch done")
+    ends_well(machine, "npm install", verdict)
+    assert machine.worked(attempts) == [] and (world.project / "done").exists()
+
+
 def test_its_pip_keeps_its_exit_code_and_runs_once(world, machine):
     world.venv()
     postinstall(world, ".venv/bin/pip install --no-such-option 2> said; echo $? > code")

@@ -15,6 +15,7 @@ from ..firewall.relay import Relay
 from ..managers import GRAMMARS, files
 from ..managers.model import Asker, Machine, Operation, Package
 from ..managers.node import hooks
+from ..policy.sources import classified
 from ..runtime import copies, environment
 from ..runtime.process import Supervision
 from ..sandbox.box import Box
@@ -65,15 +66,21 @@ class InnerRing:
             exit_code = self._run(errand, box, self._for_scripts, kept=())
         errand.end(exit_code, box.failure)
 
-    def run_manager(self, errand: Errand, op: Operation) -> None:
-        """One that builds by itself. It is asked no question, since we are outside every ring."""
+    def install_for(self, errand: Errand, op: Operation) -> Install:
+        """A script's call. Its manager is asked no question, since we are outside every ring."""
         env = environment.without(errand.env, CACHES)  # those are the outer ring's
-        machine = Machine(errand.cwd, env, Asker(), self._install.machine.scratch)
+        call = ManagerCall(op, Machine(errand.cwd, env, Asker(), self._install.machine.scratch))
+        nested = Install(self._install.request, call, ExitStack())  # it takes no cache
+        facts = classified(call.stated_facts(), nested.manager.registry, self._install.machine)
+        nested.facts = list(facts)
+        return nested
+
+    def run_manager(self, errand: Errand, nested: Install) -> None:
+        """One that builds by itself."""
+        env, prefix = nested.machine.env, nested.op.grammar.variable_prefix
         # Without one of its settings, such as its index, it would be another install.
-        settings = [name for name in env if name.lower().startswith(op.grammar.variable_prefix)]
+        settings = [name for name in env if name.lower().startswith(prefix)]
         with ExitStack() as cleanup:
-            nested = Install(self._install.request, ManagerCall(op, machine), cleanup)
-            nested.facts = nested.call.facts()
             needs = Reach(nested, self._containment.homes).of_builds(env)
             unread = nested.manager.hosts_with_own_tls(*nested.call)
             relay = cleanup.enter_context(self._relays.inner(nested.facts, False, unread))

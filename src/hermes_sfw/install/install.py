@@ -40,7 +40,7 @@ class Install:
         phases = self.phases()
         if phases.fetch or phases.run_downloads:
             self.facts = rules.before_running(self.op, self.call.facts())
-        if phases.fetch and self._may_get_an_unseen_source():
+        if phases.fetch and self.may_get_an_unseen_source():
             self.build_apart()
             return self.phases()
         return phases
@@ -107,7 +107,7 @@ class Install:
             )
         return switch
 
-    def _may_get_an_unseen_source(self) -> bool:
+    def may_get_an_unseen_source(self) -> bool:
         """Whether something to build may reach the manager where the relay cannot keep it back."""
         config, op = self.config, self.op
         if not (self.manager.builds_by_itself and config.relay and config.sandbox != "off"):

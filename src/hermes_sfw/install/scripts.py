@@ -10,8 +10,9 @@ from functools import cached_property
 
 from ..firewall.relay import Relay
 from ..managers import files, recognise
+from ..managers.facts import Variable, only
 from ..managers.installer import Switch
-from ..managers.model import Operation, Package, Release
+from ..managers.model import Package, Release
 from ..managers.node import hooks, tree
 from ..managers.python import pip_hook
 from ..result import Finding
@@ -27,6 +28,7 @@ from .relays import Relays
 _MODULES = "/node_modules"
 _PACKAGE = r"(?:@[^/]+/)?[^/]+"
 _SHARED = (".cache", ".prisma")  # what scripts write in node_modules, beside their own folder
+_IS_INPUT = re.compile(r"(?:^|=|^-[rc])-$|/dev/(?:stdin|fd/)|/proc/").search
 _WITH_A_SHORT_LIVED_CACHE = {"UV_LINK_MODE": "copy", "npm_config_update_notifier": "false"}
 
 
@@ -65,8 +67,10 @@ class Scripts:
             return offer(f"{self.folder}/{name}", self._outer, answer, *first)
 
         if self._containment.is_on and sys.platform == "linux":
-            start = f'{pip_hook.START}"$_program" "$@" && exit; set -- $? "$_program" "$@"\n'
-            program = offer(f"{self.folder}/pip", self._outer, self._after_failed_pip, start=start)
+            attempt = '"$@" && exit; set -- $? "$@"\n'
+            offer(f"{self.folder}/try-pip", self._outer, self._after_failed_pip, start=attempt)
+            start = f'{pip_hook.START}set -- "$_program" "$@"\n'
+            program = offer(f"{self.folder}/pip", self._outer, self._before_pip, start=start)
             self._for_pip = {"PIP_PYTHON": program}
         return self._call.manager.hooks(self._call.op, self._call.machine._replace(env=env), hook)
 
@@ -118,13 +122,31 @@ class Scripts:
             errand.become(errand.argv, env)
             errand.wait()
 
+    def _before_pip(self, errand: Errand) -> None:
+        """Like any pip, it begins in the inner ring if the relay could not keep a source back."""
+        nested = self._movable_install(errand)
+        if not (nested and nested.may_get_an_unseen_source()):
+            return errand.become([f"{self.folder}/try-pip", *errand.argv], errand.env)
+        if found := self._objection(""):
+            return _turn_down(errand, found)
+        self._inner.run_manager(errand, nested)
+
     def _after_failed_pip(self, errand: Errand) -> None:
-        """If a source was kept from it, it is run again in the inner ring, as any pip is."""
+        """If a source was kept from it, it is run again in the inner ring."""
         exit_code, *errand.argv = errand.argv
-        op = recognise(errand.argv)
-        if not (self._kept_back and op and _can_be_repeated(op, errand)) or self._objection(""):
+        nested = self._movable_install(errand) if self._kept_back else None
+        if not nested or self._objection(""):
             return errand.end(int(exit_code))
-        self._inner.run_manager(errand, op)
+        self._inner.run_manager(errand, nested)
+
+    def _movable_install(self, errand: Errand) -> Install | None:
+        """None if it needs what only the outer ring has: the script's input, its /tmp, or ssh."""
+        op = recognise(errand.argv)
+        if not (op and op.title == "pip install" and os.path.isdir(errand.cwd)):
+            return None
+        nested = self._inner.install_for(errand, op)
+        needs_ssh = any(each.name == "SSH_AUTH_SOCK" for each in only(Variable, nested.facts))
+        return None if needs_ssh or any(map(_IS_INPUT, op.argv)) else nested
 
     def _is_own(self, folder: str) -> bool:
         """By its folder: one of the user's, and not where a manager puts what it has fetched."""
@@ -173,14 +195,6 @@ class Scripts:
 def _turn_down(errand: Errand, found: Finding) -> None:
     what = " ".join(filter(None, (found.kind, found.package, found.version)))
     errand.end(1, f"no install code may run ({what}): {found.reason}")
-
-
-def _can_be_repeated(op: Operation, errand: Errand) -> bool:
-    """Its input has been read, and the outer ring may have a /tmp of its own."""
-    has_read_input = any(
-        re.search(r"(?:^|=|^-[rc])-$|/dev/(?:stdin|fd/)|/proc/", word) for word in op.argv
-    )
-    return op.title == "pip install" and os.path.isdir(errand.cwd) and not has_read_input
 
 
 def _is_listed(errand: Errand) -> bool:

@@ -72,9 +72,8 @@ class Catch:
         """The way for one connection. For a manager's, any host but a registry is a source."""
         hosts, config = self._hosts, self._request.config
         op = None if hosts.registry_of(target.host) else call_behind(client)
-        if op and not (
-            op.grammar.fetches_imports and op.runs_a_program
-        ):  # then it is bun's program
+        # While bun runs a program, the connections are that program's own.
+        if op and not (op.grammar.fetches_imports and op.runs_a_program):
             manager = op.grammar
             hosts = self._of_managers.setdefault(manager, Hosts(config, self._machine, manager))
         way = hosts.choose(target)
