@@ -31,7 +31,7 @@ def read_all(connection):
 
 def test_bytes_pass_unchanged_in_both_directions(firewall):
     seen = []
-    relay = Relay(firewall.getsockname(), lambda target: seen.append(target) or Way.PROXY)
+    relay = Relay(firewall.getsockname(), lambda target, _: seen.append(target) or Way.PROXY)
     with relay, connect(relay) as client:
         client.sendall(CONNECT + b"\x16\x00early")
         client.shutdown(socket.SHUT_WR)
@@ -51,7 +51,7 @@ def test_memory_does_not_grow_with_a_download(firewall):
 
     threading.Thread(target=serve).start()
     tracemalloc.start()
-    with Relay(firewall.getsockname(), lambda _: Way.PROXY) as relay, connect(relay) as client:
+    with Relay(firewall.getsockname(), lambda *_: Way.PROXY) as relay, connect(relay) as client:
         client.sendall(CONNECT)
         size = sum(iter(lambda: len(client.recv(65536)), 0))
     peak = tracemalloc.get_traced_memory()[1]
@@ -70,7 +70,7 @@ def test_memory_does_not_grow_with_a_download(firewall):
     ],
 )
 def test_what_is_turned_down_never_reaches_sfw_and_is_no_fault(firewall, head, way, status):
-    with Relay(firewall.getsockname(), lambda _: way) as relay, connect(relay) as client:
+    with Relay(firewall.getsockname(), lambda *_: way) as relay, connect(relay) as client:
         client.sendall(head)
         assert read_all(client).split()[1] == status
     firewall.setblocking(False)
@@ -82,7 +82,7 @@ def test_what_is_turned_down_never_reaches_sfw_and_is_no_fault(firewall, head, w
 def test_plain_http_goes_direct_without_the_proxys_headers(firewall, monkeypatch):
     monkeypatch.setattr(urllib.request, "proxy_bypass", lambda host: False)
     server = Server(lambda request: Response(200, repr((request.path, request.headers)).encode()))
-    with Relay(firewall.getsockname(), lambda _: Way.DIRECT) as relay:
+    with Relay(firewall.getsockname(), lambda *_: Way.DIRECT) as relay:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({"http": relay.address}))
         request = urllib.request.Request(f"{server.url}/a", headers={"Proxy-Authorization": "x"})
         text = opener.open(request).read().decode()
@@ -90,7 +90,7 @@ def test_plain_http_goes_direct_without_the_proxys_headers(firewall, monkeypatch
     assert text.startswith("('/a'") and "proxy" not in text and "'close'" in text
 
 
-@pytest.mark.parametrize("choose", [lambda _: Way.PROXY, lambda _: 1 / 0])
+@pytest.mark.parametrize("choose", [lambda *_: Way.PROXY, lambda *_: 1 / 0])
 def test_a_failure_of_its_own_is_a_fault(choose):
     with Relay(("127.0.0.1", 9), choose) as relay, connect(relay) as client:
         client.sendall(CONNECT)
@@ -99,7 +99,7 @@ def test_a_failure_of_its_own_is_a_fault(choose):
 
 
 def test_it_listens_on_loopback_and_ends_with_its_block(firewall):
-    with Relay(firewall.getsockname(), lambda _: Way.PROXY) as relay:
+    with Relay(firewall.getsockname(), lambda *_: Way.PROXY) as relay:
         client = connect(relay)
         client.sendall(CONNECT)
         server, _ = firewall.accept()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import time
 
@@ -14,11 +15,20 @@ from hermes_sfw.sandbox.rings import Needs, Ring, Who
 from tests.sandbox.conftest import KEY, ends_well, reasons
 from tests.sandbox.test_hostile_installs import source_that_runs
 
+MIRROR = "https://mirror.example/simple"
 LOGIN = "https://me:made-up@mirror.example/simple"
 
 
 def postinstall(world, script):
     world.write("package.json", json.dumps({"name": "app", "scripts": {"postinstall": script}}))
+
+
+def tries_the_project(world, machine):
+    """Publish a source whose build goes for the project's key and code."""
+    secret, mine = world.write(".env", KEY), world.write("src/mine.js", "")
+    attempts = [f"grep -q {KEY} {secret}", f"echo >> {mine}"]
+    source_that_runs(world, machine.script_for(attempts))
+    return attempts
 
 
 @pytest.mark.parametrize(
@@ -58,9 +68,7 @@ def test_a_source_that_the_relay_cannot_see_is_built_in_the_inner_ring(
     world, machine, source, verdict
 ):
     world.activate(world.venv())
-    secret, mine = world.write(".env", KEY), world.write("src/mine.js", "")
-    attempts = [f"grep -q {KEY} {secret}", f"echo >> {mine}"]
-    source_that_runs(world, machine.script_for(attempts))
+    attempts = tries_the_project(world, machine)
     ends_well(machine, "pip download --no-deps -d got built")
     machine.worked(attempts)
     postinstall(world, f"pip install {source} && touch done")
@@ -88,27 +96,72 @@ def test_its_pip_gets_nothing_that_the_script_lacks(world, machine):
     assert machine.worked(attempts) == []
 
 
-def test_a_source_that_another_manager_asks_for_is_not_built(world, machine):
-    world.use("uv")
+@pytest.mark.parametrize("system", ["user", "no namespaces"])
+@pytest.mark.parametrize("index, verdict", [("", "clean"), (MIRROR, "unchecked")])
+@pytest.mark.parametrize("verb", ["pip install built", "sync", "run cp .env seen"])
+def test_its_uv_builds_in_the_inner_ring(world, machine, system, index, verdict, verb):
+    machine.system = system
+    attempts = tries_the_project(world, machine)
+    manifest = (world.init("pypi") / "pyproject.toml").read_text()
+    world.write("pyproject.toml", manifest.replace("[]", '["built"]'))
+    world.env.update({"UV_DEFAULT_INDEX": index} if index else {})
+    ends_well(machine, "uv lock", verdict)
+    postinstall(world, "uv venv -q && " * verb.startswith("pip") + f"uv {verb} && touch done")
+    assert "built" in ends_well(machine, "npm install", verdict)["installed"] or index
+    assert machine.worked(attempts) == [] and (world.project / "done").exists()
+    assert world.find("built", under=".venv")
+    if verb.startswith("run"):  # its program is the script's own
+        assert (world.project / "seen").read_text() == KEY
+
+
+def test_its_uv_runs_a_failing_program_once(world, machine):
+    world.init("pypi")
+    ends_well(machine, "uv lock")
+    postinstall(world, "uv run sh -c 'echo ran >> runs; exit 3'")
+    assert machine.install("npm install")["exit_code"] == 3
+    assert (world.project / "runs").read_text() == "ran\n"
+
+
+@pytest.mark.parametrize(
+    "words, named",
+    [
+        ("built", "built@1.0.0 was not installed"),
+        (f"-i {MIRROR} built", "what comes from mirror.example"),
+        ("git+https://mirror.example/built.git", "what comes from mirror.example"),
+    ],
+)
+def test_a_source_for_a_manager_that_we_do_not_see_start_is_not_built(world, machine, words, named):
     world.activate(world.venv())
     source_that_runs(world, machine.script_for(["true"]))
-    postinstall(world, "uv pip install built")
+    postinstall(world, f"{shutil.which('uv', path=world.env['PATH'])} pip install {words}")
     result = machine.install("npm install")
     assert result["verdict"] == "refused" and not (world.sfw.markers / "worked").exists()
-    assert "built@1.0.0 was not installed" in result["advice"]
-    assert "as a command of its own" in result["advice"]
-    ends_well(machine, "uv pip install built")
-    ends_well(machine, "npm install")
-    postinstall(world, "uv pip install --reinstall built")
+    assert named in result["advice"] and "as a command of its own" in result["advice"]
+
+
+def test_the_advice_for_a_source_that_is_not_built_helps(world, machine):
+    world.activate(world.venv())
+    source_that_runs(world, "true")
+    postinstall(world, "uv add built")
+    world.init("pypi")
     assert machine.install("npm install")["verdict"] == "refused"
     done, verdict = machine.routed("npm run postinstall")
     assert (done.returncode, verdict) == (0, "clean")
+    ends_well(machine, "npm install")
+
+
+def test_the_script_itself_still_reaches_any_host(world, machine):
+    postinstall(world, f"curl -sfo page {MIRROR}/standin-good/")
+    ends_well(machine, "npm install", "unchecked")
+    assert "standin" in (world.project / "page").read_text()
 
 
 @pytest.mark.parametrize(
     "script",
     [
         "pip wheel built",
+        f"pip wheel -i {MIRROR} built",
+        f"printf '%s\\n' '-i {MIRROR}' built | pip install -r /dev/stdin",
         "echo built | pip install -r /dev/stdin",
         "echo standin-good | pip install built --requirement=/dev/stdin",
     ],

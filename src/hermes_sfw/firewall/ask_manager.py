@@ -113,7 +113,7 @@ def _first_connection(argv: Sequence[str], env: Mapping[str, str]) -> str | None
     """Where the command tries to connect. A relay refuses it, so nothing leaves the machine."""
     targets: list[Target] = []
 
-    def refuse(target: Target) -> Way:
+    def refuse(target: Target, _: object) -> Way:
         targets.append(target)
         return Way.REFUSED
 

@@ -144,6 +144,7 @@ class Checkpoint:
     ) -> _Held | None:
         package = archive.package
         release = protocol.registry.release(package)
+        self._admission.note_use_of(release.registry)  # a mirror's host does not tell
         is_private = bool(mirror) and self._admission.is_private(release)
         stop = self._admission.objection(release, package)
         stop = stop or self._ages.objection(protocol, archive, mirror)

@@ -70,6 +70,7 @@ class Gateway:
         self, client: socket.socket, target: Target, start: bytes, terms: Terms = ANY
     ) -> None:
         """Answer the requests on one connection."""
+        self.admission.note_use_of(self.registry_of(target.host))
         may_be_another_call = self.admission.runs_at_once or self.admission.own_scripts
         if may_be_another_call and self.admission.name_age and (op := call_behind(client)):
             self.admission.note_added_by(op)

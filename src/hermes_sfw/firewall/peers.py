@@ -7,6 +7,7 @@ to another host is not refused.
 from __future__ import annotations
 
 import os
+import re
 import socket
 from contextlib import suppress
 
@@ -15,15 +16,27 @@ from ..managers.model import Kind, Operation
 
 
 def call_behind(client: socket.socket) -> Operation | None:
-    """What the manager at the other end was told to download, if there is one."""
+    """What the manager at the other end was told to download, if there is one.
+
+    git's connections count as those of an install that has started it.
+    """
     for pid in filter(str.isdigit, files.names("/proc")):
-        with suppress(OSError), open(f"/proc/{pid}/cmdline", "rb") as file:
-            words = os.fsdecode(file.read()).rstrip("\0").split("\0")
-            op = recognise(words if words[1:] else words[0].split())  # npm makes them one word
-            if op and op.kind in (Kind.INSTALL, Kind.RUNNER, Kind.IMPLICIT):
-                if _holds(pid, _sockets_at(pid, client.getpeername()[1])):
-                    return op
+        with suppress(OSError):
+            op = _call_of(pid)
+            if op and _holds(pid, _sockets_at(pid, client.getpeername()[1])):
+                return op
     return None
+
+
+def _call_of(pid: str) -> Operation | None:
+    with open(f"/proc/{pid}/cmdline", "rb") as file:
+        words = os.fsdecode(file.read()).rstrip("\0").split("\0")
+    if re.fullmatch(r"git(?:-[\w-]+)?", os.path.basename(words[0])):
+        parent = files.text(f"/proc/{pid}/stat").rpartition(") ")[2].split()[1:2]
+        op = _call_of("".join(parent) or "0")
+        return op if op and not op.runs_a_program else None
+    op = recognise(words if words[1:] else words[0].split())  # npm makes them one word
+    return op if op and op.kind in (Kind.INSTALL, Kind.RUNNER, Kind.IMPLICIT) else None
 
 
 def _sockets_at(pid: str, port: int) -> set[str]:

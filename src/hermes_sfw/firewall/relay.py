@@ -47,7 +47,11 @@ class _Request(NamedTuple):
     rest: bytes  # what came after the headers
 
 
-def nowhere(_: Target) -> Way:
+Client = socket.socket  # a command's connection to a relay, from which `peers.py` tells its maker
+Choose = Callable[[Target, Client], Way]
+
+
+def nowhere(*_: object) -> Way:
     """The way of a relay for a command that is to stay offline."""
     return Way.REFUSED
 
@@ -62,7 +66,7 @@ class Relay:
     def __init__(
         self,
         onward: tuple[str, int] | Callable[[], AbstractContextManager[tuple[str, int]]],
-        choose: Callable[[Target], Way],
+        choose: Choose,
         listener: socket.socket | None = None,
         reader: Callable[[socket.socket, Target, bytes], None] | None = None,
     ) -> None:
@@ -95,10 +99,6 @@ class Relay:
         """Serve a listener in a sandbox's private network too."""
         self._others.append(listener)
         threading.Thread(target=self._accept, args=[listener], daemon=True).start()
-
-    def way_for(self, client: socket.socket, target: Target) -> Way:
-        """Where a connection goes. Here that depends on its target alone."""
-        return self._choose(target)
 
     def _accept(self, listener: socket.socket) -> None:
         try:
@@ -143,7 +143,7 @@ class Relay:
             client.sendall(_ESTABLISHED)
             return answer(client)
         try:
-            way = self.way_for(client, request.target)
+            way = self._choose(request.target, client)
         except OSError as error:  # so that it is not taken for a client that hung up
             raise RuntimeError(error) from None
         if way is Way.REFUSED:

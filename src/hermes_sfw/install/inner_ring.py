@@ -8,10 +8,10 @@ from __future__ import annotations
 import os
 import re
 import threading
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 
-from ..firewall.relay import Relay
+from ..firewall.relay import Relay, Target
 from ..managers import GRAMMARS, files
 from ..managers.model import Asker, Machine, Operation, Package
 from ..managers.node import hooks
@@ -28,6 +28,9 @@ from .reach import Reach
 from .relays import Relays
 
 CACHES = [each.closed_cache for each in GRAMMARS if each.closed_cache]
+NODE_CACHES = [
+    each.closed_cache for each in GRAMMARS if each.closed_cache and each.registry.name == "npm"
+]
 _OTHER_CACHES = ("YARN_CACHE_FOLDER", "YARN_GLOBAL_FOLDER", "pnpm_config_store_dir", "CARGO_HOME")
 _GLOBAL_AGENT = ("GLOBAL_AGENT_HTTP_PROXY", "GLOBAL_AGENT_HTTPS_PROXY")
 
@@ -56,14 +59,14 @@ class InnerRing:
                 relay = self._relays.inner(self._install.facts, is_running=True)
                 self._for_scripts = self._cleanup.enter_context(relay)
         writes = [each for each in writes if not os.path.islink(each)]
-        if self._install.manager.makes_hard_links:
+        if top not in writes:  # its files may be a store's too
             copies.unshare(writes)
         tmp = os.path.realpath(f"{self._install.machine.scratch}/tmp")
         on_path = filter(os.path.isabs, errand.env.get("PATH", "").split(":"))
         wrappers = (each for each in on_path if is_within(os.path.realpath(each), tmp))
         needs = self._containment.reach.of_script(writes, [top, *wrappers], self._relays.trust)
         with self._containment.for_script(package, needs) as box:
-            exit_code = self._run(errand, box, self._for_scripts, kept=())
+            exit_code = self._run(errand, errand.argv, box, self._for_scripts, kept=())
         errand.end(exit_code, box.failure)
 
     def install_for(self, errand: Errand, op: Operation) -> Install:
@@ -75,25 +78,29 @@ class InnerRing:
         nested.facts = list(facts)
         return nested
 
-    def run_manager(self, errand: Errand, nested: Install) -> None:
-        """One that builds by itself."""
+    def run_manager(
+        self, errand: Errand, nested: Install, argv: Sequence[str], wanted: Sequence[Target]
+    ) -> tuple[int, str]:
+        """One that builds by itself. Gives its exit code, and why it was not started if so."""
         env, prefix = nested.machine.env, nested.op.grammar.variable_prefix
         # Without one of its settings, such as its index, it would be another install.
         settings = [name for name in env if name.lower().startswith(prefix)]
         with ExitStack() as cleanup:
             needs = Reach(nested, self._containment.homes).of_builds(env)
             unread = nested.manager.hosts_with_own_tls(*nested.call)
-            relay = cleanup.enter_context(self._relays.inner(nested.facts, False, unread))
+            relay = cleanup.enter_context(self._relays.inner(nested.facts, False, unread, wanted))
             box = cleanup.enter_context(self._containment.within_the_outer_ring(needs))
             marks = nested.manager.inventory(*nested.call)
             folders = {os.path.dirname(mark.folder) for mark in marks if mark.folder}
             copies.unshare(f for f in real(folders) if box.ring.rules.level(f) is Level.WRITE)
-            exit_code = self._run(errand, box, relay, settings)
-        errand.end(exit_code, box.failure)
+            exit_code = self._run(errand, argv, box, relay, settings)
+        return exit_code, box.failure
 
-    def _run(self, errand: Errand, box: Box, relay: Relay, kept: Collection[str]) -> int:
+    def _run(
+        self, errand: Errand, argv: Sequence[str], box: Box, relay: Relay, kept: Collection[str]
+    ) -> int:
         variables = self._variables(errand.env, kept, relay, box.tmp)
-        argv, env = box.command(errand.argv, variables, relay)
+        argv, env = box.command(argv, variables, relay)
         exit_code = errand.run(argv, errand.cwd, env, Supervision())
         box.output = errand.output.decode(errors="replace")
         self.complaints += [box.output] if exit_code else []

@@ -2,8 +2,7 @@
 
 Most managers get the outer ring, and start each script through us. Python's build a source by
 themselves. They begin in the outer ring too, where no source reaches them, and if they ask for one
-they are run again in the inner ring, with a cache that no other project uses. So is a pip that the
-project's own script starts.
+they are run again in the inner ring, with a cache that no other project uses.
 """
 
 from __future__ import annotations
@@ -15,7 +14,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 
 from ..firewall.gateway import Terms
-from ..firewall.relay import Relay, Target
+from ..firewall.relay import Client, Relay, Target
 from ..managers import files
 from ..managers.facts import Source, only
 from ..managers.model import Release
@@ -27,6 +26,7 @@ from ..sandbox.rings import Who
 from ..sandbox.ssh import Ssh
 from .containment import Containment
 from .download import Download
+from .nested_python import KeptBack
 from .observer import Observer
 from .questions import asking_through
 from .relays import Relays
@@ -72,20 +72,21 @@ class Launch:
     def _in_outer_ring(self, relays: Relays) -> Ending:
         install, containment, download = self._install, self._containment, self._download
         may_move = containment.is_on and install.manager.builds_by_itself
-        kept_back: set[Release] = set()
+        kept_back = KeptBack(self._observer.hosts, relays.gateway.traffic)
 
         def postpones_build(source: Release) -> bool:
             if may_move:
                 return self._move_inwards()
-            kept_back.update([source] * containment.is_on)  # a script's manager has asked for it
-            return containment.is_on
+            return containment.is_on and kept_back.source(source)
 
-        def postpones_host(target: Target) -> bool:
-            if not (may_move and self._observer.hosts.is_unknown(target)):
+        def postpones_host(target: Target, client: Client) -> bool:
+            if not may_move:
+                has_a_script = containment.is_on and self._observer.admission.own_scripts
+                return bool(has_a_script) and kept_back.connection(target, client)
+            if not self._observer.hosts.is_unknown(target):
                 return False
             self._wanted.append(target)
-            is_a_build = install.op.verb.partition(" ")[0] not in ("venv", "python")
-            return is_a_build and self._move_inwards()
+            return install.manager.may_build(install.op) and self._move_inwards()
 
         # If a program follows, the compiler starts only with that.
         compiles = self._call.compiler and not download.is_before_a_program

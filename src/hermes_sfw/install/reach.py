@@ -23,6 +23,7 @@ _FOLDER_VARIABLES = {
     "npm": ("PNPM_HOME", "COREPACK_HOME", "BUN_INSTALL"),
     "pypi": ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONUSERBASE", "UV_PROJECT_ENVIRONMENT"),
 }
+_BY_LOCK = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _VERSION_FROM_GIT = re.compile(r"[-_\"]scm\b|-vcs\b|versioneer|versioning")
 
@@ -50,13 +51,14 @@ class Reach:
         """For a manager that gets `env`, and for the project's own scripts."""
         call, manager = (self._op, self._install.as_run), self._manager
         writes = [*self.own_folders, *self._destinations(), *self._of_managers(env)]
-        for name in {manager.name, *self._in_own_scripts()}:
+        managers = {manager.name, *self._in_own_scripts()}
+        for name in managers:
             writes += self._homes.in_own(places.HOMES.get(name, ()))
         writes += filter(self.is_typed, self._files_to_write())
         writes += self._may_be_named(manager.configured_folders(*call), sure=self._machine.env)
         writes += filter(os.path.isdir, self._outputs())
         writes += self._install.cache.folders + self._build_caches(env) + self._of_git()
-        if manager.name == "pnpm":  # it ignores TMPDIR for its locks
+        if "pnpm" in managers:  # it ignores TMPDIR for its locks
             writes.append(f"/tmp/pnpm-store-operation-locks-{os.getuid()}")
         return Needs(self._reads(env), writes, allowed=self.allowed)
 
@@ -140,12 +142,14 @@ class Reach:
         return list(dict.fromkeys(folders))
 
     def _in_own_scripts(self) -> Iterator[str]:
-        """The Node managers that a project's scripts name, which may have no home yet."""
-        for project in self.projects if self._manager.registry.name == "npm" else ():
+        """The Node managers that a project's own code may start, which may have no home yet."""
+        for project in self.projects:
             scripts = files.table(
                 files.json_table(files.text(f"{project}/package.json")), "scripts"
             )
             yield from re.findall(r"\b(?:pnpm|yarn|bun)\b", " ".join(map(str, scripts.values())))
+            for folder in (project, *files.children(project)):
+                yield from (n for lock, n in _BY_LOCK.items() if os.path.exists(f"{folder}/{lock}"))
 
     def is_typed(self, path: str) -> bool:
         """Whether the command line names this file."""

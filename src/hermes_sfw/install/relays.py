@@ -9,7 +9,7 @@ from functools import partial
 from ..firewall import trust
 from ..firewall.downloads import DownloadPlace, Readable, is_shared, places_among
 from ..firewall.gateway import Gateway, Terms
-from ..firewall.relay import Relay, Target, Way
+from ..firewall.relay import Choose, Client, Relay, Target, Way
 from ..firewall.session import Proxy
 from ..managers.facts import Fact, Source, only
 from ..managers.model import Machine
@@ -48,12 +48,12 @@ class Relays:
 
     @contextmanager
     def outer(
-        self, terms: Terms, postpones: Callable[[Target], bool] = lambda _: False
+        self, terms: Terms, postpones: Callable[[Target, Client], bool] = lambda *_: False
     ) -> Iterator[Relay]:
         """It leads to any host that the settings allow, unless the command `postpones` that."""
 
-        def choose(target: Target) -> Way:
-            return Way.REFUSED if postpones(target) else self._hosts.choose(target)
+        def choose(target: Target, client: Client) -> Way:
+            return Way.REFUSED if postpones(target, client) else self._hosts.choose(target)
 
         with self._listening(choose, terms) as relay:
             yield relay
@@ -84,7 +84,7 @@ class Relays:
         self._readables.append(readable)
         tunnelled = [DownloadPlace.named(host_of(each) or each) for each in unread]
 
-        def choose(target: Target) -> Way:
+        def choose(target: Target, _: Client) -> Way:
             if hosts.is_public(target):
                 return hosts.choose(target)
             if not readable.has_host(target):
@@ -99,7 +99,7 @@ class Relays:
             yield relay
 
     @contextmanager
-    def _listening(self, choose: Callable[[Target], Way], terms: Terms) -> Iterator[Relay]:
+    def _listening(self, choose: Choose, terms: Terms) -> Iterator[Relay]:
         read = partial(self.gateway.serve, terms=terms)
         try:
             relay = Relay(self.gateway.tunnel, choose, reader=read)

@@ -4,38 +4,37 @@ from __future__ import annotations
 
 import os
 import re
-import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from ..firewall.relay import Relay
-from ..managers import files, recognise
-from ..managers.facts import Variable, only
+from ..managers import files
 from ..managers.installer import Switch
-from ..managers.model import Package, Release
+from ..managers.model import Package
 from ..managers.node import hooks, tree
-from ..managers.python import pip_hook
 from ..result import Finding
 from ..runtime import environment
 from ..sandbox.errands import Errand, offer
 from ..sandbox.rules import is_within, parents, real
 from .containment import Containment
 from .evidence import Evidence
-from .inner_ring import CACHES, InnerRing, throwaway
+from .inner_ring import CACHES, NODE_CACHES, InnerRing, throwaway
 from .install import Install
+from .nested_python import KeptBack, NestedPython
 from .relays import Relays
 
 _MODULES = "/node_modules"
 _PACKAGE = r"(?:@[^/]+/)?[^/]+"
 _SHARED = (".cache", ".prisma")  # what scripts write in node_modules, beside their own folder
-_IS_INPUT = re.compile(r"(?:^|=|^-[rc])-$|/dev/(?:stdin|fd/)|/proc/").search
-_WITH_A_SHORT_LIVED_CACHE = {"UV_LINK_MODE": "copy", "npm_config_update_notifier": "false"}
+_IF_SHORT_LIVED = {  # what goes with such a cache
+    "UV_CACHE_DIR": {"UV_LINK_MODE": "copy"},
+    "npm_config_cache": {"npm_config_update_notifier": "false"},
+}
 
 
 class Scripts:
     """They reach us through the `outer` relay. Close it when the manager has ended.
 
-    `kept_back` gets the sources that the outer ring asks for.
     `objection` is the gate: it is given the folder of a package.
     """
 
@@ -45,7 +44,7 @@ class Scripts:
         containment: Containment,
         relays: Relays,
         outer: Relay,
-        kept_back: Collection[Release],
+        kept_back: KeptBack,
         objection: Callable[[str], Finding | None],
     ) -> None:
         self._install, self._call, self._containment = install, install.call, containment
@@ -53,7 +52,8 @@ class Scripts:
         self.folder = f"{install.machine.scratch}/hooks"
         self._inner = InnerRing(install, containment, relays, outer, self.folder)
         self._kept_back = kept_back
-        self._has_run_own, self._for_pip = False, dict[str, str]()
+        self._python = NestedPython(self.folder, outer, self._inner, kept_back, self._may_start)
+        self._has_run_own = False
 
     def close(self) -> None:
         """No more scripts will start."""
@@ -66,21 +66,19 @@ class Scripts:
         def hook(name: str, first: Sequence[str]) -> str:
             return offer(f"{self.folder}/{name}", self._outer, answer, *first)
 
-        if self._containment.is_on and sys.platform == "linux":
-            attempt = '"$@" && exit; set -- $? "$@"\n'
-            offer(f"{self.folder}/try-pip", self._outer, self._after_failed_pip, start=attempt)
-            start = f'{pip_hook.START}set -- "$_program" "$@"\n'
-            program = offer(f"{self.folder}/pip", self._outer, self._before_pip, start=start)
-            self._for_pip = {"PIP_PYTHON": program}
-        return self._call.manager.hooks(self._call.op, self._call.machine._replace(env=env), hook)
+        manager, machine = self._call.manager, self._call.machine._replace(env=env)
+        switch = manager.hooks(self._call.op, machine, hook)
+        if manager.builds_by_itself:  # the project's own build starts unseen, with these variables
+            return switch._replace(env={**switch.env, **self._other_caches(NODE_CACHES)})
+        if self._containment.is_on:
+            self._python.offer(machine)
+        return switch
 
     def add_to(self, evidence: Evidence) -> None:
         """Add what was kept back, and what failing scripts said, which a manager may hide."""
-        traffic, complaints = self._gateway.traffic, self._inner.complaints
-        for release in sorted(self._kept_back):
-            if release not in traffic.deliveries and release not in traffic.refused:
-                reason = "a script would have built it from source, outside the inner ring"
-                traffic.stops[Finding("sandbox", *release[1:], reason)] = release.registry
+        complaints = self._inner.complaints
+        self._gateway.traffic.stops.update(dict.fromkeys(self._kept_back.findings(), "pypi"))
+        self._has_run_own |= bool(self._gateway.admission.own_scripts)
         evidence.script_output, evidence.ran_own_script = complaints, self._has_run_own
         if "/build.log" in evidence.output.text:  # Yarn's goes with our temporary folder
             evidence.output.streams[-1].feed("".join(complaints[:3]).encode(errors="replace"))
@@ -88,16 +86,17 @@ class Scripts:
     def _before_compiler(self, errand: Errand) -> None:
         """Its ring is around it already. Without a crate, it is only asked a question."""
         if "CARGO_CRATE_NAME" in errand.env:
-            if found := self._objection(""):
-                return _turn_down(errand, found)
+            if not self._may_start(errand):
+                return
             self._has_run_own = True
         errand.become(errand.argv, errand.env)
 
     def _before_script(self, errand: Errand) -> None:
         named, errand.env = hooks.unpacked(errand.env)
         is_own = self._is_own(errand.cwd) and (not tree.is_installed(named) or _is_listed(errand))
-        if found := self._objection("" if is_own else errand.cwd):
-            return _turn_down(errand, found)
+        self._has_run_own |= self._call.manager.builds_by_itself  # it starts no script of Node's
+        if not self._may_start(errand, "" if is_own else errand.cwd):
+            return
         if is_own:
             return self._run_own(errand)
         if not self._containment.is_wanted:
@@ -114,39 +113,25 @@ class Scripts:
     def _run_own(self, errand: Errand) -> None:
         """A manager that it starts is a part of this install, and gets no cache of the user's."""
         self._has_run_own = True
-        tmp, env = f"{self._call.machine.scratch}/tmp", {**self._for_pip, **errand.env}
-        if self._install.config.isolated_cache:
-            caches = throwaway(tmp, (n for n in CACHES if n not in self._install.cache.env))
-            env = environment.override(env, {**caches, **_WITH_A_SHORT_LIVED_CACHE})
+        env = environment.override(self._python.variables(errand.env), self._other_caches(CACHES))
         with self._gateway.admission.while_own_script_runs():
             errand.become(errand.argv, env)
             errand.wait()
 
-    def _before_pip(self, errand: Errand) -> None:
-        """Like any pip, it begins in the inner ring if the relay could not keep a source back."""
-        nested = self._movable_install(errand)
-        if not (nested and nested.may_get_an_unseen_source()):
-            return errand.become([f"{self.folder}/try-pip", *errand.argv], errand.env)
-        if found := self._objection(""):
-            return _turn_down(errand, found)
-        self._inner.run_manager(errand, nested)
+    def _other_caches(self, variables: Iterable[str]) -> dict[str, str]:
+        """Throwaway ones, for the managers that the project's own code may start."""
+        if not self._install.config.isolated_cache:
+            return {}
+        others = [name for name in variables if name not in self._install.cache.env]
+        env = throwaway(f"{self._call.machine.scratch}/tmp", others)
+        return env | {n: v for cache in others for n, v in _IF_SHORT_LIVED.get(cache, {}).items()}
 
-    def _after_failed_pip(self, errand: Errand) -> None:
-        """If a source was kept from it, it is run again in the inner ring."""
-        exit_code, *errand.argv = errand.argv
-        nested = self._movable_install(errand) if self._kept_back else None
-        if not nested or self._objection(""):
-            return errand.end(int(exit_code))
-        self._inner.run_manager(errand, nested)
-
-    def _movable_install(self, errand: Errand) -> Install | None:
-        """None if it needs what only the outer ring has: the script's input, its /tmp, or ssh."""
-        op = recognise(errand.argv)
-        if not (op and op.title == "pip install" and os.path.isdir(errand.cwd)):
-            return None
-        nested = self._inner.install_for(errand, op)
-        needs_ssh = any(each.name == "SSH_AUTH_SOCK" for each in only(Variable, nested.facts))
-        return None if needs_ssh or any(map(_IS_INPUT, op.argv)) else nested
+    def _may_start(self, errand: Errand, folder: str = "") -> bool:
+        """The gate. If no code may run, the errand is ended."""
+        if found := self._objection(folder):
+            what = " ".join(filter(None, (found.kind, found.package, found.version)))
+            errand.end(1, f"no install code may run ({what}): {found.reason}")
+        return not found
 
     def _is_own(self, folder: str) -> bool:
         """By its folder: one of the user's, and not where a manager puts what it has fetched."""
@@ -190,11 +175,6 @@ class Scripts:
 
     def _holds_ours(self, folder: str) -> bool:
         return any(is_within(each, folder) for each in (*self._own_folders, *self._fetched))
-
-
-def _turn_down(errand: Errand, found: Finding) -> None:
-    what = " ".join(filter(None, (found.kind, found.package, found.version)))
-    errand.end(1, f"no install code may run ({what}): {found.reason}")
 
 
 def _is_listed(errand: Errand) -> bool:

@@ -117,6 +117,10 @@ class Installer:
         """How to have it start its packages' code through us."""
         return Switch(False)
 
+    def may_build(self, op: Operation) -> bool:
+        """Whether `op` builds by itself whatever source it gets."""
+        return self.builds_by_itself and op.verb.partition(" ")[0] not in ("venv", "python")
+
     def own_tools(self, op: Operation, machine: Machine) -> Iterable[str]:
         """The packages whose code it runs as soon as they arrive, such as a build's backend."""
         return ()

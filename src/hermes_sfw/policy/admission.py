@@ -57,6 +57,7 @@ class Admission:
     # An archive whose code may run at once waits for sfw's answer, unless it has passed before.
     runs_at_once: bool = False  # that holds for all of them
     own_scripts: set[object] = field(default_factory=set)  # and while one of the project's runs
+    builds_unseen: str = ""  # the registry of a manager that starts its builds without us
     build_tools: set[tuple[str, str]] = field(default_factory=set)  # by registry and name
     has_passed: Callable[[Release], bool] = lambda _: False
     now: float = field(default_factory=time.time)
@@ -99,6 +100,11 @@ class Admission:
             yield
         finally:
             self.own_scripts.remove(script)
+
+    def note_use_of(self, registry: str) -> None:
+        """Only a build can have started a manager for another registry. It may last to the end."""
+        if self.builds_unseen and registry not in ("", self.builds_unseen):
+            self.own_scripts.add(registry)
 
     def is_private(self, release: Release) -> bool:
         """Whether its name must not leave the machine in a question of ours."""

@@ -13,7 +13,7 @@ TOOLCHAINS = """
     .nvm .pyenv .rustup .cargo/bin .volta .fnm .asdf .nodenv .bun/bin .sdkman/candidates .conda/envs
     miniconda3 miniforge3 anaconda3 .local/pipx .local/share/pipx .local/share/uv/python
     .local/share/uv/tools .local/share/fnm .local/share/mise .local/state/mise .config/mise
-    .cache/node/corepack .tool-versions .python-version
+    .cache/node/corepack .tool-versions .python-version .config/uv/.python-version
 """.split()
 HERMES_TOOLCHAINS = ["bin", "node", "python", "tools"]  # what its installer brings, in its home
 DEVICES = "null zero full random urandom shm nvidia* dri kfd dtracehelper".split()

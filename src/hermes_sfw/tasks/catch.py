@@ -68,7 +68,7 @@ class Catch:
         self._refusal: Refusal | None = None
         self._is_settled = False
 
-    def choose(self, client: socket.socket, target: Target) -> Way:
+    def choose(self, target: Target, client: socket.socket) -> Way:
         """The way for one connection. For a manager's, any host but a registry is a source."""
         hosts, config = self._hosts, self._request.config
         op = None if hosts.registry_of(target.host) else call_behind(client)
@@ -78,7 +78,7 @@ class Catch:
             hosts = self._of_managers.setdefault(manager, Hosts(config, self._machine, manager))
         way = hosts.choose(target)
         if way is Way.PROXY:
-            return self._way_out.choose(target)
+            return self._way_out.choose()
         return Way.REFUSED if way is Way.READ and not self._open() else way
 
     def serve(self, client: socket.socket, target: Target, start: bytes) -> None:

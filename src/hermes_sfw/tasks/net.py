@@ -115,9 +115,14 @@ class Net:
             with selectors.DefaultSelector() as selector:
                 selector.register(self._listener, selectors.EVENT_READ)
                 selector.select()
-            from .net_relay import NetRelay
+            from ..firewall.relay import Relay
 
-            with NetRelay(self._way_out, self._listener, self._caught):
+            with Relay(
+                self._way_out.proxy,
+                lambda *connection: self._caught().choose(*connection),
+                self._listener,
+                lambda *connection: self._caught().serve(*connection),
+            ):
                 threading.Event().wait()
 
     def _settle(self, exit_code: int, is_used: bool) -> None:

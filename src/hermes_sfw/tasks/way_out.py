@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from ..firewall.relay import Target, Way
+    from ..firewall.relay import Way
 
 _NAMES = ("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY")
 
@@ -34,7 +34,7 @@ class WayOut(NamedTuple):
                 return cls((parts.hostname, parts.port or 80), login)
         return cls(can_be_joined=False)
 
-    def choose(self, _: Target) -> Way:
+    def choose(self, *_: object) -> Way:
         """The way for a relay whose next proxy is `proxy`."""
         from ..firewall.relay import Way
 

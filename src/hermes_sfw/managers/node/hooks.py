@@ -8,9 +8,13 @@ from __future__ import annotations
 import json
 import os
 
+from .. import files
+from ..folders import folders_below
 from ..installer import Hook
 from ..model import Machine
+from . import config
 
+_MAX_FOLDERS = 500
 _FOLDER = "FIREWALL_SCRIPT_FOLDER"
 # A git dependency can set a script's variables, such as LD_PRELOAD. So they travel under a prefix.
 _GIVEN = "FIREWALL_GIVEN_"
@@ -79,7 +83,22 @@ def variables(machine: Machine, hook: Hook, shell: str, node_options: str) -> di
     # The .npmrc of a git dependency could name programs of its own in these.
     env["npm_config_node_options"] = f"{node_options} {env['NODE_OPTIONS']}".strip()
     env["npm_config_git"] = machine.env.get("npm_config_git") or machine.which("git") or "git"
-    if machine.which("bun"):  # it takes the first bash on PATH
-        folder = hook("bin/bash", [machine.which("bash") or shell]).removesuffix("/bash")
-        env["PATH"] = f"{folder}:{machine.env.get('PATH', '')}"
     return env
+
+
+def for_bun(machine: Machine, hook: Hook, shell: str) -> dict[str, str]:
+    """One more, where there is bun: it takes the first bash on PATH."""
+    if not machine.which("bun"):
+        return {}
+    folder = hook("bin/bash", [machine.which("bash") or shell]).removesuffix("/bash")
+    return {"PATH": f"{folder}:{machine.env.get('PATH', '')}"}
+
+
+def for_a_build(machine: Machine, hook: Hook) -> dict[str, str]:
+    """For a Python build. It may store the path of its bash, so it gets ours only if need be."""
+    settings = list(config.from_files(files.upwards(machine.cwd, ".npmrc")))
+    shell = config.first(settings, "scriptshell") or "/bin/sh"
+    env = variables(machine, hook, shell, config.first(settings, "nodeoptions"))
+    folders = folders_below(machine.cwd, _MAX_FOLDERS) if machine.which("bun") else ()
+    has_a_manifest = any(os.path.exists(f"{each}/package.json") for each in folders)
+    return env | (for_bun(machine, hook, shell) if has_a_manifest else {})

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from .. import files, locks
 from ..facts import Fact, Wanted
-from ..installer import Installer
+from ..installer import Hook, Installer, Switch
 from ..model import Machine, Mark, Operation, Package, Release
 from ..names import normalise
+from ..node import hooks as node_hooks
 from . import builds, installed, project, requirements
 from .spec import is_path, line_options, spec_facts
 
@@ -103,6 +104,10 @@ class PythonInstaller(Installer):
         for folder in (*self.projects(op, machine), *self.local_sources(op, machine)):
             if os.path.isdir(folder):
                 yield from builds.tools_in(files.text(f"{folder}/pyproject.toml"))
+
+    def hooks(self, op: Operation, machine: Machine, hook: Hook) -> Switch:
+        """Node's, since the project's own build may start one of its managers."""
+        return Switch(False, env=node_hooks.for_a_build(machine, hook))
 
     def inner_environment(self, op: Operation, machine: Machine) -> Mapping[str, str]:
         """Links cannot cross that ring's mounts, and the rest are caches that projects share."""
