@@ -1,4 +1,17 @@
-"""Finds out how each package of a run came, and has sfw asked about those that it has not seen."""
+"""Finds out how each package of a run came, and has sfw asked about those that it has not seen.
+
+The first row that fits settles a package:
+
+    was blocked or flagged before            that verdict again, until `/sfw unlock`
+    passed the relay just now                checked
+    is local, bundled, or part of Python     nothing: it is the user's
+    is from an unlisted mirror, URL or git   `unchecked`; its name is not sent
+    passed sfw within a week                 checked, unless the run contacted only other hosts
+    came after another host was contacted    `unchecked`; its name is not sent
+    is any other                             sfw is asked, by a request for its first byte
+
+What arrived during a failed or killed run is asked about on the next install there.
+"""
 
 from __future__ import annotations
 

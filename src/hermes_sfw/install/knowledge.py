@@ -34,7 +34,8 @@ def admission_for(install: Install, installed: Callable[[], Iterable[Sighting]])
     admission.note_added_by(call.op)
     admission.own_cache = [registry.name] if install.cache.env else []
     admission.own_store = [registry.name] if call.op.grammar.has_own_store else []
-    admission.builds_unseen = registry.name if install.manager.builds_by_itself else ""
+    if install.manager.builds_by_itself or call.compiler:
+        admission.builds_unseen = registry.name
     admission.chosen = lambda: [*_locked(call), *(each.release for each in installed())]
     admission.private_scopes = lambda: list(_private([call], call.machine.cwd))
     admission.build_tools = {(registry.name, name) for name in call.manager.own_tools(*call)}

@@ -2,7 +2,8 @@
 
 Most managers get the outer ring, and start each script through us. Python's build a source by
 themselves. They begin in the outer ring too, where no source reaches them, and if they ask for one
-they are run again in the inner ring, with a cache that no other project uses.
+they are run again in the inner ring, with a cache that no other project uses. They build while they
+still choose versions, so a source waits only for sfw's answer on itself and on its build tools.
 """
 
 from __future__ import annotations
