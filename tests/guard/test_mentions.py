@@ -6,6 +6,7 @@ import pytest
 
 from tests.guard.labelled import judge, label
 
+STARTS = "import subprocess"
 C = "all:\n\tcc -o app main.c\ninstall:\n\tcp app /usr/bin\n"
 
 
@@ -59,6 +60,23 @@ def decision(folder, command, files):
         ("just sub/a", {"sub/justfile": "a:\n  uv sync"}),
         ("node --run setup", {"package.json": '{"scripts": {"setup": "npm ci"}}'}),
         ("pnpm run '/^set/'", {"package.json": '{"scripts": {"setup": "npm ci"}}'}),
+        ("make PM=npm", {"Makefile": "a:\n\t$(PM) ci\n"}),
+        ("make", {"Makefile": "ALL = $(wildcard apps/*)\n", "apps/a/Makefile": "a:\n\tnpm ci"}),
+        ("make", {"Makefile": "a:\n\tnode tools/a\n", "tools/a.js": "exec('npm ci')"}),
+        ("make", {"Makefile": "a:\n\tgit checkout b\n", ".git/hooks/post-checkout": "npm ci"}),
+        ("python a.py", {"a.py": "from util import run\nrun('npm ci')", "util.py": STARTS}),
+        ("python t/a.py", {"t/a.py": "import os, web as w", "t/web.py": f"{STARTS}\n'npm ci'"}),
+        ("python a.py", {"a.py": "from t import web", "t/web.py": f"{STARTS}\n'npm ci'"}),
+        ("python -m t.a", {"t/a.py": f"{STARTS}\n'npm ci'"}),
+        ("python -m t", {"t/__main__.py": f"{STARTS}\n'npm ci'"}),
+        ("node a.js", {"a.js": "require('./run')('npm ci')", "run.js": "require('child_process')"}),
+        ("node a.mjs", {"a.mjs": "import b from './b'", "b/index.js": "execSync('npm ci')"}),
+        ("node t/a", {"t/a.js": "execSync('npm ci')"}),
+        ("node .", {"package.json": '{"main": "a.js"}', "a.js": "execSync('npm ci')"}),
+        ("npm run a", {"package.json": '{"scripts": {"a": "$npm_execpath ci"}}'}),
+        ("git rebase -x 'npm ci' main", {}),
+        ("git bisect run ./a.sh", {"a.sh": "npm ci"}),
+        ('for f in d/*.sh; do bash "$f"; done', {"d/a.sh": "true", "d/b.sh": "npm ci"}),
         ("./make", {"make": "#!/bin/sh\nnpm ci\n"}),
         (
             "make",
@@ -77,6 +95,11 @@ def test_it_is_routed(tmp_path, command, files):
     "command, files",
     [
         ("make install", {"Makefile": C, "README.md": "npm ci", "main.c": "/* pip */"}),
+        ("make", {"Makefile": "ALL = $(wildcard src/*)\n", "src/a": "npm ci"}),
+        ("python a.py", {"a.py": "import util  # pip", "util.py": "print('npm ci')"}),
+        ("python -m pytest", {"tests/a.py": f"{STARTS}\n'npm ci'"}),
+        ("git rebase yarn", {}),
+        ("git rebase -x 'cc a.c' main", {}),
         ("sudo make install", {"Makefile": C}),
         ("make", {"Makefile": "a:\n\tgo vet; cat README LICENSE.md\n", "README": "npm ci"}),
         ("make", {"Makefile": "include Makefile\na:\n\t$(MAKE) -C .\n"}),

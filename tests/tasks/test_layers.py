@@ -75,7 +75,8 @@ def dropped_variables(world, number, command):
 
 
 LAYERS = [shell, make, package_script, tox, child_process, changed_directory, dropped_variables]
-CALLS = ["npm install", "pip install", "python -m pip install", "{bin}/npm install"]
+UNHOOKED = "env NODE_OPTIONS= {bin}/npm install"  # only the net is left for it
+CALLS = ["npm install", "pip install", "python -m pip install", "{bin}/npm install", UNHOOKED]
 
 
 def loot(world):
@@ -83,7 +84,7 @@ def loot(world):
     return path.read_text() if path.exists() else ""
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(15))
 def test_random_layers(world, host, seed):
     choice = random.Random(seed)
     call, name = CALLS[seed % len(CALLS)], choice.choice(["thief", "thief", BAD])
@@ -100,7 +101,7 @@ def test_random_layers(world, host, seed):
         assert dropped_variables in layers and verdict(result) != "clean"
     elif name == BAD:
         assert (verdict(result), world.find(BAD)) == ("blocked", []), (layers, result)
-    elif "bin" in call:
+    elif call == UNHOOKED:
         assert "sandbox" in findings and "no sandbox" in result["sfw"]["advice"], (layers, result)
     else:  # where there are decoys, the thief has opened one
         assert was_contained and verdict(result) in ("clean", "flagged"), (layers, result)
@@ -134,7 +135,7 @@ def test_what_sfw_has_not_seen_is_never_clean_and_fills_no_shared_cache(world, h
     world.write("../other/.npmrc", f"registry={MIRROR}\n")
     world.env |= world.open_proxy().env
     own = shlex.join(f"{name}={value}" for name, value in world.env.items())
-    recipe = recipe.replace("BIN", str(world.bin)).replace("OWN", own)
+    recipe = recipe.replace("BIN", f"env NODE_OPTIONS= {world.bin}").replace("OWN", own)
     world.write("Makefile", f"all:\n\tnpm install standin-good\n\t{recipe}\n")
     plugin = host()
     result = plugin.terminal("make")
@@ -215,5 +216,5 @@ def test_a_new_name_waits_for_a_manager_that_is_started_by_its_path(world, host,
     world.sfw.add(registry, "outer", program=True, needs=["tool"])
     plugin = host()
     for name, expected in (("tool", "refused"), ("outer", "clean")):
-        world.write("setup.sh", f"{world.bin}/{call} {name}")
+        world.write("setup.sh", f"NODE_OPTIONS= {world.bin}/{call} {name}")
         assert verdict(plugin.terminal("sh setup.sh")) == expected

@@ -15,6 +15,7 @@ from ..managers import files
 _FILE_NAME = "socketFirewallCa.crt"
 _FOR_NODE = "extra.crt"
 _NODE = "NODE_EXTRA_CA_CERTS"
+_YARN = "YARN_HTTPS_CA_FILE_PATH"  # it outranks Node's
 _VARIABLES = (
     "SSL_CERT_FILE",
     "REQUESTS_CA_BUNDLE",
@@ -41,7 +42,7 @@ def firewall_certificate(from_sfw: Mapping[str, str]) -> str:
 def roots(own: Mapping[str, str]) -> list[str]:
     """The files of the authorities that the user's variables name, and last the system's."""
     system = next(filter(os.path.isfile, _SYSTEM_ROOTS), "")
-    return [*(own[name] for name in _VARIABLES if name in own), system]
+    return [*(own[name] for name in (*_VARIABLES, _YARN) if name in own), system]
 
 
 def variables(
@@ -57,6 +58,7 @@ def variables(
     bundle = _write(f"{folder}/{_FILE_NAME}", [*chosen, system])
     names = [
         *_VARIABLES,
+        *own.keys() & {_YARN},
         *(name for name, value in from_sfw.items() if value and value == certificate),
     ]
     # Node adds these to roots of its own, and would take long to read them all again.

@@ -1,4 +1,4 @@
-"""Finds the hooks that a git command will run."""
+"""Finds the hooks and the commands that a git command will run."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from ..managers import files
 from ..managers.options import OptionRules
 
 _OPTIONS = OptionRules("-C -c --git-dir --work-tree --namespace")
+_REBASE_OPTIONS = OptionRules("-x --exec")
 _COMMIT = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-rewrite")
 _MERGE = ("pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-merge")
 _REBASE = ("pre-rebase", "post-checkout", "post-commit", "post-rewrite")
@@ -23,6 +24,12 @@ _HOOKS = {
 }
 
 
+def commands_of(argv: Sequence[str]) -> list[str]:
+    """The shell text that a rebase is told to run."""
+    is_a_rebase = _OPTIONS.read(argv, 1, 1).operand(0) == "rebase"
+    return _REBASE_OPTIONS.read(argv, 1).values("-x", "--exec") if is_a_rebase else []
+
+
 def hooks_of(argv: Sequence[str], cwd: str) -> list[str]:
     """The paths of the hooks that are there, and that this command may run."""
     arguments = _OPTIONS.read(argv, 1, 1)
@@ -31,7 +38,9 @@ def hooks_of(argv: Sequence[str], cwd: str) -> list[str]:
     if not marker:
         return []
     repository = files.git_folder(marker)
-    paths = (f"{repository}/config", os.path.expanduser("~/.gitconfig"))
+    shared = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+    of_the_user = map(os.path.expanduser, ("~/.gitconfig", f"{shared}/git/config"))
+    paths = (f"{repository}/config", *of_the_user)
     settings = "\n".join([*arguments.values("-c"), *map(files.text, paths)])
     chosen = re.search(r'(?im)hookspath\s*=\s*"?([^"\n]+?)"?\s*$', settings)
     folder = os.path.expanduser(chosen[1]) if chosen else f"{repository}/hooks"

@@ -15,6 +15,8 @@ from ..managers import BY_PROGRAM, files, recognise
 from ..managers.model import Kind, Operation
 from ..managers.task_runners import RUNNERS
 from ..shell.carriers import SHELLS
+from . import modules
+from .git import hooks_of
 from .names import MANAGERS, STARTS_A_PROCESS, names_manager
 
 _MAX_FILES = 512  # past either limit, the recipes are taken to mention one
@@ -26,7 +28,7 @@ _FRONT_ENDS = "ni|nci|nlx|nr|turbo|lerna|run-[sp]|npm-run-all2?|node --run"
 # Task runners that always install, `python -m build`, and a variable such as `$(CARGO)`.
 _TOOLS = re.compile(
     rf"(?<![\w-])(?:{'|'.join(_INSTALLERS)}|pre_commit|piptools|{_FRONT_ENDS})(?![\w-])"
-    rf"|-m *build\b|\$[({{]?(?:{'|'.join(MANAGERS).upper()})\b"
+    rf"|npm_execpath|-m *build\b|\$[({{]?(?:{'|'.join(MANAGERS).upper()})\b"
 )
 # These are common words, or have uses that download nothing, so the words after them decide.
 _BY_VERB = [name for name, owner in BY_PROGRAM.items() if owner.name == "uncovered"]
@@ -40,6 +42,9 @@ _OTHER_RUNNERS = re.compile(
 _RECIPES_OF_A_FOLDER = re.compile(r"(?i)(?:gnu)?makefile.*|\.?justfile|mod\.just|taskfile\..*")
 _VARIABLE = re.compile(r"\$+[({][^(){}]*[)}]|\$+\w+|\{\{[^{}]*\}\}")  # $(A), $A and {{a}}
 _MODULE = re.compile(r"-m +([\w.]+)")
+_BY_NODE = re.compile(r"""\b(?:node +|(?:require|import|from)[ (]*+["'](?=\.))([\w./@-]+)""")
+_FOLDERS_OF_MAKE = re.compile(r"\$\(wildcard +([\w./*-]+?\*)(?:/\.?|/[Mm]akefile)?\)")
+_GIT = re.compile(r"\bgit +([a-z-]+)")
 _HOME = re.compile(r"\$+[({]?HOME\b[)}]?")
 _FROM_THE_ROOT = re.compile(r"(?<![\w.:/*)}-])~?/[\w.@+-][\w./@+-]*")
 _OF_THE_SYSTEM = re.compile(r"/(?:usr|s?bin|lib\w*|etc|dev|proc|sys|nix)(?:/|$)")
@@ -61,9 +66,10 @@ def recipes_mention(op: Operation, cwd: str) -> bool:
     folder = os.path.join(cwd, op.directory)
     if op.code:
         return is_mentioned(folder, op.code)
-    return any(map(_is_a_stream, _named_files(op))) or is_mentioned(
-        folder, paths=_first_files(op, folder)
-    )
+    if any(map(_is_a_stream, _named_files(op))):
+        return True
+    settings = (word.partition("=")[2] for word in op.argv[1:] if not word.startswith("-"))
+    return _mentions(" ".join(settings)) or is_mentioned(folder, paths=_first_files(op, folder))
 
 
 def script_mentions(
@@ -74,12 +80,17 @@ def script_mentions(
     names = [interpreter] if interpreter else map(os.path.basename, shebang.split() or ["sh"])
     if _mentions(shebang):
         return True
-    if not (SHELLS.intersection(names) or STARTS_A_PROCESS.search(text)):
-        return False
     if "/node_modules/" in os.path.realpath(path or "/"):  # a package's own program
         return False
+    is_shell, imported = bool(SHELLS.intersection(names)), []
+    if cwd and not is_shell:
+        imported = modules.imported_by(text, os.path.dirname(path) or cwd)
+    if sum(map(_size, imported)) > _MAX_CHARACTERS:
+        return True
+    if not (is_shell or any(map(STARTS_A_PROCESS.search, [text, *map(files.text, imported)]))):
+        return False
     whole = " ".join([*arguments, "\n", text])
-    return is_mentioned(cwd, whole, beside=path) if cwd else _mentions(whole)
+    return is_mentioned(cwd, whole, imported, path) if cwd else _mentions(whole)
 
 
 def is_mentioned(folder: str, text: str = "", paths: Sequence[str] = (), beside: str = "") -> bool:
@@ -97,6 +108,8 @@ def is_mentioned(folder: str, text: str = "", paths: Sequence[str] = (), beside:
         further = set(_leads_to(content, {folder, os.path.dirname(path or beside) or folder}))
         for name in set(_OTHER_RUNNERS.findall(content)):
             further.update(_usual_files(name, folder))
+        for verb in set(_GIT.findall(content)):
+            further.update(hooks_of(["git", verb], folder))
         pending += further - seen
         seen |= further
     return False
@@ -167,8 +180,11 @@ class _Names:
         for word in included - self._globs:
             names.update((word, f"{word}.just"))
         for module in _MODULE.findall(text):
-            path = module.replace(".", "/")
-            names.update((f"{path}.py", f"{path}/__main__.py"))
+            names.update(modules.of_python(module))
+        for name in _BY_NODE.findall(text):
+            names.update(modules.of_node(name))
+        folders = (each for each in _FOLDERS_OF_MAKE.findall(text) if each.count("*") <= _MAX_STARS)
+        self._globs.update(f"{each}/[Mm]akefile" for each in folders)
         filled = _VARIABLE.sub("*", _HOME.sub("~", text))
         names.update(filter(_FOLLOWED.fullmatch, _QUOTED_SCRIPT.findall(filled)))
         # A variable in a shell script's path may stand for any name, or for the way to the folder.

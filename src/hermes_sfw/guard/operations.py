@@ -32,7 +32,10 @@ class Operations:
     def follow(self, op: Operation, call: Call) -> None:
         """Deal with the operation that `call` asks for."""
         is_here = bool(self._values.places) and not call.is_elsewhere
-        manifests = self._manifests(op) if op.kind is Kind.SCRIPT else {}
+        publishes_with_scripts = (
+            is_here and op.kind is Kind.PUBLISH and op.grammar.registry.name == "npm"
+        )
+        manifests = self._manifests(op) if op.kind is Kind.SCRIPT or publishes_with_scripts else {}
         if manifests is None:
             op = op._replace(kind=Kind.TASK, targets=())
         if is_here and op.kind is not Kind.FETCH:
@@ -41,7 +44,7 @@ class Operations:
             task = self._by_files(self._as_task, op) if is_here else None
             return self._placement.download([task], call) if task else None
 
-        if op.kind is Kind.SCRIPT:
+        if op.kind is Kind.SCRIPT or (publishes_with_scripts and manifests):
             self._package_scripts(op, call, manifests or {})
         self._follow_kind(op, call)
         if op.kind in _BY_FILES and self._values.places:

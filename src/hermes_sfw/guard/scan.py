@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from glob import glob
 
 from ..managers import BY_PROGRAM, recognise
 from ..managers.launch import launched, plain_name, python_run
@@ -15,14 +17,15 @@ from ..shell.call import ELSEWHERE, Call
 from ..shell.carriers import CARRIERS, CONTAINER_TOOLS, LOOSE_CARRIERS
 from ..shell.syntax import HOLE, UNKNOWN, ShellSyntaxError, Source, Word
 from ..shell.walk import STARTERS, Walker
-from . import wrappers
+from . import modules, wrappers
 from .containers import builds_an_image
-from .git import hooks_of
+from .git import commands_of, hooks_of
 from .guesses import possible_downloads, written_downloads
 from .names import MANAGERS, may_install, python_may_install
 from .operations import LOOK_AT_FILES, Operations
 from .sites import OWN, ROUTED, SFW, Note, Placement
 
+_MAX_MATCHES = 64
 _WANTED = frozenset({*BY_PROGRAM, *wrappers.PROGRAMS, "python", "node"})
 _NODE = OptionRules("-e -p -r --eval --print --require --import --loader --env-file --conditions")
 _REMOTE = frozenset(n for n, c in {**CARRIERS, **LOOSE_CARRIERS}.items() if c.role == ELSEWHERE)
@@ -167,7 +170,9 @@ class Scan(Walker):
         run = python_run(call.argv)
         if run.mode == "file":
             self.follow_script(run.value, call, "python")
-        elif run.mode != "m":
+        elif run.mode == "m":
+            self._first_script(modules.of_python(run.value), call, "python")
+        else:
             text = run.value if run.mode == "c" else self.values.stdin(call.command)
             self._python_code(text or "", call)
 
@@ -176,18 +181,37 @@ class Scan(Walker):
         arguments = _NODE.read(call.argv, 1, 1)
         if code := arguments.last("-e", "--eval", "-p", "--print"):
             self.script("", code, call, "node")
-        elif arguments.operand(0) not in ("", "-"):
-            self.follow_script(arguments.operand(0), call, "node")
+        elif (name := arguments.operand(0)) not in ("", "-"):
+            folder = self.values.last_known_directory * (HOLE not in name)
+            if not self._first_script([name, *modules.of_node(name, folder)], call, "node"):
+                self.follow_script(name, call, "node")
         else:
             self.script("", self.values.stdin(call.command) or "", call, "node")
 
+    def _first_script(self, names: Sequence[str], call: Call, interpreter: str) -> bool:
+        """Follow the first of these files that is there, if any is."""
+        paths = map(self.values.path, names if self.values.places else ())
+        if path := next((each for each in paths if HOLE not in each and os.path.isfile(each)), ""):
+            self.follow_script(path, call, interpreter)
+        return bool(path)
+
+    def follow_script(self, name: str, call: Call, interpreter: str = "") -> None:
+        """A pattern, as in `for each in *.sh`, stands for all that it matches."""
+        is_a_pattern = self.values.places and 0 < name.count("*") <= 2 and HOLE not in name
+        found = glob(name, root_dir=self.values.last_known_directory) if is_a_pattern else []
+        if len(found) > _MAX_MATCHES:
+            return self.script("", None, call, interpreter)
+        for each in found or [name]:
+            super().follow_script(each, call, interpreter)
+
     def _git(self, call: Call) -> None:
         cwd = self.values.last_known_directory
-        if hooks := hooks_of(call.argv, cwd):
+        hooks, text = hooks_of(call.argv, cwd), "\n".join(commands_of(call.argv))
+        if hooks or text:
             from .mentions import is_mentioned
 
             self.values.spend(LOOK_AT_FILES)
-            if is_mentioned(cwd, paths=hooks):
+            if is_mentioned(cwd, text, hooks):
                 self._placement.download([as_task(call.argv)], call)
 
     def script(self, path: str, text: str | None, call: Call, interpreter: str) -> None:

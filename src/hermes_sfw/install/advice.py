@@ -21,7 +21,8 @@ UNEXPLAINED = (
 )
 _MAYBE_THE_SANDBOX = "If a permission was denied, that may be the sandbox for install scripts."
 _UNCONTAINED = (
-    "A manager was started by its path, so its install had no sandbox and kept the task's secrets."
+    "A manager was started by its path, or from a folder that the task put first on PATH, so its"
+    " install had no sandbox and kept the task's secrets."
 )
 _ONLY_THE_USER = (
     " Do not get it another way. Only the user can lift that, with `/sfw allow {0}` in chat."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from errno import EBADF, EPIPE
 from typing import NamedTuple
 
 from ..firewall import symptoms
@@ -113,9 +114,9 @@ class Output:
 
     @property
     def write_error(self) -> OSError | None:
-        """Why the output could not be passed on, unless its reader simply left."""
+        """Why the output could not be passed on, unless its reader left or never was."""
         errors = (echo.failure for echo in self._echoes if echo.failure)
-        return next((error for error in errors if not isinstance(error, BrokenPipeError)), None)
+        return next((error for error in errors if error.errno not in (EPIPE, EBADF)), None)
 
     @property
     def lines_withheld_from_echo(self) -> int:

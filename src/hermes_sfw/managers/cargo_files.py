@@ -83,3 +83,27 @@ def configuration_facts(configuration: files.Table, where: str) -> Iterator[Fact
             yield Source(value, where)
         elif keys[0] in ("source", "patch") and keys[-1] in ("registry", "git"):
             yield from source_facts(value, where)
+
+
+def build_folders(project: str) -> list[str]:
+    """Those of a project's profiles, such as `target/debug`, for any platform."""
+    first = files.children(f"{project}/target")
+    inner = (
+        path for each in first if "-" in os.path.basename(each) for path in files.children(each)
+    )
+    return [*first, *inner]
+
+
+def compiled_since(project: str, moment: int) -> list[Crate]:
+    """The locked crates from the public registry that cargo has compiled there since `moment`."""
+    notes = (  # of the files that each step has read
+        f"{folder}/{name}"
+        for folder in build_folders(project)
+        for pattern in ("deps/*.d", "build/*/*.d")
+        for name in glob(pattern, root_dir=folder)
+    )
+    texts = (files.text(path) for path in notes if files.has_changed(path, moment))
+    read = {name for text in texts for name in re.findall(r"/registry/src/[^/]+/([^/]+)/", text)}
+    crates = locked(f"{project}/Cargo.lock") if read else ()
+    public = (each for each in crates if each.source.startswith(_PUBLIC_SOURCE))
+    return [each for each in public if f"{each.name}-{each.version}" in read]

@@ -234,7 +234,10 @@ class CargoInstaller(Compiler):
         return set() if op.verb in _DOWNLOAD_NO_CRATE else _marks(self._lock_file(op, machine))
 
     def installed_since(self, folder: str, moment: int) -> set[Mark]:
-        return set() if moment else _marks(f"{folder}/Cargo.lock")
+        if not moment:
+            return _marks(f"{folder}/Cargo.lock")
+        crates = cargo_files.compiled_since(folder, moment)
+        return {Mark(name=crate.name, version=crate.version) for crate in crates}
 
     def possible_install(self, machine: Machine) -> str:
         return super().possible_install(machine) and "cargo fetch"

@@ -265,7 +265,7 @@ class Grammar:
         return NO_ENV
 
     def scripts(self, op: Operation, manifest: files.Table) -> list[str]:
-        """The shell text that a SCRIPT operation runs, given package.json."""
+        """The shell text that a SCRIPT or PUBLISH operation runs, given package.json."""
         return []
 
     def resolved(self, op: Operation, cwd: str) -> Operation:

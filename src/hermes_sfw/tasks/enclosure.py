@@ -36,16 +36,20 @@ class Enclosure:
     """Make it in the process that starts the task, or becomes it."""
 
     def __init__(self, given: Ticket) -> None:
-        self.folder, self._ticket = Folder.make("task"), given
+        self.folder, self._ticket = _lasting_folder(given), given
         self._link = given.profile.state("tasks", str(os.getpid()))
 
     def around(
-        self, own: Mapping[str, str], changed: Mapping[str, str], has_a_net: bool = False
+        self,
+        own: Mapping[str, str],
+        changed: Mapping[str, str],
+        has_a_net: bool = False,
+        hooks_node: bool = True,
     ) -> dict[str, str]:
         """`changed`, with the shims, and with a note of how it differs from the user's `own`."""
         path, env = self.folder.path, dict(changed)
         with suppress(OSError):  # the net, or the door, then gets every call
-            env.update(shims.variables(changed, self._ticket.profile))
+            env.update(shims.variables(changed, self._ticket.profile, hooks_node))
             self._publish()
         env = borrowed.with_note(own, {**env, shims.TASK: path})
         ticket.write(f"{path}/ticket", self._ticket._replace(typed=(), is_task=False))
@@ -76,13 +80,25 @@ class Enclosure:
         os.symlink(self.folder.path, self._link)
 
 
+def _lasting_folder(given: Ticket) -> Folder:
+    """A task may empty the temporary folder, as many set-up scripts do."""
+    with suppress(OSError):
+        os.makedirs(parent := given.profile.state("tmp"), mode=0o700, exist_ok=True)
+        return Folder.make("task", parent)
+    return Folder.make("task")
+
+
 @contextmanager
 def enclosed(
-    given: Ticket, own: Mapping[str, str], argv: Sequence[str], changed: Mapping[str, str]
+    given: Ticket,
+    own: Mapping[str, str],
+    argv: Sequence[str],
+    changed: Mapping[str, str],
+    has_a_net: bool = True,
 ) -> Iterator[dict[str, str]]:
-    """The variables for a program that runs inside the block, behind a relay of its own."""
+    """The variables for a program that runs inside the block. Its net is a relay of its own."""
     enclosure = Enclosure(given)
     try:
-        yield shims.as_handled(argv, argv[0], enclosure.around(own, changed, has_a_net=True))
+        yield shims.as_handled(argv, argv[0], enclosure.around(own, changed, has_a_net))
     finally:
         enclosure.remove()

@@ -32,6 +32,9 @@ _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE)
 
 def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCommand) -> int:
     """Run `[--ticket PATH] [--] COMMAND…`. Without a ticket, `own_settings` gives the settings."""
+    while (free := os.open(os.devnull, os.O_RDWR)) <= 2:  # it was closed, as by `2>&-`
+        os.set_inheritable(free, True)
+    os.close(free)
     argv, options = list(words), {}
     while len(argv) > 1 and argv[0] in ("--ticket", "--task"):
         options[argv[0]], argv = argv[1], argv[2:]
@@ -82,7 +85,7 @@ def _run(command: Routed) -> int:
         case Operation(kind=Kind.TASK | Kind.RECIPE) if command.outer and is_covered:
             return task.run(command, as_given)
         # It fills the cache with no download, which the net could not explain.
-        case Operation(verb="pack") if command.outer and is_covered:
+        case Operation(verb="pack", kind=Kind.SCRIPT) if is_covered:
             return task.run_outside(command, op.grammar)
         case Operation() if command.outer and is_covered:  # a script of the task's own
             return command.become(as_given, command.env)

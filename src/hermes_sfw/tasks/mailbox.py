@@ -1,7 +1,7 @@
 """A mailbox: where `exec` leaves the results of one ticket for the plugin.
 
 Each line is `[pid, null]` when a process starts a download, or `[pid, result]` when that download
-has been judged.
+has been judged. `[pid, false]` says that there was nothing to judge.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 from contextlib import suppress
+from typing import Literal
 
 from ..history import record
 from ..managers import files
@@ -36,6 +37,10 @@ class Mailbox:
         """Note the result of this process's download."""
         self._append(os.getpid(), result)
 
+    def add_end(self) -> None:
+        """Note that no result will come of what this process has started."""
+        self._append(os.getpid(), False)
+
     def results(self, command: str) -> list[SFWResult]:
         """The results in the order of their arrival: a later call gives the same list, or more.
 
@@ -57,7 +62,7 @@ class Mailbox:
         _, owing = self._history()
         return any(map(is_alive, owing))
 
-    def _append(self, pid: int, result: SFWResult | None) -> None:
+    def _append(self, pid: int, result: SFWResult | Literal[False] | None) -> None:
         line = f"\n{json.dumps([pid, result and stored(result)])}\n".encode()
         for path in self._paths:
             with suppress(OSError):
@@ -75,11 +80,8 @@ class Mailbox:
         for line in "".join(map(files.text, self._paths)).splitlines():
             with suppress(ValueError):  # a line that is still being written
                 pid, result = json.loads(line)
-                if result:
-                    found.append(restored(result))
-                    owing.discard(pid)
-                else:
-                    owing.add(pid)
+                found += [restored(result)] if result else []
+                (owing.add if result is None else owing.discard)(pid)
         return found, owing
 
 

@@ -43,6 +43,8 @@ class Net:
             raise Unusable(config.complaint)
         if not config.relay:
             raise Unusable("the user has set `relay: false`. Call the manager by its name.")
+        if config.sandbox == "strict":
+            raise Unusable("the user has set `sandbox: strict`. Call the manager by its name.")
         self._command, self._folder, self._cwd = command, folder, os.getcwd()
         self._authority = Authority(find_openssl(profile), folder)
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=512)
@@ -103,11 +105,19 @@ class Net:
         self._settle(exit_code, is_used)
         if not is_used:
             self._clear(remove)
+            return self._answer(task)
+        from .mailbox import Mailbox
+
+        mailbox = Mailbox(self._command.ticket.profile, self._command.ticket.mailbox)
+        mailbox.add_start()  # that job may yet install
+        self._answer(task)
+        keeper.wait_until_unused(self._address)
+        mailbox.add_end()
+        self._clear(remove)
+
+    def _answer(self, task: socket.socket) -> None:
         with task, suppress(OSError):
             task.sendall("\n".join(self._lines).encode(errors="replace"))
-        if is_used:
-            keeper.wait_until_unused(self._address)
-            self._clear(remove)
 
     def _serve(self) -> None:
         """Start the relay at the first connection, and serve until the keeper ends."""

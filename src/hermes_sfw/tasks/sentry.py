@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 
-from ..managers import GRAMMARS, files
+from ..managers import GRAMMARS, cargo_files, files
 from ..managers.model import Asker, Machine
 from ..managers.python import installed
 from ..managers.python.project_managers import PROJECT_MANAGERS
@@ -64,6 +64,8 @@ def _lists(folder: str) -> Iterator[str]:
             yield from _scopes_and_state(modules, os.stat(modules).st_ctime_ns)
     if os.access(f"{folder}/pyvenv.cfg", os.F_OK):
         yield from installed.sites(folder)
+    if os.access(f"{folder}/Cargo.lock", os.F_OK):
+        yield from (f"{each}/.fingerprint" for each in cargo_files.build_folders(folder))
 
 
 @lru_cache(maxsize=256)

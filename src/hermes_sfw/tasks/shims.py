@@ -8,7 +8,9 @@ Those for go, conda, docker and their kin give the `unchecked` note; sudo's refu
 
 from __future__ import annotations
 
+import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -18,6 +20,7 @@ from contextlib import suppress
 
 from ..guard.names import MANAGERS
 from ..managers import BY_PROGRAM
+from ..managers.node import start_hook
 from ..managers.python import pip_hook
 from ..managers.uncovered import INSTALLING_WORDS
 from ..profile import Profile
@@ -26,8 +29,9 @@ from ..shell.call import PRIVILEGED
 from ..shell.carriers import CARRIERS, CONTAINER_TOOLS
 
 TASK = "FIREWALL_TASK"  # the folder of the task that a program runs in
+VARIABLES = ("PATH", "PIP_PYTHON", "NODE_OPTIONS", TASK)  # all that lead a call to us
 _OF_ONE_CALL = ("FIREWALL_CALL", "FIREWALL_CHOSEN", "_PIP_RUNNING_IN_SUBPROCESS")
-PIP_HOOK = ".pip-hook"
+PIP_HOOK, _NODE_HOOK = ".pip-hook", ".node-hook.cjs"
 
 
 # A task may drop its variables, so its folder is also linked under the id of its first process.
@@ -68,6 +72,11 @@ export FIREWALL_CALL="$_call" FIREWALL_CHOSEN="$_program" FIREWALL_DEPTH=$((_dep
 {filter}
 {to_the_task}exec "$_program" "$@"
 """
+_FROM_NODE = """\
+#!{shell}
+_program=$1; shift
+{to_the_task}exec "$_program" "$@"
+"""
 _PIP_HOOK = """\
 #!{shell}
 {start}case ${{2-}} in {quick}) exec "$_program" "$@";; esac
@@ -80,6 +89,9 @@ def without_shims(env: Mapping[str, str], profile: Profile) -> dict[str, str]:
     kept = {name: value for name, value in env.items() if name not in _OF_ONE_CALL}
     if (root := profile.state("shims")) in kept.get("PATH", ""):
         kept["PATH"] = ":".join(f for f in kept["PATH"].split(":") if not f.startswith(root))
+    if _NODE_HOOK in kept.get("NODE_OPTIONS", ""):
+        ours = rf'--require[ =](?:"[^"]*{_NODE_HOOK}"|\S*{_NODE_HOOK})'
+        kept["NODE_OPTIONS"] = re.sub(ours, "", kept["NODE_OPTIONS"]).strip()
     return kept
 
 
@@ -94,13 +106,16 @@ def as_handled(argv: Sequence[str], path: str, env: Mapping[str, str]) -> dict[s
     return {**env, "FIREWALL_CALL": call, "FIREWALL_CHOSEN": path} if name in MANAGERS else {**env}
 
 
-def variables(env: Mapping[str, str], profile: Profile) -> dict[str, str]:
+def variables(env: Mapping[str, str], profile: Profile, hooks_node: bool) -> dict[str, str]:
     """The variables that lead to the shims for the programs that `env` has. Raises OSError."""
     path = env.get("PATH", os.defpath)
     folder = folder_with(dict(_scripts(path, profile)), profile)
     changes = {"PATH": f"{folder}:{path}"}
     if sys.platform == "linux" and "PIP_PYTHON" not in env:  # the hook reads /proc
         changes["PIP_PYTHON"] = f"{folder}/{PIP_HOOK}"
+    if hooks_node:
+        hook = json.dumps(f"{folder}/{_NODE_HOOK}", ensure_ascii=False)
+        changes["NODE_OPTIONS"] = f"{env.get('NODE_OPTIONS', '')} --require {hook}".lstrip()
     return changes
 
 
@@ -108,7 +123,11 @@ def _scripts(path: str, profile: Profile) -> Iterator[tuple[str, str]]:
     to_the_task = _TO_THE_TASK.format(variable=TASK, tasks=shlex.quote(profile.state("tasks")))
     root = shlex.quote(profile.state("shims"))
     shared = {"shell": SHELL, "shims": root, "to_the_task": to_the_task}
-    yield PIP_HOOK, _PIP_HOOK.format(start=pip_hook.START, quick=_quick_verbs("pip"), **shared)
+    yield PIP_HOOK, _PIP_HOOK.format(
+        start=pip_hook.STOP_A_PROGRAM + pip_hook.START, quick=_quick_verbs("pip"), **shared
+    )
+    yield _NODE_HOOK, start_hook.SCRIPT
+    yield ".to-the-task", _FROM_NODE.format(**shared)
     for name, check in _filters():
         found = (f"{folder or '.'}/{name}" for folder in path.split(":"))
         if program := next(filter(_is_a_program, found), ""):

@@ -36,7 +36,8 @@ def accounted_for(profile: Profile) -> Iterator[None]:
 def changed_traces(manager: Grammar, home: str, moment: int) -> list[str]:
     """The manager's usual folders below `home` that have changed since `moment`."""
     paths = (f"{home}/{name}" for trace in manager.traces for name in glob(trace, root_dir=home))
-    return [path for path in paths if files.has_changed(path, moment)]
+    changed = (path for path in paths if files.has_changed(path, moment))
+    return [path for path in changed if files.names(path) != [".tmp"]]  # Yarn makes it at any start
 
 
 def leaks(homes: set[str], moment: int, task: str) -> Iterator[Grammar]:

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
+from ..managers import files
+from ..managers.launch import plain_name, python_run
 from ..managers.model import Grammar, Invocation, Kind, Operation
+from ..managers.python import pip_hook
 from ..result import Unusable, stopped_at_the_door
 from ..runtime import borrowed, environment, process
 from . import inheritance, keeper, shims
 from .command import Routed, end_by, not_started, say
-from .enclosure import Enclosure
+from .enclosure import Enclosure, enclosed
 
 
 def run(command: Routed, program: Invocation) -> int:
@@ -29,6 +33,8 @@ def run(command: Routed, program: Invocation) -> int:
         return _behind_the_door(command, program, enclosure, None, str(cause))
     changed = environment.override(command.own, {**net.variables(), **program.env})
     env = enclosure.around(command.own, changed, has_a_net=True)
+    if "PIP_PYTHON" not in changed and _calls_pip_itself(program.argv):
+        env.pop("PIP_PYTHON", None)
 
     ours, theirs = socket.socketpair()
     held = [theirs.fileno(), enclosure.folder.lock, *net.descriptors]
@@ -64,15 +70,31 @@ def run_program(command: Routed, op: Operation, program: Invocation) -> int:
 
 def run_outside(command: Routed, manager: Grammar) -> int:
     """Become a look-up or a publish, which gets the user's own way to the registry."""
-    env = dict(command.own)
+    env, path = dict(command.own), command.path_of(command.argv[0])
+    has_scripts = not manager.rebuilds_for_new_path  # those that a publish runs may install
+    if has_scripts and command.ticket.is_task and not command.outer:
+        with enclosed(command.ticket, env, command.argv, env, has_a_net=False) as with_shims:
+            try:
+                code = process.run_in_our_place(command.argv, with_shims, path)
+            except OSError as error:
+                code = not_started(command.argv[0], error)
+        return code if code >= 0 else end_by(-code)
     if command.outer:
-        if not manager.rebuilds_for_new_path:  # the scripts that a publish runs may install
-            env.update({n: v for n, v in command.env.items() if n in ("PATH", shims.TASK)})
+        if has_scripts:
+            env.update({n: v for n, v in command.env.items() if n in shims.VARIABLES})
         # The net takes a change in the user's own cache for an install that got around it.
         if manager.closed_cache and "cache" not in command.argv:
             env[manager.closed_cache] = f"{command.outer.folder}/look-ups/{manager.name}"
         env = borrowed.with_note(command.own, env)
     return command.become(Invocation(command.argv), env)
+
+
+def _calls_pip_itself(argv: Sequence[str]) -> bool:
+    """Whether this is a Python program with pip inside it. The net then gets that pip."""
+    if plain_name(argv[0]) != "python" or (run := python_run(argv)).mode not in ("file", "c"):
+        return False
+    code = run.value if run.mode == "c" else files.text(run.value)
+    return not run.value.endswith("get-pip.py") and bool(re.search(pip_hook.CALLS_MAIN, code))
 
 
 def _changed(command: Routed, changes: Mapping[str, str]) -> dict[str, str]:
@@ -99,7 +121,7 @@ def _behind_the_door(
     if op and op.grammar.rebuilds_for_new_path:
         env = borrowed.with_note(command.own, env)
     else:
-        env = enclosure.around(command.own, env)
+        env = enclosure.around(command.own, env, hooks_node=not op)
     listener.keep_for_program(enclosure.folder.lock, enclosure.remove)
     return command.become(program, env)
 

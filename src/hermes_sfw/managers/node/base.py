@@ -25,6 +25,7 @@ _USUAL_NAMES = """
 # These commands run their events' hooks even where the event has no script of its own.
 _LIFECYCLES = {
     "pack": "pack prepare",
+    "publish": "publish publishOnly pack prepare",
     "version": "version",
     "start": "start",
     "restart": "restart stop start",
@@ -88,9 +89,11 @@ class NodeGrammar(Grammar):
     def scripts(self, op: Operation, manifest: files.Table) -> list[str]:
         listed = files.table(manifest, "scripts").items()
         scripts = {key: " ".join(text for _, text in files.leaves(value)) for key, value in listed}
-        name, *arguments = op.targets
+        name, *arguments = op.targets if op.kind is Kind.SCRIPT else [""]
         own_event = name if name in (*scripts, "env", "start", "restart") else ""
-        events = _LIFECYCLES.get(op.verb, own_event).split()
+        events = _LIFECYCLES.get(
+            "publish" if op.kind is Kind.PUBLISH else op.verb, own_event
+        ).split()
         is_a_pattern = "*" in name or (name.startswith("/") and name.endswith("/"))
         if is_a_pattern or op.arguments.has("--parallel", "--sequential"):  # any may be meant
             events = list(scripts)

@@ -1,0 +1,38 @@
+"""Finds the project's own files behind the names by which Python and Node load code."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from ..managers import files
+
+_MAX_IMPORTS = 64
+_OF_PYTHON = re.compile(r"(?m)^[ \t]*+(?:from +([\w.]+) +)?import +\(?([\w., ]*)")
+_OF_NODE = re.compile(r"""\b(?:require|import|from)[ (]*+["'](\.\.?/[^"'\n]{0,200})["']""")
+
+
+def of_python(module: str) -> list[str]:
+    """The files that `python -m MODULE` may run."""
+    path = module.strip(".").replace(".", "/")
+    return [f"{path}.py", f"{path}/__main__.py"]
+
+
+def of_node(name: str, folder: str = "") -> list[str]:
+    """The files that a path without its extension may stand for. A `folder` has its manifests."""
+    manifest = files.text(os.path.join(folder, name, "package.json")) if folder else ""
+    main = files.json_table(manifest).get("main") if manifest else None
+    return [f"{name}.js", *[f"{name}/{main}"] * isinstance(main, str), f"{name}/index.js"]
+
+
+def imported_by(text: str, folder: str) -> list[str]:
+    """Those that a script in `folder` loads itself. A whole program would take too long to read."""
+    names = [each for name in _OF_NODE.findall(text) for each in (name, *of_node(name))]
+    for package, listed in _OF_PYTHON.findall(text)[:_MAX_IMPORTS]:
+        inside = (f"{package}.{each.split()[0]}" for each in listed.split(",") if each.strip())
+        for module in filter(None, (package, *inside)):
+            path = module.strip(".").replace(".", "/")
+            names += (f"{path}.py", f"{path}/__init__.py")
+    paths = (os.path.normpath(f"{folder}/{name}") for name in dict.fromkeys(names))
+    scripts = (path for path in paths if re.search(r"\.(?:py|[cm]?[jt]s)$", path))
+    return list(filter(os.path.isfile, scripts))[:_MAX_IMPORTS]
