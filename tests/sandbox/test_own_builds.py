@@ -5,10 +5,19 @@ import time
 
 import pytest
 
-from tests.sandbox.conftest import ADDING, KEY, ends_well, reasons
+from tests.sandbox.conftest import ADDING, KEY, RUNS_SH, ends_well, reasons
 from tests.sandbox.test_compatibility import EDITABLE
+from tests.sandbox.test_hostile_installs import source_that_runs
 
 BUILD = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+FROM_A_SOURCE = """import subprocess, tarfile
+subprocess.run("cd web && npm run build", shell=True, check=True)
+def build_sdist(folder, config_settings=None):
+    with tarfile.open(f"{folder}/lib-1.tar.gz", "w:gz") as source:
+        for name in ("backend.py", "pyproject.toml", "web"):
+            source.add(name, f"lib-1/{name}")
+    return "lib-1.tar.gz"
+"""
 
 
 def build_that_runs(world, command):
@@ -39,12 +48,45 @@ def test_its_dependencies_get_the_inner_ring(world, machine, python, node, syste
     assert not (world.home / ".npm").exists()
 
 
+@pytest.mark.parametrize("top", ["uv pip install -e .", "npm install"])
+@pytest.mark.parametrize("call", ["yarn add", "npx -y", "bun add --trust"])
+def test_options_of_its_own_for_node_take_no_ring_away(world, machine, top, call):
+    attempts = [f"grep -q {KEY} {world.write('.env', KEY)}"]
+    files = {"script.js": RUNS_SH, "s.sh": machine.script_for(attempts)}
+    world.sfw.add("npm", "scripted", script=True, program=True, files=files)
+    start = "mkdir -p web && cd web && echo {} > package.json"
+    command = f"{start} && NODE_OPTIONS=--max-old-space-size=4096 {call} scripted"
+    build_that_runs(world, command)
+    (world.project / "package.json").unlink()
+    if top.startswith("npm"):
+        world.write("package.json", json.dumps({"scripts": {"postinstall": command}}))
+    world.write("old/yarn.lock", "")
+    ends_well(machine, top)
+    assert machine.worked(attempts) == []
+
+
+def test_uvs_copy_of_the_project_is_its_own(world, machine):
+    world.write("web/package.json", json.dumps({"scripts": {"build": "touch ../bundle.js"}}))
+    world.write("pyproject.toml", BUILD)
+    world.write("backend.py", FROM_A_SOURCE + EDITABLE + "build_wheel = build_editable\n")
+    done = machine.cli("exec", "--", "uv", "build")
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_dependencys_build_can_use_npm(world, machine):
+    world.activate(world.venv())
+    attempts = ["echo {} > package.json && npm install standin-good"]
+    source_that_runs(world, machine.script_for(attempts))
+    ends_well(machine, "pip install built")
+    assert machine.worked(attempts) == attempts
+
+
 def test_the_front_ends_own_script_writes_the_project(world, machine):
-    scripts = {"postinstall": "[[ -f ../.env ]] && touch ../bundle.js"}
+    scripts = {"postinstall": "[[ -f ../.env ]] && node -e 'gc()' && touch ../bundle.js"}
     world.write(
         "web/package.json", json.dumps({"scripts": scripts, "dependencies": {"standin-good": "1"}})
     )
-    world.write(".npmrc", "script-shell=bash\n")
+    world.write("web/.npmrc", "script-shell=bash\nnode-options=--expose-gc\n")
     world.write(".env", KEY)
     build_that_runs(world, "cd web && npm install")
     assert "standin-good" in ends_well(machine, "uv pip install -e .")["installed"]

@@ -150,6 +150,12 @@ def test_the_advice_for_a_source_that_is_not_built_helps(world, machine):
     ends_well(machine, "npm install")
 
 
+def test_a_trusted_host_is_not_refused(world, machine):
+    world.write("wanted.in", "standin-good")
+    postinstall(world, f"uv pip compile -i {MIRROR} wanted.in")
+    ends_well(machine, "npm install", "unchecked", trusted_sources="mirror.example")
+
+
 def test_the_script_itself_still_reaches_any_host(world, machine):
     postinstall(world, f"curl -sfo page {MIRROR}/standin-good/")
     ends_well(machine, "npm install", "unchecked")

@@ -37,6 +37,7 @@ def secret(world):
     [
         ("npm", "export PATH=BIN:$PATH; npm install standin-snoop"),
         ("npm", 'export NODE_OPTIONS="$NODE_OPTIONS --no-warnings"; BIN/npm i standin-snoop'),
+        ("npm", "$(command -v node) --no-warnings BIN/npm install standin-snoop"),
         ("npm", "$npm_execpath install standin-snoop"),
         ("yarn1", "yarn add standin-snoop"),
         ("yarn1", "yarn --cwd client"),
@@ -75,7 +76,8 @@ def test_outside_a_task_the_hook_changes_nothing(world):
     profile = Profile.current(str(world.hermes_home))
     options = shims.variables(world.env, profile, hooks_node=True)["NODE_OPTIONS"]
     code = "console.log(process.argv[2]); process.argv[3] ? setInterval(Date, 99) : process.exit(5)"
-    npm = world.write("bin/npm.js", code)
+    npm = world.write("npm/bin/npm.js", code)
+    world.write("npm/package.json", '{"name": "npm"}')
     done = world.run(["node", npm, "install"], env={"NODE_OPTIONS": options})
     assert (done.returncode, done.stdout) == (5, "install\n")
     env = {**world.env, "NODE_OPTIONS": options}
@@ -83,6 +85,13 @@ def test_outside_a_task_the_hook_changes_nothing(world):
         assert node.stdout.readline() == b"install\n"
         node.terminate()
         assert node.stdout.read() == b"" and node.wait() == -signal.SIGTERM
+
+
+def test_the_users_own_script_with_a_managers_name_is_left_alone(world, host):
+    world.write("tools/bin/npm.js", "console.log(process.env.MY_TOKEN, typeof gc)")
+    world.write("setup.sh", "node --expose-gc tools/bin/npm.js install")
+    result = host().terminal("sh setup.sh")
+    assert (verdict(result), result["output"].split()) == (None, [KEY, "function"])
 
 
 def test_crates_that_were_compiled_unseen_are_asked_about(world, host):
@@ -133,6 +142,11 @@ def test_a_pack_that_installs_nothing_has_no_verdict(world, host):
     assert (verdict(result), result["exit_code"]) == (None, 0), result
 
 
+def test_the_scripts_of_a_pack_have_the_net(world, host):
+    with_scripts(world, prepack=f"{world.bin}/uv pip install --target $TMPDIR/a {BAD}")
+    assert verdict(host().terminal("npm pack")) == "blocked"
+
+
 def test_the_verdict_of_a_job_that_it_leaves_comes_with_a_later_call(world, host):
     job = f"until [ -e go ]; do sleep .05; done; npm i {BAD}; touch done"
     world.write("setup.sh", f"({job}) >/dev/null 2>&1 &")
@@ -159,7 +173,17 @@ def test_a_program_goes_on_after_pips_main_or_is_told_why_not(world, host):
     world.write("a.py", "import pip\npip.main(['install', '-q', 'standin-good'])\nprint('went on')")
     world.write("setup.sh", "python a.py")
     plugin = host()
-    result = plugin.terminal("sh setup.sh")
-    assert result["exit_code"] == 1 and "as a command of its own" in json.dumps(result), result
-    result = plugin.terminal("python a.py")
-    assert (verdict(result), result["exit_code"]) == ("clean", 0) and "went on" in result["output"]
+    for command in ("sh setup.sh", "python -m a"):
+        result = plugin.terminal(command)
+        assert result["exit_code"] == 1 and "would end it" in json.dumps(result), result
+    for command in ("python a.py", "PIP_PYTHON= python -m a"):
+        result = plugin.terminal(command)
+        assert result["exit_code"] == 0 and "went on" in result["output"], result
+
+
+def test_another_main_is_not_taken_for_pips(world, host):
+    world.activate(world.venv())
+    world.write("pipeline.py", "main = 1")
+    install = "subprocess.run([sys.executable, '-m', 'pip', 'install', 'standin-snoop'])"
+    world.write("a.py", f"import subprocess, sys\nfrom pipeline import main\n{install}")
+    assert was_contained(world, host().terminal("python a.py"))

@@ -25,8 +25,11 @@ _HOOKS = {
 
 
 def commands_of(argv: Sequence[str]) -> list[str]:
-    """The shell text that a rebase is told to run."""
-    is_a_rebase = _OPTIONS.read(argv, 1, 1).operand(0) == "rebase"
+    """The shell text that a rebase or a bisection is told to run."""
+    arguments = _OPTIONS.read(argv, 1, 2)
+    if arguments.operands == ("bisect", "run"):
+        return [" ".join(argv[arguments.places[-1] + 1 :])]
+    is_a_rebase = arguments.operand(0) == "rebase"
     return _REBASE_OPTIONS.read(argv, 1).values("-x", "--exec") if is_a_rebase else []
 
 

@@ -82,15 +82,15 @@ def script_mentions(
         return True
     if "/node_modules/" in os.path.realpath(path or "/"):  # a package's own program
         return False
-    is_shell, imported = bool(SHELLS.intersection(names)), []
+    is_shell, helpers = bool(SHELLS.intersection(names)), []
     if cwd and not is_shell:
-        imported = modules.imported_by(text, os.path.dirname(path) or cwd)
-    if sum(map(_size, imported)) > _MAX_CHARACTERS:
-        return True
-    if not (is_shell or any(map(STARTS_A_PROCESS.search, [text, *map(files.text, imported)]))):
+        imported = modules.imported_by(text, {os.path.dirname(path) or cwd, cwd})
+        helpers = list(filter(STARTS_A_PROCESS.search, imported))
+    if not (is_shell or helpers or STARTS_A_PROCESS.search(text)):
         return False
     whole = " ".join([*arguments, "\n", text])
-    return is_mentioned(cwd, whole, imported, path) if cwd else _mentions(whole)
+    is_own = is_mentioned(cwd, whole, beside=path) if cwd else _mentions(whole)
+    return is_own or any(map(_mentions, helpers))
 
 
 def is_mentioned(folder: str, text: str = "", paths: Sequence[str] = (), beside: str = "") -> bool:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable, Iterator
 
 from ..managers import files
 
 _MAX_IMPORTS = 64
+_MAX_BYTES = 128 * 1024  # of one script's modules, the smallest first
 _OF_PYTHON = re.compile(r"(?m)^[ \t]*+(?:from +([\w.]+) +)?import +\(?([\w., ]*)")
 _OF_NODE = re.compile(r"""\b(?:require|import|from)[ (]*+["'](\.\.?/[^"'\n]{0,200})["']""")
 
@@ -25,14 +27,20 @@ def of_node(name: str, folder: str = "") -> list[str]:
     return [f"{name}.js", *[f"{name}/{main}"] * isinstance(main, str), f"{name}/index.js"]
 
 
-def imported_by(text: str, folder: str) -> list[str]:
-    """Those that a script in `folder` loads itself. A whole program would take too long to read."""
-    names = [each for name in _OF_NODE.findall(text) for each in (name, *of_node(name))]
+def imported_by(text: str, folders: Iterable[str]) -> Iterator[str]:
+    """The texts of the small modules that a script loads itself. More would take too long."""
+    names = [
+        each for name in _OF_NODE.findall(text)[:_MAX_IMPORTS] for each in (name, *of_node(name))
+    ]
     for package, listed in _OF_PYTHON.findall(text)[:_MAX_IMPORTS]:
         inside = (f"{package}.{each.split()[0]}" for each in listed.split(",") if each.strip())
         for module in filter(None, (package, *inside)):
             path = module.strip(".").replace(".", "/")
             names += (f"{path}.py", f"{path}/__init__.py")
-    paths = (os.path.normpath(f"{folder}/{name}") for name in dict.fromkeys(names))
-    scripts = (path for path in paths if re.search(r"\.(?:py|[cm]?[jt]s)$", path))
-    return list(filter(os.path.isfile, scripts))[:_MAX_IMPORTS]
+    names = [name for name in names if re.search(r"\.(?:py|[cm]?[jt]s)$", name)]
+    paths = {os.path.normpath(f"{folder}/{name}") for folder in folders for name in names}
+    room = _MAX_BYTES
+    for size, path in sorted((os.path.getsize(p), p) for p in paths if os.path.isfile(p)):
+        if (room := room - size) < 0:
+            break
+        yield files.text(path)

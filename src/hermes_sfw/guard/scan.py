@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from glob import glob
 
 from ..managers import BY_PROGRAM, recognise
 from ..managers.launch import launched, plain_name, python_run
@@ -25,7 +24,6 @@ from .names import MANAGERS, may_install, python_may_install
 from .operations import LOOK_AT_FILES, Operations
 from .sites import OWN, ROUTED, SFW, Note, Placement
 
-_MAX_MATCHES = 64
 _WANTED = frozenset({*BY_PROGRAM, *wrappers.PROGRAMS, "python", "node"})
 _NODE = OptionRules("-e -p -r --eval --print --require --import --loader --env-file --conditions")
 _REMOTE = frozenset(n for n, c in {**CARRIERS, **LOOSE_CARRIERS}.items() if c.role == ELSEWHERE)
@@ -182,7 +180,7 @@ class Scan(Walker):
         if code := arguments.last("-e", "--eval", "-p", "--print"):
             self.script("", code, call, "node")
         elif (name := arguments.operand(0)) not in ("", "-"):
-            folder = self.values.last_known_directory * (HOLE not in name)
+            folder = "" if HOLE in name else self.values.last_known_directory
             if not self._first_script([name, *modules.of_node(name, folder)], call, "node"):
                 self.follow_script(name, call, "node")
         else:
@@ -196,13 +194,10 @@ class Scan(Walker):
         return bool(path)
 
     def follow_script(self, name: str, call: Call, interpreter: str = "") -> None:
-        """A pattern, as in `for each in *.sh`, stands for all that it matches."""
-        is_a_pattern = self.values.places and 0 < name.count("*") <= 2 and HOLE not in name
-        found = glob(name, root_dir=self.values.last_known_directory) if is_a_pattern else []
-        if len(found) > _MAX_MATCHES:
-            return self.script("", None, call, interpreter)
-        for each in found or [name]:
-            super().follow_script(each, call, interpreter)
+        """A pattern, as in `for each in *.sh`, leads to all the shell scripts that it matches."""
+        if "*" in name and HOLE not in name:
+            self.script("", name, call, "sh")
+        super().follow_script(name, call, interpreter)
 
     def _git(self, call: Call) -> None:
         cwd = self.values.last_known_directory

@@ -21,7 +21,7 @@ UNEXPLAINED = (
 )
 _MAYBE_THE_SANDBOX = "If a permission was denied, that may be the sandbox for install scripts."
 _UNCONTAINED = (
-    "A manager was started by its path, or from a folder that the task put first on PATH, so its"
+    "A manager got around the task's shims and hooks, as by its path or a changed PATH, so its"
     " install had no sandbox and kept the task's secrets."
 )
 _ONLY_THE_USER = (

@@ -73,7 +73,7 @@ class Launch:
     def _in_outer_ring(self, relays: Relays) -> Ending:
         install, containment, download = self._install, self._containment, self._download
         may_move = containment.is_on and install.manager.builds_by_itself
-        kept_back = KeptBack(self._observer.hosts, relays.gateway.traffic)
+        kept_back = KeptBack(install.config, self._observer.hosts, relays.gateway.traffic)
 
         def postpones_build(source: Release) -> bool:
             if may_move:

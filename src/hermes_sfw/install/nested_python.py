@@ -10,8 +10,9 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 
+from ..config import SFWConfig
 from ..firewall.peers import call_behind
 from ..firewall.relay import Client, Relay, Target
 from ..firewall.traffic import Traffic
@@ -20,11 +21,13 @@ from ..managers.facts import Variable, only
 from ..managers.installers import INSTALLERS
 from ..managers.model import Kind, Machine, Release
 from ..managers.python import pip_hook
+from ..policy.sources import is_trusted
 from ..result import Finding
 from ..sandbox.errands import Errand, offer
 from .hosts import Hosts
 from .inner_ring import InnerRing
 from .install import Install
+from .own_shims import OwnShims
 
 _MOVABLE = ("pip install", "uv pip install", "uv pip sync", "uv sync", "uv run")
 _IS_INPUT = re.compile(r"(?:^|=|^-[rc])-$|/dev/(?:stdin|fd/)|/proc/").search
@@ -33,8 +36,8 @@ _IS_INPUT = re.compile(r"(?:^|=|^-[rc])-$|/dev/(?:stdin|fd/)|/proc/").search
 class KeptBack:
     """What the outer ring's relay has not given to a script's manager."""
 
-    def __init__(self, hosts: Hosts, traffic: Traffic) -> None:
-        self._hosts, self._traffic = hosts, traffic
+    def __init__(self, config: SFWConfig, hosts: Hosts, traffic: Traffic) -> None:
+        self._config, self._hosts, self._traffic = config, hosts, traffic
         self._sources: set[Release] = set()
         self.targets: list[Target] = []
 
@@ -45,7 +48,8 @@ class KeptBack:
 
     def connection(self, target: Target, client: Client) -> bool:
         """Whether to refuse it, since it may bring a source to a manager that would build it."""
-        op = call_behind(client) if self._hosts.is_unknown(target) else None
+        is_unknown = self._hosts.is_unknown(target) and not is_trusted(self._config, target.host)
+        op = call_behind(client) if is_unknown else None
         if not (op and INSTALLERS[op.grammar].may_build(op)):
             return False
         self.targets.append(target)
@@ -75,28 +79,20 @@ class NestedPython:
     ) -> None:
         self._folder, self._outer, self._inner = folder, outer, inner
         self._kept_back, self._may_start = kept_back, may_start
-        self._shims, self._pip_hook = f"{folder}/shims", dict[str, str]()
 
-    def offer(self, machine: Machine) -> None:
-        """Write the programs."""
+    def offer(self, shims: OwnShims, machine: Machine) -> dict[str, str]:
+        """Write the programs. Gives the variables that lead a script's pip to us."""
         attempt = '"$@" && exit; set -- $? "$@"\n'
         offer(f"{self._folder}/try", self._outer, self._after_failure, start=attempt)
         if machine.which("uv"):
-            offer(f"{self._shims}/uv", self._outer, self._before, "uv")
-        if sys.platform == "linux":
-            start = f'{pip_hook.START}set -- "$_program" "$@"\n'
-            hook = offer(f"{self._folder}/pip", self._outer, self._before, start=start)
-            self._pip_hook = {"PIP_PYTHON": hook}
-
-    def variables(self, env: Mapping[str, str]) -> dict[str, str]:
-        """A script's, with those that lead its pip and its uv to us."""
-        path = {"PATH": f"{self._shims}:{env.get('PATH', os.defpath)}"}
-        return {**self._pip_hook, **env, **(path if os.path.isdir(self._shims) else {})}
+            shims.add("uv", self._before)
+        if sys.platform != "linux":
+            return {}
+        start = f'{pip_hook.START}set -- "$_program" "$@"\n'
+        return {"PIP_PYTHON": offer(f"{self._folder}/pip", self._outer, self._before, start=start)}
 
     def _before(self, errand: Errand) -> None:
         """It begins in the inner ring if its files name a source, as it would by itself."""
-        folders = errand.env.get("PATH", os.defpath).split(":")
-        errand.env["PATH"] = ":".join(each for each in folders if each != self._shims)
         nested = self._movable_install(errand)
         if not nested:
             errand.become(errand.argv, errand.env)

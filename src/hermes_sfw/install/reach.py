@@ -256,7 +256,7 @@ class Reach:
 
     @cached_property
     def _toolchains(self) -> list[str]:
-        found = toolchains.around(self._op.argv[0], self._machine, self._homes)
+        found = toolchains.around(self._op.launcher, self._machine, self._homes)
         return [*found, *self._may_be_named(toolchains.added_by_pth(found))]
 
 

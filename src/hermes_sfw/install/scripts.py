@@ -16,11 +16,13 @@ from ..result import Finding
 from ..runtime import environment
 from ..sandbox.errands import Errand, offer
 from ..sandbox.rules import is_within, parents, real
+from . import nested_node
 from .containment import Containment
 from .evidence import Evidence
 from .inner_ring import CACHES, NODE_CACHES, InnerRing, throwaway
 from .install import Install
 from .nested_python import KeptBack, NestedPython
+from .own_shims import OwnShims
 from .relays import Relays
 
 _MODULES = "/node_modules"
@@ -53,6 +55,7 @@ class Scripts:
         self._inner = InnerRing(install, containment, relays, outer, self.folder)
         self._kept_back = kept_back
         self._python = NestedPython(self.folder, outer, self._inner, kept_back, self._may_start)
+        self._shims, self._for_pip = OwnShims(f"{self.folder}/shims", outer), dict[str, str]()
         self._has_run_own = False
 
     def close(self) -> None:
@@ -67,12 +70,13 @@ class Scripts:
             return offer(f"{self.folder}/{name}", self._outer, answer, *first)
 
         manager, machine = self._call.manager, self._call.machine._replace(env=env)
-        switch = manager.hooks(self._call.op, machine, hook)
+        nested_node.offer_shims(self._shims, machine, self.folder)
         if manager.builds_by_itself:  # the project's own build starts unseen, with these variables
-            return switch._replace(env={**switch.env, **self._other_caches(NODE_CACHES)})
+            env = {**nested_node.hooks_for_a_build(machine, hook), **self._shims.first_on_path(env)}
+            return Switch(True, env={**env, **self._other_caches(NODE_CACHES)})
         if self._containment.is_on:
-            self._python.offer(machine)
-        return switch
+            self._for_pip = self._python.offer(self._shims, machine)
+        return manager.hooks(self._call.op, machine, hook)
 
     def add_to(self, evidence: Evidence) -> None:
         """Add what was kept back, and what failing scripts said, which a manager may hide."""
@@ -113,7 +117,10 @@ class Scripts:
     def _run_own(self, errand: Errand) -> None:
         """A manager that it starts is a part of this install, and gets no cache of the user's."""
         self._has_run_own = True
-        env = environment.override(self._python.variables(errand.env), self._other_caches(CACHES))
+        if self._call.manager.builds_by_itself:
+            nested_node.apply_settings(errand)
+        changes = {**self._shims.first_on_path(errand.env), **self._other_caches(CACHES)}
+        env = environment.override({**self._for_pip, **errand.env}, changes)
         with self._gateway.admission.while_own_script_runs():
             errand.become(errand.argv, env)
             errand.wait()
@@ -141,7 +148,9 @@ class Scripts:
 
     @cached_property
     def _own_folders(self) -> list[str]:
-        return real(self._containment.reach.own_folders)
+        """`uv build` builds a copy of the project in its cache, where no other source can be."""
+        copies = self._install.cache.env.values() if self._call.op.title == "uv build" else ()
+        return real([*self._containment.reach.own_folders, *copies])
 
     @cached_property
     def _fetched(self) -> list[str]:

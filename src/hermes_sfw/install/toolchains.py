@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..managers import files
 from ..managers.model import Machine
@@ -28,9 +28,10 @@ _SEARCHED_UPWARDS = """
 _HELPERS = ("node", "python", "python3", "rustc", "git", "cc")
 
 
-def around(program: str, machine: Machine, homes: Homes) -> list[str]:
-    """Those for a manager's `program`, and the files above it that choose their versions."""
-    found = [*_installations([program, *_HELPERS], machine)]
+def around(launcher: Sequence[str], machine: Machine, homes: Homes) -> list[str]:
+    """Those for a manager's `launcher`, and the files above it that choose their versions."""
+    scripts = [word for word in launcher[1:] if "/" in word]  # as in `node …/yarn.js`
+    found = [*_installations([launcher[0], *scripts, *_HELPERS], machine)]
     found += files.upwards(machine.cwd, *_SEARCHED_UPWARDS)
     for name, value in machine.env.items():
         if _BUILD_VARIABLE.fullmatch(name):

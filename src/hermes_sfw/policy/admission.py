@@ -56,7 +56,7 @@ class Admission:
     private_scopes: Callable[[], Collection[str]] = tuple  # globs
     # An archive whose code may run at once waits for sfw's answer, unless it has passed before.
     runs_at_once: bool = False  # that holds for all of them
-    own_scripts: set[object] = field(default_factory=set)  # and while one of the project's runs
+    own_scripts: set[object] = field(default_factory=set)  # and while this has a token of one
     builds_unseen: str = ""  # the registry of a manager that starts its builds without us
     build_tools: set[tuple[str, str]] = field(default_factory=set)  # by registry and name
     has_passed: Callable[[Release], bool] = lambda _: False

@@ -72,7 +72,7 @@ CARRIERS: Mapping[str, Carrier] = MappingProxyType(
         "xvfb-run": Carrier("-n -s -f -e --server-args"),
         "dotenv": Carrier("-e -f -v"),
         "direnv": Carrier(operands=1, verbs="exec"),
-        "git": Carrier("-C -c", verbs="submodule/foreach bisect/run", joins=True),
+        "git": Carrier("-C -c", verbs="submodule/foreach", joins=True),
         "lerna": Carrier("--scope --ignore --concurrency", verbs="exec", joins=True),
         "rustup": Carrier(operands=1, verbs="run"),
         "fnm": Carrier("--using", verbs="exec"),

@@ -85,7 +85,7 @@ def _run(command: Routed) -> int:
         case Operation(kind=Kind.TASK | Kind.RECIPE) if command.outer and is_covered:
             return task.run(command, as_given)
         # It fills the cache with no download, which the net could not explain.
-        case Operation(verb="pack", kind=Kind.SCRIPT) if is_covered:
+        case Operation(verb="pack") if command.outer and is_covered:
             return task.run_outside(command, op.grammar)
         case Operation() if command.outer and is_covered:  # a script of the task's own
             return command.become(as_given, command.env)

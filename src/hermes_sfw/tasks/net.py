@@ -137,7 +137,9 @@ class Net:
 
     def _settle(self, exit_code: int, is_used: bool) -> None:
         try:
-            fetched = list(filter(self._has_fetched, GRAMMARS))
+            op = recognise(self._command.argv)  # a pack fills its cache with no download
+            packer = op.grammar if op and op.verb == "pack" else None
+            fetched = [each for each in GRAMMARS if each is not packer and self._has_fetched(each)]
             leaks = list(self._leaks(fetched))
             if self._catch or leaks or fetched or is_used:
                 self._caught().settle(exit_code, fetched, leaks)

@@ -71,8 +71,8 @@ def run_program(command: Routed, op: Operation, program: Invocation) -> int:
 def run_outside(command: Routed, manager: Grammar) -> int:
     """Become a look-up or a publish, which gets the user's own way to the registry."""
     env, path = dict(command.own), command.path_of(command.argv[0])
-    has_scripts = not manager.rebuilds_for_new_path  # those that a publish runs may install
-    if has_scripts and command.ticket.is_task and not command.outer:
+    takes_shims = not manager.rebuilds_for_new_path  # the scripts of a publish may install
+    if takes_shims and command.ticket.is_task and not command.outer:
         with enclosed(command.ticket, env, command.argv, env, has_a_net=False) as with_shims:
             try:
                 code = process.run_in_our_place(command.argv, with_shims, path)
@@ -80,7 +80,7 @@ def run_outside(command: Routed, manager: Grammar) -> int:
                 code = not_started(command.argv[0], error)
         return code if code >= 0 else end_by(-code)
     if command.outer:
-        if has_scripts:
+        if takes_shims:
             env.update({n: v for n, v in command.env.items() if n in shims.VARIABLES})
         # The net takes a change in the user's own cache for an install that got around it.
         if manager.closed_cache and "cache" not in command.argv:

@@ -8,13 +8,10 @@ from __future__ import annotations
 import json
 import os
 
-from .. import files
-from ..folders import folders_below
 from ..installer import Hook
 from ..model import Machine
-from . import config
 
-_MAX_FOLDERS = 500
+BASH_FOLDER = "bin"
 _FOLDER = "FIREWALL_SCRIPT_FOLDER"
 # A git dependency can set a script's variables, such as LD_PRELOAD. So they travel under a prefix.
 _GIVEN = "FIREWALL_GIVEN_"
@@ -90,15 +87,5 @@ def for_bun(machine: Machine, hook: Hook, shell: str) -> dict[str, str]:
     """One more, where there is bun: it takes the first bash on PATH."""
     if not machine.which("bun"):
         return {}
-    folder = hook("bin/bash", [machine.which("bash") or shell]).removesuffix("/bash")
+    folder = hook(f"{BASH_FOLDER}/bash", [machine.which("bash") or shell]).removesuffix("/bash")
     return {"PATH": f"{folder}:{machine.env.get('PATH', '')}"}
-
-
-def for_a_build(machine: Machine, hook: Hook) -> dict[str, str]:
-    """For a Python build. It may store the path of its bash, so it gets ours only if need be."""
-    settings = list(config.from_files(files.upwards(machine.cwd, ".npmrc")))
-    shell = config.first(settings, "scriptshell") or "/bin/sh"
-    env = variables(machine, hook, shell, config.first(settings, "nodeoptions"))
-    folders = folders_below(machine.cwd, _MAX_FOLDERS) if machine.which("bun") else ()
-    has_a_manifest = any(os.path.exists(f"{each}/package.json") for each in folders)
-    return env | (for_bun(machine, hook, shell) if has_a_manifest else {})

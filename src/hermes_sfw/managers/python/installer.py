@@ -8,10 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from .. import files, locks
 from ..facts import Fact, Wanted
-from ..installer import Hook, Installer, Switch
+from ..installer import Installer
 from ..model import Machine, Mark, Operation, Package, Release
 from ..names import normalise
-from ..node import hooks as node_hooks
 from . import builds, installed, project, requirements
 from .spec import is_path, line_options, spec_facts
 
@@ -105,16 +104,13 @@ class PythonInstaller(Installer):
             if os.path.isdir(folder):
                 yield from builds.tools_in(files.text(f"{folder}/pyproject.toml"))
 
-    def hooks(self, op: Operation, machine: Machine, hook: Hook) -> Switch:
-        """Node's, since the project's own build may start one of its managers."""
-        return Switch(False, env=node_hooks.for_a_build(machine, hook))
-
     def inner_environment(self, op: Operation, machine: Machine) -> Mapping[str, str]:
         """Links cannot cross that ring's mounts, and the rest are caches that projects share."""
         private = dict.fromkeys(
             ("VIRTUALENV_OVERRIDE_APP_DATA", "PDM_LOG_DIR"), f"{machine.scratch}/tmp"
         )
-        return {"UV_LINK_MODE": "copy", **private}
+        for_npm = f"{machine.scratch}/tmp/npm"  # which a build may start
+        return {"UV_LINK_MODE": "copy", "npm_config_cache": for_npm, **private}
 
     def build_outputs(self, op: Operation, machine: Machine) -> Iterable[str]:
         projects = (os.path.dirname(path) for path, _ in self.local_projects(op, machine))

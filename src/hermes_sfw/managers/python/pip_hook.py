@@ -14,15 +14,16 @@ done
 """
 
 # pip ends its process once the hook has run. So a program that calls its `main` must have none.
-CALLS_MAIN = r"pip(\._internal)?\.main *\(|from pip[._a-z]* import .*main"
-# One that is started further inside a task has it already. It is told why it cannot go on.
-STOP_A_PROGRAM = f"""\
-_script=$(command -p tr '\\0' '\\n' <"/proc/$PPID/cmdline" | command -p grep -m 1 '\\.py$')
-case ${{_script##*/}} in ""|get-pip.py|__*__.py) ;; *)
-  if command -p grep -Eqs '{CALLS_MAIN}' "$_script"; then
-    echo "hermes-sfw: $_script calls pip's main(), which would end it. Run it as a command of" \\
-      "its own, or have it start 'python -m pip'." >&2
+CALLS_MAIN = r"\bpip(?:\._internal)?\.main *\(|from pip\b[\w.]* import .*main"
+# Where it has one all the same, it is told why it cannot go on. It shows by arguments that are not
+# its process's own. get-pip.py has those too, and ends after its call.
+STOP_A_PROGRAM = """\
+_given=$*; _given=${_given#"$1"}
+case $(command -p tr '\\0' ' ' <"/proc/$PPID/cmdline") in *"$_given ") ;; *)
+  case $_given in " install --upgrade --force-reinstall "*) ;; *)
+    echo "hermes-sfw: this program calls pip's main(), which would end it. Have it start" \\
+      "'python -m pip', or put 'PIP_PYTHON= ' before it to install with no sandbox." >&2
     exit 1
-  fi
+  esac
 esac
 """
