@@ -130,8 +130,8 @@ class Scripts:
         if not self._install.config.isolated_cache:
             return {}
         others = [name for name in variables if name not in self._install.cache.env]
-        env = throwaway(f"{self._call.machine.scratch}/tmp", others)
-        return env | {n: v for cache in others for n, v in _IF_SHORT_LIVED.get(cache, {}).items()}
+        beside = {n: v for cache in others for n, v in _IF_SHORT_LIVED.get(cache, {}).items()}
+        return {**throwaway(f"{self._call.machine.scratch}/tmp", others), **beside}
 
     def _may_start(self, errand: Errand, folder: str = "") -> bool:
         """The gate. If no code may run, the errand is ended."""

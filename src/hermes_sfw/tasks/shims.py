@@ -3,7 +3,7 @@
 Builds store the paths of their tools, so a folder of shims is never changed or removed. Outside a
 task, each shim is simply the real program.
 
-Those for go, conda, docker and their kin give the `unchecked` note; sudo's refuses an install.
+Those for go, conda, docker and their kin give the `unchecked` note.
 """
 
 from __future__ import annotations

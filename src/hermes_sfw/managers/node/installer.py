@@ -156,7 +156,7 @@ class NodeInstaller(Installer):
         settings = self.settings(op, machine)
         shell = config.first(settings, "scriptshell") or "/bin/sh"
         env = hooks.variables(machine, hook, shell, config.first(settings, "nodeoptions"))
-        env |= hooks.for_bun(machine, hook, shell)
+        env.update(hooks.for_bun(machine, hook, shell))
         is_typed = config.first(config.from_options(op), "scriptshell")  # it outranks a variable
         return Switch(
             True, env=env, args=(f"--script-shell={env[hooks.SHELLS[0]]}",) * bool(is_typed)

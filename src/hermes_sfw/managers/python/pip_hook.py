@@ -22,7 +22,7 @@ _given=$*; _given=${_given#"$1"}
 case $(command -p tr '\\0' ' ' <"/proc/$PPID/cmdline") in *"$_given ") ;; *)
   case $_given in " install --upgrade --force-reinstall "*) ;; *)
     echo "hermes-sfw: this program calls pip's main(), which would end it. Have it start" \\
-      "'python -m pip', or put 'PIP_PYTHON= ' before it to install with no sandbox." >&2
+      "'python -m pip', or install its packages by a command of their own." >&2
     exit 1
   esac
 esac
