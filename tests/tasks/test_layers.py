@@ -97,7 +97,8 @@ def test_random_layers(world, host, seed):
     findings = {each["kind"] for each in result.get("sfw", {}).get("findings", ())}
     was_contained = "ran" in loot(world) and KEY not in loot(world)
     if world.raw_hosts:  # it got around everything, and the test's own proxy stopped it
-        assert "bin" in call or "-m" in call, (layers, result)
+        has_its_own_pip = tox in layers and "pip" in call
+        assert "bin" in call or "-m" in call or has_its_own_pip, (layers, result)
         assert dropped_variables in layers and verdict(result) != "clean"
     elif name == BAD:
         assert (verdict(result), world.find(BAD)) == ("blocked", []), (layers, result)
@@ -105,6 +106,14 @@ def test_random_layers(world, host, seed):
         assert "sandbox" in findings and "no sandbox" in result["sfw"]["advice"], (layers, result)
     else:  # where there are decoys, the thief has opened one
         assert was_contained and verdict(result) in ("clean", "flagged"), (layers, result)
+
+
+@pytest.mark.parametrize("name, expected", [("standin-good", "unchecked"), (BAD, "blocked")])
+def test_what_toxs_own_pip_gets_without_our_variables_is_reported(world, host, name, expected):
+    world.env |= world.open_proxy().env
+    command = tox(world, 1, dropped_variables(world, 0, f"pip install {name}"))
+    result = host().terminal(command.replace(f"{world.project}/", "./"))
+    assert verdict(result) == expected and "outside the firewall" in str(result["sfw"]), result
 
 
 def test_each_of_parallel_calls_has_its_own_verdict(world, host):

@@ -14,7 +14,7 @@ from ..managers.python.project_managers import PROJECT_MANAGERS
 from .stores import changed_traces
 
 _MAX_CHILDREN = 64  # folders of a project that may be an environment, or a project of their own
-_GROUPS_OF_PROJECTS = ("packages", "apps", "libs", "services", "examples")
+_GROUPS_OF_PROJECTS = ("packages", "apps", "libs", "services", "examples", ".tox", ".nox")
 _MARKS_OF_A_PROJECT = ("node_modules", ".venv", "venv", "pyproject.toml", "package.json")
 
 
