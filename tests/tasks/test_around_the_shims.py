@@ -94,6 +94,15 @@ def test_the_users_own_script_with_a_managers_name_is_left_alone(world, host):
     assert (verdict(result), result["output"].split()) == (None, [KEY, "function"])
 
 
+def test_the_users_own_certificate_for_yarn_does_not_break_the_net(world, host):
+    world.use("yarn4")
+    world.env["YARN_HTTPS_CA_FILE_PATH"] = str(world.write("../company.pem", ""))
+    world.write("yarn.lock", "")
+    world.write("setup.sh", f"NODE_OPTIONS= {world.bin}/yarn add standin-good")
+    result = host().terminal("sh setup.sh")
+    assert result["exit_code"] == 0 and world.find("standin-good", under="."), result
+
+
 def test_crates_that_were_compiled_unseen_are_asked_about(world, host):
     manifest = world.init("cargo") / "Cargo.toml"
     world.write(manifest, f'{manifest.read_text()}standin-snoop = "1"\n')

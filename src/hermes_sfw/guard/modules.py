@@ -24,7 +24,8 @@ def of_node(name: str, folder: str = "") -> list[str]:
     """The files that a path without its extension may stand for. A `folder` has its manifests."""
     manifest = files.text(os.path.join(folder, name, "package.json")) if folder else ""
     main = files.json_table(manifest).get("main") if manifest else None
-    return [f"{name}.js", *[f"{name}/{main}"] * isinstance(main, str), f"{name}/index.js"]
+    named = [f"{name}/{main}"] if isinstance(main, str) else []
+    return [f"{name}.js", *named, f"{name}/index.js"]
 
 
 def imported_by(text: str, folders: Iterable[str]) -> Iterator[str]:

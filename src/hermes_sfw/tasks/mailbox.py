@@ -80,8 +80,12 @@ class Mailbox:
         for line in "".join(map(files.text, self._paths)).splitlines():
             with suppress(ValueError):  # a line that is still being written
                 pid, result = json.loads(line)
-                found += [restored(result)] if result else []
-                (owing.add if result is None else owing.discard)(pid)
+                if result:
+                    found.append(restored(result))
+                if result is None:
+                    owing.add(pid)
+                else:
+                    owing.discard(pid)
         return found, owing
 
 

@@ -1,11 +1,11 @@
-"""The script by which a manager that runs on Node comes to us, however it was started.
+"""The script by which a manager that runs on Node comes to us when it has missed its shim.
 
 Node loads it first if NODE_OPTIONS names it. A task may put another folder before our shims, as nvm
 does, and Yarn does that for each of its scripts.
 """
 
 # It hands the call to the program `.to-the-task` beside it. FIREWALL_CALL names a call that was
-# there already. Any other verb is left to the net, so that a nested `yarn build` costs nothing.
+# there already. A verb that is not in VERBS is left to the net, so `yarn build` costs nothing.
 SCRIPT = """\
 const Module = require("module"), fs = require("fs"), { runMain } = Module;
 const MANAGER = /\\/(p?np[mx]|yarn)(?:-cli|-[\\d.]+)?(?:\\.[cm]?js)?$/;
