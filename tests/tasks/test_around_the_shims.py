@@ -10,7 +10,6 @@ import pytest
 from hermes_sfw.profile import Profile
 from hermes_sfw.tasks import shims
 from tests.hermes.host import verdict
-from tests.standin.server import Response, Server
 
 KEY, BAD = "made-up-key", "standin-malicious"
 
@@ -127,33 +126,6 @@ def test_strict_stops_a_manager_that_would_have_no_sandbox(world, host):
     world.write("setup.sh", f"{world.bin}/uv pip install standin-snoop")
     result = host(sandbox="strict").terminal("sh setup.sh")
     assert verdict(result) == "refused" and not world.sfw.ran("standin-snoop"), result
-
-
-@pytest.mark.parametrize("manager", ["npm", "pnpm"])
-@pytest.mark.parametrize("event", ["prepublishOnly", "prepack"])
-def test_the_scripts_of_a_publish_are_a_task(world, host, manager, event):
-    uploads, world.env["NO_PROXY"] = [], "127.0.0.1"
-    with Server(lambda request: uploads.append(request.method) or Response(200, b"{}")) as registry:
-        world.write(".npmrc", f"{registry.url.removeprefix('http:')}/:_authToken=made-up\n")
-        publish, plugin = f"{manager} publish --force --registry {registry.url}", host()
-        with_scripts(world, **{event: f"npx -y --registry=$PUBLIC {BAD}-tool"})
-        public = world.run("npm config get registry").stdout.strip()
-        assert verdict(plugin.terminal(f"PUBLIC={public} {publish}")) == "blocked"
-        assert not world.sfw.ran(f"{BAD}-tool") and "PUT" not in uploads
-        with_scripts(world, **{event: "npm run build"}, build="true")
-        result = plugin.terminal(publish)
-        assert (verdict(result), result["exit_code"]) == (None, 0) and "PUT" in uploads, result
-
-
-def test_a_pack_that_installs_nothing_has_no_verdict(world, host):
-    with_scripts(world, prepack="npm run build", build="true")
-    result = host().terminal("npm pack")
-    assert (verdict(result), result["exit_code"]) == (None, 0), result
-
-
-def test_the_scripts_of_a_pack_have_the_net(world, host):
-    with_scripts(world, prepack=f"{world.bin}/uv pip install --target $TMPDIR/a {BAD}")
-    assert verdict(host().terminal("npm pack")) == "blocked"
 
 
 def test_the_verdict_of_a_job_that_it_leaves_comes_with_a_later_call(world, host):

@@ -9,21 +9,24 @@ from __future__ import annotations
 import os
 import re
 import socket
+from collections.abc import Collection
 from contextlib import suppress
 
 from ..managers import files, recognise
 from ..managers.model import Kind, Operation
 
+_DOWNLOADS = (Kind.INSTALL, Kind.RUNNER, Kind.IMPLICIT)
 
-def call_behind(client: socket.socket) -> Operation | None:
-    """What the manager at the other end was told to download, if there is one.
+
+def call_behind(client: socket.socket, kinds: Collection[Kind] = _DOWNLOADS) -> Operation | None:
+    """What the manager at the other end was told to do, if it is of one of these kinds.
 
     git's connections count as those of an install that has started it.
     """
     for pid in filter(str.isdigit, files.names("/proc")):
         with suppress(OSError):
             op = _call_of(pid)
-            if op and _holds(pid, _sockets_at(pid, client.getpeername()[1])):
+            if op and op.kind in kinds and _holds(pid, _sockets_at(pid, client.getpeername()[1])):
                 return op
     return None
 
@@ -35,8 +38,7 @@ def _call_of(pid: str) -> Operation | None:
         parent = files.text(f"/proc/{pid}/stat").rpartition(") ")[2].split()[1:2]
         op = _call_of("".join(parent) or "0")
         return op if op and not op.runs_a_program else None
-    op = recognise(words if words[1:] else words[0].split())  # npm makes them one word
-    return op if op and op.kind in (Kind.INSTALL, Kind.RUNNER, Kind.IMPLICIT) else None
+    return recognise(words if words[1:] else words[0].split())  # npm makes them one word
 
 
 def _sockets_at(pid: str, port: int) -> set[str]:

@@ -31,7 +31,7 @@ from ..install.recording import judge_and_record, redactor, refuse
 from ..install.request import Place, Request
 from ..managers import GRAMMARS, recognise
 from ..managers.installers import INSTALLERS
-from ..managers.model import Grammar
+from ..managers.model import Grammar, Kind
 from ..managers.names import version_order
 from ..managers.task_runners import hook_sources
 from ..policy.origins import Origins
@@ -55,7 +55,7 @@ class Catch:
         self._machine = machine_at(Place(cwd, command.own), request, folder)
         self._hosts = Hosts(request.config, self._machine, None, self._sources)
         self._of_managers: dict[Grammar, Hosts] = {}
-        self._way_out = WayOut.of(command.own)
+        self._way_out, self._publishes = WayOut.of(command.own), command.publishes
         self._admission = admission_in(request, self._machine)
         self._output = Output(
             [INSTALLERS[each] for each in GRAMMARS if each.is_covered_manager], [None], True
@@ -70,6 +70,8 @@ class Catch:
 
     def choose(self, target: Target, client: socket.socket) -> Way:
         """The way for one connection. For a manager's, any host but a registry is a source."""
+        if self._publishes and call_behind(client, [Kind.PUBLISH]):
+            return self._way_out.choose()
         hosts, config = self._hosts, self._request.config
         op = None if hosts.registry_of(target.host) else call_behind(client)
         # While bun runs a program, the connections are that program's own.

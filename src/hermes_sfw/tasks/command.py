@@ -36,11 +36,12 @@ class Routed(NamedTuple):
     outer: Outer | None  # the task that it runs in
     is_behind_sfw: bool  # it was written `sfw COMMAND`, which asks for the net
     compiles: Operation | None = None  # what is left to do, if that runs its dependencies' code
+    publishes: bool = False  # it is a Node manager that runs scripts, and then uploads
 
     @property
     def is_in_a_net(self) -> bool:
-        """Whether the task around it has a net, so that it needs none of its own."""
-        return self.outer is not None and self.outer.has_a_net
+        """Whether it can use the net of the task around it, and so needs none of its own."""
+        return self.outer is not None and self.outer.has_a_net and not self.publishes
 
     def request(self, tell: Callable[[Sequence[str]], None]) -> Request:
         """The request for the pipeline. `tell` gets the lines that the terminal should show."""

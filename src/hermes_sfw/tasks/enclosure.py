@@ -90,15 +90,11 @@ def _lasting_folder(given: Ticket) -> Folder:
 
 @contextmanager
 def enclosed(
-    given: Ticket,
-    own: Mapping[str, str],
-    argv: Sequence[str],
-    changed: Mapping[str, str],
-    has_a_net: bool = True,
+    given: Ticket, own: Mapping[str, str], argv: Sequence[str], changed: Mapping[str, str]
 ) -> Iterator[dict[str, str]]:
     """The variables for a program that runs inside the block. Its net is a relay of its own."""
     enclosure = Enclosure(given)
     try:
-        yield shims.as_handled(argv, argv[0], enclosure.around(own, changed, has_a_net))
+        yield shims.as_handled(argv, argv[0], enclosure.around(own, changed, has_a_net=True))
     finally:
         enclosure.remove()

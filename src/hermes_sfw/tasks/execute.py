@@ -69,11 +69,14 @@ def _run(command: Routed) -> int:
     op, as_given = _operation(command.argv), Invocation(command.argv)
     manager = BY_PROGRAM.get(launched(command.argv)[0])
     is_covered = bool(manager and manager.is_covered_manager)
+    may_install = command.ticket.is_task or command.outer  # as far as anyone has read its scripts
     match op:
         case Operation(kind=Kind.RUNNER | Kind.IMPLICIT) if op.grammar.is_local(op, os.getcwd()):
             return 1 if finds_malware(command) else task.run_program(command, op, as_given)
         case Operation(kind=Kind.RUNNER | Kind.IMPLICIT | Kind.INSTALL):
             return _manager_call(command, op)
+        case Operation(kind=Kind.PUBLISH) if op.grammar.registry.name == "npm" and may_install:
+            return task.run(command._replace(publishes=True), as_given)
         case Operation(kind=Kind.LOOK_UP | Kind.PUBLISH):
             return task.run_outside(command, op.grammar)
         case Operation(kind=Kind.UNCOVERED):

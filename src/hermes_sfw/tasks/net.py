@@ -9,6 +9,7 @@ import os
 import selectors
 import shutil
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -31,7 +32,11 @@ if TYPE_CHECKING:
     from .catch import Catch
 
 # With a cache that is always new, these would ask the registry at every start.
-_QUIET = {"npm_config_update_notifier": "false", "pnpm_config_update_notifier": "false"}
+# pnpm 10 empties the first for its scripts.
+_QUIET = dict.fromkeys(
+    ("npm_config_update_notifier", "NPM_CONFIG_UPDATE_NOTIFIER", "pnpm_config_update_notifier"),
+    "false",
+)
 
 
 class Net:
@@ -63,9 +68,7 @@ class Net:
     def variables(self) -> dict[str, str]:
         """What leads the managers to the net, and to caches that no other project uses."""
         own, config = self._command.own, self._command.ticket.config
-        proxies = [name for each in GRAMMARS for name in each.proxy_variables]
-        if self._way_out.can_be_joined:
-            proxies += ["HTTPS_PROXY", "https_proxy"]
+        proxies = self._proxy_variables()
         direct = ",".join(
             filter(None, [own.get("no_proxy") or own.get("NO_PROXY"), environment.LOOPBACK])
         )
@@ -87,6 +90,14 @@ class Net:
                 switch = INSTALLERS[manager].no_scripts(op, Machine("/", own, Asker(), ""))
                 changes.update(switch.env)
         return changes | inheritance.kept_for_the_program(changes)
+
+    def _proxy_variables(self) -> list[str]:
+        """A publisher keeps the proxy in its files. Only Linux tells its connections apart."""
+        publishes = self._command.publishes
+        led = (each for each in GRAMMARS if not (publishes and each.registry.name == "npm"))
+        names = [name for each in led for name in each.proxy_variables]
+        takes_all = self._way_out.can_be_joined and (sys.platform == "linux" or not publishes)
+        return [*names, "HTTPS_PROXY", "https_proxy"] if takes_all else names
 
     def leave_to_keeper(self) -> None:
         """Close this process's copies of what the keeper has."""
@@ -137,9 +148,7 @@ class Net:
 
     def _settle(self, exit_code: int, is_used: bool) -> None:
         try:
-            op = recognise(self._command.argv)  # a pack fills its cache with no download
-            packer = op.grammar if op and op.verb == "pack" else None
-            fetched = [each for each in GRAMMARS if each is not packer and self._has_fetched(each)]
+            fetched = [each for each in GRAMMARS if self._has_fetched(each)]
             leaks = list(self._leaks(fetched))
             if self._catch or leaks or fetched or is_used:
                 self._caught().settle(exit_code, fetched, leaks)
@@ -162,7 +171,10 @@ class Net:
     def _has_fetched(self, manager: Grammar) -> bool:
         """Whether that manager has put something from the network into the task's cache."""
         folder = f"{self._caches}/{manager.name}"
-        return bool(manager.closed_cache and glob(manager.fetched, root_dir=folder))
+        if not (manager.closed_cache and glob(manager.fetched, root_dir=folder)):
+            return False
+        op = recognise(self._command.argv)  # packing fills npm's cache with no download
+        return not (manager.name == "npm" and op and op.verb in ("pack", "publish"))
 
     def _leaks(self, fetched: Sequence[Grammar]) -> Iterator[Grammar]:
         """The managers that got around the net. Those that have `fetched` went through it."""

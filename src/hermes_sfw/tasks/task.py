@@ -17,7 +17,7 @@ from ..result import Unusable, stopped_at_the_door
 from ..runtime import borrowed, environment, process
 from . import inheritance, keeper, shims
 from .command import Routed, end_by, not_started, say
-from .enclosure import Enclosure, enclosed
+from .enclosure import Enclosure
 
 
 def run(command: Routed, program: Invocation) -> int:
@@ -70,17 +70,9 @@ def run_program(command: Routed, op: Operation, program: Invocation) -> int:
 
 def run_outside(command: Routed, manager: Grammar) -> int:
     """Become a look-up or a publish, which gets the user's own way to the registry."""
-    env, path = dict(command.own), command.path_of(command.argv[0])
-    takes_shims = not manager.rebuilds_for_new_path  # the scripts of a publish may install
-    if takes_shims and command.ticket.is_task and not command.outer:
-        with enclosed(command.ticket, env, command.argv, env, has_a_net=False) as with_shims:
-            try:
-                code = process.run_in_our_place(command.argv, with_shims, path)
-            except OSError as error:
-                code = not_started(command.argv[0], error)
-        return code if code >= 0 else end_by(-code)
+    env = dict(command.own)
     if command.outer:
-        if takes_shims:
+        if not manager.rebuilds_for_new_path:
             env.update({n: v for n, v in command.env.items() if n in shims.VARIABLES})
         # The net takes a change in the user's own cache for an install that got around it.
         if manager.closed_cache and "cache" not in command.argv:
@@ -118,6 +110,8 @@ def _behind_the_door(
     caches = profile.state(".cache", "closed") if config.isolated_cache else ""
     runners = [op.grammar] if op and op.kind is Kind.RUNNER else []
     env = environment.override(door.closed(command.own, listener.url, caches, runners), program.env)
+    if command.publishes:  # the door would stop its upload
+        env = dict(command.own)
     if op and op.grammar.rebuilds_for_new_path:
         env = borrowed.with_note(command.own, env)
     else:
