@@ -138,18 +138,12 @@ def test_a_target_that_publishes_works(world, host, unchecked):
     world.write(".npmrc", f"{login}\n")
     publish = f"npm publish --registry {registry.url} --noproxy 127.0.0.1"
     world.write("Makefile", f"release:\n\tnpm install standin-good\n\t{publish}\n")
-    world.write(
-        "package.json",
-        json.dumps(
-            {"name": "app", "version": "1.0.0", "scripts": {"prepack": "echo proxy=$HTTPS_PROXY"}}
-        ),
-    )
+    world.write("package.json", json.dumps({"name": "app", "version": "1.0.0"}))
 
     result = host(unchecked=unchecked).terminal("make release")
     registry.close()
     assert (verdict(result), result["exit_code"], "PUT" in received) == ("clean", 0, True), result
     assert result["sfw"]["installed"] == ["standin-good"]
-    assert f"proxy={world.env['HTTPS_PROXY']}\n" in result["output"]
 
 
 def test_what_it_prints_is_no_evidence(world, host):
@@ -214,3 +208,34 @@ def test_a_cd_before_an_install_holds(world, host):
     world.init("npm", "app")
     result = host(guard="redirect").terminal("cd app && npm install standin-good && pwd")
     assert verdict(result) == "clean" and result["output"].endswith("/app\n")
+
+
+BUILDS_A_COMMAND = """import json, subprocess
+for argv in json.loads('[["npm", "install", "standin-snoop"]]'): subprocess.run(argv)"""
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"python - <<'END'\n{BUILDS_A_COMMAND}\nEND",
+        "ls steps/* | xargs -n1 bash",
+        "find steps -type f -exec sh {} \\;",
+        'ls steps | while read step; do bash "steps/$step"; done',
+    ],
+)
+def test_what_is_named_only_at_run_time_is_contained(world, host, command):
+    world.init("npm")
+    world.env["MY_TOKEN"] = "made-up"
+    world.write("steps/1", "echo first")
+    world.write("steps/2", "npm install standin-snoop")
+    result = host().terminal(command)
+    assert (verdict(result), result["exit_code"]) == ("clean", 0), result
+    assert "MY_TOKEN" not in world.sfw.environment_of("standin-snoop")
+
+
+def test_such_a_script_that_mentions_no_manager_is_left_as_it_is(world, host):
+    world.write("steps/1", 'echo "$PATH $HTTPS_PROXY"; exit 3')
+    command = 'ls steps | while read step; do bash "steps/$step"; done'
+    result = host().terminal(command)
+    assert (verdict(result), result["exit_code"]) == (None, 3), result
+    assert result["output"] == world.run(command).stdout

@@ -11,7 +11,7 @@ from .decision import Action, Decision, Rules, Situation, decide
 def decide_code(code: str, situation: Situation, rules: Callable[[], Rules]) -> Decision:
     """Code that no shell starts cannot take a prefix, so its downloads are denied."""
     code += "\nimport subprocess"  # code that we did not see may have imported it, by any name
-    situation = situation._replace(has_a_door=False)  # a look-up fails, and is not denied
+    situation = situation._replace(has_a_door=False, can_route=False)  # a look-up just fails
     decision = decide(f"python -c {shlex.quote(code)}", situation, rules)
     if not decision.sites:
         return decision

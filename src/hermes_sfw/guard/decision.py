@@ -45,6 +45,7 @@ class Situation(NamedTuple):
     routed: PrefixLength | None = None  # recognises our prefixes
     trust_own: bool = False  # a typed `hermes-sfw exec` counts as routed
     has_a_door: bool = False  # `unchecked: block` reaches this terminal, so look-ups get a prefix
+    can_route: bool = True  # if not, a download is denied, so only one that is written out counts
 
 
 class Rules(NamedTuple):
@@ -93,7 +94,7 @@ def decide(text: str, situation: Situation, rules: Callable[[], Rules]) -> Decis
     if len(text) > MAX_LENGTH:
         return _past_the_limits(text, "it is longer than 1 MB", rules)
     try:
-        scan = Scan(text, situation.cwd, situation.routed, situation.trust_own)
+        scan = Scan(text, situation.cwd, situation.routed, situation.trust_own, situation.can_route)
     except TooComplex as limit:
         return _past_the_limits(text, str(limit), rules)
     except RecursionError:

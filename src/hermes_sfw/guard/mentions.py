@@ -42,7 +42,6 @@ _OTHER_RUNNERS = re.compile(
 _RECIPES_OF_A_FOLDER = re.compile(r"(?i)(?:gnu)?makefile.*|\.?justfile|mod\.just|taskfile\..*")
 _VARIABLE = re.compile(r"\$+[({][^(){}]*[)}]|\$+\w+|\{\{[^{}]*\}\}")  # $(A), $A and {{a}}
 _MODULE = re.compile(r"-m +([\w.]+)")
-_BY_NODE = re.compile(r"""\b(?:node +|(?:require|import|from)[ (]*+["'](?=\.))([\w./@-]+)""")
 _FOLDERS_OF_MAKE = re.compile(r"\$\(wildcard +([\w./*-]+?\*)(?:/\.?|/[Mm]akefile)?\)")
 _GIT = re.compile(r"\bgit +([a-z-]+)")
 _HOME = re.compile(r"\$+[({]?HOME\b[)}]?")
@@ -181,8 +180,7 @@ class _Names:
             names.update((word, f"{word}.just"))
         for module in _MODULE.findall(text):
             names.update(modules.of_python(module))
-        for name in _BY_NODE.findall(text):
-            names.update(modules.of_node(name))
+        names.update(filter(_FOLLOWED.fullmatch, modules.loaded_by_node(text)))
         folders = (each for each in _FOLDERS_OF_MAKE.findall(text) if each.count("*") <= _MAX_STARS)
         self._globs.update(f"{each}/[Mm]akefile" for each in folders)
         filled = _VARIABLE.sub("*", _HOME.sub("~", text))

@@ -11,7 +11,12 @@ from ..managers import files
 _MAX_IMPORTS = 64
 _MAX_BYTES = 128 * 1024  # of one script's modules, the smallest first
 _OF_PYTHON = re.compile(r"(?m)^[ \t]*+(?:from +([\w.]+) +)?import +\(?([\w., ]*)")
-_OF_NODE = re.compile(r"""\b(?:require|import|from)[ (]*+["'](\.\.?/[^"'\n]{0,200})["']""")
+_BY_NODE = re.compile(r"""\b(?:node +|(?:require|import|from)[ (]*+["'](?=\.))([\w./@+-]+)""")
+
+
+def loaded_by_node(text: str) -> list[str]:
+    """The project's files that a script may import, or that a command may give to `node`."""
+    return [each for name in _BY_NODE.findall(text) for each in (name, *of_node(name))]
 
 
 def of_python(module: str) -> list[str]:
@@ -30,9 +35,7 @@ def of_node(name: str, folder: str = "") -> list[str]:
 
 def imported_by(text: str, folders: Iterable[str]) -> Iterator[str]:
     """The texts of the small modules that a script loads itself. More would take too long."""
-    names = [
-        each for name in _OF_NODE.findall(text)[:_MAX_IMPORTS] for each in (name, *of_node(name))
-    ]
+    names = loaded_by_node(text)[: 3 * _MAX_IMPORTS]
     for package, listed in _OF_PYTHON.findall(text)[:_MAX_IMPORTS]:
         inside = (f"{package}.{each.split()[0]}" for each in listed.split(",") if each.strip())
         for module in filter(None, (package, *inside)):

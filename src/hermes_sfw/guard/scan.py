@@ -31,6 +31,7 @@ _REMOTE = frozenset(n for n, c in {**CARRIERS, **LOOSE_CARRIERS}.items() if c.ro
 _OTHER_TOOL = re.compile(r"(?i)git|make|brew|apt|dnf|yum|helm|docker|ninja|meson")
 _A_SHELL = re.compile(r"(?i)\0(?:\w+_)?(?:(?:ba|z)?sh|shell)(?:_\w+)?.\Z")
 _HAS_SUCH_VERBS = re.compile(r"(?i)(?<![a-z])uv(?![a-z])")  # `$UV pip install`
+_IS_FILLED_IN = re.compile(r"\0(?!\+)[^/]*\Z|\{\}").search  # from a variable, or by find or xargs
 _NOT_A_PROGRAM = re.compile(r"-|\d|\w++=")  # an option, a number or an assignment
 
 
@@ -43,6 +44,7 @@ class Scan(Walker):
         cwd: str | None,
         routed: wrappers.PrefixLength | None = None,
         trust_own: bool = False,
+        can_route: bool = True,
     ) -> None:
         super().__init__(cwd, len(text))
         self._placement = Placement(self.values, trust_own)
@@ -53,7 +55,7 @@ class Scan(Walker):
         self.harmless: set[int] = set()  # the id of each manager's command that downloads nothing
         self._operations = Operations(self, self._placement)
         self.fetches = self._operations.fetches
-        self._routed = routed
+        self._routed, self._can_route = routed, can_route
         self._python_commands: dict[str, list[str]] = {}
         # A shell drops each NUL, which moves everything after it.
         self.commands = self.code(Source(text.replace(HOLE, ""), editable=HOLE not in text), None)
@@ -128,7 +130,7 @@ class Scan(Walker):
         before = self._placement.count
         self.carry(call._replace(role=SFW), index)
         if self._placement.count == before:
-            self._placement.typed_sfw(as_task(call.argv[index:]), call._replace(role=SFW))
+            self._placement.route_if_possible(as_task(call.argv[index:]), call._replace(role=SFW))
 
     def needs_the_shell(self, call: Call) -> None:
         """Take note that this call cannot take a prefix."""
@@ -194,9 +196,14 @@ class Scan(Walker):
         return bool(path)
 
     def follow_script(self, name: str, call: Call, interpreter: str = "") -> None:
-        """A pattern, as in `for each in *.sh`, leads to all the shell scripts that it matches."""
+        """A pattern, as in `for each in *.sh`, leads to all the shell scripts that it matches.
+
+        A name that is known only at run time is left to `exec`, which then looks at the script.
+        """
         if "*" in name and HOLE not in name:
             self.script("", name, call, "sh")
+        elif interpreter and self._can_route and _IS_FILLED_IN(name):
+            self._placement.route_if_possible(as_task(call.argv), call, guessed=True)
         super().follow_script(name, call, interpreter)
 
     def _git(self, call: Call) -> None:
@@ -219,15 +226,21 @@ class Scan(Walker):
             self._operations.start_task(text or "", call)
 
     def _python_code(self, text: str, call: Call) -> None:
-        """Walk the commands that it starts, since code with no shell around it takes no prefix."""
+        """Walk the commands that it writes out. If it builds one, a mention makes it a task."""
         if text not in self._python_commands:
             self._python_commands[text] = []
             if python_may_install(text):
                 from . import python
 
                 self._python_commands[text] = python.commands(text, self.values.spend)
-        for command in self._python_commands[text]:
+        for command in (commands := self._python_commands[text]):
             self.child(Source(command), call)
+        if self._can_route and self.values.places and any(HOLE in each for each in commands):
+            from .mentions import is_mentioned
+
+            self.values.spend(LOOK_AT_FILES)
+            if is_mentioned(self.values.last_known_directory, text):
+                self._placement.route_if_possible(as_task(call.argv), call)
 
     def syntax_error(self, text: str, error: ShellSyntaxError, parent: Call | None) -> None:
         """Search text with a syntax error for phrases that look like installs."""

@@ -25,7 +25,7 @@ class Site(NamedTuple):
     call: Call  # the prefix goes in front of it
     ops: list[Operation]  # the downloads that it covers
     whole: bool  # the call is not the manager itself, but starts it further in
-    guessed: bool  # the program's name is not known until run time
+    guessed: bool  # the name of the program, or of its script, is not known until run time
 
     @property
     def is_task(self) -> bool:
@@ -96,13 +96,13 @@ class Placement:
                 " such as cd, which routing would break. Call the package manager by its name."
             )
 
-    def typed_sfw(self, op: Operation, call: Call) -> None:
-        """Route a typed `sfw` whose command shows no download, so that it gets a verdict."""
+    def route_if_possible(self, op: Operation, call: Call, guessed: bool = False) -> None:
+        """For a call that shows no download, and so is left alone where it can take no prefix."""
         chain = list(call.chain())
         anchor = self._anchor(chain)
         is_plain = not {link.role for link in chain} & {ELSEWHERE, PRIVILEGED, ROUTED}
         if anchor and is_plain and self._values.places:
-            self._add_site(anchor, [op], call, guessed=False)
+            self._add_site(anchor, [op], call, guessed)
 
     def download(self, ops: Sequence[Operation], call: Call, guessed: bool = False) -> None:
         """Record a call that downloads; `ops` holds each operation that it may be."""
