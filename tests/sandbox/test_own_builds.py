@@ -106,3 +106,12 @@ def test_a_new_name_that_it_adds_waits(world, machine):
     build_that_runs(world, "npm install tool")
     result = machine.install("uv pip install -e .")
     assert result["verdict"] == "refused" and "only 10 day(s)" in reasons(result, "new_name")
+
+
+def test_what_its_pnpm_takes_from_the_store_is_accounted_for(world, machine):
+    world.write("web/package.json", json.dumps({"dependencies": {"standin-good": "1.0.0"}}))
+    world.run("pnpm install && rm -r node_modules", cwd="web", env=world.open_proxy().env)
+    world.sfw.set_verdict("standin-good", "malicious")
+    build_that_runs(world, "cd web && pnpm install --frozen-lockfile --offline")
+    result = machine.install("uv pip install -e .")
+    assert (result["verdict"], result["blocked"]) == ("blocked", ["standin-good"]), result

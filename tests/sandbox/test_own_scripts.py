@@ -258,3 +258,19 @@ def test_a_folder_that_becomes_a_link_before_a_ring_starts_opens_nothing(
         done = subprocess.run(argv, env=env, cwd=world.project, capture_output=True, text=True)
     assert KEY not in done.stdout
     assert "ran" in done.stdout or inner.failure
+
+
+def test_its_uvx_works_on_a_machine_that_has_never_run_uv(world, machine):
+    postinstall(world, "uvx standin-tool > said")
+    ends_well(machine, "npm install")
+    assert "standin-tool ran" in (world.project / "said").read_text()
+
+
+def test_a_failing_program_of_its_uv_is_not_started_again_for_anothers_source(world, machine):
+    world.init("pypi")
+    world.venv("other")
+    ends_well(machine, "uv lock")
+    source_that_runs(world, "true")
+    postinstall(world, "other/bin/pip wheel built; uv run sh -c 'echo ran >> said; exit 3'")
+    assert machine.install("npm install")["verdict"] == "refused"
+    assert (world.project / "said").read_text() == "ran\n"

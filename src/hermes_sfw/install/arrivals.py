@@ -86,7 +86,7 @@ class Inspection:
         self._install.cache.on_disk = inventory = self._inventory()
         self._after = inventory | in_stores
         new = {mark: owner for mark, owner in self._after.items() if mark not in self.before}
-        if evidence.ran_own_script:
+        if evidence.ran_own_script or self._may_have_built_the_project(has_installed=bool(new)):
             self.nested = self._installed_nearby(evidence.traffic.deliveries)
             new |= self.nested
         times = {each: m.time for m in new for each in self._identify({m: new[m]})}
@@ -114,6 +114,12 @@ class Inspection:
             for mark, owner in new.items()
             if any(each.package[:2] in packages for each in self._identify({mark: owner}))
         }
+
+    def _may_have_built_the_project(self, has_installed: bool) -> bool:
+        """Python's managers start that build without us."""
+        manager, op = self._install.manager, self._op
+        has_worked = manager.builds_by_itself and (has_installed or op.verb == "build")
+        return has_worked and any(manager.build_outputs(op, self._install.as_run))
 
     def _installed_nearby(self, delivered: Collection[Release]) -> dict[Mark, Installer]:
         """What a script's manager has brought into the projects and environments below.

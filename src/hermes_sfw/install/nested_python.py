@@ -38,12 +38,17 @@ class KeptBack:
 
     def __init__(self, config: SFWConfig, hosts: Hosts, traffic: Traffic) -> None:
         self._config, self._hosts, self._traffic = config, hosts, traffic
-        self._sources: set[Release] = set()
+        self._sources: list[Release] = []
         self.targets: list[Target] = []
+
+    @property
+    def count(self) -> int:
+        """Of the requests that it has turned down."""
+        return len(self._sources) + len(self.targets)
 
     def source(self, release: Release) -> bool:
         """Keep a registry's source back."""
-        self._sources.add(release)
+        self._sources.append(release)
         return True
 
     def connection(self, target: Target, client: Client) -> bool:
@@ -57,7 +62,7 @@ class KeptBack:
 
     def findings(self) -> Iterator[Finding]:
         """One for each thing that the inner ring has not got since."""
-        for release in sorted(self._sources):
+        for release in sorted(set(self._sources)):
             if release not in self._traffic.deliveries and release not in self._traffic.refused:
                 reason = "a script would have built it from source, outside the inner ring"
                 yield Finding("sandbox", *release[1:], reason)
@@ -82,7 +87,7 @@ class NestedPython:
 
     def offer(self, shims: OwnShims, machine: Machine) -> dict[str, str]:
         """Write the programs. Gives the variables that lead a script's pip to us."""
-        attempt = '"$@" && exit; set -- $? "$@"\n'
+        attempt = '_count=$1; shift; "$@" && exit; set -- $? "$_count" "$@"\n'
         offer(f"{self._folder}/try", self._outer, self._after_failure, start=attempt)
         if machine.which("uv"):
             shims.add("uv", self._before)
@@ -99,12 +104,13 @@ class NestedPython:
         elif nested.may_get_an_unseen_source():
             self._move_inwards(errand, nested)
         else:
-            errand.become([f"{self._folder}/try", *errand.argv], errand.env)
+            start = f"{self._folder}/try", str(self._kept_back.count)
+            errand.become([*start, *errand.argv], errand.env)
 
     def _after_failure(self, errand: Errand) -> None:
         """If something was kept from it, it is run again."""
-        exit_code, *errand.argv = errand.argv
-        if any(self._kept_back.findings()) and (nested := self._movable_install(errand)):
+        exit_code, count_before, *errand.argv = errand.argv
+        if str(self._kept_back.count) != count_before and (nested := self._movable_install(errand)):
             return self._move_inwards(errand, nested)
         errand.end(int(exit_code))
 

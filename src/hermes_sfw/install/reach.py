@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from ..managers import GRAMMARS, files
+from ..managers import BY_PROGRAM, GRAMMARS, files
 from ..managers.facts import Local, Source, only
 from ..managers.model import Machine
 from ..managers.python import installed
@@ -142,12 +142,13 @@ class Reach:
         return list(dict.fromkeys(folders))
 
     def _in_own_scripts(self) -> Iterator[str]:
-        """The Node managers that a project's own code may start, which may have no home yet."""
+        """The managers that a project's own code may start, which may have no home yet."""
         for project in self.projects:
             scripts = files.table(
                 files.json_table(files.text(f"{project}/package.json")), "scripts"
             )
-            yield from re.findall(r"\b(?:pnpm|yarn|bun)\b", " ".join(map(str, scripts.values())))
+            words = re.findall(r"\w+", " ".join(map(str, scripts.values())))
+            yield from {BY_PROGRAM[word].name for word in words if word in BY_PROGRAM} - {"cargo"}
             for folder in (project, *files.children(project)):
                 yield from (n for lock, n in _BY_LOCK.items() if os.path.exists(f"{folder}/{lock}"))
 
