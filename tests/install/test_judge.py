@@ -4,7 +4,7 @@ import pytest
 
 from hermes_sfw.config import SFWConfig
 from hermes_sfw.install.advice import UNEXPLAINED
-from hermes_sfw.install.evidence import Evidence
+from hermes_sfw.install.evidence import Account, Evidence, OnDisk
 from hermes_sfw.install.judge import judge, refused, spoils_cache
 from hermes_sfw.install.output import Output, Sighting
 from hermes_sfw.install.request import Request
@@ -38,8 +38,7 @@ def evidence(printed="done\n", exit_code=0, interruption="", facts=(), arrived=(
         interruption=interruption,
         output=output,
         facts=list(facts),
-        arrived=sightings,
-        used=sightings,
+        disk=OnDisk(sightings, used=sightings),
         **others,
     )
 
@@ -166,7 +165,7 @@ def test_what_did_not_run_is_refused_with_its_cause(error, exit_code):
         ({"printed": FETCHED}, False),
         ({"printed": BLOCK, "exit_code": 1}, False),
         ({"printed": FETCHED, "exit_code": 1}, False),
-        ({"malware_on_disk": {("npm", "evil", "1.0.0"): Package("evil", "1.0.0")}}, True),
+        ({"account": Account(malware_on_disk={("npm", "evil", "1"): Package("evil", "1")})}, True),
         ({"printed": SUSPECT}, True),
         ({"printed": BLOCK + SUSPECT}, True),
         ({"printed": CRASH}, True),

@@ -161,8 +161,8 @@ def _for_findings(findings: Sequence[Finding], evidence: Evidence) -> Iterator[s
 
 
 def _for_what_was_observed(evidence: Evidence) -> Iterator[str]:
-    if evidence.malware_on_disk:
-        packages = list(evidence.malware_on_disk.values())[:10]
+    if evidence.account.malware_on_disk:
+        packages = list(evidence.account.malware_on_disk.values())[:10]
         releases = one_line(", ".join(f"{each.name}@{each.version}" for each in packages), 500)
         yield f"{releases} is on this machine already, so its code may have run. Do not use it."
         if not evidence.repairs:
@@ -180,18 +180,18 @@ def _for_what_was_observed(evidence: Evidence) -> Iterator[str]:
             " If the user accepts that host, they can type"
             f" `/sfw allow {evidence.refused_hosts[0]}` in chat, or add it to `trusted_sources`."
         )
-    if count := len(evidence.unaccounted):
+    if count := len(evidence.account.unaccounted):
         yield f"sfw has not answered for {count} package(s), so do not run them yet."
 
 
 def _for_failure(evidence: Evidence) -> Iterator[str]:
-    if places := one_line(" ".join(evidence.refused_places), 500):
+    if places := one_line(" ".join(evidence.rings.refused_places), 500):
         yield (
             f"The sandbox kept a dependency's code from {places}. If the user trusts the package,"
             f" they can type `/sfw allow {places}` in chat. Do not try it outside the sandbox."
         )
-    if evidence.may_be_denied and "decoy" not in (each.kind for each in evidence.findings):
-        paths = one_line(", ".join(evidence.denied_paths), 500)
+    if evidence.rings.may_be_denied and "decoy" not in (each.kind for each in evidence.findings):
+        paths = one_line(", ".join(evidence.rings.denied_paths), 500)
         cause = f"The sandbox kept the install from {paths}." if paths else _MAYBE_THE_SANDBOX
         yield (
             f"{cause} If the user trusts the package, they can add the path to `sandbox_allow`."
@@ -212,13 +212,15 @@ def _for_failure(evidence: Evidence) -> Iterator[str]:
 
 def _about_secrets(evidence: Evidence, is_login_refused: bool) -> Iterator[str]:
     asked_for = [variable.name for variable in only(Variable, evidence.facts)]
-    text = "\n".join([evidence.output.text, *evidence.script_output])
+    text = "\n".join([evidence.output.text, *evidence.rings.script_output])
     wanted = [
         name
         for name in evidence.withheld
         if name in text or any(fnmatchcase(name, glob) for glob in asked_for)
     ]
-    may_miss_any = is_login_refused or (evidence.ran_own_script and not evidence.script_output)
+    may_miss_any = is_login_refused or (
+        evidence.rings.ran_own_script and not evidence.rings.script_output
+    )
     if names := wanted or (evidence.withheld if may_miss_any else ()):
         yield (
             f"These variables were withheld from the install: {', '.join(names[:50])}. If that is"

@@ -13,7 +13,7 @@ from ..managers.installer import Aftermath, Installer
 from ..managers.installers import INSTALLERS
 from ..managers.model import Grammar, Mark, Package, Release
 from ..result import Finding
-from .evidence import Evidence
+from .evidence import Evidence, OnDisk
 from .install import Install
 from .output import Output, Sighting
 from .project import changed_by
@@ -86,20 +86,24 @@ class Inspection:
         self._install.cache.on_disk = inventory = self._inventory()
         self._after = inventory | in_stores
         new = {mark: owner for mark, owner in self._after.items() if mark not in self.before}
-        if evidence.ran_own_script or self._may_have_built_the_project(has_installed=bool(new)):
+        if evidence.rings.ran_own_script or self._may_have_built_the_project(
+            has_installed=bool(new)
+        ):
             self.nested = self._installed_nearby(evidence.traffic.deliveries)
             new |= self.nested
         times = {each: m.time for m in new for each in self._identify({m: new[m]})}
         self._on_disk = list(times)
-        evidence.folders = sorted(set(map(_project_of, new)) - {""})[:_MAX_LOGGED]
-        evidence.times = {each.release: at + _CLOCK_TICK for each, at in times.items() if at}
 
         others = self._with_scripts | (in_stores if self._is_complete else {})
         if killed_at is not None:
             others |= {m: owner for m, owner in self._after.items() if not 0 < m.time < killed_at}
             others |= installed_in(folders_below(self._machine.cwd), killed_at)
         printed = () if is_dry_run else evidence.output.added
-        evidence.used = list(dict.fromkeys([*self._on_disk, *printed, *self._identify(others)]))
+        evidence.disk = OnDisk(
+            used=list(dict.fromkeys([*self._on_disk, *printed, *self._identify(others)])),
+            times={each.release: at + _CLOCK_TICK for each, at in times.items() if at},
+            folders=sorted(set(map(_project_of, new)) - {""})[:_MAX_LOGGED],
+        )
 
         if self._is_complete:
             aftermath = Aftermath(evidence.output.text, len(self.before), len(new))

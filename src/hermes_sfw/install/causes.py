@@ -41,7 +41,7 @@ def _dropped(evidence: Evidence) -> Iterator[Finding]:
     """npm leaves an optional dependency out without a word, if it finds no version."""
     for dependency, parents in evidence.traffic.pinned_by.items() if not evidence.exit_code else ():
         hold = evidence.traffic.holds.get(dependency[:2])
-        if hold and dependency.version in hold.until and parents & evidence.sources.keys():
+        if hold and dependency.version in hold.until and parents & evidence.account.sources.keys():
             finding = hold.finding(dependency.version)
             reason = f"{min(parents)} may need it, but {finding.reason}"
             yield finding._replace(reason=f"{reason}. `/sfw allow {min(parents)}` lets it in")

@@ -84,7 +84,7 @@ class _Build:
         redact = redactor(self._request, self._own)
         result = judge(self._request, evidence, redact)
         has_failed = ending.exit_code and not self._has_built
-        is_in_the_way = evidence.denied_paths or any(n in output.text for n in self._withheld)
+        is_in_the_way = evidence.rings.denied_paths or any(n in output.text for n in self._withheld)
         if result.verdict == "flagged" or (has_failed and is_in_the_way):
             return record_run(self._request, machine.cwd, evidence, result).exit_status
         return self._program or ending.exit_code

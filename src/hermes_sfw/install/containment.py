@@ -192,9 +192,11 @@ class Containment:
         if not (boxes := [box for box, _ in self._boxes if box.layers]):
             return
         innermost = max(boxes, key=lambda box: (box.ring.only_relay, box.ring.has_foreign_code))
-        evidence.layers = innermost.layers
+        evidence.rings.layers = innermost.layers
         expected = [each for each in WITHOUT if each != "network" or innermost.ring.only_relay]
-        missing = [f"{each} ({WITHOUT[each]})" for each in expected if each not in evidence.layers]
+        missing = [
+            f"{each} ({WITHOUT[each]})" for each in expected if each not in evidence.rings.layers
+        ]
         if missing and innermost.ring.has_foreign_code:
             lacks = "; ".join(missing)
             self._say_once(evidence, f"this system's sandbox for install scripts lacks: {lacks}")
@@ -220,7 +222,7 @@ class Containment:
         for box, owner in self._boxes:
             wanted += () if owner else box.decoys.wanted_by_manager
             wanted += () if box.ring.has_foreign_code else box.decoys.opened
-        text = "\n".join([evidence.output.text, *evidence.script_output])
+        text = "\n".join([evidence.output.text, *evidence.rings.script_output])
         for box, _ in self._boxes:
             output = evidence.output.text if box is self._of_manager else box.output
             wanted += denied_paths(output, box.ring, self._call.machine.scratch)
@@ -228,10 +230,10 @@ class Containment:
             for box, owner in self._boxes:
                 if owner and "not a git repository" in box.output:
                     evidence.findings.append(Finding("sandbox", *owner[:2], _WITHOUT_GIT))
-        evidence.denied_paths = list(dict.fromkeys(wanted))[:_MAX_NAMED]
-        for path in evidence.denied_paths:
+        evidence.rings.denied_paths = list(dict.fromkeys(wanted))[:_MAX_NAMED]
+        for path in evidence.rings.denied_paths:
             evidence.findings.append(Finding("sandbox", reason=f"it denied {path}"))
-        evidence.may_be_denied = bool(evidence.denied_paths) or may_be_denied(text)
+        evidence.rings.may_be_denied = bool(evidence.rings.denied_paths) or may_be_denied(text)
 
     def _say_once(self, evidence: Evidence, reason: str) -> None:
         """In each conversation. The log has the layers of every run."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..firewall.naming import meant_by, releases_named
 from ..firewall.traffic import Traffic
@@ -12,6 +13,38 @@ from ..managers.facts import Fact
 from ..managers.model import Package, Release
 from ..result import Finding
 from .output import Output, Sighting
+
+
+@dataclass
+class InRings:
+    """What happened in the sandbox."""
+
+    layers: Sequence[str] = ()  # that held
+    ran_own_script: bool = False
+    script_output: Sequence[str] = ()  # the end of what each failing script of a dependency said
+    refused_places: Sequence[str] = ()  # to the inner ring, as the user would allow them
+    denied_paths: Sequence[str] = ()  # that the output complains of, and the sandbox protects
+    may_be_denied: bool = False  # the output complains of a permission
+
+
+class OnDisk(NamedTuple):
+    """What `arrivals.py` has found."""
+
+    arrived: Sequence[Sighting] = ()  # what the run installed, and still has
+    used: Sequence[Sighting] = ()  # that, and what it took from a store
+    times: Mapping[Release, int] = {}  # when each reached the disk, if that is known
+    folders: Sequence[str] = ()  # the projects and environments that got packages
+
+
+@dataclass
+class Account:
+    """How the packages came, and what sfw has not vouched for. `accounting.py` keeps it."""
+
+    sources: dict[Release, str] = field(default_factory=dict)  # for the log
+    downloaded: dict[Release, Package] = field(default_factory=dict)  # the archives that passed
+    mirrored: set[Release] = field(default_factory=set)  # copies of public packages, from a mirror
+    unaccounted: list[Release] = field(default_factory=list)  # sfw has no answer for these
+    malware_on_disk: dict[Release, Package] = field(default_factory=dict)
 
 
 @dataclass
@@ -29,26 +62,9 @@ class Evidence:
     gap: str = ""  # why sfw's reports do not cover all that it let through
     was_started_by_path: bool = False  # in a task, and so without the sandbox
 
-    # From the rings.
-    script_output: Sequence[str] = ()  # the end of what each failing script of a dependency said
-    ran_own_script: bool = False
-    refused_places: Sequence[str] = ()  # to the inner ring, as the user would allow them
-    layers: Sequence[str] = ()  # of the sandbox, that held
-    denied_paths: Sequence[str] = ()  # that the output complains of, and the sandbox protects
-    may_be_denied: bool = False  # it was contained, and the output complains of a permission
-
-    # From the disk, by `arrivals.py`.
-    arrived: list[Sighting] = field(default_factory=list)  # what it installed, and still has
-    used: list[Sighting] = field(default_factory=list)  # that, and what it took from a store
-    times: dict[Release, int] = field(default_factory=dict)  # when each reached the disk, if known
-    folders: Sequence[str] = ()  # the projects and environments that got packages
-
-    # From `accounting.py`.
-    sources: dict[Release, str] = field(default_factory=dict)  # where each came from, for the log
-    downloaded: dict[Release, Package] = field(default_factory=dict)  # the archives that passed
-    mirrored: set[Release] = field(default_factory=set)  # copies of public packages, from a mirror
-    unaccounted: list[Release] = field(default_factory=list)  # sfw has no answer for these
-    malware_on_disk: dict[Release, Package] = field(default_factory=dict)
+    rings: InRings = field(default_factory=InRings)
+    disk: OnDisk = field(default_factory=OnDisk)
+    account: Account = field(default_factory=Account)
 
     # From the last steps before the verdict.
     hosts: Sequence[str] = ()  # all that it contacted
@@ -69,7 +85,7 @@ class Evidence:
         if stopped_in := self.traffic.stops.get(finding):
             registries = {stopped_in: REGISTRIES[stopped_in]}
         report = self.output.report
-        known = {*self.sources, *self.traffic.refused}
+        known = {*self.account.sources, *self.traffic.refused}
         anywhere = releases_named(finding, report, REGISTRIES.values())
         return sorted(meant_by(anywhere, known)) or releases_named(
             finding, report, registries.values()

@@ -90,8 +90,10 @@ class FirstScan:
                 self._conclude(self._survey, evidence)
             elif self._is_due and not self.had and self._is_a_project():
                 here = self._project
-                own = [each for each in evidence.folders if projects.owner_of(each, here) == here]
-                scan = ScanNote(here, own, time.time(), len(evidence.downloaded))
+                own = [
+                    each for each in evidence.disk.folders if projects.owner_of(each, here) == here
+                ]
+                scan = ScanNote(here, own, time.time(), len(evidence.account.downloaded))
                 Scans(self._profile).add(scan._replace(by_an_install=True))
 
     def _conclude(self, survey: Survey, evidence: Evidence) -> None:
@@ -101,7 +103,9 @@ class FirstScan:
         if own_report:
             evidence.findings += (f for f in own_report.findings() if f.kind != "firewall_error")
             report.registries.update(own_report.registries)
-        evidence.sources |= dict.fromkeys(set(self._asked) - evidence.sources.keys(), PUBLIC)
+        evidence.account.sources |= dict.fromkeys(
+            set(self._asked) - evidence.account.sources.keys(), PUBLIC
+        )
         evidence.findings += self._known_bad(
             {*evidence.traffic.refused, *evidence.traffic.deliveries}
         )

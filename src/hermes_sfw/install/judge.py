@@ -45,7 +45,7 @@ def judge(request: Request, evidence: Evidence, redact: Redactor) -> SFWResult:
     if stops and verdict in (Verdict.UNCHECKED, Verdict.CLEAN):
         verdict = Verdict.REFUSED
     blocked = advice.names(findings, "blocked")
-    installed = {one_line(package.name) for _, package in evidence.arrived} - set(blocked)
+    installed = {one_line(package.name) for _, package in evidence.disk.arrived} - set(blocked)
     return SFWResult(
         success=verdict.allows_success
         and evidence.exit_code == 0
@@ -69,7 +69,7 @@ def _is_forbidden(config: SFWConfig, findings: list[Finding], evidence: Evidence
     """Whether a setting makes a failure of an install that went through."""
     flags = (finding for finding in findings if finding.verdict == Verdict.FLAGGED)
     return (
-        (config.unchecked == "block" and bool(evidence.unaccounted))
+        (config.unchecked == "block" and bool(evidence.account.unaccounted))
         or (config.flagged == "block" and any(not overrules(evidence.allowed, f) for f in flags))
         or any(_denied_versions(evidence, config))
     )
@@ -94,31 +94,34 @@ def refused(request: Request, error: Exception, redact: Redactor) -> SFWResult:
 def spoils_cache(result: SFWResult, evidence: Evidence) -> bool:
     """Whether the run may have left something in our cache that another project must not get."""
     spoiling = (f for f in result.findings if f.verdict in _SPOILING and not f.is_trusted)
-    return bool(evidence.malware_on_disk or evidence.traffic.shown_young or any(spoiling))
+    return bool(evidence.account.malware_on_disk or evidence.traffic.shown_young or any(spoiling))
 
 
 def listed(result: SFWResult, evidence: Evidence) -> list[Listed]:
     """The packages for a run's record: what it installed, and what sfw objected to."""
     packages = []
-    for sighting in evidence.arrived:
+    for sighting in evidence.disk.arrived:
         release, name = sighting.release, sighting.package.name
-        source = one_line(evidence.sources.get(release, origins.UNKNOWN))
-        if name not in result.blocked or release in evidence.malware_on_disk:
-            is_a_copy = release in evidence.mirrored
+        source = one_line(evidence.account.sources.get(release, origins.UNKNOWN))
+        if name not in result.blocked or release in evidence.account.malware_on_disk:
+            is_a_copy = release in evidence.account.mirrored
             packages.append(
                 Listed(name, release.version, "installed", release.registry, source, is_a_copy)
             )
-    arrived = {sighting.release for sighting in evidence.arrived}
-    for release, package in evidence.downloaded.items():
+    arrived = {sighting.release for sighting in evidence.disk.arrived}
+    for release, package in evidence.account.downloaded.items():
         if release not in arrived:
-            source, is_a_copy = evidence.sources[release], release in evidence.mirrored
+            source, is_a_copy = (
+                evidence.account.sources[release],
+                release in evidence.account.mirrored,
+            )
             packages.append(Listed(*package[:2], "downloaded", release.registry, source, is_a_copy))
     packages.sort()
     for finding in result.findings:
         if finding.package and finding.verdict in ("blocked", "flagged"):
             release, *others = evidence.releases_in(finding) or [_NO_RELEASE]
             registry = "" if others else release.registry
-            source = evidence.sources.get(release, origins.PUBLIC)
+            source = evidence.account.sources.get(release, origins.PUBLIC)
             version = finding.version or ""
             is_held = None if evidence.repairs is None else release in evidence.repairs
             facts = finding.package, version, finding.verdict, registry, source
@@ -152,7 +155,9 @@ def _unchecked_sources(evidence: Evidence, config: SFWConfig) -> Iterator[Findin
         elif isinstance(fact, OtherProxy | NoProxy):
             reason = f"the proxy setting `{fact.setting}` appeared in {fact.where}"
             yield Finding("unchecked", reason=reason)
-    for _, package in (each for each in evidence.used if each.release not in evidence.mirrored):
+    for _, package in (
+        each for each in evidence.disk.used if each.release not in evidence.account.mirrored
+    ):
         for source in only(Source, package.facts):
             finding = rules.unchecked(config, source)
             finding = finding._replace(package=package.name, version=package.version)
@@ -166,14 +171,14 @@ def _unread_manifests(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _denied_dependencies(evidence: Evidence, config: SFWConfig) -> Iterator[Finding]:
-    for manager, package in evidence.arrived:
+    for manager, package in evidence.disk.arrived:
         if pattern := rules.denying_pattern(config, manager.registry.normalise, package.name):
             reason = f"it matches `{pattern}` in deny_packages"
             yield Finding("denied", package.name, package.version, reason)
 
 
 def _denied_versions(evidence: Evidence, config: SFWConfig) -> Iterator[Finding]:
-    here = (each for each in evidence.used if each.release not in evidence.traffic.refused)
+    here = (each for each in evidence.disk.used if each.release not in evidence.traffic.refused)
     for _, package in here if config.deny_versions else ():
         if entry := rules.denying_version(config, package.name, package.version):
             yield Finding("denied", package.name, package.version, f"deny_versions has `{entry}`")
@@ -181,7 +186,7 @@ def _denied_versions(evidence: Evidence, config: SFWConfig) -> Iterator[Finding]
 
 def _asked_for(evidence: Evidence) -> tuple[str, ...]:
     """The installed packages that the command names, and then those that the project does."""
-    installed = {key(package.name): one_line(package.name) for _, package in evidence.arrived}
+    installed = {key(package.name): one_line(package.name) for _, package in evidence.disk.arrived}
     wanted = sorted(only(Wanted, evidence.facts), key=lambda each: each.where != THE_COMMAND)
     names = (installed[key(each.name)] for each in wanted if key(each.name) in installed)
     return tuple(dict.fromkeys(names))[:20]

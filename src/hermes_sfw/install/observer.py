@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 from ..firewall.gateway import Gateway
+from ..firewall.traffic import Traffic
 from ..history.ledger import Ledger
-from ..managers.facts import Source, distinct, only
+from ..managers.facts import Fact, Source, distinct, only
 from ..managers.model import Grammar
 from ..policy.origins import Origins
 from ..policy.sources import host_of
@@ -18,12 +19,11 @@ from . import arrivals
 from .accounting import Accounting
 from .call import possible_calls
 from .causes import explain_failure
-from .evidence import Evidence
+from .evidence import Evidence, OnDisk
 from .first_scan import FirstScan
 from .hosts import Hosts
 from .install import Install
 from .knowledge import admission_for
-from .output import Output
 from .questions import Ask
 
 
@@ -61,9 +61,10 @@ class Observer:
                 used = self.inspection.so_far()
             if used is not None and not self._objection:
                 self._deliveries_judged = len(traffic.deliveries)
-                output = Output([self._call.manager], [])
-                evidence = Evidence(0, "", output, list(self._facts), used=used, traffic=traffic)
-                known = self._accounting_of(evidence).objection(self.inspection.held, ask)
+                disk = OnDisk(used=used)
+                accounting = self._accounting_of(traffic, disk, self._facts_now(traffic, disk))
+                accounting.trace(self.inspection.held)
+                known = accounting.objection(ask)
                 earlier = self.first_scan.ask(ask, {*traffic.deliveries, *traffic.refused})
                 known = known or next(filter(self.admission.stops_code, earlier), None)
                 found = next(iter(traffic.stops), None) or known or gateway.wait_for_objection()
@@ -73,12 +74,6 @@ class Observer:
     def environments(self) -> set[str]:
         """The folders that held Python's packages when the run began."""
         return {os.path.dirname(mark.folder) for mark in self.inspection.before if mark.folder}
-
-    def _accounting_of(self, evidence: Evidence) -> Accounting:
-        origins = self._origins(evidence)
-        return Accounting(
-            self.admission, self._ledger, self._install, evidence, self.hosts, origins
-        )
 
     def look(self, evidence: Evidence, ask: Ask) -> None:
         """Add the packages on disk. sfw is asked about those that it did not see."""
@@ -90,11 +85,18 @@ class Observer:
             killed = self._killed_runs()
             self.inspection.add_to(evidence, min(killed.values(), default=None))
             self._killed = killed
-            accounting = self._accounting_of(evidence)
-            accounting.trace(self.inspection.held, ask)
+            traffic, disk, report = evidence.traffic, evidence.disk, evidence.output.report
+            facts = self._facts_now(traffic, disk)
+            accounting = self._accounting_of(traffic, disk, facts)
+            evidence.facts, evidence.account = distinct(facts), accounting.account
+            accounting.trace(self.inspection.held, has_failed=bool(evidence.exit_code))
+            # After a block or a fault, asking can wait for the next run.
+            can_ask = not (evidence.interruption or report.faults)
+            if can_ask and not (traffic.refused or report.blocked):
+                accounting.ask(ask)
             self._accounting = accounting
-            if not (evidence.interruption or evidence.output.report.faults):
-                self.first_scan.ask(ask, {*evidence.traffic.refused, *accounting.releases})
+            if can_ask:
+                self.first_scan.ask(ask, {*traffic.refused, *accounting.releases})
 
     def conclude(self, evidence: Evidence) -> None:
         """Add what the packages and the hosts mean for the verdict."""
@@ -104,10 +106,11 @@ class Observer:
         evidence.allowed = self.admission.allowed
         with _reported(evidence):
             if self._killed is not None:
-                evidence.arrived = self.inspection.arrived(evidence.output)
+                arrived = self.inspection.arrived(evidence.output)
+                evidence.disk = evidence.disk._replace(arrived=arrived)
             self.first_scan.conclude(evidence)
             if self._accounting:
-                self._accounting.conclude()
+                self._accounting.conclude(evidence)
                 with suppress(OSError):
                     for directory in self._killed or ():
                         self._ledger.remove_unjudged(directory)
@@ -124,22 +127,25 @@ class Observer:
             return {place: since for place, since in unjudged if os.path.realpath(place) == here}
         return {}
 
-    def _origins(self, evidence: Evidence) -> Origins:
+    def _facts_now(self, traffic: Traffic, disk: OnDisk) -> list[Fact]:
         """Read the manager's files again, now that the run has changed them."""
-        packages = [each.package for each in evidence.used]
-        facts = [*self._facts, *self._call.facts(packages)]
-        if evidence.traffic.deliveries and not self.hosts.foreign:  # it ignored other registries
-            facts = [fact for fact in facts if not (isinstance(fact, Source) and fact.is_index)]
-        evidence.facts = distinct(facts)
-        origins = Origins()
-        for owner, package in evidence.used:
+        facts = [*self._facts, *self._call.facts([each.package for each in disk.used])]
+        if traffic.deliveries and not self.hosts.foreign:  # it ignored other registries
+            return [fact for fact in facts if not (isinstance(fact, Source) and fact.is_index)]
+        return facts
+
+    def _accounting_of(self, traffic: Traffic, disk: OnDisk, facts: list[Fact]) -> Accounting:
+        origins, packages = Origins(), [each.package for each in disk.used]
+        for owner, package in disk.used:
             origins.add_package(owner.registry, package)
         origins.add(self._call.manager.registry, facts)
         for folder in self.inspection.nested_projects:
             for call in possible_calls(self._call.machine._replace(cwd=folder)):
                 if call.manager.name in ("pnpm", "yarn"):
                     origins.add(call.manager.registry, call.facts(packages))
-        return origins
+        return Accounting(
+            self.admission, self._ledger, self.hosts, origins, traffic, disk, self._install
+        )
 
 
 @contextmanager

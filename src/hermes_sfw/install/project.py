@@ -30,7 +30,7 @@ def add_repairs(evidence: Evidence, project: str, env: Mapping[str, str]) -> Non
     from ..history import contents, repair
 
     places: dict[str, list[str]] = {project: []}
-    for folder in evidence.folders:  # a script may have installed into a project below
+    for folder in evidence.disk.folders:  # a script may have installed into a project below
         places.setdefault(projects.owner_of(folder, project), []).append(folder)
     evidence.repairs = {}
     for place, folders in reversed(places.items()):

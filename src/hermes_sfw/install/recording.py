@@ -52,7 +52,7 @@ def record_run(
         evidence.output.end_line()
     packages = listed(result, evidence)
     observed = record.Observed(
-        directory, packages, evidence.hosts, evidence.layers, evidence.folders
+        directory, packages, evidence.hosts, evidence.rings.layers, evidence.disk.folders
     )
     return _record(request, result, observed)
 

@@ -114,8 +114,8 @@ class Relays:
         """Add what the inner ring was kept from."""
         refused = dict.fromkeys(each for r in self._readables for each in tuple(r.refused))
         uploads = dict.fromkeys(each for r in self._readables for each in tuple(r.uploads))
-        evidence.refused_places = list(refused)[:_MAX_NAMED]
-        for place in evidence.refused_places:
+        evidence.rings.refused_places = list(refused)[:_MAX_NAMED]
+        for place in evidence.rings.refused_places:
             evidence.findings.append(Finding("sandbox", reason=f"it refused a request to {place}"))
         for host in list(uploads)[:_MAX_NAMED]:
             evidence.findings.append(Finding("sandbox", reason=f"it refused an upload to {host}"))

@@ -11,7 +11,7 @@ from ..policy import origins, rules
 from ..result import Finding, Refusal, SFWResult
 from ..runtime.process import Ending
 from . import arrivals, permit
-from .evidence import Evidence
+from .evidence import Evidence, OnDisk
 from .judge import judge
 from .output import Output
 from .recording import record_run, redactor, refuse
@@ -55,8 +55,9 @@ def _evidence(ops: Sequence[Operation], ran: RemoteRun) -> Evidence:
     output.add_ending_of_sfw(Ending(ran.exit_code, ran.interruption))
     facts = rules.taken_as_sources(fact for op in ops for fact in op.facts)
     evidence = Evidence(ran.exit_code, ran.interruption, output, facts)
-    evidence.arrived = evidence.used = arrivals.arrived((), output, complete=not ran.exit_code)
-    evidence.sources = dict.fromkeys(_seen_by_sfw(ops, evidence), origins.PUBLIC)
+    arrived = arrivals.arrived((), output, complete=not ran.exit_code)
+    evidence.disk = OnDisk(arrived, used=arrived)
+    evidence.account.sources = dict.fromkeys(_seen_by_sfw(ops, evidence), origins.PUBLIC)
     evidence.findings.append(Finding("remote", reason="only sfw's output was judged"))
     return evidence
 
@@ -67,7 +68,7 @@ def _seen_by_sfw(ops: Sequence[Operation], evidence: Evidence) -> list[Release]:
     targets = [target for op in ops for target in op.targets]
     from_index = [
         each.release
-        for each in evidence.arrived
+        for each in evidence.disk.arrived
         if each.owner.is_from_index(each.package, text, targets)
     ]
     return from_index if evidence.output.report.fetched >= len(from_index) else []

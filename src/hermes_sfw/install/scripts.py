@@ -83,7 +83,7 @@ class Scripts:
         complaints = self._inner.complaints
         self._gateway.traffic.stops.update(dict.fromkeys(self._kept_back.findings(), "pypi"))
         self._has_run_own |= bool(self._gateway.admission.own_scripts)
-        evidence.script_output, evidence.ran_own_script = complaints, self._has_run_own
+        evidence.rings.script_output, evidence.rings.ran_own_script = complaints, self._has_run_own
         if "/build.log" in evidence.output.text:  # Yarn's goes with our temporary folder
             evidence.output.streams[-1].feed("".join(complaints[:3]).encode(errors="replace"))
 

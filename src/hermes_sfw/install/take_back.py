@@ -22,7 +22,7 @@ def take_back_suspects(
         return
     inspection, gone = observer.inspection, {(each.package, each.version) for each in bad}
     nested, suspects = inspection.nested, inspection.new_marks_of(gone)
-    staying = set(arrivals.identified(nested) if is_alone else evidence.arrived)
+    staying = set(arrivals.identified(nested) if is_alone else evidence.disk.arrived)
     try:
         if is_alone:
             asked_for = (each.name for each in install.op.wanted)
@@ -31,7 +31,8 @@ def take_back_suspects(
     except OSError as error:
         evidence.findings.append(Finding("not_undone", reason=str(error)))
         return
-    evidence.arrived = [e for e in evidence.arrived if e in staying and e.package[:2] not in gone]
+    left = [e for e in evidence.disk.arrived if e in staying and e.package[:2] not in gone]
+    evidence.disk = evidence.disk._replace(arrived=left)
     if any(finding.kind == "decoy" for finding in bad):
         evidence.undone = "after its code ran"
     elif not is_alone:
@@ -41,7 +42,7 @@ def take_back_suspects(
     else:
         evidence.undone = "whole" if undo.is_whole else "partly"
     if install.has_isolated_cache:
-        evidence.malware_on_disk = {}
+        evidence.account.malware_on_disk = {}
 
 
 def _has_brought_one(bad: list[Finding], observer: Observer, evidence: Evidence) -> bool:
@@ -54,5 +55,8 @@ def _has_brought_one(bad: list[Finding], observer: Observer, evidence: Evidence)
 
 def _names(evidence: Evidence) -> list[str]:
     """Of the packages that the run has used or downloaded."""
-    packages = (*(each.package for each in evidence.used), *evidence.downloaded.values())
+    packages = (
+        *(each.package for each in evidence.disk.used),
+        *evidence.account.downloaded.values(),
+    )
     return [package.name for package in packages]

@@ -26,7 +26,6 @@ from ..install.evidence import Evidence
 from ..install.hosts import Hosts
 from ..install.knowledge import admission_in
 from ..install.output import Output
-from ..install.questions import Replies
 from ..install.recording import judge_and_record, redactor, refuse
 from ..install.request import Place, Request
 from ..managers import GRAMMARS, recognise
@@ -142,14 +141,17 @@ class Catch:
             with closing(self._gateway):
                 evidence.traffic = self._gateway.traffic.snapshot()
             ledger = Ledger(self._request.profile)
-            accounting = Accounting(self._admission, ledger, None, evidence, self._hosts, Origins())
-            accounting.trace(list, lambda _: Replies({}))
+            accounting = Accounting(
+                self._admission, ledger, self._hosts, Origins(), evidence.traffic, evidence.disk
+            )
+            accounting.trace()
+            evidence.account = accounting.account
         if self._sfw:
             self._sfw.close(Ending(0))
             evidence.gap, evidence.allowed = self._sfw.gap, self._admission.allowed
             self._output.of_sfw.close()
         if accounting:
-            accounting.conclude()
+            accounting.conclude(evidence)
         explain_failure(evidence)
         all_hosts = [self._hosts, *self._of_managers.values()]
         findings = (finding for hosts in all_hosts for finding in hosts.findings(()))

@@ -16,7 +16,7 @@ from ..history.record import log_of
 from ..install import arrivals
 from ..install.accounting import Accounting
 from ..install.call import machine_at, possible_calls, scratch_folder
-from ..install.evidence import Evidence
+from ..install.evidence import Evidence, OnDisk
 from ..install.hosts import Hosts
 from ..install.knowledge import admission_in
 from ..install.output import Output, Sighting
@@ -42,21 +42,22 @@ def judge_newcomers(request: Request, folders: set[str], moment: int) -> SFWResu
     if not newcomers:
         return None
     evidence = Evidence(0, "", Output([each.owner for each in newcomers], [None]), [])
-    evidence.arrived = evidence.used = newcomers
-    evidence.folders = sorted(folders)
+    evidence.disk = disk = OnDisk(newcomers, used=newcomers, folders=sorted(folders))
 
     config, profile, place = request.config, request.profile, place_of(request)
     with ExitStack() as cleanup:
         machine = machine_at(place, request, scratch_folder(request, cleanup))
         admission, hosts = admission_in(request, machine), Hosts(config, machine, None)
         origins = _origins(newcomers, machine, folders)
-        accounting = Accounting(admission, Ledger(profile), None, evidence, hosts, origins)
+        accounting = Accounting(admission, Ledger(profile), hosts, origins, evidence.traffic, disk)
+        evidence.account = accounting.account
         sfw = discovery.find(config.sfw_bin, profile).binary or "sfw"
-        accounting.trace(list, asking_alone(sfw, machine, profile, Supervision(config.timeout)))
-        accounting.conclude()
+        accounting.trace()
+        accounting.ask(asking_alone(sfw, machine, profile, Supervision(config.timeout)))
+        accounting.conclude(evidence)
 
     # A run of ours that is still going may have brought them. It cannot have brought malware.
-    if not evidence.malware_on_disk and _are_all_busy(profile, folders):
+    if not evidence.account.malware_on_disk and _are_all_busy(profile, folders):
         return None
     names = ", ".join(str(each.release) for each in newcomers[:_MAX_NAMED])
     reason = f"{len(newcomers)} package(s) were installed outside the firewall: {names}"
