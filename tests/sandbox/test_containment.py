@@ -6,6 +6,8 @@ import socket
 
 import pytest
 
+from hermes_sfw import SFWConfig, SFWManager
+from hermes_sfw.sandbox.first_process import FirstProcess
 from tests.sandbox.conftest import ADDING, KEY, KEYS, OTHER_SECRETS, RUNS_SH, SYSTEMS, reasons
 from tests.sandbox.test_compatibility import SSH
 from tests.standin.server import Response, Server
@@ -411,3 +413,11 @@ def test_a_key_that_the_managers_own_helper_wants_is_a_denial_and_no_alarm(world
     result = machine.install("npm install standin-good")
     assert result["verdict"] == "clean" and ".aws/credentials" in result["advice"]
     assert machine.install("npm install standin-good", sandbox_allow="~/.aws")["success"]
+
+
+def test_a_stop_while_the_sandbox_starts_is_no_fault_of_the_sandbox(world, machine, monkeypatch):
+    assert machine.install("npm install")["success"]  # the sandbox has proved itself
+    world.apply(monkeypatch)
+    monkeypatch.setattr(FirstProcess, "give", lambda *_: None)
+    result = SFWManager(SFWConfig(timeout=2)).run_command("npm install standin-good")
+    assert result.verdict == "interrupted", result

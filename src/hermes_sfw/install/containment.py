@@ -14,7 +14,7 @@ from ..managers.model import Package
 from ..policy.admission import overrules
 from ..policy.allowances import Allowances
 from ..result import Finding, Refusal
-from ..runtime import process
+from ..runtime import process, signals
 from ..runtime.process import Child, Ending, Sink, Supervision
 from ..sandbox import placeholders, proof
 from ..sandbox.box import Box
@@ -105,7 +105,7 @@ class Containment:
         relay: Relay,
         more: Sequence[str] = (),
     ) -> Iterator[tuple[Sequence[str], Mapping[str, str]]]:
-        """Gives the manager's command in its ring, which reads `more` too. Raises Refusal."""
+        """Gives the manager's command in its ring, which reads `more` too. Then `confirm`."""
         if not self.fits(who):
             yield argv, env
             return
@@ -124,8 +124,13 @@ class Containment:
         with self._box(ring, self._call.machine.scratch, None, new_files) as box:
             self._of_manager = box
             yield box.command(argv, env, relay, first)
-        if box.failure:
-            raise _cannot_contain(box.failure)
+
+    def confirm(self, ending: Ending) -> Ending:
+        """Raise Refusal if the command from `around` was not started, unless it was stopped."""
+        failure = self._of_manager and self._of_manager.failure
+        if failure and not (ending.interruption or -ending.exit_code in signals.STOPS):
+            raise _cannot_contain(failure)
+        return ending
 
     def run(
         self,
@@ -143,8 +148,10 @@ class Containment:
             self.around(who, argv, env, relay, more) as (inside, variables),
         ):
             if child:
-                return process.finish(nullcontext(child), how)
-            return process.run(inside, self._call.machine.cwd, variables, sinks, how)
+                ending = process.finish(nullcontext(child), how)
+            else:
+                ending = process.run(inside, self._call.machine.cwd, variables, sinks, how)
+        return self.confirm(ending)
 
     @contextmanager
     def for_script(self, package: Package, needs: Needs) -> Iterator[Box]:

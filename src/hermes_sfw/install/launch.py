@@ -142,7 +142,8 @@ class Launch:
             env = ssh.install(env, folder, relay)
         child, self._child = self._child, None
         with self._containment.around(who, argv, env, relay, [*reads, folder]) as inside:
-            return self._download.wait_for(*inside, child)
+            ending = self._download.wait_for(*inside, child)
+        return self._containment.confirm(ending)
 
     @contextmanager
     def _saving_elsewhere(self) -> Iterator[Sequence[str]]:
