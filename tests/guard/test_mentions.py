@@ -165,3 +165,8 @@ def test_however_a_script_names_the_next(tmp_path, monkeypatch, text, path):
     files = {"app/start": text.replace("ROOT", str(tmp_path))}
     assert decision(tmp_path, "cd app; sh start", {**files, path: "ls"}) == "allow"
     assert decision(tmp_path, "cd app; sh start", {path: "npm ci"}) == "route"
+
+
+def test_pips_own_launcher_is_no_task(tmp_path):
+    files = {"v/bin/pip": "#!/v/bin/python\nfrom pip._internal.cli.main import main\n"}
+    assert decision(tmp_path, "v/bin/pip list", files) == "allow"

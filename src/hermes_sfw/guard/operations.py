@@ -51,7 +51,10 @@ class Operations:
             self._follow_implied_download(op, call)
         if op.kind is Kind.PUBLISH:
             self._placement.needs_the_registry(call)
+        before = self._placement.count
         self._follow_inner(op, call)
+        if is_here and op.kind is Kind.CARRIER and before == self._placement.count:
+            self._in_members(op, call)
 
     def start_task(self, text: str, call: Call) -> None:
         """Deal with a call that runs `text`, which mentions a manager."""
@@ -112,6 +115,24 @@ class Operations:
         elif op.inner:
             self._walker.carry(call, op.inner, op.directory)
 
+    def _in_members(self, op: Operation, call: Call) -> None:
+        """The command of `pnpm -r exec make` finds other files in each member of a workspace."""
+        folder = self._values.path(op.directory)
+        if op.grammar.registry.name != "npm" or HOLE in folder:
+            return
+        text = op.code or " ".join(op.argv[op.inner :] if op.inner else ())
+        for path in chosen_members(op._replace(targets=()), folder) if text else ():
+            if self._is_mentioned(path, text):
+                return self.start_task(text, call)
+
+    def _is_mentioned(self, manifest: str, text: str) -> bool:
+        from .mentions import is_mentioned
+
+        if (manifest, text) not in self._mentions:
+            self._values.spend(LOOK_AT_FILES)
+            self._mentions[manifest, text] = is_mentioned(os.path.dirname(manifest), text)
+        return self._mentions[manifest, text]
+
     def _start(self, argv: Sequence[str], call: Call, directory: str) -> None:
         """Follow a command that is not written in the text, so that its prefix goes on `call`."""
         words = [call.words[0], *(Word(text, -1, -1) for text in argv)]
@@ -141,14 +162,9 @@ class Operations:
         self, op: Operation, call: Call, manifests: dict[str, files.Table]
     ) -> None:
         """The call is a task if a script that `op` runs mentions a manager."""
-        from .mentions import is_mentioned
-
         if not manifests:
             self._walker.missed_a_script = True
         for path, manifest in manifests.items():
             text = "\n".join(op.grammar.scripts(op, manifest))
-            if (path, text) not in self._mentions:
-                self._values.spend(LOOK_AT_FILES)
-                self._mentions[path, text] = is_mentioned(os.path.dirname(path), text)
-            if self._mentions[path, text]:
+            if self._is_mentioned(path, text):
                 return self.start_task(text, call)

@@ -116,6 +116,7 @@ class Scan(Walker):
             self.harmless.add(id(call.command))
             if not all(word.startswith("-") for word in argv[head:]):
                 self._placement.needs_the_registry(call)
+            return program == "pip"  # it is a script too, and one that mentions a manager
         elif plain_name(argv[0]) == "python":
             self._python(call)
             return True

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..managers.launch import launched
 from ..managers.model import Kind, Operation
 from ..managers.task_runners import as_task
 from ..shell.call import BUILTIN, ELSEWHERE, FUNCTION, PRIVILEGED, Call
@@ -31,6 +32,15 @@ class Site(NamedTuple):
     def is_task(self) -> bool:
         """Whether the call is sure to be a program that may start a manager."""
         return not self.guessed and (self.whole or any(op.kind is Kind.TASK for op in self.ops))
+
+    @property
+    def lead(self) -> str:
+        """What goes before the prefix. `poetry run` takes all options before a `--` for its own."""
+        parent = self.call.parent
+        if not parent or parent.command is not self.call.command:
+            return ""
+        before = parent.argv[: len(parent.argv) - len(self.call.argv)]
+        return "-- " if launched(parent.argv)[0] == "poetry" and "--" not in before else ""
 
 
 class Note(NamedTuple):

@@ -36,7 +36,7 @@ class Routed(NamedTuple):
     outer: Outer | None  # the task that it runs in
     is_behind_sfw: bool  # it was written `sfw COMMAND`, which asks for the net
     compiles: Operation | None = None  # what is left to do, if that runs its dependencies' code
-    publishes: bool = False  # it is a Node manager that runs scripts, and then uploads
+    publishes: bool = False  # it is a Node manager that runs scripts, to pack or to publish
 
     @property
     def is_in_a_net(self) -> bool:

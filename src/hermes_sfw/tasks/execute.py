@@ -7,11 +7,14 @@ import re
 import shlex
 import signal
 import sys
-from collections.abc import Callable, Sequence
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
 from ..guard import wrappers
+from ..guard.names import MANAGERS
 from ..managers import BY_PROGRAM, recognise
 from ..managers.launch import launched
 from ..managers.model import Asker, Invocation, Kind, Machine, Operation
@@ -87,9 +90,9 @@ def _run(command: Routed) -> int:
             return 1
         case Operation(kind=Kind.TASK | Kind.RECIPE) if command.outer and is_covered:
             return task.run(command, as_given)
-        # It fills the cache with no download, which the net could not explain.
+        # It fills its cache with no download, which the net around it could not explain.
         case Operation(verb="pack") if command.outer and is_covered:
-            return task.run_outside(command, op.grammar)
+            return task.run(command._replace(publishes=True), as_given)
         case Operation() if command.outer and is_covered:  # a script of the task's own
             return command.become(as_given, command.env)
         case _ if command.ticket.is_task:
@@ -108,6 +111,8 @@ def _manager_call(command: Routed, op: Operation) -> int:
     from ..install.call import ManagerCall
     from ..install.submit import submit
 
+    if op.kind is Kind.INSTALL:
+        _end_with_the_waiter(command)
     request = command.request(say)
     caller = request.caller._replace(enclose=partial(enclosed, command.ticket, command.own))
     with stores.accounted_for(request.profile):
@@ -122,6 +127,19 @@ def _manager_call(command: Routed, op: Operation) -> int:
     if outcome.exit_code and -outcome.exit_code in _STOPS:
         return end_by(-outcome.exit_code)
     return outcome.exit_status
+
+
+def _end_with_the_waiter(command: Routed) -> None:
+    """A task that stops a hooked manager stops only the process that waits for us."""
+    hook, _, waiter = command.env.get(shims.WAITER, "").partition(" ")
+
+    def watch() -> None:
+        while str(os.getppid()) == waiter:
+            time.sleep(0.05)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if hook == str(os.getpid()):
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _operation(argv: Sequence[str]) -> Operation | None:
@@ -168,10 +186,28 @@ def _command(
         del env["LC_CTYPE"]  # Python set it at start-up
     noted = {borrowed.NOTE: outer.note, **env} if outer else env
     own = shims.without_shims(borrowed.given_back(noted), given.profile)
+    if outer and outer.has_a_net and launched(inner)[0] in MANAGERS:
+        inner = _without_the_net(inner, env, own)
     text = " ".join(given.typed[len(argv) - len(inner) :]) or _without_arguments(inner, outer)
     is_behind_sfw = bool(wrappers.behind_sfw(argv))
     given = given._replace(is_task=given.is_task or is_behind_sfw)
     return Routed(tuple(inner), text, given, env, own, outer, is_behind_sfw)
+
+
+def _without_the_net(
+    argv: Sequence[str], env: Mapping[str, str], own: Mapping[str, str]
+) -> list[str]:
+    """A script may take our proxy for the user's, and give it to a manager to use or to store."""
+    ours, users = env.get("HTTPS_PROXY"), own.get("HTTPS_PROXY") or own.get("https_proxy", "")
+    words: list[str] = []
+    for word in argv:
+        if not ours or ours == users or word.rpartition("=")[2] != ours:
+            words.append(word)
+        elif words[-1].startswith("-") and words[-1].endswith("proxy"):
+            words.pop()
+        elif not word.startswith("-"):
+            words.append(word.replace(ours, users))
+    return words
 
 
 def _without_arguments(argv: Sequence[str], outer: Outer | None) -> str:

@@ -18,7 +18,7 @@ _UNSET = "https_proxy http_proxy all_proxy PIP_PROXY SFW_SILENT SFW_CUSTOM_REGIS
 def without_ticket(text: str, sites: Sequence[Site], local: bool = True) -> str:
     """`text` routed so that it works from any shell, with the settings that `exec` finds there."""
     words = [sys.executable, "-I", ENTRY, "exec", "--"] if local else ["sfw"]
-    return insert(text, [(site.spot, shlex.join(words) + " ") for site in sites])
+    return insert(text, [(site.spot, site.lead + shlex.join(words) + " ") for site in sites])
 
 
 def remote_report_path(token: str) -> str:

@@ -54,7 +54,7 @@ class Routes:
         insertions = []
         for site in sites:
             route = self._new_route(site, config, profile, local)
-            insertions.append((site.spot, shlex.join(route.words) + " "))
+            insertions.append((site.spot, site.lead + shlex.join(route.words) + " "))
             with self._lock:
                 self._open[route.token] = route
                 if len(self._open) > _MAX_OPEN:
@@ -101,7 +101,7 @@ class Routes:
             words = prefix.remote_environment(token, ops)
             if site.call.name != "sfw":
                 words.append("sfw")
-        inserted = site.spot.spell(shlex.join(words) + " ")
+        inserted = site.spot.spell(site.lead + shlex.join(words) + " ")
         return Route(token, tuple(words), inserted, ops, results, site.call.role in (SFW, OWN))
 
     def _private_folder(self, profile: Profile) -> str:

@@ -20,6 +20,7 @@ from contextlib import suppress
 
 from ..guard.names import MANAGERS
 from ..managers import BY_PROGRAM
+from ..managers.launch import launched
 from ..managers.node import start_hook
 from ..managers.python import pip_hook
 from ..managers.uncovered import INSTALLING_WORDS
@@ -29,8 +30,8 @@ from ..shell.call import PRIVILEGED
 from ..shell.carriers import CARRIERS, CONTAINER_TOOLS
 
 TASK = "FIREWALL_TASK"  # the folder of the task that a program runs in
-VARIABLES = ("PATH", "PIP_PYTHON", "NODE_OPTIONS", TASK)  # all that lead a call to us
-_OF_ONE_CALL = ("FIREWALL_CALL", "FIREWALL_CHOSEN", "_PIP_RUNNING_IN_SUBPROCESS")
+WAITER = "FIREWALL_WAITER"  # a hook's process, and the manager that has started it and waits
+_OF_ONE_CALL = ("FIREWALL_CALL", "FIREWALL_CHOSEN", WAITER, "_PIP_RUNNING_IN_SUBPROCESS")
 PIP_HOOK, _NODE_HOOK = ".pip-hook", ".node-hook.cjs"
 
 
@@ -52,7 +53,7 @@ done
 _SHIM = """\
 #!{shell}
 _program={program} _depth=${{FIREWALL_DEPTH:-0}} _next= _past=
-_call="{name} $PWD $# ${{1-}} ${{2-}} ${{npm_lifecycle_event-}}"
+_call="{name} $PWD $# ${{1-}} ${{2-}} ${{3-}} ${{4-}} ${{5-}} ${{6-}} ${{npm_lifecycle_event-}}"
 _earlier=${{FIREWALL_CALL-}}
 [ "$_earlier" != "$_call" ] && [ "$_depth" -lt 8 ] || _past=${{FIREWALL_CHOSEN-}}
 [ "$_depth" -lt 32 ] || {{ echo "{name}: its wrappers call each other" >&2; exit 127; }}
@@ -75,11 +76,13 @@ export FIREWALL_CALL="$_call" FIREWALL_CHOSEN="$_program" FIREWALL_DEPTH=$((_dep
 _FROM_NODE = """\
 #!{shell}
 _program=$1; shift
+export {waiter}="$$ $PPID"
 {to_the_task}exec "$_program" "$@"
 """
 _PIP_HOOK = """\
 #!{shell}
 {start}case ${{2-}} in {quick}) exec "$_program" "$@";; esac
+export {waiter}="$$ $PPID"
 {to_the_task}exec "$_program" "$@"
 """
 
@@ -96,14 +99,18 @@ def without_shims(env: Mapping[str, str], profile: Profile) -> dict[str, str]:
 
 
 def as_handled(argv: Sequence[str], path: str, env: Mapping[str, str]) -> dict[str, str]:
-    """`env` for the program at `path`. If that is a wrapper, the shim lets the same call by."""
+    """`env` for the program at `path`, with which a shim or Node's hook lets the same call by."""
+    program, head = launched(argv)
+    if program not in MANAGERS:
+        return dict(env)
     cwd = ""
     with suppress(OSError):  # the directory may be gone
         cwd = os.getcwd()
         cwd = env["PWD"] if os.path.samefile(env.get("PWD", ""), cwd) else cwd
-    name, first, second, *_ = os.path.basename(argv[0]), *argv[1:3], "", ""
-    call = f"{name} {cwd} {len(argv) - 1} {first} {second} {env.get('npm_lifecycle_event', '')}"
-    return {**env, "FIREWALL_CALL": call, "FIREWALL_CHOSEN": path} if name in MANAGERS else {**env}
+    name = os.path.basename(argv[0]) if head == 1 else program
+    words = " ".join([*argv[head:], *[""] * 6][:6])
+    call = f"{name} {cwd} {len(argv) - head} {words} {env.get('npm_lifecycle_event', '')}"
+    return {**env, "FIREWALL_CALL": call, "FIREWALL_CHOSEN": path}
 
 
 def variables(env: Mapping[str, str], profile: Profile, hooks_node: bool) -> dict[str, str]:
@@ -122,7 +129,7 @@ def variables(env: Mapping[str, str], profile: Profile, hooks_node: bool) -> dic
 def _scripts(path: str, profile: Profile) -> Iterator[tuple[str, str]]:
     to_the_task = _TO_THE_TASK.format(variable=TASK, tasks=shlex.quote(profile.state("tasks")))
     root = shlex.quote(profile.state("shims"))
-    shared = {"shell": SHELL, "shims": root, "to_the_task": to_the_task}
+    shared = {"shell": SHELL, "shims": root, "to_the_task": to_the_task, "waiter": WAITER}
     yield PIP_HOOK, _PIP_HOOK.format(
         start=pip_hook.STOP_A_PROGRAM + pip_hook.START, quick=_quick_verbs("pip"), **shared
     )

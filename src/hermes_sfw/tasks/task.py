@@ -72,8 +72,8 @@ def run_outside(command: Routed, manager: Grammar) -> int:
     """Become a look-up or a publish, which gets the user's own way to the registry."""
     env = dict(command.own)
     if command.outer:
-        if not manager.rebuilds_for_new_path:
-            env.update({n: v for n, v in command.env.items() if n in shims.VARIABLES})
+        if not manager.rebuilds_for_new_path:  # but no hook, which would bring it to us again
+            env.update({n: v for n, v in command.env.items() if n in ("PATH", shims.TASK)})
         # The net takes a change in the user's own cache for an install that got around it.
         if manager.closed_cache and "cache" not in command.argv:
             env[manager.closed_cache] = f"{command.outer.folder}/look-ups/{manager.name}"

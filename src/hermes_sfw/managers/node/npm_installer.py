@@ -61,6 +61,12 @@ class NpmInstaller(NodeInstaller):
             return [config.prefix(self.settings(op, machine), machine) + "/lib/node_modules"]
         return super().roots(op, machine)
 
+    def local_sources(self, op: Operation, machine: Machine) -> Iterable[str]:
+        """The projects behind the names that `npm link` is given."""
+        names = op.targets if op.verb == "link" else ()
+        links = (f"{self.roots(op, machine)[0]}/{name}" for name in names)
+        return map(os.path.realpath, filter(os.path.islink, links))
+
     def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
         return files.children(self._cache(op, machine) + "/_npx")
 

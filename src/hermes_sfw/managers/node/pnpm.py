@@ -52,6 +52,7 @@ _INERT = """
 _OTHERS = (*_INERT, "run", "run-script", "start", "test")
 _RUNS = ("dlx", "create", "exec", "run", "run-script")
 _FOR_TOOL = ("install", "add", "remove", "update")
+DOWNLOADING_WORDS = (*_VERBS, "--fix", "approve", "publish", "stage")
 VERIFY = "pnpm_config_verify_deps_before_run"
 
 

@@ -32,7 +32,7 @@ _OTHERS = ("test", "start", "config", "info", "why")
 # The verbs of any version that download nothing, unless `on_the_way` says otherwise.
 _INERT = """
     access audit autoclean bin cache check config constraints dir env explain generate-lock-entry
-    help info link list login logout node npm outdated owner plugin rebuild search stage tag team
+    help info link list login logout npm outdated owner plugin rebuild search stage tag team
     unlink versions why
 """.split()
 _FETCH_IN_YARN_1 = ("check",)
@@ -40,6 +40,7 @@ _FETCH_IN_BERRY = ("rebuild", "version", "link", "unlink")
 # These may fetch, and need the user's own files or /tmp.
 _TASKS = ("init", "licenses", "patch-commit")
 _FETCHING_OPTIONS = {"info": ("--manifest", "-X", "--extra"), "pack": ("--install-if-needed",)}
+DOWNLOADING_WORDS = (*_INSTALLS, *_FETCH_IN_BERRY, "create", "dlx", "publish", "resolution")
 
 
 class Yarn(NodeGrammar):
@@ -151,6 +152,8 @@ def _as_other(op: Operation) -> Operation:
     words = (op.verb, *op.targets[:1])
     if op.verb == "publish" or words == ("npm", "publish"):
         return op._replace(kind=Kind.PUBLISH)
+    if op.verb == "node":
+        return op._replace(kind=Kind.CARRIER, inner=op.arguments.places[-1], inner_as="node")
     if words == ("set", "resolution"):
         return op._replace(targets=())
     if words in _FETCH_YARN or (op.verb == "init" and "-2" in op.argv):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping
 from types import MappingProxyType
 
+from .. import files
 from ..model import UNKNOWN_VERB, Kind, Operation, known_verb, unlisted
 from ..options import Arguments, OptionRules
 from .base import PythonGrammar
@@ -97,6 +99,14 @@ class Uv(PythonGrammar):
         if not rest:  # a bare `uv run` syncs the project, to list its commands
             return op if verb == "run" else None
         return _as_project_run(op, extras) if verb == "run" else _as_tool_run(op, extras)
+
+    def resolved(self, op: Operation, cwd: str) -> Operation:
+        """Right after `uv run`, `python` is uv's choice. Only a project has that first on PATH."""
+        if op.verb != "run" or not op.inner or op.argv[op.inner] != "python":
+            return op
+        manifest = files.nearest(os.path.join(cwd, op.directory), "pyproject.toml")
+        is_in_a_project = manifest and not op.arguments.has("--no-project")
+        return op if is_in_a_project else op._replace(inner_as="python")
 
     def closed_env(self, door: str) -> Mapping[str, str]:
         """uv has no proxy variable of its own."""
