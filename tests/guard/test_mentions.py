@@ -170,3 +170,9 @@ def test_however_a_script_names_the_next(tmp_path, monkeypatch, text, path):
 def test_pips_own_launcher_is_no_task(tmp_path):
     files = {"v/bin/pip": "#!/v/bin/python\nfrom pip._internal.cli.main import main\n"}
     assert decision(tmp_path, "v/bin/pip list", files) == "allow"
+
+
+@pytest.mark.parametrize("way", ["cd ../.. && sh scripts/a.sh", "cd ../../scripts; sh a.sh"])
+def test_a_script_in_a_folder_above(tmp_path, way):
+    files = {"packages/a/Makefile": f"all:\n\t{way}\n", "scripts/a.sh": "npm ci"}
+    assert decision(tmp_path, "make -C packages/a", files) == "route"

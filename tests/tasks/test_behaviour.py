@@ -219,15 +219,20 @@ for argv in json.loads('[["npm", "install", "standin-snoop"]]'): subprocess.run(
     [
         f"python - <<'END'\n{BUILDS_A_COMMAND}\nEND",
         "ls steps/* | xargs -n1 bash",
+        "ls steps/* | xargs -I% bash %",
         "find steps -type f -exec sh {} \\;",
+        "find steps -type f -exec {} \\;",
+        "find steps -name 2 -execdir sh 2 \\;",
+        'for step in $(ls steps/*); do bash "$step"; done',
+        'for folder in $(ls -d steps); do bash "$folder/2"; done',
         'ls steps | while read step; do bash "steps/$step"; done',
     ],
 )
 def test_what_is_named_only_at_run_time_is_contained(world, host, command):
     world.init("npm")
     world.env["MY_TOKEN"] = "made-up"
-    world.write("steps/1", "echo first")
-    world.write("steps/2", "npm install standin-snoop")
+    world.write("steps/1", "#!/bin/sh\necho first", executable=True)
+    world.write("steps/2", "#!/bin/sh\nnpm install standin-snoop", executable=True)
     result = host().terminal(command)
     assert (verdict(result), result["exit_code"]) == ("clean", 0), result
     assert "MY_TOKEN" not in world.sfw.environment_of("standin-snoop")

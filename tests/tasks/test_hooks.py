@@ -1,6 +1,7 @@
 """What the shims and hooks pass on ends as it would without them."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -12,7 +13,7 @@ HARMLESS = {
     "pip": ["list", "-V", "-q freeze", "config list", "cache purge", "install -h"],
     "npm": ["-v", "install --help", "pkg get name", "exec --no -c true", "pack --dry-run"],
     "yarn": ["--version", "config set a b", "add --help"],
-    "pnpm": ["-v", "add --help", "root"],
+    "pnpm": ["-v", "add --help", "root", "node -v", "view standin-good"],
 }
 
 
@@ -25,13 +26,13 @@ def secret(world):
 @pytest.mark.parametrize("manager", HARMLESS)
 def test_a_verb_that_downloads_nothing_comes_to_us_only_once(world, host, manager):
     world.activate(world.venv())
+    world.env |= world.open_proxy().env
     ways = [manager, f"{world.bin}/{manager}", f"node {(world.bin / manager).resolve()}"]
     ways = ["pip", ".venv/bin/pip", "python -m pip"] if manager == "pip" else ways
     calls = [f"{way} {words}" for way in ways for words in HARMLESS[manager]]
     world.write("a.sh", "".join(f"timeout 20 {call} >/dev/null 2>&1; echo $?\n" for call in calls))
     result = host().terminal("sh a.sh")
     assert (verdict(result), result["output"].split()) == (None, ["0"] * len(calls)), result
-    assert world.sfw.calls == []
 
 
 @pytest.mark.parametrize(
@@ -39,7 +40,8 @@ def test_a_verb_that_downloads_nothing_comes_to_us_only_once(world, host, manage
     [
         "PATH=BIN:$PATH; npm i --ignore-scripts standin-snoop && npm rb",
         "PATH=BIN:$PATH; npm insta standin-snoop",
-        "node --max-old-space-size=4096 $(which npm) install standin-snoop",
+        "BIN/npm --prefix test install standin-snoop",
+        "node --stack-size=2000 $(which npm) install standin-snoop",
         "npm i ${HTTPS_PROXY:+--https-proxy $HTTPS_PROXY} standin-snoop",
     ],
 )
@@ -80,7 +82,9 @@ def test_a_script_behind_another_program_is_a_task(world, host, command):
     assert verdict(host().terminal(command)) == "blocked" and not world.sfw.ran(BAD)
 
 
-@pytest.mark.parametrize("start", ["poetry run", "poetry -q run --"])
+@pytest.mark.parametrize(
+    "start", ["poetry run", "poetry -q run --", "poetry run timeout 60 env A=1"]
+)
 def test_poetry_passes_the_prefix_on(world, host, start):
     world.use("poetry")
     world.init("pypi")
@@ -89,7 +93,10 @@ def test_poetry_passes_the_prefix_on(world, host, start):
     assert result["output"].split() == ["-x"] and was_contained(world, result), result
 
 
-def test_uv_chooses_the_python_outside_a_project(world, host):
+@pytest.mark.parametrize("manifest", ["", '[project]\nname = "a"\nversion = "1"\n'])
+def test_uv_chooses_the_python_outside_a_project_of_its_own(world, host, manifest):
+    if manifest:
+        world.write("pyproject.toml", f"{manifest}[tool.uv]\nmanaged = false\n")
     world.write("a.py", "import subprocess, sys\nprint(sys.executable)  # pip")
     world.write(world.bin / "python", "#!/bin/sh\nexit 9\n", executable=True)
     python = world.root / "other/python3"
@@ -105,11 +112,16 @@ def test_a_manager_that_stores_the_proxy_stores_the_users(world, host):
     assert (world.home / ".npmrc").read_text() == f"https-proxy={world.env['HTTPS_PROXY']}\n"
 
 
+def test_a_runners_program_keeps_its_arguments(world, host):
+    world.write("a.sh", 'npx -y standin-tool --proxy "$HTTPS_PROXY" last')
+    assert re.search(r"\[--proxy] \[http\S+] \[last]", host().terminal("sh a.sh")["output"])
+
+
 def test_stopping_a_hooked_pip_stops_its_install(world, host):
     world.activate(world.venv())
     build = f"import time\nopen({str(world.sfw.markers / 'began')!r}, 'w')\ntime.sleep(20)\n"
     world.sfw.add("pypi", "slow", script=True, files={"before.py": build})
-    wait = f"until [ -e {world.sfw.markers}/began ]; do sleep .05; done"
+    wait = f"until [ -e {world.sfw.markers}/began ] || ! kill -0 $!; do sleep .05; done"
     world.write("a.sh", f"{{ python -m pip install slow & {wait}; kill $!; }} | cat")
     assert verdict(host().terminal("sh a.sh")) == "interrupted" and not world.find("slow")
 

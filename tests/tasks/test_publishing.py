@@ -93,3 +93,21 @@ def test_a_pack_that_installs_nothing_has_no_verdict(world, host):
 def test_the_scripts_of_a_pack_have_the_net(world, host):
     with_scripts(world, prepack=f"{world.bin}/uv pip install --target $TMPDIR/a {BAD}")
     assert verdict(host().terminal("npm pack")) == "blocked"
+
+
+@pytest.mark.parametrize("settings", [{"relay": False}, {"sandbox": "strict"}])
+def test_without_the_net_such_a_manager_is_stopped(world, host, uploads, settings):
+    with_scripts(world, prepublishOnly=f"{world.bin}/uv pip install --target $TMPDIR/a {BAD}")
+    world.env |= world.open_proxy().env
+    assert verdict(host(**settings).terminal("npm publish")) == "refused"
+    assert not world.find(BAD, under=world.root / "tmp")
+
+
+@pytest.mark.parametrize("command", ["npm pack", "npm publish --dry-run"])
+def test_an_npm_that_gets_around_hook_and_net_is_reported(world, host, command):
+    proxy = world.open_proxy()
+    world.env |= proxy.env
+    world.write("a/b/c/package.json", '{"dependencies": {"standin-good": "1"}}')
+    install = f"NODE_OPTIONS= node $npm_execpath install --https-proxy {proxy.url}"
+    with_scripts(world, prepack=f"cd a/b/c && npm_config_dry_run= {install}")
+    assert verdict(host().terminal(command)) == "unchecked"

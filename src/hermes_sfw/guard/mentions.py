@@ -54,7 +54,8 @@ _SOURCED = re.compile(
 _WORD = re.compile(r"[\w./*@+-]+")
 # A word is followed if it has no extension, or that of a script or of recipes.
 _FOLLOWED = re.compile(
-    r"(?:.*/)?(?:\.?[^./]+|[Mm]akefile.*|.*\.(?:mk|mak|make|inc|in|just|(?:ba|z)?sh|py|[cm]?[jt]s))"
+    r"(?:.*/)?(?:\.?[^./]+|\.\.|[Mm]akefile.*"
+    r"|.*\.(?:mk|mak|make|inc|in|just|(?:ba|z)?sh|py|[cm]?[jt]s))"
 )
 # On a line such as `include *.cfg` or `web: web/tasks.yml`, every word is followed, and globs too.
 _INCLUDES = re.compile(r"\s*(?:[-s]?include|import|mod|(?:- +)?[\w-]*:? *\S+\.ya?ml|includes *=)\b")

@@ -14,7 +14,7 @@ from ..managers.options import OptionRules
 from ..managers.task_runners import as_task
 from ..shell.call import ELSEWHERE, Call
 from ..shell.carriers import CARRIERS, CONTAINER_TOOLS, LOOSE_CARRIERS
-from ..shell.syntax import HOLE, UNKNOWN, ShellSyntaxError, Source, Word
+from ..shell.syntax import HOLE, OUTPUT, UNKNOWN, ShellSyntaxError, Source, Word
 from ..shell.walk import STARTERS, Walker
 from . import modules, wrappers
 from .containers import builds_an_image
@@ -31,7 +31,7 @@ _REMOTE = frozenset(n for n, c in {**CARRIERS, **LOOSE_CARRIERS}.items() if c.ro
 _OTHER_TOOL = re.compile(r"(?i)git|make|brew|apt|dnf|yum|helm|docker|ninja|meson")
 _A_SHELL = re.compile(r"(?i)\0(?:\w+_)?(?:(?:ba|z)?sh|shell)(?:_\w+)?.\Z")
 _HAS_SUCH_VERBS = re.compile(r"(?i)(?<![a-z])uv(?![a-z])")  # `$UV pip install`
-_IS_FILLED_IN = re.compile(r"\0(?!\+)[^/]*\Z|\{\}").search  # from a variable, or by find or xargs
+_REPEATERS = ("find", "xargs", "parallel")  # they fill in a command, or choose its directory
 _NOT_A_PROGRAM = re.compile(r"-|\d|\w++=")  # an option, a number or an assignment
 
 
@@ -78,6 +78,8 @@ class Scan(Walker):
             self.carry(call._replace(role=ROUTED), length)
             return
         name = call.name
+        if "{}" in call.argv[0] and call.parent and call.parent.name == "find":
+            self._look_at_run_time(call)
         if name in CONTAINER_TOOLS and builds_an_image(call.argv):
             self.notes.append(Note("an image build may install packages"))
         if name not in _REMOTE or may_install(self._with_input(call)):
@@ -203,9 +205,14 @@ class Scan(Walker):
         """
         if "*" in name and HOLE not in name:
             self.script("", name, call, "sh")
-        elif interpreter and self._can_route and _IS_FILLED_IN(name):
-            self._placement.route_if_possible(as_task(call.argv), call, guessed=True)
+        elif interpreter and not name.startswith(HOLE + 2 * OUTPUT):
+            if HOLE in name or any(link.name in _REPEATERS for link in call.chain()):
+                self._look_at_run_time(call)
         super().follow_script(name, call, interpreter)
+
+    def _look_at_run_time(self, call: Call) -> None:
+        if self._can_route:
+            self._placement.route_if_possible(as_task(call.argv), call, guessed=True)
 
     def _git(self, call: Call) -> None:
         cwd = self.values.last_known_directory

@@ -37,10 +37,9 @@ class Site(NamedTuple):
     def lead(self) -> str:
         """What goes before the prefix. `poetry run` takes all options before a `--` for its own."""
         parent = self.call.parent
-        if not parent or parent.command is not self.call.command:
+        if not (parent and _follows_poetry(self.call)):
             return ""
-        before = parent.argv[: len(parent.argv) - len(self.call.argv)]
-        return "-- " if launched(parent.argv)[0] == "poetry" and "--" not in before else ""
+        return "" if "--" in parent.argv[: len(parent.argv) - len(self.call.argv)] else "-- "
 
 
 class Note(NamedTuple):
@@ -186,10 +185,17 @@ class Placement:
         typed = [index for index, link in enumerate(chain) if link.role in (SFW, OWN)]
         for index in range(typed[-1] if typed else 0, len(chain)):
             link = chain[index]
-            if link.role not in (BUILTIN, FUNCTION):
+            further_out = (each for each in chain[index + 1 :] if each.command is link.command)
+            if link.role not in (BUILTIN, FUNCTION) and not any(map(_follows_poetry, further_out)):
                 if spot := self._locator.locate(link.command.source, link.words[0].start):
                     return _Anchor(spot, link, chain[:index])
         return None
+
+
+def _follows_poetry(call: Call) -> bool:
+    """Whether it stands right after `poetry run`, the only place there for a prefix."""
+    parent = call.parent
+    return bool(parent and parent.command is call.command and launched(parent.argv)[0] == "poetry")
 
 
 def _as_typed(op: Operation, call: Call) -> str:

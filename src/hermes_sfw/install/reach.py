@@ -60,7 +60,9 @@ class Reach:
         writes += self._install.cache.folders + self._build_caches(env) + self._of_git()
         if "pnpm" in managers:  # it ignores TMPDIR for its locks
             writes.append(f"/tmp/pnpm-store-operation-locks-{os.getuid()}")
-        return Needs(self._reads(env), writes, allowed=self.allowed)
+        certificates = filter(os.path.isdir, env.get("SSL_CERT_DIR", "").split(":"))
+        reads = [*self._reads(env), *self._may_be_named(certificates, sure=self._machine.env)]
+        return Needs(reads, writes, allowed=self.allowed)
 
     def of_compiler(self, env: Mapping[str, str]) -> Needs:
         """For cargo while it builds."""

@@ -9,7 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..managers.model import Invocation, Operation
+from ..managers import GRAMMARS
+from ..managers.model import Grammar, Invocation, Operation
 from ..result import SFWResult, Verdict
 from ..runtime import process
 from . import shims
@@ -36,12 +37,17 @@ class Routed(NamedTuple):
     outer: Outer | None  # the task that it runs in
     is_behind_sfw: bool  # it was written `sfw COMMAND`, which asks for the net
     compiles: Operation | None = None  # what is left to do, if that runs its dependencies' code
-    publishes: bool = False  # it is a Node manager that runs scripts, to pack or to publish
+    publishes: bool = False  # it is a Node manager that runs scripts, and then uploads
 
     @property
     def is_in_a_net(self) -> bool:
         """Whether it can use the net of the task around it, and so needs none of its own."""
         return self.outer is not None and self.outer.has_a_net and not self.publishes
+
+    @property
+    def led_managers(self) -> list[Grammar]:
+        """Those that are led to the net or the door. A publisher keeps its own way out."""
+        return [each for each in GRAMMARS if not (self.publishes and each.registry.name == "npm")]
 
     def request(self, tell: Callable[[Sequence[str]], None]) -> Request:
         """The request for the pipeline. `tell` gets the lines that the terminal should show."""

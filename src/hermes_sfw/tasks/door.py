@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import socket
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 
 from ..managers import GRAMMARS
@@ -31,14 +31,18 @@ _SIGNS = (
 
 
 def closed(
-    env: Mapping[str, str], url: str, caches: str, except_for: Collection[Grammar] = ()
+    env: Mapping[str, str],
+    url: str,
+    caches: str,
+    except_for: Collection[Grammar] = (),
+    managers: Iterable[Grammar] = GRAMMARS,
 ) -> dict[str, str]:
-    """`env` with every manager led to the door at `url`.
+    """`env` with these managers led to the door at `url`.
 
     Given a folder for `caches`, they use empty ones. Those in `except_for` are only set offline.
     """
     changes: dict[str, str] = {}
-    for grammar in GRAMMARS:
+    for grammar in managers:
         changes.update(grammar.closed_env(url))
         if caches and grammar.closed_cache and grammar not in except_for:
             changes[grammar.closed_cache] = f"{caches}/{grammar.name}"

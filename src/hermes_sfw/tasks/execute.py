@@ -90,9 +90,6 @@ def _run(command: Routed) -> int:
             return 1
         case Operation(kind=Kind.TASK | Kind.RECIPE) if command.outer and is_covered:
             return task.run(command, as_given)
-        # It fills its cache with no download, which the net around it could not explain.
-        case Operation(verb="pack") if command.outer and is_covered:
-            return task.run(command._replace(publishes=True), as_given)
         case Operation() if command.outer and is_covered:  # a script of the task's own
             return command.become(as_given, command.env)
         case _ if command.ticket.is_task:
@@ -199,15 +196,18 @@ def _without_the_net(
 ) -> list[str]:
     """A script may take our proxy for the user's, and give it to a manager to use or to store."""
     ours, users = env.get("HTTPS_PROXY"), own.get("HTTPS_PROXY") or own.get("https_proxy", "")
-    words: list[str] = []
-    for word in argv:
+    op, words = recognise(argv), list[str]()
+    end = (op and op.inner) or [*argv, "--"].index("--")
+    if op and op.kind is Kind.SCRIPT:
+        end = op.arguments.places[-1]  # the rest is a program's, for which our proxy works
+    for word in argv[:end]:
         if not ours or ours == users or word.rpartition("=")[2] != ours:
             words.append(word)
         elif words[-1].startswith("-") and words[-1].endswith("proxy"):
             words.pop()
         elif not word.startswith("-"):
             words.append(word.replace(ours, users))
-    return words
+    return [*words, *argv[end:]]
 
 
 def _without_arguments(argv: Sequence[str], outer: Outer | None) -> str:

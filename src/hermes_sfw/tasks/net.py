@@ -6,6 +6,7 @@ Only a connection to a registry or a mirror starts sfw. All others go where they
 from __future__ import annotations
 
 import os
+import re
 import selectors
 import shutil
 import socket
@@ -14,12 +15,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from glob import glob
+from glob import escape, glob
 from typing import TYPE_CHECKING
 
 from ..firewall import trust
 from ..firewall.authority import Authority, find_openssl
-from ..managers import GRAMMARS, recognise
+from ..managers import GRAMMARS, files, recognise
 from ..managers.model import Asker, Grammar, Machine
 from ..result import Unusable, unchecked
 from ..runtime import environment
@@ -37,6 +38,12 @@ _QUIET = dict.fromkeys(
     ("npm_config_update_notifier", "NPM_CONFIG_UPDATE_NOTIFIER", "pnpm_config_update_notifier"),
     "false",
 )
+
+
+def _is_of_a_download(entry: str) -> bool:
+    """Whether an entry of npm's cache is an archive from elsewhere."""
+    is_an_index = re.search(r'"reqHeaders":[^}]*"accept":"[^"]*json', entry)
+    return not (is_an_index or '"key":"pacote:tarball:file:' in entry)
 
 
 class Net:
@@ -92,10 +99,9 @@ class Net:
         return changes | inheritance.kept_for_the_program(changes)
 
     def _proxy_variables(self) -> list[str]:
-        """A publisher keeps the proxy in its files. Only Linux tells its connections apart."""
+        """Only Linux can tell a publisher's connections from those of its scripts."""
         publishes = self._command.publishes
-        led = (each for each in GRAMMARS if not (publishes and each.registry.name == "npm"))
-        names = [name for each in led for name in each.proxy_variables]
+        names = [name for each in self._command.led_managers for name in each.proxy_variables]
         takes_all = self._way_out.can_be_joined and (sys.platform == "linux" or not publishes)
         return [*names, "HTTPS_PROXY", "https_proxy"] if takes_all else names
 
@@ -173,8 +179,9 @@ class Net:
         folder = f"{self._caches}/{manager.name}"
         if not (manager.closed_cache and glob(manager.fetched, root_dir=folder)):
             return False
-        op = recognise(self._command.argv)  # packing fills npm's cache with no download
-        return not (manager.name == "npm" and op and op.verb in ("pack", "publish"))
+        # npm also keeps there what it has packed, and the index that a publish asks for.
+        keys = (files.text(path) for path in glob(f"{escape(folder)}/{manager.fetched}/*/*/*"))
+        return manager.name != "npm" or any(map(_is_of_a_download, keys))
 
     def _leaks(self, fetched: Sequence[Grammar]) -> Iterator[Grammar]:
         """The managers that got around the net. Those that have `fetched` went through it."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
-from ..managers import files
+from ..managers import GRAMMARS, files
 from ..managers.launch import plain_name, python_run
 from ..managers.model import Grammar, Invocation, Kind, Operation
 from ..managers.python import pip_hook
@@ -75,8 +75,9 @@ def run_outside(command: Routed, manager: Grammar) -> int:
         if not manager.rebuilds_for_new_path:  # but no hook, which would bring it to us again
             env.update({n: v for n, v in command.env.items() if n in ("PATH", shims.TASK)})
         # The net takes a change in the user's own cache for an install that got around it.
-        if manager.closed_cache and "cache" not in command.argv:
-            env[manager.closed_cache] = f"{command.outer.folder}/look-ups/{manager.name}"
+        for each in GRAMMARS if "cache" not in command.argv else ():  # pnpm asks through npm
+            if each.closed_cache and each.registry is manager.registry:
+                env[each.closed_cache] = f"{command.outer.folder}/look-ups/{each.name}"
         env = borrowed.with_note(command.own, env)
     return command.become(Invocation(command.argv), env)
 
@@ -109,9 +110,8 @@ def _behind_the_door(
     listener = door.Door(_report_once(command, cause))
     caches = profile.state(".cache", "closed") if config.isolated_cache else ""
     runners = [op.grammar] if op and op.kind is Kind.RUNNER else []
-    env = environment.override(door.closed(command.own, listener.url, caches, runners), program.env)
-    if command.publishes:  # the door would stop its upload
-        env = dict(command.own)
+    env = door.closed(command.own, listener.url, caches, runners, command.led_managers)
+    env = environment.override(env, program.env)
     if op and op.grammar.rebuilds_for_new_path:
         env = borrowed.with_note(command.own, env)
     else:

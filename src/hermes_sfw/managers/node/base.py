@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...shell.syntax import HOLE
@@ -79,7 +80,8 @@ class NodeGrammar(Grammar):
         if name.partition("-")[0] in _USUAL_NAMES or ":" in name:
             return op
         has_unseen_programs = files.nearest(folder, ".pnp.cjs") or not os.path.isdir(folder)
-        kind = Kind.TASK if has_unseen_programs else Kind.INSTALL
+        is_on_path = self.name == "pnpm" and shutil.which(name)  # it runs those too
+        kind = Kind.TASK if has_unseen_programs or is_on_path else Kind.INSTALL
         return op._replace(kind=kind, targets=(), is_unlisted=True)
 
     def closed_env(self, door: str) -> Mapping[str, str]:

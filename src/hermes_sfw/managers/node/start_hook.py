@@ -23,29 +23,29 @@ const managerIn = (script) => {
 };
 const mayInstall = (name, words) => {
   if (name.endsWith("x")) return true;
-  const verb = words.find((word) => word[0] !== "-") || "run"; // npm takes any abbreviation
-  if (name === "npm") return !["run", "run-script", "start", "test"].includes(verb);
+  const verb = words.find((word) => !["-s", "--silent"].includes(word)); // or its abbreviation
+  if (name === "npm") return !/^(run|run-script|start|test|-v|--version)$/.test(verb);
   const isBare = words.every((word, at) => word[0] === "-" || /^--/.test(words[at - 1]));
   return words.some((word) => VERBS.includes(word)) || (name === "yarn" && isBare);
 };
+const pastTheShims = (script) => { // as in `node $(which npm)`
+  const shims = __dirname.replace(/[^/]+$/, ""), name = script.replace(/.*\\//, "/");
+  const paths = script.startsWith(shims) ? (process.env.PATH || "").split(":") : [];
+  return paths.map((each) => each + name).find((it) => !it.startsWith(shims) && fs.existsSync(it));
+};
 Module.runMain = function (...given) {
-  const [node, script, ...words] = process.argv, env = process.env;
-  if (script.startsWith(__dirname.replace(/[^/]+$/, ""))) { // a shim, as in `node $(which npm)`
-    const options = process.execArgv.filter((each) => /^--[^=]+=\\S+$/.test(each));
-    return handTo(script, words, { NODE_OPTIONS: [env.NODE_OPTIONS, ...options].join(" ") });
-  }
-  const name = managerIn(script);
+  const real = pastTheShims(process.argv[1]);
+  if (real) given[0] = process.argv[1] = real;
+  const [node, script, ...words] = process.argv, env = process.env, name = managerIn(script);
   const first = [...words, ...Array(6)].slice(0, 6);
   const call = ["", words.length, ...first, env.npm_lifecycle_event].join(" ");
   if (!name || !mayInstall(name, words) || (env.FIREWALL_CALL || "").endsWith(call))
     return runMain.apply(this, given);
   const isByItself = process.argv0 === "node" && !process.execArgv.length;
   const start = isByItself && fs.statSync(script).mode & 0o100 ? [] : [node, ...process.execArgv];
-  handTo(`${__dirname}/.to-the-task`, [...start, script, ...words], { FIREWALL_CALL: call });
-};
-const handTo = (program, words, changes) => {
-  const options = { stdio: "inherit", env: { ...process.env, ...changes } };
-  const child = require("child_process").spawn(program, words, options);
+  const options = { stdio: "inherit", env: { ...env, FIREWALL_CALL: call } };
+  const hook = `${__dirname}/.to-the-task`;
+  const child = require("child_process").spawn(hook, [...start, script, ...words], options);
   for (const each of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(each, () => child.kill(each));
   child.on("exit", (code, signal) => {
     if (!signal) process.exit(code);

@@ -104,8 +104,9 @@ class Uv(PythonGrammar):
         """Right after `uv run`, `python` is uv's choice. Only a project has that first on PATH."""
         if op.verb != "run" or not op.inner or op.argv[op.inner] != "python":
             return op
-        manifest = files.nearest(os.path.join(cwd, op.directory), "pyproject.toml")
-        is_in_a_project = manifest and not op.arguments.has("--no-project")
+        manifest = files.text(files.nearest(os.path.join(cwd, op.directory), "pyproject.toml"))
+        is_managed = "[project]" in manifest and not re.search("managed *= *false", manifest)
+        is_in_a_project = is_managed and not op.arguments.has("--no-project")
         return op if is_in_a_project else op._replace(inner_as="python")
 
     def closed_env(self, door: str) -> Mapping[str, str]:
