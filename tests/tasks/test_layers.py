@@ -74,7 +74,13 @@ def dropped_variables(world, number, command):
     return shell(world, number, f'env -i {own} PATH="$PATH" sh -c {shlex.quote(command)}')
 
 
+def named_at_run_time(world, number, command):
+    shell(world, number, command)
+    return f"find {world.project}/{number}.sh -exec sh {{}} +"
+
+
 LAYERS = [shell, make, package_script, tox, child_process, changed_directory, dropped_variables]
+LAYERS += [named_at_run_time]
 UNHOOKED = "env NODE_OPTIONS= {bin}/npm install"  # only the net is left for it
 CALLS = ["npm install", "pip install", "python -m pip install", "{bin}/npm install", UNHOOKED]
 

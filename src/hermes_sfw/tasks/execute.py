@@ -3,33 +3,28 @@
 from __future__ import annotations
 
 import os
-import re
-import shlex
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from ..guard import wrappers
-from ..guard.names import MANAGERS
 from ..managers import BY_PROGRAM, recognise
 from ..managers.launch import launched
 from ..managers.model import Asker, Invocation, Kind, Machine, Operation
 from ..result import Refusal, SFWResult
-from ..runtime import borrowed
 from . import shims, stores, task, ticket
 from .command import Routed, end_by, say
 from .enclosure import Outer, enclosed
 from .scan_before import finds_malware
 from .ticket import Ticket
+from .unwrap import command_of, without_wrappers
 
 # Runs a typed `hermes-sfw run …` with a ticket's settings, and reports its result.
 RunCommand = Callable[[Sequence[str], Ticket, Callable[[SFWResult], None]], int]
 
-_URL_PATH = re.compile(r"(\w://[^/?\s]+)[/?].+")
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE)
 
 
@@ -51,12 +46,12 @@ def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCo
         else:
             outer = Outer.find(options.get("--task") or os.environ.get(shims.TASK, ""))
             given = outer.ticket if outer else own_settings()._replace(is_task=True)
-        inner, is_run = _without_wrappers(argv)
+        inner, is_run = without_wrappers(argv)
         if is_run:
             from .mailbox import Mailbox
 
             return run(inner, given, Mailbox(given.profile, given.mailbox).add_result)
-        return _run(_command(argv, inner, given, outer))
+        return _run(command_of(argv, inner, given, outer))
     except Refusal as refusal:
         say([f"hermes-sfw: refused. {refusal}"])
         return 1
@@ -154,68 +149,3 @@ def _operation(argv: Sequence[str]) -> Operation | None:
 def _was_issued(path: str) -> bool:
     """The plugin keeps its tickets beside the link that it starts us by. Any other is ignored."""
     return sys.argv[0] == f"{os.path.dirname(path)}/bin/route"
-
-
-def _without_wrappers(argv: list[str]) -> tuple[list[str], bool]:
-    """Drop an `sfw` or `hermes-sfw exec` that the agent typed, so that only one proxy runs.
-
-    True means that what is left are the arguments of a typed `hermes-sfw run`.
-    """
-    while True:
-        verb = wrappers.own_arguments(argv)
-        if index := wrappers.behind_sfw(argv):
-            argv = argv[index:]
-        elif not verb:
-            return argv, False
-        elif argv[verb] == "run":
-            return argv[verb:], True
-        else:
-            argv = argv[wrappers.behind_own(argv, verb) :] or ["true"]
-
-
-def _command(
-    argv: Sequence[str], inner: Sequence[str], given: Ticket, outer: Outer | None
-) -> Routed:
-    """`inner` is `argv` without the wrappers that were typed before it."""
-    env = dict(os.environ)
-    coerced = sys.flags.utf8_mode and not env.get("LC_ALL")
-    if coerced and env.get("LC_CTYPE") in ("C.UTF-8", "C.utf8", "UTF-8"):
-        del env["LC_CTYPE"]  # Python set it at start-up
-    noted = {borrowed.NOTE: outer.note, **env} if outer else env
-    own = shims.without_shims(borrowed.given_back(noted), given.profile)
-    if outer and outer.has_a_net and launched(inner)[0] in MANAGERS:
-        inner = _without_the_net(inner, env, own)
-    text = " ".join(given.typed[len(argv) - len(inner) :]) or _without_arguments(inner, outer)
-    is_behind_sfw = bool(wrappers.behind_sfw(argv))
-    given = given._replace(is_task=given.is_task or is_behind_sfw)
-    return Routed(tuple(inner), text, given, env, own, outer, is_behind_sfw)
-
-
-def _without_the_net(
-    argv: Sequence[str], env: Mapping[str, str], own: Mapping[str, str]
-) -> list[str]:
-    """A script may take our proxy for the user's, and give it to a manager to use or to store."""
-    ours, users = env.get("HTTPS_PROXY"), own.get("HTTPS_PROXY") or own.get("https_proxy", "")
-    op, words = recognise(argv), list[str]()
-    end = (op and op.inner) or [*argv, "--"].index("--")
-    if op and op.kind is Kind.SCRIPT:
-        end = op.arguments.places[-1]  # the rest is a program's, for which our proxy works
-    for word in argv[:end]:
-        if not ours or ours == users or word.rpartition("=")[2] != ours:
-            words.append(word)
-        elif words[-1].startswith("-") and words[-1].endswith("proxy"):
-            words.pop()
-        elif not word.startswith("-"):
-            words.append(word.replace(ours, users))
-    return [*words, *argv[end:]]
-
-
-def _without_arguments(argv: Sequence[str], outer: Outer | None) -> str:
-    """A command whose text we never saw, less what it passes to a program: it may be a secret."""
-    op = recognise(argv)
-    end = op.inner + 1 if op and op.inner else [*argv, "--"].index("--")
-    words = argv[:end]
-    if outer:  # the task did not write the program's path, and may have filled in a URL's
-        program, head = launched(argv)
-        words = [program, *(_URL_PATH.sub(r"\1/…", word) for word in words[head:])]
-    return shlex.join(words) + " …" * (end < len(argv))
