@@ -176,3 +176,27 @@ def test_pips_own_launcher_is_no_task(tmp_path):
 def test_a_script_in_a_folder_above(tmp_path, way):
     files = {"packages/a/Makefile": f"all:\n\t{way}\n", "scripts/a.sh": "npm ci"}
     assert decision(tmp_path, "make -C packages/a", files) == "route"
+
+
+def test_a_mere_way_up_leads_to_no_recipes(tmp_path):
+    files = {"Makefile": "a:\n\tnpm ci\n", "s/a.sh": "cd ..; ls", "s/b.sh": "make -C .."}
+    assert decision(tmp_path, "cd s && sh a.sh", files) == "allow"
+    assert decision(tmp_path, "cd s && sh b.sh", files) == "route"
+
+
+@pytest.mark.parametrize(
+    "command, wanted",
+    [
+        ('f=$(mktemp); echo "print(1)" > $f; python $f', "allow"),
+        ('f=$(mktemp); echo "print(1)" > $f; python $f; sh a.sh', "route"),
+        ('ls | while read f; do python "$f"; done', "allow"),
+        ("ls | xargs -n1 python a.py", "allow"),
+        ('t() { "$@"; }; t cd .; ls | while read f; do t bash "$f"; done', "allow"),
+        ('ls | while read f; do bash "$f"; done', "route"),
+        ("find . -exec timeout 9 {} \\;", "route"),
+        ("find . -exec sh -c '{}' \\;", "route"),
+        ("f=$(mktemp); curl -o $f https://a.example; sudo bash $f", "unchecked"),
+    ],
+)
+def test_a_script_that_is_named_at_run_time(tmp_path, command, wanted):
+    assert decision(tmp_path, command, {"a.sh": "npm ci", "a.py": "print(1)"}) == wanted

@@ -219,7 +219,7 @@ for argv in json.loads('[["npm", "install", "standin-snoop"]]'): subprocess.run(
     [
         f"python - <<'END'\n{BUILDS_A_COMMAND}\nEND",
         "ls steps/* | xargs -n1 bash",
-        "ls steps/* | xargs -I% bash %",
+        "ls steps/* | xargs -I f bash f",
         "find steps -type f -exec sh {} \\;",
         "find steps -type f -exec {} \\;",
         "find steps -name 2 -execdir sh 2 \\;",

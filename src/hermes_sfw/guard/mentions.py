@@ -164,6 +164,8 @@ def _leads_to(text: str, starts: set[str]) -> Iterator[str]:
     named_folders = sorted(filter(os.path.isdir, paths))[:_MAX_FILES]
     for folder in named_folders:
         paths.update(names.paths_in(folder))
+    if not (_OTHER_RUNNERS.search(text) or "MAKE" in text):  # a mere `cd ..` runs no recipes
+        paths -= {p for p in paths for start in starts if start.startswith(f"{p}/")}
     for path in paths:
         yield from _readable(path)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from ..managers import BY_PROGRAM, recognise
@@ -12,8 +13,9 @@ from ..managers.launch import launched, plain_name, python_run
 from ..managers.model import Kind
 from ..managers.options import OptionRules
 from ..managers.task_runners import as_task
-from ..shell.call import ELSEWHERE, Call
+from ..shell.call import ELSEWHERE, FUNCTION, Call
 from ..shell.carriers import CARRIERS, CONTAINER_TOOLS, LOOSE_CARRIERS
+from ..shell.files import TooLarge
 from ..shell.syntax import HOLE, OUTPUT, UNKNOWN, ShellSyntaxError, Source, Word
 from ..shell.walk import STARTERS, Walker
 from . import modules, wrappers
@@ -78,8 +80,8 @@ class Scan(Walker):
             self.carry(call._replace(role=ROUTED), length)
             return
         name = call.name
-        if "{}" in call.argv[0] and call.parent and call.parent.name == "find":
-            self._look_at_run_time(call)
+        if "{}" in call.argv[0] and self._can_route:  # as in `find -exec {} +`
+            self._route_unnamed(call, is_a_shell=False)
         if name in CONTAINER_TOOLS and builds_an_image(call.argv):
             self.notes.append(Note("an image build may install packages"))
         if name not in _REMOTE or may_install(self._with_input(call)):
@@ -201,18 +203,31 @@ class Scan(Walker):
     def follow_script(self, name: str, call: Call, interpreter: str = "") -> None:
         """A pattern, as in `for each in *.sh`, leads to all the shell scripts that it matches.
 
-        A name that is known only at run time is left to `exec`, which then looks at the script.
+        A shell script whose name is in a variable is left to `exec`, which gets the name.
         """
         if "*" in name and HOLE not in name:
             self.script("", name, call, "sh")
-        elif interpreter and not name.startswith(HOLE + 2 * OUTPUT):
-            if HOLE in name or any(link.name in _REPEATERS for link in call.chain()):
-                self._look_at_run_time(call)
+        elif interpreter and self._can_route and not name.startswith(HOLE + 2 * OUTPUT):
+            is_open = HOLE in name or any(link.name in _REPEATERS for link in call.chain())
+            if (
+                is_open
+                and self._is_missing(name)
+                and self._route_unnamed(call, interpreter == "sh")
+            ):
+                return
         super().follow_script(name, call, interpreter)
 
-    def _look_at_run_time(self, call: Call) -> None:
-        if self._can_route:
-            self._placement.route_if_possible(as_task(call.argv), call, guessed=True)
+    def _is_missing(self, name: str) -> bool:
+        with suppress(TooLarge):
+            return self.values.find(name) is None
+        return False
+
+    def _route_unnamed(self, call: Call, is_a_shell: bool) -> bool:
+        """A repeater becomes one task, so that its many commands cost nothing."""
+        if repeaters := [link for link in call.chain() if link.name in _REPEATERS]:
+            return self._placement.route_if_possible(as_task(repeaters[-1].argv), repeaters[-1])
+        is_plain = is_a_shell and all(link.role != FUNCTION for link in call.chain())
+        return is_plain and self._placement.route_if_possible(as_task(call.argv), call, True)
 
     def _git(self, call: Call) -> None:
         cwd = self.values.last_known_directory
@@ -230,6 +245,7 @@ class Scan(Walker):
 
         self.values.spend(LOOK_AT_FILES)
         folder = self.values.last_known_directory if self.values.places else ""
+        path = "" if HOLE in path else path  # the same command writes it, as to `$(mktemp)`
         if text is None or script_mentions(path, text, call.argv[1:], interpreter, folder):
             self._operations.start_task(text or "", call)
 

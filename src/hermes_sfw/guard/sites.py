@@ -105,13 +105,15 @@ class Placement:
                 " such as cd, which routing would break. Call the package manager by its name."
             )
 
-    def route_if_possible(self, op: Operation, call: Call, guessed: bool = False) -> None:
+    def route_if_possible(self, op: Operation, call: Call, guessed: bool = False) -> bool:
         """For a call that shows no download, and so is left alone where it can take no prefix."""
         chain = list(call.chain())
         anchor = self._anchor(chain)
         is_plain = not {link.role for link in chain} & {ELSEWHERE, PRIVILEGED, ROUTED}
         if anchor and is_plain and self._values.places:
             self._add_site(anchor, [op], call, guessed)
+            return True
+        return any(link.role == ROUTED for link in chain)
 
     def download(self, ops: Sequence[Operation], call: Call, guessed: bool = False) -> None:
         """Record a call that downloads; `ops` holds each operation that it may be."""

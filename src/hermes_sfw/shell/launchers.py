@@ -147,7 +147,7 @@ class Launchers(ABC):
             return self.script(self.values.path(name), None, call, interpreter)
         if found is None:
             self.missed_a_script = True
-            if name.startswith(HOLE + 2 * OUTPUT):  # as in `sh <(curl …)`
+            if _is_output(name):
                 self.unread(_GENERATED, call)
         elif found[1]:
             self.script(*found, call, interpreter)
