@@ -193,6 +193,8 @@ def test_a_mere_way_up_leads_to_no_recipes(tmp_path):
         ("ls | xargs -n1 python a.py", "allow"),
         ('t() { "$@"; }; t cd .; ls | while read f; do t bash "$f"; done', "allow"),
         ('ls | while read f; do bash "$f"; done', "route"),
+        ("for f in $(ls); do ./$f; done", "route"),
+        ("ls | parallel", "unchecked"),
         ("find . -exec timeout 9 {} \\;", "route"),
         ("find . -exec sh -c '{}' \\;", "route"),
         ("f=$(mktemp); curl -o $f https://a.example; sudo bash $f", "unchecked"),
@@ -200,3 +202,11 @@ def test_a_mere_way_up_leads_to_no_recipes(tmp_path):
 )
 def test_a_script_that_is_named_at_run_time(tmp_path, command, wanted):
     assert decision(tmp_path, command, {"a.sh": "npm ci", "a.py": "print(1)"}) == wanted
+
+
+@pytest.mark.parametrize("name", ["$f", '"$@"', "$(mktemp)", '"$d/b.sh"', "~/$f", "./$f", "{}"])
+def test_a_file_that_is_written_under_an_unknown_name_hides_no_later_install(tmp_path, name):
+    starts = "bash|python|node|python -m|source|make -f|make -C|yarn node|uv run|xargs sh|exec"
+    for start in starts.split("|"):
+        command = f"echo 'import subprocess # ls' > {name}; {start} {name}; sh a.sh"
+        assert decision(tmp_path, command, {"a.sh": "npm ci"}) == "route", command

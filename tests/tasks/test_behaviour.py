@@ -223,6 +223,7 @@ for argv in json.loads('[["npm", "install", "standin-snoop"]]'): subprocess.run(
         "find steps -type f -exec sh {} \\;",
         "find steps -type f -exec {} \\;",
         "find steps -name 2 -execdir sh 2 \\;",
+        "for step in $(ls steps/*); do ./$step; done",
         'for step in $(ls steps/*); do bash "$step"; done',
         'for folder in $(ls -d steps); do bash "$folder/2"; done',
         'ls steps | while read step; do bash "steps/$step"; done',

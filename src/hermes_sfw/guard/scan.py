@@ -80,8 +80,9 @@ class Scan(Walker):
             self.carry(call._replace(role=ROUTED), length)
             return
         name = call.name
-        if "{}" in call.argv[0] and self._can_route:  # as in `find -exec {} +`
-            self._route_unnamed(call, is_a_shell=False)
+        program = call.words[0].text  # as in `find -exec {} +`, or `./$each`
+        if self._can_route and ("{}" in program or program.startswith(f"./{HOLE}")):
+            self._route_unnamed(call, is_a_script=HOLE in program)
         if name in CONTAINER_TOOLS and builds_an_image(call.argv):
             self.notes.append(Note("an image build may install packages"))
         if name not in _REMOTE or may_install(self._with_input(call)):
@@ -222,11 +223,14 @@ class Scan(Walker):
             return self.values.find(name) is None
         return False
 
-    def _route_unnamed(self, call: Call, is_a_shell: bool) -> bool:
-        """A repeater becomes one task, so that its many commands cost nothing."""
+    def _route_unnamed(self, call: Call, is_a_script: bool) -> bool:
+        """A repeater becomes one task, so that its many commands cost nothing.
+
+        Elsewhere only a shell script gets a prefix, since `python` or `node` may be a function.
+        """
         if repeaters := [link for link in call.chain() if link.name in _REPEATERS]:
             return self._placement.route_if_possible(as_task(repeaters[-1].argv), repeaters[-1])
-        is_plain = is_a_shell and all(link.role != FUNCTION for link in call.chain())
+        is_plain = is_a_script and all(link.role != FUNCTION for link in call.chain())
         return is_plain and self._placement.route_if_possible(as_task(call.argv), call, True)
 
     def _git(self, call: Call) -> None:

@@ -60,7 +60,7 @@ CARRIERS: Mapping[str, Carrier] = MappingProxyType(
             "-a -d -E -I -J -L -n -P -R -S -s --arg-file --delimiter --max-args --max-procs"
             " --max-chars --process-slot-var"
         ),
-        "parallel": Carrier("-j -n -N -a -I -P --jobs --halt --joblog", joins=True),
+        "parallel": Carrier("-j -n -N -a -I -P --jobs --halt --joblog", joins=True, logs_in=True),
         "time": Carrier("-f -o --format --output"),
         "nice": Carrier("-n --adjustment"),
         "ionice": Carrier("-c -n --class --classdata", inert="-p"),
