@@ -210,3 +210,16 @@ def test_a_file_that_is_written_under_an_unknown_name_hides_no_later_install(tmp
     for start in starts.split("|"):
         command = f"echo 'import subprocess # ls' > {name}; {start} {name}; sh a.sh"
         assert decision(tmp_path, command, {"a.sh": "npm ci"}) == "route", command
+
+
+def test_a_module_with_a_blank_in_its_name(tmp_path):
+    files = {"a.js": "require('./set up')", "set up.js": "child_process.execSync('npm ci')"}
+    assert decision(tmp_path, "node a.js", files) == "route"
+
+
+@pytest.mark.parametrize("count, wanted", [(300, "allow"), (1000, "route")])
+@pytest.mark.parametrize("command", ["yarn workspaces foreach -A exec ls", "npm run a -ws"])
+def test_a_large_workspace_is_at_worst_a_task(tmp_path, command, count, wanted):
+    files = {f"p/{n}/package.json": '{"scripts": {"a": "ls"}}' for n in range(count)}
+    files["package.json"] = '{"workspaces": ["p/*"]}'
+    assert decision(tmp_path, command, files) == wanted

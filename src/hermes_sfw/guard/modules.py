@@ -11,12 +11,15 @@ from ..managers import files
 _MAX_IMPORTS = 64
 _MAX_BYTES = 128 * 1024  # of one script's modules, the smallest first
 _OF_PYTHON = re.compile(r"(?m)^[ \t]*+(?:from +([\w.]+) +)?import +\(?([\w., ]*)")
-_BY_NODE = re.compile(r"""\b(?:node +|(?:require|import|from)[ (]*+["'](?=\.))([\w./@+-]+)""")
+_BY_NODE = re.compile(
+    r"""\b(?:node +([\w./@+-]+)|(?:require|import|from)[ (]*+["'](\.[^"'\n]{0,200})["'])"""
+)
 
 
 def loaded_by_node(text: str) -> list[str]:
     """The project's files that a script may import, or that a command may give to `node`."""
-    return [each for name in _BY_NODE.findall(text) for each in (name, *of_node(name))]
+    names = map("".join, _BY_NODE.findall(text))
+    return [each for name in names for each in (name, *of_node(name))]
 
 
 def of_python(module: str) -> list[str]:

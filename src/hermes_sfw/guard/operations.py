@@ -17,6 +17,7 @@ from .guesses import DOWNLOADS, written_downloads
 from .sites import Note, Placement
 
 LOOK_AT_FILES = 200  # its cost in the budget, whose unit is about one character of shell text
+_MAX_LOOKS = 400  # at members of a workspace. Any further one is taken to mention a manager.
 _BY_FILES = (Kind.SCRIPT, Kind.CARRIER, Kind.LOOK_UP)  # the project may make these download
 
 
@@ -129,6 +130,8 @@ class Operations:
         from .mentions import is_mentioned
 
         if (manifest, text) not in self._mentions:
+            if len(self._mentions) >= _MAX_LOOKS:
+                return True
             self._values.spend(LOOK_AT_FILES)
             self._mentions[manifest, text] = is_mentioned(os.path.dirname(manifest), text)
         return self._mentions[manifest, text]
