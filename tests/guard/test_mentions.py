@@ -223,3 +223,8 @@ def test_a_large_workspace_is_at_worst_a_task(tmp_path, command, count, wanted):
     files = {f"p/{n}/package.json": '{"scripts": {"a": "ls"}}' for n in range(count)}
     files["package.json"] = '{"workspaces": ["p/*"]}'
     assert decision(tmp_path, command, files) == wanted
+
+
+@pytest.mark.parametrize("start", ["dotenv -q", "dotenv -q never run", "dotenv --file a run --"])
+def test_either_dotenv_carries_a_script(tmp_path, start):
+    assert decision(tmp_path, f"{start} sh a.sh", {"a.sh": "npm ci"}) == "route"

@@ -20,7 +20,7 @@ class Carrier(NamedTuple):
     valued: str = ""  # options that take a value
     operands: int = 0  # words between the options and the command
     verbs: str = ""  # it carries only behind one of these; a slash joins two in a row
-    filler: str = ""  # a verb that only some programs of this name take
+    skips: str = ""  # words that only some programs of this name take before the command
     inert: str = ""  # options with which it runs nothing
     code: str = ""  # options whose value is shell text
     chdir: str = ""  # options whose value is the directory to run in
@@ -71,7 +71,7 @@ CARRIERS: Mapping[str, Carrier] = MappingProxyType(
         "strace": Carrier("-o -e -s -p -u -E"),
         "caffeinate": Carrier("-t -w"),
         "xvfb-run": Carrier("-n -s -f -e --server-args"),
-        "dotenv": Carrier("-e -f -q -v --file --quote", filler="run"),
+        "dotenv": Carrier("-e -f -v --file", skips="run always never auto"),
         "direnv": Carrier(operands=1, verbs="exec"),
         "git": Carrier("-C -c", verbs="submodule/foreach", joins=True),
         "lerna": Carrier("--scope --ignore --concurrency", verbs="exec", joins=True),
@@ -150,7 +150,7 @@ def carried(carrier: Carrier, argv: Sequence[str]) -> Carried | None:
             verbs = remaining
         elif operands and not (carrier.role == PRIVILEGED and argv[index - 1] == "--"):
             operands -= 1
-        elif word != carrier.filler and not _ASSIGNMENT.match(word):
+        elif word not in carrier.skips.split() and not _ASSIGNMENT.match(word):
             return Carried(index, carrier.joins, directory)
         index += 1
     return None
