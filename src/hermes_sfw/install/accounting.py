@@ -38,7 +38,7 @@ from .settlement import KINDS, Check, Seen, Use, settle
 
 
 class Accounting:
-    """Make it, and `ask`, while sfw still runs. Call `conclude` when its report is in.
+    """Call `trace`, then `ask` while sfw still runs, and `conclude` when its report is in.
 
     `install` is the call that brought the packages, unless nobody saw one.
     """

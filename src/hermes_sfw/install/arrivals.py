@@ -86,9 +86,7 @@ class Inspection:
         self._install.cache.on_disk = inventory = self._inventory()
         self._after = inventory | in_stores
         new = {mark: owner for mark, owner in self._after.items() if mark not in self.before}
-        if evidence.rings.ran_own_script or self._may_have_built_the_project(
-            has_installed=bool(new)
-        ):
+        if evidence.rings.ran_own_script or self._may_have_built_the_project(new):
             self.nested = self._installed_nearby(evidence.traffic.deliveries)
             new |= self.nested
         times = {each: m.time for m in new for each in self._identify({m: new[m]})}
@@ -119,10 +117,10 @@ class Inspection:
             if any(each.package[:2] in packages for each in self._identify({mark: owner}))
         }
 
-    def _may_have_built_the_project(self, has_installed: bool) -> bool:
+    def _may_have_built_the_project(self, new: Marks) -> bool:
         """Python's managers start that build without us."""
         manager, op = self._install.manager, self._op
-        has_worked = manager.builds_by_itself and (has_installed or op.verb == "build")
+        has_worked = manager.builds_by_itself and (bool(new) or op.verb == "build")
         return has_worked and any(manager.build_outputs(op, self._install.as_run))
 
     def _installed_nearby(self, delivered: Collection[Release]) -> dict[Mark, Installer]:

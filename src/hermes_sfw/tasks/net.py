@@ -179,9 +179,11 @@ class Net:
         folder = f"{self._caches}/{manager.name}"
         if not (manager.closed_cache and glob(manager.fetched, root_dir=folder)):
             return False
+        if manager.name != "npm":
+            return True
         # npm also keeps there what it has packed, and the index that a publish asks for.
-        keys = (files.text(path) for path in glob(f"{escape(folder)}/{manager.fetched}/*/*/*"))
-        return manager.name != "npm" or any(map(_is_of_a_download, keys))
+        entries = glob(f"{escape(folder)}/{manager.fetched}/*/*/*")
+        return any(_is_of_a_download(files.text(path)) for path in entries)
 
     def _leaks(self, fetched: Sequence[Grammar]) -> Iterator[Grammar]:
         """The managers that got around the net. Those that have `fetched` went through it."""
