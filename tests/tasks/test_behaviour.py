@@ -239,6 +239,14 @@ def test_what_is_named_only_at_run_time_is_contained(world, host, command):
     assert "MY_TOKEN" not in world.sfw.environment_of("standin-snoop")
 
 
+def test_a_clean_verdict_does_not_pass_over_a_script_named_at_run_time(world, host):
+    world.init("npm")
+    world.write("a/b/c/package.json", '{"dependencies": {"standin-malicious": "1"}}')
+    world.write("a.py", "import subprocess\nsubprocess.run(['npm', 'install'], cwd='a/b/c')")
+    result = host().terminal('npm i standin-good; ls *.py | while read f; do python "$f"; done')
+    assert verdict(result) == "blocked" and not world.sfw.ran("standin-malicious"), result
+
+
 def test_such_a_script_that_mentions_no_manager_is_left_as_it_is(world, host):
     world.write("steps/1", 'echo "$PATH $HTTPS_PROXY"; exit 3')
     command = 'ls steps | while read step; do bash "steps/$step"; done'

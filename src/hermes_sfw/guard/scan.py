@@ -13,7 +13,7 @@ from ..managers.launch import launched, plain_name, python_run
 from ..managers.model import Kind
 from ..managers.options import OptionRules
 from ..managers.task_runners import as_task
-from ..shell.call import ELSEWHERE, FUNCTION, Call
+from ..shell.call import ELSEWHERE, Call
 from ..shell.carriers import CARRIERS, CONTAINER_TOOLS, LOOSE_CARRIERS
 from ..shell.files import TooLarge
 from ..shell.syntax import HOLE, OUTPUT, UNKNOWN, ShellSyntaxError, Source, Word
@@ -226,12 +226,15 @@ class Scan(Walker):
     def _route_unnamed(self, call: Call, is_a_script: bool) -> bool:
         """A repeater becomes one task, so that its many commands cost nothing.
 
-        Elsewhere only a shell script gets a prefix, since `python` or `node` may be a function.
+        Elsewhere only a shell script gets a prefix at once: `python` or `node` may be a function.
         """
         if repeaters := [link for link in call.chain() if link.name in _REPEATERS]:
             return self._placement.route_if_possible(as_task(repeaters[-1].argv), repeaters[-1])
-        is_plain = is_a_script and all(link.role != FUNCTION for link in call.chain())
-        return is_plain and self._placement.route_if_possible(as_task(call.argv), call, True)
+        if is_a_script and self._placement.route_to_look(call):
+            return True
+        if self.values.places and not call.is_elsewhere:
+            self._placement.unnamed.append(call)
+        return False
 
     def _git(self, call: Call) -> None:
         cwd = self.values.last_known_directory

@@ -77,6 +77,7 @@ class Placement:
         self.notes: list[Note] = []
         self.denials: list[str] = []
         self.look_ups: dict[int, Site] = {}  # calls that use a registry and download nothing
+        self.unnamed: list[Call] = []  # they run a script whose name is known only at run time
         self.count = 0  # of the downloads so far
         self._values, self._trust_own = values, trust_own
         self._locator = Locator()
@@ -97,13 +98,21 @@ class Placement:
             self.look_ups[anchor.spot.offset] = Site(anchor.spot, anchor.call, [op], False, False)
 
     def finish(self) -> None:
-        """Once all is read, deal with the sites that a prefix would break."""
+        """Once all is read, if there is a site: deal with what a verdict must not pass over."""
+        for call in self.unnamed:
+            if not self.route_to_look(call):
+                self.notes.append(Note("a script that is named at run time may install"))
         for offset in self._shell_only & self.sites.keys():
             title = shown(self.sites[offset].ops[0].title)
             self.denials.append(
                 f"`{title}` is started by a variable that also starts a shell function or a builtin"
                 " such as cd, which routing would break. Call the package manager by its name."
             )
+
+    def route_to_look(self, call: Call) -> bool:
+        """Leave an unnamed script to `exec`. Under a function, the prefix could break others."""
+        is_plain = all(link.role != FUNCTION for link in call.chain())
+        return is_plain and self.route_if_possible(as_task(call.argv), call, guessed=True)
 
     def route_if_possible(self, op: Operation, call: Call, guessed: bool = False) -> bool:
         """For a call that shows no download, and so is left alone where it can take no prefix."""
