@@ -30,6 +30,15 @@ def test_malware_in_the_users_cache_is_still_blocked(use, world, manager, way):
     assert driver.bare(MALWARE).returncode == 0
 
 
+def test_an_isolated_pip_leaves_the_users_cache_alone_and_can_build(use, world):
+    driver = use("pip", CLI)
+    world.sfw.add("pypi", "built", script=True)
+    before = snapshot(world.home)
+    result = driver.add("--isolated built")
+    assert (result.verdict, result.installed) == ("clean", ["built"])
+    assert snapshot(world.home) == before
+
+
 @pytest.mark.parametrize(("manager", "way"), only("pnpm10", "pnpm12"))
 def test_a_store_that_cannot_be_isolated_is_reported(use, manager, way):
     driver = use(manager, way)

@@ -36,6 +36,7 @@ def tries_the_project(world, machine):
     [
         ("user", ".venv/bin/pip install"),
         ("user", "cd api && ../.venv/bin/python -m pip install -r requirements.txt"),
+        ("user", ".venv/bin/pip --isolated install"),
         ("no namespaces", ".venv/bin/pip install --target vendor"),
     ],
 )

@@ -53,5 +53,5 @@ def test_pipx_needs_the_settings_of_pip_and_of_uv(world, etc):
     of_pip = world.write(etc / "pip/pip.conf", f"[global]\nindex-url = https://{MIRROR}/simple\n")
     op = recognise(["pipx", "install", "built"])
     machine = Machine(str(world.project), {**world.env, "XDG_CONFIG_DIRS": str(etc)}, Asker(), "")
-    needed = set(ManagerCall(op, machine).manager.settings_files(op, machine))
+    needed = set(ManagerCall(op, machine).manager.places(op, machine).settings_files)
     assert needed >= {str(of_pip), f"{etc}/uv/uv.toml"}

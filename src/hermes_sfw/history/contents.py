@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from ..managers import REGISTRIES, files, lock_entries
 from ..managers.facts import Fact, Local, only
-from ..managers.installers import INSTALLERS
+from ..managers.installers import INSTALLERS, environments_kept_for
 from ..managers.lock_entry import LOCAL, LockEntry
-from ..managers.model import Asker, Machine, Mark, Package, Release
+from ..managers.model import Mark, Package, Release
 from ..managers.names import plain_version
 from ..managers.node import tree
 from . import projects
@@ -135,8 +135,7 @@ def by_project(folders: Iterable[str]) -> Places:
         )
         places.setdefault(project, set()).add(os.path.realpath(folder))
     for project, own in places.items():
-        machine = Machine(project, os.environ, Asker(), "")
-        own.update(f for each in INSTALLERS.values() for f in each.outside_folders(machine))
+        own.update(environments_kept_for(project))
     return places
 
 

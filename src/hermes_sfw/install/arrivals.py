@@ -121,7 +121,7 @@ class Inspection:
         """Python's managers start that build without us."""
         manager, op = self._install.manager, self._op
         has_worked = manager.builds_by_itself and (bool(new) or op.verb == "build")
-        return has_worked and any(manager.build_outputs(op, self._install.as_run))
+        return has_worked and bool(self._install.places.build_outputs)
 
     def _installed_nearby(self, delivered: Collection[Release]) -> dict[Mark, Installer]:
         """What a script's manager has brought into the projects and environments below.
@@ -129,7 +129,7 @@ class Inspection:
         It has passed the relay, or is from a store. Anything else that is new may be a mere copy.
         """
         own, came = set(map(_project_of, self._after)), {release[:2] for release in delivered}
-        folders = projects.below(changed_by(self._install.call), _NEARBY).folders
+        folders = projects.below(changed_by(self._install), _NEARBY).folders
         found = installed_in((each for each in folders if each not in own), self._start)
         filled = set(filter(_is_filled_from_a_store, folders))
         return {

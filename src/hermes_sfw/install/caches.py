@@ -29,7 +29,7 @@ class Cache:
         self._leases: list[Lease] = []
         self._is_judged = True
         self.on_disk: Collection[Mark] | None = None  # the call's inventory, if it was just taken
-        self.env: dict[str, str] = {}  # the variables that point the manager there
+        self.env: dict[str, str] = {}  # the variable that points the manager there
         self._variable = call.manager.cache_variable(*call) if request.config.isolated_cache else ""
         name = self._variable.lower().replace("_", "-").replace("-config", "")
         self._name = name.removesuffix("-dir")
@@ -49,7 +49,7 @@ class Cache:
             path = self._leases[-1].path
         except OSError:  # a throwaway cache is isolated too
             path = f"{self._call.machine.scratch}/tmp/{self._name}{'-apart' * apart}"
-        self.env = {self._variable: path, **self._call.manager.beside_cache(*self._call, path)}
+        self.env = {self._variable: path}
 
     @property
     def has_built_before(self) -> bool:
@@ -86,7 +86,8 @@ class Cache:
         call, manager = self._call, self._call.manager
         if not (call.op.grammar.can_link_to_cache or call.op.kind is Kind.RUNNER):
             return []
-        places = {call.machine.cwd, *manager.projects(*call), *manager.destinations(*call)}
+        now = manager.places(*call)
+        places = {call.machine.cwd, *now.projects, *now.destinations}
         marks = set(manager.inventory(*call) if self.on_disk is None else self.on_disk)
         marks.update(mark for each in places for mark in manager.installed_since(each, self._start))
         packages = {mark.folder: mark.time for mark in marks if mark.folder}

@@ -40,7 +40,7 @@ class FirstScan:
             install.profile,
             install.machine,
         )
-        self._project = changed_by(install.call)
+        self._project = changed_by(install)
         self._is_due = Scans(self._profile).is_due(self._project)
         self._before = self._contents() if self._is_due and self._is_a_project() else None
         self.had = {each.entry[:2] for each in self._before.holdings} if self._before else set()

@@ -87,8 +87,7 @@ class InnerRing:
         settings = [name for name in env if name.lower().startswith(prefix)]
         with ExitStack() as cleanup:
             needs = Reach(nested, self._containment.homes).of_builds(env)
-            unread = nested.manager.hosts_with_own_tls(*nested.call)
-            relay = cleanup.enter_context(self._relays.inner(nested.facts, False, unread, wanted))
+            relay = cleanup.enter_context(self._relays.inner(nested.facts, False, wanted))
             box = cleanup.enter_context(self._containment.within_the_outer_ring(needs))
             marks = nested.manager.inventory(*nested.call)
             folders = {os.path.dirname(mark.folder) for mark in marks if mark.folder}

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import cached_property
 
 from ..managers.facts import Fact, Source, only
-from ..managers.installer import Phases, Switch
+from ..managers.installer import Phases, Places, Setup, Switch
 from ..managers.model import Invocation, Kind, Machine
 from ..policy import rules
 from ..result import Finding, Refusal
@@ -30,6 +31,7 @@ class Install:
         self.cache, self._scripts = Cache(request, call, cleanup), Switch(True)
         self.facts: list[Fact] = []  # what is known before it downloads
         self.changes: dict[str, str] = {}  # all the variables that the manager gets from us
+        self._args: tuple[str, ...] = ()  # and all the options
         self.builds_apart = False  # it builds its dependencies by itself, in the inner ring
 
     def plan(self) -> Phases:
@@ -57,13 +59,18 @@ class Install:
     def build_apart(self) -> None:
         """Go on with a cache that no other project uses, and that shares no file with one."""
         self.builds_apart = True
+        self.places = self.manager.places(*self.call)  # a first run may have made an environment
         self._take_cache()
-        self.changes.update(self.manager.inner_environment(*self.call))
 
     def hand_over(self, program: Invocation) -> Invocation:
         """Keep the cache for a runner's program, which the caller is about to start."""
         self.cache.leave_to_program()
         return program
+
+    @cached_property
+    def places(self) -> Places:
+        """Where the manager reads and writes, as things stand before it runs."""
+        return self.manager.places(*self.call)
 
     @property
     def as_run(self) -> Machine:
@@ -79,7 +86,7 @@ class Install:
         """The manager's command line with the options that the settings call for."""
         is_before_a_program = self.op.kind is not Kind.INSTALL and self.op.inner
         end = self.op.inner if is_before_a_program else [*argv, "--"].index("--")
-        return [*argv[:end], *self._scripts.args, *argv[end:]]
+        return [*argv[:end], *self._args, *argv[end:]]
 
     def with_options(self, argv: Sequence[str], options: Sequence[str]) -> list[str]:
         """A step's command line with more options, which outrank an install's own."""
@@ -95,8 +102,10 @@ class Install:
 
     def _take_cache(self) -> None:
         self.cache.take(self.builds_apart)
-        self.changes = {**self._scripts.env, **self.cache.env}
-        self.changes.update(self.manager.environment(self.op, self.as_run, self.request.is_routed))
+        setup = Setup("".join(self.cache.env.values()), self.request.is_routed, self.builds_apart)
+        env, args = self.manager.additions(*self.call, setup)
+        self.changes = {**self._scripts.env, **self.cache.env, **env}
+        self._args = (*self._scripts.args, *args)
 
     def _without_scripts(self) -> Switch:
         switch = self.manager.no_scripts(*self.call)

@@ -36,9 +36,10 @@ def admission_for(install: Install, installed: Callable[[], Iterable[Sighting]])
     admission.own_store = [registry.name] if call.op.grammar.has_own_store else []
     if install.manager.builds_by_itself or call.compiler:
         admission.builds_unseen = registry.name
-    admission.chosen = lambda: [*_locked(call), *(each.release for each in installed())]
+    admission.chosen = lambda: [*_locked(install), *(each.release for each in installed())]
     admission.private_scopes = lambda: list(_private([call], call.machine.cwd))
-    admission.build_tools = {(registry.name, name) for name in call.manager.own_tools(*call)}
+    tools = call.manager.own_tools(*call, install.places)
+    admission.build_tools = {(registry.name, name) for name in tools}
     return admission
 
 
@@ -79,11 +80,11 @@ def _private(calls: Sequence[ManagerCall], directory: str) -> Iterator[str]:
                 yield from (name for name in fact.serves if name != "*")
 
 
-def _locked(call: ManagerCall) -> Iterator[Release]:
-    folders = (call.machine.path(call.op.directory), *call.manager.projects(*call))
+def _locked(install: Install) -> Iterator[Release]:
+    folders = (install.machine.path(install.op.directory), *install.places.projects)
     for path in {files.nearest(folder, name) for folder in folders for name in locks.NAMES}:
         yield from locks.locked_in(path)
-    yield from call.manager.already_chosen(*call)
+    yield from install.manager.already_chosen(*install.call)
 
 
 def _locked_below(machine: Machine) -> Iterator[Release]:

@@ -125,8 +125,7 @@ class Launch:
 
     def _in_inner_ring(self, relays: Relays) -> Ending:
         install = self._install
-        unread = install.manager.hosts_with_own_tls(*self._call)
-        with relays.inner(install.facts, False, unread, self._wanted) as relay:
+        with relays.inner(install.facts, False, self._wanted) as relay:
             env = environment.override(self._download.env, install.changes)
             env = relays.variables(env, relay, sees_loopback=True)
             copies.unshare(self._observer.environments(), self._undo.inodes)
@@ -148,7 +147,7 @@ class Launch:
     @contextmanager
     def _saving_elsewhere(self) -> Iterator[Sequence[str]]:
         """The inner ring cannot write among the user's source, so we move archives there."""
-        option, folder = self._call.manager.saves_archives(*self._call)
+        option, folder = self._install.places.saves_into or ("", "")
         if not (option and self._containment.reach.holds_source(folder)):
             yield self._download.argv
             return

@@ -18,6 +18,7 @@ from ..firewall.relay import Client, Relay, Target
 from ..firewall.traffic import Traffic
 from ..managers import recognise
 from ..managers.facts import Variable, only
+from ..managers.installer import Setup
 from ..managers.installers import INSTALLERS
 from ..managers.model import Kind, Machine, Release
 from ..managers.python import pip_hook
@@ -100,8 +101,10 @@ class NestedPython:
         """It begins in the inner ring if its files name a source, as it would by itself."""
         nested = self._movable_install(errand)
         if not nested:
-            errand.become(errand.argv, errand.env)
-        elif nested.may_get_an_unseen_source():
+            return errand.become(errand.argv, errand.env)
+        options = nested.manager.additions(*nested.call, Setup()).args
+        errand.argv[:] = nested.with_options(errand.argv, options)
+        if nested.may_get_an_unseen_source():
             self._move_inwards(errand, nested)
         else:
             start = f"{self._folder}/try", str(self._kept_back.count)
@@ -135,7 +138,7 @@ class NestedPython:
         needs_more = (
             any(map(_IS_INPUT, op.argv))
             or any(each.name == "SSH_AUTH_SOCK" for each in only(Variable, nested.facts))
-            or not all(map(os.path.exists, manager.project_files(*call)))
+            or not all(map(os.path.exists, nested.places.project_files))
         )
         is_split = op.kind is Kind.IMPLICIT and manager.phases(*call, {})
         return nested if (op.kind is Kind.INSTALL or is_split) and not needs_more else None

@@ -77,11 +77,11 @@ class Observer:
 
     def look(self, evidence: Evidence, ask: Ask) -> None:
         """Add the packages on disk. sfw is asked about those that it did not see."""
-        manager = self._call.manager
+        registry = self._call.manager.registry
         with _reported(evidence):
             holds = evidence.traffic.holds.items()
-            held = (hold.name for (registry, _), hold in holds if registry == manager.registry.name)
-            manager.restore_index(self._call.machine, held)
+            held = (hold.name for (name, _), hold in holds if name == registry.name)
+            registry.restore_index(self._call.machine, held)
             killed = self._killed_runs()
             self.inspection.add_to(evidence, min(killed.values(), default=None))
             self._killed = killed

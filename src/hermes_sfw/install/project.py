@@ -7,17 +7,17 @@ from collections.abc import Mapping
 
 from ..history import projects
 from ..managers.model import Kind
-from .call import ManagerCall
 from .evidence import Evidence
+from .install import Install
 
 
-def changed_by(call: ManagerCall) -> str:
+def changed_by(install: Install) -> str:
     """Its folder. An active environment outside any project serves the command's own project."""
-    op, machine = call
+    op, machine = install.call
     here = projects.project_of(machine.path(op.directory))
     if op.kind is not Kind.INSTALL:
         return here
-    target = projects.project_of(call.manager.target(*call))
+    target = projects.project_of(install.places.target)
     is_active = target == os.path.realpath(machine.env.get("VIRTUAL_ENV") or "/")
     return here if is_active and not projects.is_project(target) else target
 

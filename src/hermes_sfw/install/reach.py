@@ -37,7 +37,7 @@ class Reach:
         self._manager, (self._op, self._machine) = install.manager, install.call
         self.allowed = [self._machine.path(path) for path in config.sandbox_allow]
         self._typed = _paths_in(self._op.argv[1:], self._machine)
-        self.projects = self._may_be_named(self._manager.projects(*install.call))
+        self.projects = self._may_be_named(install.places.projects)
         sources = sources_with_logins(config, self._machine, facts)
         from_git = any(re.search(r"^git\+|\.git\b", source) for source in sources)
         logins = [*places.HOST_LOGINS * bool(sources), *places.GIT_LOGINS * from_git]
@@ -45,17 +45,16 @@ class Reach:
 
     def changed_folders(self) -> list[str]:
         """Those in which it installs."""
-        return [*self.projects, *self._manager.destinations(*self._install.call)]
+        return [*self.projects, *self._install.places.destinations]
 
     def of_manager(self, env: Mapping[str, str]) -> Needs:
         """For a manager that gets `env`, and for the project's own scripts."""
-        call, manager = (self._op, self._install.as_run), self._manager
         writes = [*self.own_folders, *self._destinations(), *self._of_managers(env)]
-        managers = {manager.name, *self._in_own_scripts()}
+        managers = {self._manager.name, *self._in_own_scripts()}
         for name in managers:
             writes += self._homes.in_own(places.HOMES.get(name, ()))
         writes += filter(self.is_typed, self._files_to_write())
-        writes += self._may_be_named(manager.configured_folders(*call), sure=self._machine.env)
+        writes += self._may_be_named(self._install.places.stores, sure=self._machine.env)
         writes += filter(os.path.isdir, self._outputs())
         writes += self._install.cache.folders + self._build_caches(env) + self._of_git()
         if "pnpm" in managers:  # it ignores TMPDIR for its locks
@@ -66,11 +65,10 @@ class Reach:
 
     def of_compiler(self, env: Mapping[str, str]) -> Needs:
         """For cargo while it builds."""
-        call, manager = self._install.call, self._manager
-        writes = [*self.projects, *self._may_be_named(manager.destinations(*call), sure=env)]
+        writes = [*self.projects, *self._may_be_named(self._install.places.destinations, sure=env)]
         writes += self._build_caches(env) + self._files_to_write()
         if any(map(self._homes.is_closed, self.projects)):
-            writes += manager.build_outputs(*call)
+            writes += self._install.places.build_outputs
         sources = self.own_folders if self.projects else self._own_code
         return Needs([*self._reads(env), *sources], writes, allowed=self.allowed)
 
@@ -89,7 +87,7 @@ class Reach:
         reads = [each for each in self._reads(env) if each not in sources]
         repository = self._of_git() if self._outputs() else []  # a version may come from its tags
         secrets = [*filter(_holds_a_login, (f"{each}/config" for each in repository))]
-        secrets += _tokens_of_the_system(self._manager.settings_files(*self._install.call))
+        secrets += _tokens_of_the_system(self._install.places.settings_files)
         needs = Needs([*reads, *repository], writes, sources, secrets, allowed=self.allowed)
         return needs._replace(tracked=self._tracked(repository[0]) if repository else [])
 
@@ -106,7 +104,7 @@ class Reach:
         self, writes: Sequence[str], reads: Sequence[str], trust: Mapping[str, str]
     ) -> Needs:
         """For one dependency's script. It can set its own variables, so only `trust` counts."""
-        tokens = [*self._manager.settings_files(*self._install.call), *_tokens_of_the_system(())]
+        tokens = [*self._install.places.settings_files, *_tokens_of_the_system(())]
         return Needs(
             reads=[*reads, *self._toolchains, *self._ours(trust), *self._archives()],
             writes=[*writes, *self._build_caches(self._machine.env)],
@@ -124,7 +122,7 @@ class Reach:
 
     def new_files(self) -> list[str]:
         """The project's files that are not there yet, or that are written anew and renamed."""
-        paths = self._manager.project_files(*self._install.call)
+        paths = self._install.places.project_files
         is_renamed = re.compile(r"uv\.lock$|\.py\.lock$|\.txt$").search
         return [path for path in paths if not os.path.lexists(path) or is_renamed(path)]
 
@@ -132,7 +130,7 @@ class Reach:
     def _own_code(self) -> list[str]:
         """The call's projects, and the folders that they or the command install from."""
         named = [local.path for local in only(Local, self._facts)]
-        named += self._manager.local_sources(*self._install.call)
+        named += self._install.places.local_sources
         return [*self.projects, *self._may_be_named(filter(os.path.isdir, named))]
 
     @cached_property
@@ -160,19 +158,17 @@ class Reach:
 
     def _destinations(self) -> list[str]:
         """pyenv and its kin renew their shims after an install into one of their versions."""
-        folders = list(self._manager.destinations(self._op, self._install.as_run))
+        folders = list(self._install.places.destinations)
         root, name = os.path.split(os.path.dirname(self._machine.which(self._op.argv[0])))
         versions = real([f"{root}/versions", f"{root}/installs"]) if name == "shims" else []
         is_into_one = any(is_within(each, top) for each in real(folders) for top in versions)
         return [*folders, *[f"{root}/{name}"] * is_into_one]
 
     def _outputs(self) -> list[str]:
-        return self._may_be_named(
-            self._manager.build_outputs(self._op, self._install.as_run), sure=self._machine.env
-        )
+        return self._may_be_named(self._install.places.build_outputs, sure=self._machine.env)
 
     def _files_to_write(self) -> list[str]:
-        return list(set(self._manager.project_files(*self._install.call)) - {*self.new_files()})
+        return list(set(self._install.places.project_files) - {*self.new_files()})
 
     def holds_source(self, folder: str) -> bool:
         """Whether the user's own code lies in a folder, unless the command installs right there."""
@@ -218,7 +214,7 @@ class Reach:
         return [*filter(os.path.isabs, named), *filter(os.path.exists, jobserver)]
 
     def _reads(self, env: Mapping[str, str]) -> list[str]:
-        call, machine = self._install.call, self._machine
+        machine = self._machine
         reads = [*self._toolchains, *self._ours(env), *self._typed, *self.logins]
         reads += self._homes.in_each(places.SETTINGS.get(self._manager.registry.name, ()))
         reads += self._git_settings()
@@ -226,12 +222,12 @@ class Reach:
             reads += files.upwards(machine.cwd, ".npmrc", ".yarnrc", ".yarnrc.yml")
         for folder in filter(None, machine.env.get("XDG_CONFIG_DIRS", "").split(":")):
             reads += (f"{folder}/pip", f"{folder}/uv")
-        reads += self._manager.settings_files(*call)
+        reads += self._install.places.settings_files
         own = (machine.path(value) for name, value in env.items() if self._is_own(name))
         reads += filter(os.path.isfile, own)
         texts = (each for fact in self._facts for each in fact if isinstance(each, str))
         named = [each for each in texts if each.startswith("/")]
-        named += filter(os.path.isfile, self._manager.local_sources(*call))
+        named += filter(os.path.isfile, self._install.places.local_sources)
         for source in only(Source, self._facts):  # `--find-links` is relative to its file
             path = source.address.removeprefix("git+").removeprefix("file://")
             named.append(machine.path(path, os.path.dirname(source.where)))

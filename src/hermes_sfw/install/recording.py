@@ -25,7 +25,7 @@ def in_progress(install: Install) -> AbstractContextManager[object]:
 
 def conclude(install: Install, evidence: Evidence) -> SFWResult:
     """Judge and record a call's download, and let its cache go on only if all was well."""
-    project, env = changed_by(install.call), install.machine.env
+    project, env = changed_by(install), install.machine.env
     result = judge_and_record(install.request, evidence, project, env, install.facts)
     install.cache.end_download(spoiled=spoils_cache(result, evidence))
     return result

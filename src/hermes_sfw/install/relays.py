@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -11,7 +11,7 @@ from ..firewall.downloads import DownloadPlace, Readable, is_shared, places_amon
 from ..firewall.gateway import Gateway, Terms
 from ..firewall.relay import Choose, Client, Relay, Target, Way
 from ..firewall.session import Proxy
-from ..managers.facts import Fact, Source, only
+from ..managers.facts import Fact, OwnTls, Source, only
 from ..managers.model import Machine
 from ..policy.sources import host_of
 from ..result import Finding
@@ -63,12 +63,11 @@ class Relays:
         self,
         facts: Sequence[Fact],
         is_running: bool,
-        unread: Iterable[str] = (),
         wanted: Sequence[Target] = (),
     ) -> Iterator[Relay]:
         """It only reads: from registries, the install's sources and the places for downloads.
 
-        With `is_running`, a dependency's code is there already. The `unread` hosts get a tunnel.
+        With `is_running`, a dependency's code is there already.
         The manager has `wanted` more hosts than its facts name, before any such code could run.
         """
         config, hosts = self.gateway.admission.config, self._hosts
@@ -82,7 +81,8 @@ class Relays:
         readable.expected = {each.host for each in wanted if is_shared(each.host)}
         sources += (DownloadPlace(*each[:2]) for each in wanted)
         self._readables.append(readable)
-        tunnelled = [DownloadPlace.named(host_of(each) or each) for each in unread]
+        unread = () if is_running else only(OwnTls, facts)
+        tunnelled = [DownloadPlace.named(host_of(each.host) or each.host) for each in unread]
 
         def choose(target: Target, _: Client) -> Way:
             if hosts.is_public(target):

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from ..firewall.relay import Relay
 from ..managers import files
-from ..managers.installer import Switch
+from ..managers.installer import Additions
 from ..managers.model import Package
 from ..managers.node import hooks, tree
 from ..result import Finding
@@ -62,7 +62,7 @@ class Scripts:
         """No more scripts will start."""
         self._inner.close()
 
-    def hook_into(self, env: Mapping[str, str]) -> Switch:
+    def hook_into(self, env: Mapping[str, str]) -> Additions:
         """What a manager with `env` needs, to start its scripts through us."""
         answer = self._before_compiler if self._call.compiler else self._before_script
 
@@ -73,7 +73,7 @@ class Scripts:
         nested_node.offer_shims(self._shims, machine, self.folder)
         if manager.builds_by_itself:  # the project's own build starts unseen, with these variables
             env = {**nested_node.hooks_for_a_build(machine, hook), **self._shims.first_on_path(env)}
-            return Switch(True, env={**env, **self._other_caches(NODE_CACHES)})
+            return Additions({**env, **self._other_caches(NODE_CACHES)})
         if self._containment.is_on:
             self._for_pip = self._python.offer(self._shims, machine)
         return manager.hooks(self._call.op, machine, hook)
@@ -155,10 +155,9 @@ class Scripts:
     @cached_property
     def _fetched(self) -> list[str]:
         """The caches and the like, which may lie in a project, as all do if that is the home."""
-        op, machine = self._call.op, self._install.as_run
-        homes, manager = self._containment.homes, self._call.manager
-        folders = [machine.scratch, *self._install.cache.folders, *homes.of_hermes]
-        folders += manager.configured_folders(op, machine)
+        homes = self._containment.homes
+        folders = [self._call.machine.scratch, *self._install.cache.folders, *homes.of_hermes]
+        folders += self._install.places.stores
         folders += (
             p for home in homes.of_user for p in files.children(home) if "/." in p[len(home) :]
         )

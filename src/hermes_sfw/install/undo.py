@@ -32,18 +32,16 @@ class Undo:
 
     def __init__(self, install: Install, marks: Iterable[Mark]) -> None:
         self.is_on = is_on = install.config.flagged == "block"
-        self._op, self._machine = call = install.op, install.as_run
+        self._op, self._machine, places = install.op, install.as_run, install.places
         self._manager, self._profile = install.manager, install.profile
         self._on_disk = [mark for mark in marks if mark.folder]  # the others are never replaced
         self._cleanup, self._lock, self._start = ExitStack(), threading.Lock(), time.time_ns()
-        self._texts = {p: _content(p) for p in self._manager.project_files(*call) if is_on}
+        self._texts = {p: _content(p) for p in places.project_files if is_on}
         self._real = {path: os.path.realpath(path) for path in self._texts}
-        folders = list(self._manager.package_folders(*call)) if is_on else []
+        folders = places.package_folders if is_on else ()
         self.folders = list(dict.fromkeys(map(os.path.realpath, folders)))
         self._linked_folders = {each: os.readlink(each) for each in filter(os.path.islink, folders)}
-        self._programs = [
-            f for f in self._manager.destinations(*call) if is_on and f.endswith("/bin")
-        ]
+        self._programs = [f for f in places.destinations if is_on and f.endswith("/bin")]
         self._links = {p: os.readlink(p) for p in _links_in(self._programs)}
         self._had_packages = {each for each in self.folders if os.path.exists(each)}
         self._kept: dict[str, str] = {}  # each file, with where it is kept

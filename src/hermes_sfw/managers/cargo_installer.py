@@ -11,9 +11,9 @@ from glob import glob
 
 from . import cargo_files, files, locks
 from .cargo import BUILDS
-from .cargo_registry import HELD_BACK, REGISTRY, index_path
+from .cargo_registry import REGISTRY, home
 from .facts import Fact, OtherProxy, Source, Variable, Wanted, only
-from .installer import Aftermath, Compiler, Hook, Phases, Switch
+from .installer import Additions, Aftermath, Compiler, Hook, Phases, Places, Setup
 from .model import Invocation, Kind, Machine, Mark, Operation, Package, Release
 
 _PRINTED = re.compile(
@@ -25,6 +25,7 @@ _PRINTED = re.compile(
 _REQUIRED = re.compile(r"(?m)^ +Adding ([\w-]+) v\S+ to ")
 _CRATE = re.compile(r"(.+?)-(\d+\.\d+\.\d.*)\.crate")
 _IN_ONE_STEP = ("install", "publish")  # these cannot fetch first, and then compile offline
+_PARTS_OF_A_PROJECT = ("target", "src", "tests", "examples", "benches", "build.rs")
 _DOWNLOAD_NO_CRATE = ("add", "remove", "update", "uninstall", "generate-lockfile")
 
 
@@ -32,9 +33,6 @@ class CargoInstaller(Compiler):
     """cargo, whose home holds the crates of all of the user's projects."""
 
     all_or_nothing = True
-
-    def _home(self, machine: Machine) -> str:
-        return machine.path(machine.env.get("CARGO_HOME") or "~/.cargo")
 
     def _project_files(self, op: Operation, machine: Machine, name: str) -> list[str]:
         """The files called `name` in the project that `op` works on, nearest first."""
@@ -53,7 +51,7 @@ class CargoInstaller(Compiler):
     def _configuration(self, op: Operation, machine: Machine) -> Iterator[tuple[str, files.Table]]:
         paths = [machine.path(value) for value in op.arguments.values("--config")]
         paths += files.upwards(machine.path(op.directory), ".cargo/config.toml", ".cargo/config")
-        paths += [f"{self._home(machine)}/{name}" for name in ("config.toml", "config")]
+        paths += [f"{home(machine)}/{name}" for name in ("config.toml", "config")]
         return ((path, files.toml_table(files.text(path))) for path in dict.fromkeys(paths))
 
     def configured_facts(
@@ -82,16 +80,9 @@ class CargoInstaller(Compiler):
             REGISTRY.release(Package(*pair)) for pair in re.findall(r'(?m)^"(\S+) (\S+) ', listed)
         ]
 
-    def restore_index(self, machine: Machine, names: Iterable[str]) -> None:
-        indexes = files.children(f"{self._home(machine)}/registry/index")
-        for path in (f"{index}/.cache{index_path(name)}" for name in names for index in indexes):
-            with suppress(OSError), open(path, "r+b") as file:
-                for mark in re.finditer(rb'(?<="yanked":) ?(' + HELD_BACK + b")", file.read()):
-                    os.pwrite(file.fileno(), b"false", mark.start(1))
-
     def inventory(self, op: Operation, machine: Machine) -> set[Mark]:
         """The crates in the lock file. One gets a second mark once it is in cargo's home."""
-        indexes = files.children(f"{self._home(machine)}/registry/cache")
+        indexes = files.children(f"{home(machine)}/registry/cache")
         marks = _marks(self._lock_file(op, machine))
         if op.verb == "install" and not _is_offline(op):  # its home is its own
             names = (name for index in indexes for name in files.names(index))
@@ -102,11 +93,27 @@ class CargoInstaller(Compiler):
         )
         return marks | {mark for mark in archives if os.path.exists(mark.file)}
 
-    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
-        paths = [*self._project_files(op, machine, "Cargo.toml"), self._lock_file(op, machine)]
-        return map(os.path.dirname, filter(None, paths))
+    def places(self, op: Operation, machine: Machine) -> Places:
+        manifests = self._project_files(op, machine, "Cargo.toml")
+        paths = filter(None, [*manifests, self._lock_file(op, machine)])
+        projects = list(map(os.path.dirname, paths))
+        destinations = list(self._destinations(op, machine))
+        # These are for a project that is a home, say, and so cannot be given whole.
+        parts = [f"{folder}/{name}" for folder in projects for name in _PARTS_OF_A_PROJECT]
+        crates = [f"{home(machine)}/{name}" for name in ("registry", "git", "bin")]
+        return Places(
+            target=[*projects, *destinations, machine.cwd][0],
+            projects=projects,
+            destinations=destinations,
+            project_files=self._written_files(op, machine, manifests),
+            build_outputs=[*parts[:1], *filter(os.path.exists, parts)],
+            local_sources=list(
+                cargo_files.local_folders([*manifests, *self._patches(op, machine)])
+            ),
+            settings_files=[*(path for path, _ in self._configuration(op, machine)), *crates],
+        )
 
-    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+    def _destinations(self, op: Operation, machine: Machine) -> Iterator[str]:
         for name in ("target-dir", "build-dir"):
             yield from self._folders(op, machine, "build", name)
         yield from map(machine.path, op.arguments.values("--target-dir", "--artifact-dir"))
@@ -129,35 +136,22 @@ class CargoInstaller(Compiler):
     def _root(self, op: Operation, machine: Machine) -> str:
         """Where `cargo install` puts its programs."""
         chosen = [*op.arguments.values("--root"), *self._folders(op, machine, "install", "root")]
-        return machine.path(chosen[0]) if chosen else self._home(machine)
+        return machine.path(chosen[0]) if chosen else home(machine)
 
-    def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+    def _written_files(self, op: Operation, machine: Machine, manifests: list[str]) -> list[str]:
         if op.verb == "install":
             return [f"{self._root(op, machine)}/.crates{end}" for end in (".toml", "2.json")]
-        manifests = self._project_files(op, machine, "Cargo.toml")
         lock_files = [f"{os.path.dirname(path)}/Cargo.lock" for path in manifests]
         members = cargo_files.local_folders(manifests) if op.verb == "add" else []
         return [*manifests, *lock_files, *(f"{folder}/Cargo.toml" for folder in members)]
 
-    def build_outputs(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """These are for a project that is a home, say, and so cannot be given whole."""
-        names = ("target", "src", "tests", "examples", "benches", "build.rs")
-        paths = [f"{folder}/{name}" for folder in self.projects(op, machine) for name in names]
-        return [*paths[:1], *filter(os.path.exists, paths)]
-
-    def local_sources(self, op: Operation, machine: Machine) -> Iterable[str]:
-        paths = self._project_files(op, machine, "Cargo.toml")
+    def _patches(self, op: Operation, machine: Machine) -> Iterator[str]:
+        """The manifests of the folders that its configuration puts in a dependency's place."""
         for path, configuration in self._configuration(op, machine):
             above = os.path.dirname(os.path.dirname(path))
             for keys, value in files.leaves(configuration):
                 if keys[-1] in ("path", "paths", "directory", "local-registry"):
-                    paths.append(machine.path(f"{value}/Cargo.toml", above))
-        return cargo_files.local_folders(paths)
-
-    def settings_files(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """Also the crates in its home, which a compiler reads as it reads these."""
-        crates = (f"{self._home(machine)}/{name}" for name in ("registry", "git", "bin"))
-        return [*(path for path, _ in self._configuration(op, machine)), *crates]
+                    yield machine.path(f"{value}/Cargo.toml", above)
 
     def compiles(self, op: Operation, machine: Machine) -> bool:
         if op.verb == "install":
@@ -168,19 +162,19 @@ class CargoInstaller(Compiler):
         return is_known and op.verb not in ("metadata", "tree")
 
     def with_install_code(self, op: Operation, machine: Machine) -> Iterable[Package]:
-        indexes = files.children(f"{self._home(machine)}/registry/src")
+        indexes = files.children(f"{home(machine)}/registry/src")
         for name, version in {(mark.name, mark.version) for mark in self.inventory(op, machine)}:
             texts = (files.text(f"{index}/{name}-{version}/Cargo.toml") for index in indexes)
             scripts = (os.path.exists(f"{index}/{name}-{version}/build.rs") for index in indexes)
             if any(scripts) or re.search(r'(?m)^(?:build = "|proc.macro = true)', "".join(texts)):
                 yield Package(name, version)
 
-    def hooks(self, op: Operation, machine: Machine, hook: Hook) -> Switch:
+    def hooks(self, op: Operation, machine: Machine, hook: Hook) -> Additions:
         """cargo downloads all its crates before it compiles the first."""
         if op.verb not in _IN_ONE_STEP:
-            return Switch(False)
+            return Additions()
         wrapper = machine.env.get("RUSTC_WRAPPER")
-        return Switch(True, env={"RUSTC_WRAPPER": hook("rustc", [wrapper] if wrapper else [])})
+        return Additions({"RUSTC_WRAPPER": hook("rustc", [wrapper] if wrapper else [])})
 
     def program_hook(self, op: Operation, machine: Machine) -> tuple[str, Sequence[str]]:
         if op.verb in BUILDS and op.verb not in ("run", "t", "test", "bench"):
@@ -205,10 +199,10 @@ class CargoInstaller(Compiler):
         """A crate is in the home for all projects, so it counts only once it has come there."""
         crate = f"{mark.name}-{mark.version}"
         patterns = (f"cache/*/{crate}.crate", f"src/*/{crate}") if mark.file else ()
-        registry = f"{self._home(machine)}/registry"
+        registry = f"{home(machine)}/registry"
         return [f"{registry}/{name}" for each in patterns for name in glob(each, root_dir=registry)]
 
-    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
+    def additions(self, op: Operation, machine: Machine, setup: Setup) -> Additions:
         """cargo's own git wants the ssh agent, which the sandbox hides. Real git does not."""
         facts = (*op.facts, *self.configured_facts(op, machine, ()))
         uses_ssh = any(each.name == "SSH_AUTH_SOCK" for each in only(Variable, facts))
@@ -217,17 +211,17 @@ class CargoInstaller(Compiler):
             needs_login = any("git" not in source.where for source in only(Source, facts))
             env["CARGO_HOME"] = self._throwaway_home(machine, needs_login)
             env["CARGO_INSTALL_ROOT"] = self._root(op, machine)
-        return env
+        return Additions(env)
 
     def _throwaway_home(self, machine: Machine, needs_login: bool) -> str:
         """With it every crate passes the relay, and no build can change another project's."""
-        home = f"{machine.scratch}/tmp/cargo"
-        os.makedirs(home, exist_ok=True)
+        folder = f"{machine.scratch}/tmp/cargo"
+        os.makedirs(folder, exist_ok=True)
         for start in ("config", *["credentials"] * needs_login):
             for name in (start, f"{start}.toml"):
                 with suppress(OSError):
-                    shutil.copyfile(f"{self._home(machine)}/{name}", f"{home}/{name}")
-        return home
+                    shutil.copyfile(f"{home(machine)}/{name}", f"{folder}/{name}")
+        return folder
 
     def stored(self, op: Operation, machine: Machine) -> set[Mark]:
         """Crates are built from cargo's home, which all of the user's projects fill."""

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from . import files
 from .cargo_files import PUBLIC_REGISTRY
@@ -10,6 +13,11 @@ from .model import Machine, Registry
 
 # The relay writes this for the `false` after "yanked". It is as long, and can be found again.
 HELD_BACK = b"true\t"
+
+
+def home(machine: Machine) -> str:
+    """The folder in which cargo keeps the index and the crates of all projects."""
+    return machine.path(machine.env.get("CARGO_HOME") or "~/.cargo")
 
 
 def index_path(name: str) -> str:
@@ -38,6 +46,13 @@ class CargoRegistry(Registry):
         if not (domain and origin.startswith("https://")):
             return False
         return origin == f"https://{domain}" or origin.endswith(f".{domain}")
+
+    def restore_index(self, machine: Machine, names: Iterable[str]) -> None:
+        indexes = files.children(f"{home(machine)}/registry/index")
+        for path in (f"{index}/.cache{index_path(name)}" for name in names for index in indexes):
+            with suppress(OSError), open(path, "r+b") as file:
+                for mark in re.finditer(rb'(?<="yanked":) ?(' + HELD_BACK + b")", file.read()):
+                    os.pwrite(file.fileno(), b"false", mark.start(1))
 
 
 REGISTRY = CargoRegistry()

@@ -95,6 +95,12 @@ class Certificate(NamedTuple):
     where: str
 
 
+class OwnTls(NamedTuple):
+    """A host whose certificate the manager is told not to verify."""
+
+    host: str
+
+
 Fact = (
     Wanted
     | Index
@@ -106,6 +112,7 @@ Fact = (
     | Variable
     | Unread
     | Certificate
+    | OwnTls
 )
 _T = TypeVar("_T")
 

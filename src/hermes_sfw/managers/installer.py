@@ -37,6 +37,25 @@ class Switch(NamedTuple):
     conflict: str = ""  # an option of the command that would undo it
 
 
+class Setup(NamedTuple):
+    """What we have chosen for one run of a manager."""
+
+    cache: str = ""  # the folder of its cache, if that is ours
+    is_attended: bool = False  # someone can answer a prompt
+    builds_apart: bool = False  # it runs in the inner ring
+
+
+class Additions(NamedTuple):
+    """What a manager gets from us."""
+
+    env: Mapping[str, str] = NO_ENV
+    args: tuple[str, ...] = ()
+
+    def with_env(self, more: Mapping[str, str]) -> Additions:
+        """The same, and more variables."""
+        return self._replace(env={**self.env, **more})
+
+
 class Phases(NamedTuple):
     """An operation as a download, and then the program that needs it."""
 
@@ -45,6 +64,23 @@ class Phases(NamedTuple):
     probes: tuple[Invocation, ...] = ()  # offline; when one succeeds, there is nothing to fetch
     run_downloads: bool = False  # the program itself installs, so it stays behind the firewall
     rehearsal: Invocation | None = None  # offline, after the fetch; if it fails, so would `run`
+
+
+class Places(NamedTuple):
+    """Where a call reads and writes. Some of it may not exist yet."""
+
+    target: str  # the project or the environment that it changes
+    projects: Sequence[str] = ()  # the folders directly in which it creates or replaces files
+    destinations: Sequence[str] = ()  # the other folders that it installs into
+    stores: Sequence[str] = ()  # the caches and stores that its settings name
+    project_files: Sequence[str] = ()  # the manifests and lock files that it may write
+    package_folders: Sequence[str] = ()  # they hold nothing but packages, as node_modules does
+    build_outputs: Sequence[str] = ()  # what it writes in a project when it builds by itself
+    local_sources: Sequence[str] = ()  # what it builds from, beyond its projects and its facts
+    settings_files: Sequence[str] = ()  # from which it takes settings, and so maybe tokens
+    saves_into: tuple[str, str] | None = (
+        None  # an option, and the folder for archives that it names
+    )
 
 
 # Writes a program with this name, whose calls we get with these first words. Gives its path.
@@ -87,6 +123,10 @@ class Installer:
         """Globs for the names that its settings send to a registry of their own."""
         return ()
 
+    def places(self, op: Operation, machine: Machine) -> Places:
+        """What the sandbox opens for it, and what is put back if the install is undone."""
+        return Places(machine.cwd)
+
     def possible_install(self, machine: Machine) -> str:
         """A command for whatever a script may have done with it; empty if it is not at hand."""
         return self.grammar.example if machine.which(self.name) else ""
@@ -97,36 +137,24 @@ class Installer:
         """The name of the variable that chooses the manager's cache folder."""
         return self.grammar.closed_cache
 
-    def beside_cache(self, op: Operation, machine: Machine, cache: str) -> Mapping[str, str]:
-        """The other variables that go with a cache in the folder `cache`."""
-        return NO_ENV
-
-    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
-        """Variables that the run needs. `attended` means that someone can answer a prompt."""
-        return NO_ENV
-
-    def inner_environment(self, op: Operation, machine: Machine) -> Mapping[str, str]:
-        """More of them, for when it builds by itself in the inner ring."""
-        return NO_ENV
+    def additions(self, op: Operation, machine: Machine, setup: Setup) -> Additions:
+        """What it needs for that setup, beyond its cache's variable."""
+        return Additions()
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         """How to keep the manager from running install scripts."""
         return Switch(False, f"{self.name} has no such switch")
 
-    def hooks(self, op: Operation, machine: Machine, hook: Hook) -> Switch:
+    def hooks(self, op: Operation, machine: Machine, hook: Hook) -> Additions:
         """How to have it start its packages' code through us."""
-        return Switch(False)
+        return Additions()
 
     def may_build(self, op: Operation) -> bool:
         """Whether `op` builds by itself whatever source it gets."""
         return self.builds_by_itself and op.verb.partition(" ")[0] not in ("venv", "python")
 
-    def own_tools(self, op: Operation, machine: Machine) -> Iterable[str]:
+    def own_tools(self, op: Operation, machine: Machine, places: Places) -> Iterable[str]:
         """The packages whose code it runs as soon as they arrive, such as a build's backend."""
-        return ()
-
-    def hosts_with_own_tls(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The hosts whose certificates it is told not to verify."""
         return ()
 
     def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
@@ -135,57 +163,6 @@ class Installer:
         `controls` holds the variables that choose the cache and the versions.
         """
         return None
-
-    def restore_index(self, machine: Machine, names: Iterable[str]) -> None:
-        """Undo what the relay changed in these packages' indexes, if the user's cache has them."""
-
-    # Where it writes.
-
-    def target(self, op: Operation, machine: Machine) -> str:
-        """The project or the environment that an install changes."""
-        return next(
-            iter((*self.projects(op, machine), *self.destinations(op, machine))), machine.cwd
-        )
-
-    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The folders directly in which `op` creates or replaces files."""
-        return ()
-
-    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The other folders that it installs into, which may not exist yet."""
-        return ()
-
-    def configured_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The caches and stores that its settings name."""
-        return ()
-
-    def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The manifests and lock files that `op` may write, which may not exist yet."""
-        return ()
-
-    def package_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The folders that hold nothing but what it has installed, such as node_modules."""
-        return ()
-
-    def build_outputs(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The folders in a project that it needs when it builds by itself."""
-        return ()
-
-    def saves_archives(self, op: Operation, machine: Machine) -> tuple[str, str]:
-        """The option for the folder in which `op` saves archives, and that folder."""
-        return "", ""
-
-    def local_sources(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The files and folders that it builds from, beyond its projects and its facts."""
-        return ()
-
-    def settings_files(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The files from which it takes settings, and so maybe tokens."""
-        return ()
-
-    def outside_folders(self, machine: Machine) -> Iterable[str]:
-        """The environments that it keeps for this project, outside the project's folder."""
-        return ()
 
     # What it has installed.
 

@@ -205,6 +205,9 @@ class Registry:
             files.origin, self.addresses(machine)
         )
 
+    def restore_index(self, machine: Machine, names: Iterable[str]) -> None:
+        """Undo what the relay changed in these packages' indexes, if the user's cache has them."""
+
     def release(self, package: Package) -> Release:
         """The key under which one of its packages is compared and remembered."""
         return Release(self.name, self.normalise(package.name), package.version)

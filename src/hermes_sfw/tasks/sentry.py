@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import lru_cache
 
 from ..managers import GRAMMARS, cargo_files, files
-from ..managers.model import Asker, Machine
 from ..managers.python import installed
 from ..managers.python.project_managers import PROJECT_MANAGERS
 from .stores import changed_traces
@@ -27,12 +26,10 @@ def changed_folders(directories: Iterable[str], moment: int) -> set[str]:
     groups = [folder for folder in folders if os.path.basename(folder) in _GROUPS_OF_PROJECTS]
     folders.update(member for group in groups for member in _children(group))
     for place in filter(None, places):
-        for manager in PROJECT_MANAGERS:
-            if os.access(f"{place}/{manager.lock_file}", os.F_OK):
-                from ..managers.installers import INSTALLERS
+        if any(os.access(f"{place}/{each.lock_file}", os.F_OK) for each in PROJECT_MANAGERS):
+            from ..managers.installers import environments_kept_for
 
-                machine = Machine(place, os.environ, Asker(), "")
-                folders.update(INSTALLERS[manager].outside_folders(machine))
+            folders.update(environments_kept_for(place))
     return {folder for folder in folders if packages_have_changed(folder, moment)}
 
 

@@ -39,7 +39,6 @@ def test_parse(command, expected):
             ["Wanted a", "Source git+https://h.example/a", "Variable GIT_CONFIG_*"],
         ),
         ("pip install -ihttps://r.example -f w", ["Index https://r.example", "Source w"]),
-        ("pip install --isolated", ["Source pip's own cache"]),
         ("pip uninstall a", []),
     ],
 )

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from .. import files
-from ..installer import Switch
+from ..installer import Places, Switch
 from ..model import Kind, Machine, Operation
 from . import config
 from .config import Setting
@@ -71,10 +71,11 @@ class BunInstaller(NodeInstaller):
             return [f"{_home(machine)}/install/global/node_modules"]
         return super().roots(op, machine)
 
-    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+    def places(self, op: Operation, machine: Machine) -> Places:
+        places, home = super().places(op, machine), _home(machine)
         if self.is_global(op):
-            return [f"{_home(machine)}/bin", f"{_home(machine)}/install"]
-        return super().destinations(op, machine)
+            return places._replace(destinations=[f"{home}/bin", f"{home}/install"])
+        return places
 
 
 def _home(machine: Machine) -> str:

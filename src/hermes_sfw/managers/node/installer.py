@@ -19,7 +19,7 @@ from ..facts import (
     direct_hosts,
     only,
 )
-from ..installer import Aftermath, Hook, Installer, Switch
+from ..installer import Additions, Aftermath, Hook, Installer, Places
 from ..model import Kind, Machine, Mark, Operation, Package, version_in
 from . import config, dependencies, hooks, lockfile, project, tree
 from .base import has_global_option
@@ -129,55 +129,51 @@ class NodeInstaller(Installer):
         projects = map(os.path.dirname, (*above, *project.manifests(folder)))
         return [f"{root}/node_modules" for root in dict.fromkeys((folder, *projects))]
 
-    def target(self, op: Operation, machine: Machine) -> str:
+    def places(self, op: Operation, machine: Machine) -> Places:
+        folder, settings = self.folder(op, machine), self.settings(op, machine)
+        stores = (value for key, value, _ in settings if key in _FOLDER_KEYS)
+        places = Places(
+            folder,
+            projects=self._projects(op, folder),
+            stores=[machine.path(files.expand(value, machine.env)) for value in stores],
+            settings_files=list({each.where for each in settings if each.where.startswith("/")}),
+        )
         if self.is_global(op):
-            return os.path.dirname(self.roots(op, machine)[0])
-        return self.folder(op, machine)
+            roots, prefix = self.roots(op, machine), config.prefix(settings, machine)
+            return places._replace(
+                target=os.path.dirname(roots[0]),
+                destinations=[f"{prefix}/{name}" for name in ("bin", "lib", "share/man")],
+                project_files=self._files_in(list(map(os.path.dirname, roots))),
+                package_folders=roots[:1],
+            )
+        written = self._files_in(places.projects)
+        with_packages = {os.path.dirname(path) for path in written if "/package.json" in path}
+        return places._replace(
+            destinations=[folder],
+            project_files=written,
+            package_folders=[f"{each}/node_modules" for each in with_packages],
+        )
 
-    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
-        folder = self.folder(op, machine)
+    def _projects(self, op: Operation, folder: str) -> list[str]:
         if not self.in_project(op):
             return [folder] if op.verb == "pack" else []
         nearest = os.path.dirname(files.nearest(folder, "package.json", "node_modules")) or folder
         above = map(os.path.dirname, files.upwards(folder, "package.json", "pnpm-workspace.yaml"))
         return [nearest, *filter(project.is_workspace, above)]
 
-    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
-        if not self.is_global(op):
-            return [self.folder(op, machine)]
-        prefix = config.prefix(self.settings(op, machine), machine)
-        return [f"{prefix}/{name}" for name in ("bin", "lib", "share/man")]
+    def _files_in(self, projects: Sequence[str]) -> list[str]:
+        """Those that the manager writes there, and the manifests of their workspaces' members."""
+        names = ("package.json", *self.lock_files, *self.other_files)
+        members = (path for folder in projects for path in project.manifests(folder))
+        return [*(f"{folder}/{name}" for folder in projects for name in names), *members]
 
-    def configured_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
-        chosen = (value for key, value, _ in self.settings(op, machine) if key in _FOLDER_KEYS)
-        return [machine.path(files.expand(value, machine.env)) for value in chosen]
-
-    def hooks(self, op: Operation, machine: Machine, hook: Hook) -> Switch:
+    def hooks(self, op: Operation, machine: Machine, hook: Hook) -> Additions:
         settings = self.settings(op, machine)
         shell = config.first(settings, "scriptshell") or "/bin/sh"
         env = hooks.variables(machine, hook, shell, config.first(settings, "nodeoptions"))
         env.update(hooks.for_bun(machine, hook, shell))
         is_typed = config.first(config.from_options(op), "scriptshell")  # it outranks a variable
-        return Switch(
-            True, env=env, args=(f"--script-shell={env[hooks.SHELLS[0]]}",) * bool(is_typed)
-        )
-
-    def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
-        projects = list(self.projects(op, machine))
-        if self.is_global(op):
-            projects = list(map(os.path.dirname, self.roots(op, machine)))
-        names = ("package.json", *self.lock_files, *self.other_files)
-        members = (path for folder in projects for path in project.manifests(folder))
-        return [*(f"{folder}/{name}" for folder in projects for name in names), *members]
-
-    def package_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
-        if self.is_global(op):
-            return self.roots(op, machine)[:1]
-        manifests = (path for path in self.project_files(op, machine) if "/package.json" in path)
-        return {f"{os.path.dirname(path)}/node_modules" for path in manifests}
-
-    def settings_files(self, op: Operation, machine: Machine) -> Iterable[str]:
-        return {each.where for each in self.settings(op, machine) if each.where.startswith("/")}
+        return Additions(env, (f"--script-shell={env[hooks.SHELLS[0]]}",) * bool(is_typed))
 
     def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
         """The projects that the manager's runner has made, one for each program."""

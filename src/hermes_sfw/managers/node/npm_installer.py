@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256, sha512
 
 from .. import files
-from ..installer import Phases, Switch
+from ..installer import Phases, Places, Switch
 from ..model import Invocation, Kind, Machine, Mark, Operation, Package, version_in
 from ..names import without_version
 from ..options import without
@@ -61,11 +61,13 @@ class NpmInstaller(NodeInstaller):
             return [config.prefix(self.settings(op, machine), machine) + "/lib/node_modules"]
         return super().roots(op, machine)
 
-    def local_sources(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """The projects behind the names that `npm link` is given."""
+    def places(self, op: Operation, machine: Machine) -> Places:
+        """Also the projects behind the names that `npm link` is given."""
         names = op.targets if op.verb == "link" else ()
-        links = (f"{self.roots(op, machine)[0]}/{name}" for name in names)
-        return map(os.path.realpath, filter(os.path.islink, links))
+        links = filter(os.path.islink, (f"{self.roots(op, machine)[0]}/{name}" for name in names))
+        return (
+            super().places(op, machine)._replace(local_sources=list(map(os.path.realpath, links)))
+        )
 
     def runner_folders(self, op: Operation, machine: Machine) -> list[str]:
         return files.children(self._cache(op, machine) + "/_npx")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from .. import files
-from ..installer import Aftermath, Hook, Phases, Switch
+from ..installer import Additions, Aftermath, Hook, Phases, Places, Setup, Switch
 from ..model import Invocation, Kind, Machine, Operation, Package, version_in
 from ..options import without
 from . import config, project, tree
@@ -70,15 +70,15 @@ class PnpmInstaller(NodeInstaller):
                 return "pnpm took packages from its store, and not all of them could be found"
         return super().blind_spot(op, machine, aftermath)
 
-    def beside_cache(self, op: Operation, machine: Machine, cache: str) -> Mapping[str, str]:
+    def additions(self, op: Operation, machine: Machine, setup: Setup) -> Additions:
         """pnpm 10 reads npm's spelling, which npm warns of. It is set only where it may count."""
         installed = tree.manifest(config.package_folder(machine.which("pnpm")))
         version = project.pinned_version(self.folder(op, machine), self.name)
         version = version or str(
             installed.get("version") if installed.get("name") == "pnpm" else ""
         )
-        may_count = op.kind is not Kind.IMPLICIT
-        return {"npm_config_cache_dir": cache} if may_count and version_in(version) < (11,) else {}
+        may_count = setup.cache and op.kind is not Kind.IMPLICIT and version_in(version) < (11,)
+        return Additions({"npm_config_cache_dir": setup.cache} if may_count else {})
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         # pnpm-workspace.yaml outranks the variables in pnpm 10.
@@ -87,17 +87,17 @@ class PnpmInstaller(NodeInstaller):
             True, "", _variables("ignore_scripts", "true"), args, self.scripts_conflict(op)
         )
 
-    def hooks(self, op: Operation, machine: Machine, hook: Hook) -> Switch:
+    def hooks(self, op: Operation, machine: Machine, hook: Hook) -> Additions:
         """Its cache of side effects would hand what one script has built to other projects."""
-        switch = super().hooks(op, machine, hook)
-        env, settings = dict(switch.env), {"script-shell": switch.env[SHELLS[0]]}
+        env = dict(super().hooks(op, machine, hook).env)
+        settings = {"script-shell": env[SHELLS[0]]}
         for name in ("shell-emulator", "side-effects-cache"):
             settings[name] = "false"
             env.update(_variables(name.replace("-", "_"), "false"))
         args = tuple(f"--config.{name}={value}" for name, value in settings.items())
-        return switch._replace(env=env, args=args if op.kind is not Kind.IMPLICIT else ())
+        return Additions(env, args if op.kind is not Kind.IMPLICIT else ())
 
-    def own_tools(self, op: Operation, machine: Machine) -> Iterable[str]:
+    def own_tools(self, op: Operation, machine: Machine, places: Places) -> Iterable[str]:
         """Its plugins."""
         text = files.text(files.nearest(self.folder(op, machine), "pnpm-workspace.yaml"))
         listed = "".join(re.findall(r"(?m)^configDependencies:(.*(?:\n[ \t].*)*)", text))
@@ -124,7 +124,9 @@ class PnpmInstaller(NodeInstaller):
         fetch = (*op.launcher, *options, *packages, *verb, "true")
         if installs_by_itself(op):
             return Phases(fetch, Invocation(op.argv), run_downloads=True)
-        return Phases(fetch, Invocation(op.argv, {**controls, **_variables("offline", "true")}))
+        older = self.additions(op, machine, Setup(controls.get(self.grammar.closed_cache, ""))).env
+        offline = {**controls, **older, **_variables("offline", "true")}
+        return Phases(fetch, Invocation(op.argv, offline))
 
 
 def _variables(name: str, value: str) -> dict[str, str]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from .. import files
 from ..facts import Fact, Source
-from ..installer import Switch
+from ..installer import Additions, Places, Setup, Switch
 from ..model import Machine, Mark, Operation, Package, version_in
 from . import config, project
 from .config import Setting
@@ -85,11 +85,12 @@ class YarnInstaller(NodeInstaller):
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "YARN_GLOBAL_FOLDER" if self._is_berry(op, machine) else "YARN_CACHE_FOLDER"
 
-    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
+    def additions(self, op: Operation, machine: Machine, setup: Setup) -> Additions:
         """Yarn's calls home would count as connections to another host."""
         if self._is_berry(op, machine):
-            return {"YARN_ENABLE_TELEMETRY": "0"}
-        return {"npm_config_disable_self_update_check": "true"}  # a later Yarn refuses `YARN_…`
+            return Additions({"YARN_ENABLE_TELEMETRY": "0"})
+        # A later Yarn would refuse this as `YARN_…`.
+        return Additions({"npm_config_disable_self_update_check": "true"})
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         if not self._is_berry(op, machine):
@@ -106,10 +107,12 @@ class YarnInstaller(NodeInstaller):
             return [machine.ask([*op.launcher, "global", "dir"], cwd="/").strip() + "/node_modules"]
         return super().roots(op, machine)
 
-    def package_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
-        yield from super().package_folders(op, machine)
-        for folder in self.projects(op, machine):
-            yield from (f"{folder}/.yarn/cache", f"{folder}/.yarn/unplugged")
+    def places(self, op: Operation, machine: Machine) -> Places:
+        places = super().places(op, machine)
+        own = (
+            f"{each}/.yarn/{name}" for each in places.projects for name in ("cache", "unplugged")
+        )
+        return places._replace(package_folders=[*places.package_folders, *own])
 
     def inventory(self, op: Operation, machine: Machine) -> set[Mark]:
         """Also the packages in Plug'n'Play's map, which replaces node_modules."""

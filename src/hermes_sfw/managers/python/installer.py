@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from .. import files, locks
-from ..facts import Fact, Wanted
-from ..installer import Installer
+from ..facts import Fact, OwnTls, Wanted
+from ..installer import Additions, Installer, Places, Setup
 from ..model import Machine, Mark, Operation, Package, Release
 from ..names import normalise
 from . import builds, installed, project, requirements
@@ -52,6 +52,10 @@ class PythonInstaller(Installer):
             groups = files.table(files.toml_table(files.text(path)), "dependency-groups")
             for _, spec in files.leaves(groups.get(group)):
                 yield from spec_facts(spec, path)
+        hosts = op.arguments.values("--trusted-host", "--allow-insecure-host")
+        for line in self.all_lines(op, machine):
+            hosts += re.findall(r"^--trusted-host[ =]+(\S+)", line)
+        yield from map(OwnTls, " ".join(hosts).split())
 
     def locked_names(self, op: Operation, machine: Machine) -> Iterable[Wanted]:
         for path in self.requirement_paths(op, machine):
@@ -93,42 +97,31 @@ class PythonInstaller(Installer):
                 marks |= held
         return marks
 
-    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+    def places(self, op: Operation, machine: Machine) -> Places:
         named = op.arguments.values("-t", "--target", "--prefix", "--root")
-        marks = self.inventory(op, machine)
-        holding = {mark.folder.rpartition("/lib/")[0] for mark in marks} - {""}
-        return [*(machine.path(each, op.directory) for each in named), *holding]
-
-    def own_tools(self, op: Operation, machine: Machine) -> Iterable[str]:
-        for folder in (*self.projects(op, machine), *self.local_sources(op, machine)):
-            if os.path.isdir(folder):
-                yield from builds.tools_in(files.text(f"{folder}/pyproject.toml"))
-
-    def inner_environment(self, op: Operation, machine: Machine) -> Mapping[str, str]:
-        """Links cannot cross that ring's mounts, and the rest are caches that projects share."""
-        private = dict.fromkeys(
-            ("VIRTUALENV_OVERRIDE_APP_DATA", "PDM_LOG_DIR"), f"{machine.scratch}/tmp"
-        )
-        for_npm = f"{machine.scratch}/tmp/npm"  # which a build may start
-        return {"UV_LINK_MODE": "copy", "npm_config_cache": for_npm, **private}
-
-    def build_outputs(self, op: Operation, machine: Machine) -> Iterable[str]:
-        projects = (os.path.dirname(path) for path, _ in self.local_projects(op, machine))
-        return [path for each in filter(os.path.isdir, projects) for path in builds.outputs(each)]
-
-    def local_sources(self, op: Operation, machine: Machine) -> Iterable[str]:
-        """Every requirements file that it reads."""
-        seen: set[str] = set()
+        holding = {mark.folder.rpartition("/lib/")[0] for mark in self.inventory(op, machine)}
+        folders = (os.path.dirname(path) for path, _ in self.local_projects(op, machine))
+        projects, read = list(filter(os.path.isdir, folders)), set[str]()
         for name in (*self.requirement_files(op), *op.arguments.values(*self.constraint_options)):
-            list(requirements.facts(name, op.directory, machine, seen))
-        return seen
+            list(requirements.facts(name, op.directory, machine, read))
+        return Places(
+            machine.cwd,
+            projects,
+            destinations=[*(machine.path(each, op.directory) for each in named), *holding - {""}],
+            build_outputs=[path for each in projects for path in builds.outputs(each)],
+            local_sources=list(read),
+        )
 
-    def hosts_with_own_tls(self, op: Operation, machine: Machine) -> Iterable[str]:
-        options = ("--trusted-host", "--allow-insecure-host")
-        named = [*op.arguments.values(*options), machine.env.get("UV_INSECURE_HOST", "")]
-        for line in self.all_lines(op, machine):
-            named += re.findall(r"^--trusted-host[ =]+(\S+)", line)
-        return " ".join(named).split()
+    def own_tools(self, op: Operation, machine: Machine, places: Places) -> Iterable[str]:
+        for folder in filter(os.path.isdir, (*places.projects, *places.local_sources)):
+            yield from builds.tools_in(files.text(f"{folder}/pyproject.toml"))
+
+    def additions(self, op: Operation, machine: Machine, setup: Setup) -> Additions:
+        """Links cannot cross the inner ring's mounts. The rest are caches that projects share."""
+        tmp = f"{machine.scratch}/tmp"
+        env = {"UV_LINK_MODE": "copy", "npm_config_cache": f"{tmp}/npm"}  # a build may start npm
+        env |= dict.fromkeys(("VIRTUALENV_OVERRIDE_APP_DATA", "PDM_LOG_DIR"), tmp)
+        return Additions(env if setup.builds_apart else {})
 
     def files_of(self, op: Operation, machine: Machine, mark: Mark) -> Iterable[str]:
         return installed.files_of(mark.folder) if mark.folder else [mark.file]

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
-from ..facts import Fact, Source
 from ..model import UNKNOWN_VERB, Kind, Operation, known_verb, unlisted
 from ..options import OptionRules, verb_place
 from .base import PythonGrammar
@@ -61,11 +60,6 @@ class Pip(PythonGrammar):
             for_tool=place == 0 and verb in _FOR_TOOL,
             removes=verb == "uninstall",
         )
-
-    def command_facts(self, op: Operation) -> Iterator[Fact]:
-        yield from super().command_facts(op)
-        if op.arguments.has("--isolated") and not op.arguments.has("--no-cache-dir"):
-            yield Source("pip's own cache", "--isolated")
 
     def closed_env(self, door: str) -> Mapping[str, str]:
         return {"PIP_PROXY": door, "PIP_RETRIES": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from .. import files
-from ..facts import Fact, OtherProxy, Source, Variable
+from ..facts import Fact, OtherProxy, OwnTls, Source, Variable
 from ..model import Machine, Operation
 from . import requirements
 from .spec import index_facts
@@ -91,6 +91,8 @@ def facts(op: Operation, machine: Machine) -> Iterator[Fact]:
             yield OtherProxy(key, where)
         elif key in _SOURCE_KEYS:
             yield from _source_facts(op, key, value, where)
+        elif key == "trusted-host":
+            yield from map(OwnTls, value.split())
         elif key in ("requirement", "constraint"):
             for name in value.split():
                 yield from requirements.facts(name, "", machine, set(), wanted=key == "requirement")

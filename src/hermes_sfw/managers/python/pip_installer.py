@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from .. import files
 from ..facts import Fact
-from ..installer import Switch
+from ..installer import Additions, Places, Setup, Switch
 from ..model import Machine, Mark, Operation, Package
 from ..names import normalise
 from . import installed, pip_config
@@ -38,12 +38,15 @@ class PipInstaller(PythonInstaller):
         yield from super().configured_facts(op, machine, arrived)
         yield from pip_config.facts(op, machine)
 
-    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
-        if op.removes and not attended:
-            return {"PIP_YES": "1"}  # its question ends in a traceback when stdin is closed
+    def additions(self, op: Operation, machine: Machine, setup: Setup) -> Additions:
+        additions = super().additions(op, machine, setup)
+        if op.arguments.has("--isolated"):  # it ignores its variables, and so our cache
+            return additions._replace(args=("--no-cache-dir",))
+        if op.removes and not setup.is_attended:  # its question would end in a traceback
+            return additions.with_env({"PIP_YES": "1"})
         if op.verb == "install" and not op.arguments.has("--dry-run"):
-            return {"PIP_REPORT": f"{machine.scratch}/tmp/{_REPORT}"}
-        return {}
+            return additions.with_env({"PIP_REPORT": f"{machine.scratch}/tmp/{_REPORT}"})
+        return additions
 
     def possible_install(self, machine: Machine) -> str:
         """Each new virtual environment brings a pip."""
@@ -64,56 +67,42 @@ class PipInstaller(PythonInstaller):
 
     def inventory(self, op: Operation, machine: Machine) -> set[Mark]:
         """The archives that pip saved, or else what is installed and the report of this run."""
-        if folder := self.saves_archives(op, machine)[1]:
+        if saves_into := _saves_into(op, machine):
+            folder = saves_into[1]
             saved = filter(None, map(_ARCHIVE.fullmatch, files.names(folder)))
             return {Mark(0, "", f"{folder}/{a[0]}", normalise(a[1]), a[2]) for a in saved}
         chosen = [machine.path(each) for each in op.arguments.values("-t", "--target", "--prefix")]
         prefixes = chosen or _prefixes(pip_config.python_prefix(op, machine), machine)
-        report = f"{machine.scratch}/tmp/{_REPORT}"  # `environment` has pip write it
+        report = f"{machine.scratch}/tmp/{_REPORT}"  # `additions` has pip write it
         return installed.marks(prefixes) | (
             {Mark(file=report)} if os.path.exists(report) else set()
         )
 
-    def target(self, op: Operation, machine: Machine) -> str:
-        if op.verb not in ("install", "uninstall"):
-            return machine.cwd
-        chosen = op.arguments.last("-t", "--target", "--prefix") or "~/.local" * op.arguments.has(
-            "--user"
-        )
-        return machine.path(chosen or pip_config.python_prefix(op, machine))
-
-    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
-        folders = [os.path.dirname(path) for path, _ in self.local_projects(op, machine)]
-        folders.append(machine.cwd if op.verb == "lock" else self.saves_archives(op, machine)[1])
-        return filter(os.path.isdir, folders)
-
-    def saves_archives(self, op: Operation, machine: Machine) -> tuple[str, str]:
-        option = {"download": "--dest", "wheel": "--wheel-dir"}.get(op.verb, "")
-        return option, option and machine.path(op.arguments.last("-d", "-w", option))
-
-    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
-        if folder := self.saves_archives(op, machine)[1]:
-            return [folder]
-        prefix, of_the_user = pip_config.python_prefix(op, machine), machine.path("~/.local")
-        folders = [each for each in super().destinations(op, machine) if each != of_the_user]
-        asks = op.arguments.has("--user") or "user" in pip_config.settings(op, machine)
-        is_for_the_user = asks or op.removes or not os.access(prefix, os.W_OK)
-        return [*folders, prefix, *[of_the_user] * is_for_the_user]
-
-    def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+    def places(self, op: Operation, machine: Machine) -> Places:
+        places, settings = super().places(op, machine), pip_config.settings(op, machine)
         named = op.arguments.values("-o", "--output", "--report", "--log")
-        return map(machine.path, named or ["pylock.toml"] * (op.verb == "lock"))
-
-    def build_outputs(self, op: Operation, machine: Machine) -> Iterable[str]:
         clones = op.arguments.values("--src")  # of editable git dependencies
-        return [*super().build_outputs(op, machine), *map(machine.path, clones)]
-
-    def hosts_with_own_tls(self, op: Operation, machine: Machine) -> Iterable[str]:
-        configured, _ = pip_config.settings(op, machine).get("trusted-host", ("", ""))
-        return [*super().hosts_with_own_tls(op, machine), *configured.split()]
-
-    def settings_files(self, op: Operation, machine: Machine) -> Iterable[str]:
-        return {where for _, where in pip_config.settings(op, machine).values() if "/" in where}
+        places = places._replace(
+            projects=[*places.projects, *[machine.cwd] * (op.verb == "lock")],
+            project_files=list(map(machine.path, named or ["pylock.toml"] * (op.verb == "lock"))),
+            build_outputs=[*places.build_outputs, *map(machine.path, clones)],
+            settings_files=list({where for _, where in settings.values() if "/" in where}),
+        )
+        if saves_into := _saves_into(op, machine):
+            projects = [*places.projects, *filter(os.path.isdir, saves_into[1:])]
+            return places._replace(
+                projects=projects, destinations=saves_into[1:], saves_into=saves_into
+            )
+        prefix, of_the_user = pip_config.python_prefix(op, machine), machine.path("~/.local")
+        asks = op.arguments.has("--user")
+        folders = [*(each for each in places.destinations if each != of_the_user), prefix]
+        if asks or "user" in settings or op.removes or not os.access(prefix, os.W_OK):
+            folders.append(of_the_user)
+        chosen = op.arguments.last("-t", "--target", "--prefix") or (
+            of_the_user if asks else prefix
+        )
+        target = machine.path(chosen) if op.verb in ("install", "uninstall") else machine.cwd
+        return places._replace(target=target, destinations=folders)
 
     def installed_since(self, folder: str, moment: int) -> set[Mark]:
         """Every Python manager's, since they share virtual environments."""
@@ -144,6 +133,11 @@ class PipInstaller(PythonInstaller):
         if _PATH_OR_URL.search(output) or any(is_path(each) or "://" in each for each in targets):
             return package.name in map(normalise, _COLLECTED.findall(output))
         return True  # even if the output was cut short
+
+
+def _saves_into(op: Operation, machine: Machine) -> tuple[str, str] | None:
+    option = {"download": "--dest", "wheel": "--wheel-dir"}.get(op.verb)
+    return (option, machine.path(op.arguments.last("-d", "-w", option))) if option else None
 
 
 def _prefixes(prefix: str, machine: Machine) -> list[str]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from .. import files
 from ..facts import Fact
-from ..installer import Switch
+from ..installer import Additions, Places, Setup, Switch
 from ..model import Kind, Machine, Mark, Operation, Package
 from . import installed, pip, uv
 from .installer import PythonInstaller, folder_for_programs
@@ -30,15 +30,12 @@ class PipxInstaller(PythonInstaller):
         for installer, call in _underneath():
             yield from installer.configured_facts(call, machine, arrived)
 
-    def settings_files(self, op: Operation, machine: Machine) -> Iterable[str]:
-        return [path for each, call in _underneath() for path in each.settings_files(call, machine)]
-
     def cache_variable(self, op: Operation, machine: Machine) -> str:
         return "PIP_CACHE_DIR"
 
-    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
-        cache = machine.env.get("PIP_CACHE_DIR")
-        return {"UV_CACHE_DIR": f"{cache}/uv"} if cache else {}
+    def additions(self, op: Operation, machine: Machine, setup: Setup) -> Additions:
+        for_uv = {"UV_CACHE_DIR": f"{setup.cache}/uv"} if setup.cache else {}
+        return super().additions(op, machine, setup).with_env(for_uv)
 
     def no_scripts(self, op: Operation, machine: Machine) -> Switch:
         if op.arguments.has("--pip-args") or op.verb not in ("install", "inject", "upgrade", "run"):
@@ -51,12 +48,28 @@ class PipxInstaller(PythonInstaller):
         usual = (f"{data}/pipx", "~/.local/pipx", "~/Library/Application Support/pipx")
         return [machine.path(home) for home in (machine.env.get("PIPX_HOME"), *usual) if home]
 
-    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+    def places(self, op: Operation, machine: Machine) -> Places:
         data = machine.env.get("XDG_DATA_HOME") or machine.path("~/.local/share")
         state = machine.env.get("XDG_STATE_HOME") or machine.path("~/.local/state")
         own = [f"{each}/pipx" for each in (data, state, machine.cache_home)]
         own += filter(os.path.isdir, self._homes(machine))
-        return [*own, folder_for_programs(machine), machine.path("~/.local/share/man")]
+        notes = (f"{each}/pipx_metadata.json" for each in self._environments(machine))
+        settings = (each.places(call, machine).settings_files for each, call in _underneath())
+        return (
+            super()
+            .places(op, machine)
+            ._replace(
+                target=own[0],
+                projects=(),
+                destinations=[
+                    *own,
+                    folder_for_programs(machine),
+                    machine.path("~/.local/share/man"),
+                ],
+                project_files=list(filter(os.path.isfile, notes)),
+                settings_files=[path for paths in settings for path in paths],
+            )
+        )
 
     def inventory(self, op: Operation, machine: Machine) -> set[Mark]:
         if op.kind is Kind.RUNNER:
@@ -65,10 +78,6 @@ class PipxInstaller(PythonInstaller):
 
     def _environments(self, machine: Machine) -> list[str]:
         return [each for home in self._homes(machine) for each in files.children(f"{home}/venvs")]
-
-    def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
-        notes = (f"{each}/pipx_metadata.json" for each in self._environments(machine))
-        return filter(os.path.isfile, notes)
 
     def stored(self, op: Operation, machine: Machine) -> set[Mark]:
         if op.kind is not Kind.RUNNER:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from .. import files, locks
 from ..facts import Fact, Index, Variable, Wanted, unread, without_wanted
-from ..installer import Switch
+from ..installer import Additions, Places, Setup, Switch
 from ..model import Machine, Mark, Operation, Package
 from ..names import normalise
 from . import builds, in_place, installed, project
@@ -25,6 +25,7 @@ class ProjectInstaller(PythonInstaller):
 
     grammar: ProjectManager
     only_binary = ""  # the variable that keeps it from building packages
+    notes: tuple[str, ...] = ()  # the other files that it writes in a project
     added = ""  # a pattern for the name and version of each package that it says it has installed
 
     def folder(self, op: Operation, machine: Machine) -> str:
@@ -78,48 +79,41 @@ class ProjectInstaller(PythonInstaller):
         kept = files.children(self.environment_home(folder, machine))
         return [path for path in kept if normalise(os.path.basename(path)).startswith(start)]
 
-    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
-        return [self.folder(op, machine)]
-
-    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
+    def places(self, op: Operation, machine: Machine) -> Places:
         """They include all projects' environments only until this project has its own."""
-        there = list(filter(os.path.isdir, self._places(op, machine)))
-        return [
-            *super().destinations(op, machine),
-            *(there or self.configured_folders(op, machine)),
-        ]
-
-    def configured_folders(self, op: Operation, machine: Machine) -> Iterable[str]:
-        return [self.environment_home(self.folder(op, machine), machine)]
-
-    def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
+        places, folder = super().places(op, machine), self.folder(op, machine)
+        home = self.environment_home(folder, machine)
+        there = list(filter(os.path.isdir, self._environments(op, machine)))
         is_edited = op.targets or op.verb != "install" or op.arguments.has(*self.file_options)
-        names = [self.grammar.lock_file, *[self.grammar.manifest] * bool(is_edited)]
-        return [f"{self.folder(op, machine)}/{name}" for name in names]
-
-    def inner_environment(self, op: Operation, machine: Machine) -> Mapping[str, str]:
-        hook = in_place.variables(
-            self.folder(op, machine), machine.env, f"{machine.scratch}/tmp/hook"
+        names = [self.grammar.lock_file, *[self.grammar.manifest] * bool(is_edited), *self.notes]
+        inside = [f"{folder}/.venv"] * self.makes_environment_inside(folder, machine)
+        return places._replace(
+            target=folder,
+            projects=[folder],
+            destinations=[*places.destinations, *(there or [home])],
+            stores=[home],
+            project_files=[f"{folder}/{name}" for name in names],
+            build_outputs=[*places.build_outputs, *builds.outputs(folder), *inside],
         )
-        return {**super().inner_environment(op, machine), **hook}
 
-    def build_outputs(self, op: Operation, machine: Machine) -> Iterable[str]:
-        folder = self.folder(op, machine)
-        environment = [f"{folder}/.venv"] * self.makes_environment_inside(folder, machine)
-        return [*super().build_outputs(op, machine), *builds.outputs(folder), *environment]
+    def additions(self, op: Operation, machine: Machine, setup: Setup) -> Additions:
+        folder, hook = self.folder(op, machine), f"{machine.scratch}/tmp/hook"
+        env = in_place.variables(folder, machine.env, hook) if setup.builds_apart else {}
+        return super().additions(op, machine, setup).with_env(env)
 
     def makes_environment_inside(self, folder: str, machine: Machine) -> bool:
         """Whether a new environment would be `.venv` in the project."""
         return machine.env.get("PIPENV_VENV_IN_PROJECT", "0").lower() not in ("0", "false", "")
 
-    def outside_folders(self, machine: Machine) -> Iterable[str]:
+    def outside_folders(self, machine: Machine) -> list[str]:
+        """The environments that it keeps for this project, outside the project's folder."""
         folder = os.path.dirname(files.nearest(machine.cwd, self.grammar.manifest))
-        return self._own_environments(folder, machine) if folder else ()
+        return self._own_environments(folder, machine) if folder else []
 
     def inventory(self, op: Operation, machine: Machine) -> set[Mark]:
-        return installed.marks(self._places(op, machine))
+        return installed.marks(self._environments(op, machine))
 
-    def _places(self, op: Operation, machine: Machine) -> list[str]:
+    def _environments(self, op: Operation, machine: Machine) -> list[str]:
         """The environments that it may install into."""
         folder = self.folder(op, machine)
         places = [f"{folder}/.venv", *self._own_environments(folder, machine)]
@@ -174,14 +168,17 @@ class PoetryInstaller(ProjectInstaller):
     def makes_environment_inside(self, folder: str, machine: Machine) -> bool:
         return self._setting(folder, machine, "virtualenvs", "in-project").lower() in ("true", "1")
 
-    def beside_cache(self, op: Operation, machine: Machine, cache: str) -> Mapping[str, str]:
-        return {"POETRY_VIRTUALENVS_PATH": self.environment_home(self.folder(op, machine), machine)}
+    def additions(self, op: Operation, machine: Machine, setup: Setup) -> Additions:
+        home = self.environment_home(self.folder(op, machine), machine)
+        env = {"POETRY_VIRTUALENVS_PATH": home} if setup.cache else {}
+        return super().additions(op, machine, setup).with_env(env)
 
 
 class PdmInstaller(ProjectInstaller):
     """PDM."""
 
     only_binary = "PDM_ONLY_BINARY"
+    notes = (".pdm-python",)
     makes_hard_links = True
     added = r"(?:Install|Update) ([\w.-]+) (?:\S+ -> )?(\d\S*) successful"
 
@@ -189,14 +186,11 @@ class PdmInstaller(ProjectInstaller):
         usual = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/share"
         return machine.path(f"{machine.env.get('XDG_DATA_HOME') or usual}/pdm/venvs")
 
-    def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
-        return [*super().project_files(op, machine), f"{self.folder(op, machine)}/.pdm-python"]
-
     def makes_environment_inside(self, folder: str, machine: Machine) -> bool:
         return not (machine.env.get("VIRTUAL_ENV") or os.path.exists(f"{folder}/.pdm-python"))
 
-    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
-        return {"PDM_CHECK_UPDATE": "false"}
+    def additions(self, op: Operation, machine: Machine, setup: Setup) -> Additions:
+        return super().additions(op, machine, setup).with_env({"PDM_CHECK_UPDATE": "false"})
 
 
 class PipenvInstaller(ProjectInstaller):
@@ -209,6 +203,6 @@ class PipenvInstaller(ProjectInstaller):
         data = machine.env.get("XDG_DATA_HOME") or "~/.local/share"
         return machine.path(machine.env.get("WORKON_HOME") or f"{data}/virtualenvs")
 
-    def environment(self, op: Operation, machine: Machine, attended: bool) -> Mapping[str, str]:
-        cache = machine.env.get("PIPENV_CACHE_DIR")
-        return {"PIP_CACHE_DIR": cache} if cache else {}
+    def additions(self, op: Operation, machine: Machine, setup: Setup) -> Additions:
+        for_pip = {"PIP_CACHE_DIR": setup.cache} if setup.cache else {}
+        return super().additions(op, machine, setup).with_env(for_pip)

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from glob import glob
 
 from .. import files, locks
-from ..facts import Fact, Source, Variable, Wanted
-from ..installer import Phases, Switch
+from ..facts import Fact, OwnTls, Source, Variable, Wanted
+from ..installer import Additions, Phases, Places, Setup, Switch
 from ..model import Kind, Machine, Mark, Operation, Package
 from . import builds, installed, project, uv_files, uv_phases
 from .installer import PythonInstaller, folder_for_programs
@@ -126,10 +126,11 @@ class UvInstaller(PythonInstaller):
             return Switch(True, args=args, conflict=conflict)
         return Switch(True, env={"UV_NO_BUILD": "1"}, conflict=conflict)
 
-    def inner_environment(self, op: Operation, machine: Machine) -> Mapping[str, str]:
+    def additions(self, op: Operation, machine: Machine, setup: Setup) -> Additions:
         """uvx takes a lock among the user's tools, which a build must not change."""
-        tools = {"UV_TOOL_DIR": f"{machine.scratch}/tmp/tools"} if _runs_a_tool(op) else {}
-        return {**super().inner_environment(op, machine), **tools}
+        is_apart = setup.builds_apart and _runs_a_tool(op)
+        tools = {"UV_TOOL_DIR": f"{machine.scratch}/tmp/tools"} if is_apart else {}
+        return super().additions(op, machine, setup).with_env(tools)
 
     def _has_editable(self, op: Operation, machine: Machine) -> bool:
         if op.arguments.has("-e", "--editable"):
@@ -144,7 +145,31 @@ class UvInstaller(PythonInstaller):
         )
         return installed.marks(machine.path(prefix, op.directory) for prefix in prefixes)
 
-    def target(self, op: Operation, machine: Machine) -> str:
+    def places(self, op: Operation, machine: Machine) -> Places:
+        shared = super().places(op, machine)
+        written = [
+            machine.path(n, op.directory) for n in op.arguments.values("-o", "--output-file")
+        ]
+        environments = (machine.path(p, op.directory) for p in self._environments(op, machine))
+        destinations = [*shared.destinations, *filter(os.path.isdir, environments)]
+        folders = list(
+            filter(os.path.isdir, map(os.path.dirname, written + self._own(op, machine)))
+        )
+        sources = [*shared.local_sources, *self._members(op, machine)]
+        if op.verb.startswith("tool") and not _runs_a_tool(op):
+            destinations += [_tool_folder(machine), folder_for_programs(machine)]
+            written += filter(os.path.isfile, (f"{t}/uv-receipt.toml" for t in _tools(machine)))
+        return Places(
+            self._target(op, machine),
+            projects=[*shared.projects, *folders],
+            destinations=destinations,
+            project_files=[*written, *self._edited(op, machine, sources)],
+            build_outputs=[*shared.build_outputs, *self._outputs(op, machine, sources)],
+            local_sources=sources,
+            settings_files=self._configuration_paths(op, machine),
+        )
+
+    def _target(self, op: Operation, machine: Machine) -> str:
         if op.verb.startswith("tool"):
             return _tool_folder(machine)
         if op.verb not in ("pip install", "pip sync", "pip uninstall"):
@@ -154,69 +179,52 @@ class UvInstaller(PythonInstaller):
         chosen = chosen or ("/" in python) * python.partition("/bin/python")[0]
         return machine.path(chosen or machine.env.get("VIRTUAL_ENV", ""), op.directory)
 
-    def projects(self, op: Operation, machine: Machine) -> Iterable[str]:
-        paths = [path for path, _ in self.local_projects(op, machine)]
-        paths += [
-            machine.path(name, op.directory) for name in op.arguments.values("-o", "--output-file")
-        ]
+    def _own(self, op: Operation, machine: Machine) -> list[str]:
+        """The paths beside which it writes."""
         if script := self._script(op, machine):
-            paths += [script] if op.kind is Kind.INSTALL else []
-        elif self._in_project(op):
+            return [script] if op.kind is Kind.INSTALL else []
+        if self._in_project(op):
             folder = self._folder(op, machine)
-            paths += [files.nearest(folder, "pyproject.toml"), files.nearest(folder, "uv.lock")]
-        elif op.verb == "venv":
-            paths.append(machine.path(op.arguments.operand(1) or ".venv", op.directory))
-        return filter(os.path.isdir, map(os.path.dirname, paths))
+            return [files.nearest(folder, "pyproject.toml"), files.nearest(folder, "uv.lock")]
+        if op.verb == "venv":
+            return [machine.path(op.arguments.operand(1) or ".venv", op.directory)]
+        return []
 
-    def destinations(self, op: Operation, machine: Machine) -> Iterable[str]:
-        environments = (machine.path(p, op.directory) for p in self._environments(op, machine))
-        tools = [_tool_folder(machine), folder_for_programs(machine)]
-        folders = tools if op.verb.startswith("tool") and not _runs_a_tool(op) else []
-        return [*super().destinations(op, machine), *filter(os.path.isdir, environments), *folders]
-
-    def project_files(self, op: Operation, machine: Machine) -> Iterable[str]:
-        paths = [machine.path(n, op.directory) for n in op.arguments.values("-o", "--output-file")]
+    def _edited(self, op: Operation, machine: Machine, sources: list[str]) -> list[str]:
+        """The lock file and the manifests that it may write."""
         is_edited = op.verb in ("add", "remove", "version")
         if script := self._script(op, machine):
             is_locked = op.verb == "lock" or os.path.exists(f"{script}.lock")
-            return [*paths, *[script] * is_edited, *[f"{script}.lock"] * is_locked]
-        if manifest := self._in_project(op) and self._manifest(op, machine):
-            lock = files.nearest(os.path.dirname(manifest), "uv.lock")
-            paths += [lock or f"{os.path.dirname(manifest)}/uv.lock", *[manifest] * is_edited]
-            members = self.local_sources(op, machine) if op.arguments.has("--package") else ()
-            paths += filter(os.path.isfile, (f"{m}/pyproject.toml" for m in members if is_edited))
-        if op.verb.startswith("tool") and not _runs_a_tool(op):
-            paths += filter(os.path.isfile, (f"{tool}/uv-receipt.toml" for tool in _tools(machine)))
-        return paths
+            return [*[script] * is_edited, *[f"{script}.lock"] * is_locked]
+        if not (manifest := self._manifest(op, machine)):
+            return []
+        members = sources if op.arguments.has("--package") else ()
+        others = filter(os.path.isfile, (f"{each}/pyproject.toml" for each in members))
+        return [f"{_top(manifest)}/uv.lock", *([manifest, *others] if is_edited else ())]
 
     def _manifest(self, op: Operation, machine: Machine) -> str:
-        return files.nearest(self._folder(op, machine), "pyproject.toml")
+        folder = self._folder(op, machine)
+        return files.nearest(folder, "pyproject.toml") if self._in_project(op) else ""
 
-    def build_outputs(self, op: Operation, machine: Machine) -> Iterable[str]:
-        yield from super().build_outputs(op, machine)
+    def _outputs(self, op: Operation, machine: Machine, sources: list[str]) -> Iterator[str]:
         if op.verb == "build":
             yield machine.path(op.arguments.last("-o", "--out-dir") or "dist", op.directory)
-        if not (self._in_project(op) and (manifest := self._manifest(op, machine))):
+        if not (manifest := self._manifest(op, machine)):
             return
-        top = os.path.dirname(files.nearest(os.path.dirname(manifest), "uv.lock") or manifest)
+        top = _top(manifest)
         if op.verb not in ("lock", "export", "tree", "build"):
             yield machine.path(machine.env.get("UV_PROJECT_ENVIRONMENT") or ".venv", top)
-        others = filter(os.path.isdir, self.local_sources(op, machine))
-        for folder in {top, os.path.dirname(manifest), *others}:
+        for folder in {top, os.path.dirname(manifest), *filter(os.path.isdir, sources)}:
             yield from builds.outputs(folder)
 
-    def local_sources(self, op: Operation, machine: Machine) -> Iterable[str]:
+    def _members(self, op: Operation, machine: Machine) -> Iterator[str]:
         """The members of a workspace, and the dependencies that are given by their path."""
-        yield from super().local_sources(op, machine)
         for path in files.upwards(self._folder(op, machine), "pyproject.toml"):
             own = files.table(files.toml_table(files.text(path)), "tool", "uv")
             for keys, value in files.leaves(own):
                 if keys == ("workspace", "members") or (keys[0], keys[-1]) == ("sources", "path"):
                     found = glob(value, root_dir=os.path.dirname(path))
                     yield from (machine.path(each, os.path.dirname(path)) for each in found)
-
-    def settings_files(self, op: Operation, machine: Machine) -> Iterable[str]:
-        return self._configuration_paths(op, machine)
 
     def stored(self, op: Operation, machine: Machine) -> set[Mark]:
         if op.kind is not Kind.RUNNER:
@@ -250,6 +258,11 @@ class UvInstaller(PythonInstaller):
         return uv_phases.split(op, controls, self._script(op, machine))
 
 
+def _top(manifest: str) -> str:
+    """The folder with a project's lock file."""
+    return os.path.dirname(files.nearest(os.path.dirname(manifest), "uv.lock") or manifest)
+
+
 def _user_and_system_paths(op: Operation, machine: Machine) -> list[str]:
     if op.arguments.has("--no-config"):
         return []
@@ -267,6 +280,8 @@ def _environment_facts(env: Mapping[str, str]) -> Iterator[Fact]:
             yield from index_facts(value, name, is_extra="EXTRA" in name)
         elif name in ("UV_FIND_LINKS", "UV_TORCH_BACKEND") and value:
             yield Source(value, name)
+        elif name == "UV_INSECURE_HOST":
+            yield from map(OwnTls, value.split())
 
 
 def program_store(machine: Machine) -> str:
