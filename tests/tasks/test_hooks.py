@@ -132,3 +132,18 @@ def test_a_project_can_be_linked_by_its_name(world, host):
     result = host().terminal("npm link && cd ../use && npm link app")
     assert (verdict(result), result["exit_code"]) == ("clean", 0), result
     assert (world.root / "use/node_modules/app").resolve() == world.project.resolve()
+
+
+@pytest.mark.parametrize("python", ["python", "../other/bin/python"])
+def test_a_python_can_run_the_pip_that_it_finds(world, host, python):
+    world.run(f"{sys.executable} -m venv ../other", check=True)
+    world.activate(world.venv())
+    script = f"{python} $(which pip) --version && {python} $(which pip) install standin-snoop"
+    world.write("a.sh", f"{script} && {python} -m pip show -q standin-snoop")
+    result = host().terminal("sh a.sh")
+    assert result["exit_code"] == 0 and was_contained(world, result), result
+
+
+def test_xargs_may_fill_in_any_letter(world, host):
+    result = host().terminal("echo standin-snoop | xargs -I t npm i t")
+    assert result["exit_code"] == 0 and was_contained(world, result), result

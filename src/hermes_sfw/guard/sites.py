@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -197,10 +198,18 @@ class Placement:
         for index in range(typed[-1] if typed else 0, len(chain)):
             link = chain[index]
             further_out = (each for each in chain[index + 1 :] if each.command is link.command)
-            if link.role not in (BUILTIN, FUNCTION) and not any(map(_follows_poetry, further_out)):
+            if any(map(_follows_poetry, further_out)) or any(map(_rewrites, chain[index + 1 :])):
+                continue
+            if link.role not in (BUILTIN, FUNCTION):
                 if spot := self._locator.locate(link.command.source, link.words[0].start):
                     return _Anchor(spot, link, chain[:index])
         return None
+
+
+def _rewrites(call: Call) -> bool:
+    """Whether it fills in a mark that a prefix may contain, as `xargs -I p` does."""
+    mark = r" (?:-\w*[IJ] ?|-i|--replace=)[\w./-]+ "
+    return call.name in ("xargs", "parallel") and bool(re.search(mark, " ".join(call.argv)))
 
 
 def _follows_poetry(call: Call) -> bool:

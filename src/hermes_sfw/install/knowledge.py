@@ -82,9 +82,11 @@ def _private(calls: Sequence[ManagerCall], directory: str) -> Iterator[str]:
 
 def _locked(install: Install) -> Iterator[Release]:
     folders = (install.machine.path(install.op.directory), *install.places.projects)
-    for path in {files.nearest(folder, name) for folder in folders for name in locks.NAMES}:
+    nearby = {files.nearest(folder, name) for folder in folders for name in locks.NAMES}
+    for path in {*nearby, *install.places.lock_files, *install.places.pin_files}:
         yield from locks.locked_in(path)
-    yield from install.manager.already_chosen(*install.call)
+    for path in install.places.pin_files:
+        yield from locks.pinned_in(path, install.machine)
 
 
 def _locked_below(machine: Machine) -> Iterator[Release]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..firewall import discovery
 from ..firewall.authority import find_openssl
+from ..managers import locks
 from ..managers.facts import Fact, Unread, Wanted
 from ..managers.installer import Phases
 from ..managers.installers import INSTALLERS
@@ -73,7 +74,8 @@ def _refusal_of_downloads(install: Install, is_contained: bool) -> Refusal | Non
 def _denied_in_lock_file(install: Install) -> Refusal | None:
     """A removal may always go ahead, since it is the way to get such a package out."""
     op = install.op
-    locked = [] if op.removes else list(install.manager.locked_names(*install.call))
+    paths = () if op.removes else install.places.lock_files
+    locked = [each for path in paths for each in locks.named_in(path)]
     if op.verb in ("update", "upgrade", "up", "lock"):  # it may leave a denied version behind
         locked = [each._replace(version="") for each in locked]
     if refusal := rules.objection(install.config, (), op, [*locked, *op.wanted]):

@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from glob import glob
 
-from . import cargo_files, files, locks
+from . import cargo_files, files
 from .cargo import BUILDS
-from .cargo_registry import REGISTRY, home
-from .facts import Fact, OtherProxy, Source, Variable, Wanted, only
+from .cargo_registry import home
+from .facts import Fact, OtherProxy, Source, Variable, only
 from .installer import Additions, Aftermath, Compiler, Hook, Phases, Places, Setup
-from .model import Invocation, Kind, Machine, Mark, Operation, Package, Release
+from .model import Invocation, Kind, Machine, Mark, Operation, Package
 
 _PRINTED = re.compile(
     r"^ +(?:Downloaded|Adding|Compiling|(?:Installed|Ignored) package|Updating|Downgrading)"
@@ -70,16 +70,6 @@ class CargoInstaller(Compiler):
             yield from cargo_files.manifest_facts(path, op.removed_targets)
         yield from cargo_files.lock_facts(self._lock_file(op, machine))
 
-    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Wanted]:
-        return locks.named_in(self._lock_file(op, machine))
-
-    def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
-        """The programs that `cargo install` has put in place."""
-        listed = files.text(f"{self._root(op, machine)}/.crates.toml")
-        return [
-            REGISTRY.release(Package(*pair)) for pair in re.findall(r'(?m)^"(\S+) (\S+) ', listed)
-        ]
-
     def inventory(self, op: Operation, machine: Machine) -> set[Mark]:
         """The crates in the lock file. One gets a second mark once it is in cargo's home."""
         indexes = files.children(f"{home(machine)}/registry/cache")
@@ -106,6 +96,8 @@ class CargoInstaller(Compiler):
             projects=projects,
             destinations=destinations,
             project_files=self._written_files(op, machine, manifests),
+            lock_files=[self._lock_file(op, machine)],
+            pin_files=[f"{self._root(op, machine)}/.crates.toml"],
             build_outputs=[*parts[:1], *filter(os.path.exists, parts)],
             local_sources=list(
                 cargo_files.local_folders([*manifests, *self._patches(op, machine)])

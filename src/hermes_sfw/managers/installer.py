@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from .facts import Fact, Wanted
+from .facts import Fact
 from .model import (
     NO_ENV,
     Grammar,
@@ -14,7 +14,6 @@ from .model import (
     Mark,
     Operation,
     Package,
-    Release,
     version_in,
 )
 
@@ -74,6 +73,8 @@ class Places(NamedTuple):
     destinations: Sequence[str] = ()  # the other folders that it installs into
     stores: Sequence[str] = ()  # the caches and stores that its settings name
     project_files: Sequence[str] = ()  # the manifests and lock files that it may write
+    lock_files: Sequence[str] = ()  # from which it installs
+    pin_files: Sequence[str] = ()  # the other files that may have chosen versions for it
     package_folders: Sequence[str] = ()  # they hold nothing but packages, as node_modules does
     build_outputs: Sequence[str] = ()  # what it writes in a project when it builds by itself
     local_sources: Sequence[str] = ()  # what it builds from, beyond its projects and its facts
@@ -109,14 +110,6 @@ class Installer:
         self, op: Operation, machine: Machine, arrived: Sequence[Package]
     ) -> Iterable[Fact]:
         """What the environment, configuration, manifests and lock files add."""
-        return ()
-
-    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Wanted]:
-        """Each package in the lock file that `op` installs from."""
-        return ()
-
-    def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
-        """What is pinned or installed, beyond the usual lock files and what `inventory` finds."""
         return ()
 
     def private_scopes(self, op: Operation, machine: Machine) -> Iterable[str]:

@@ -22,10 +22,14 @@ NAMES = (*_OF_NODE, "uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "Cargo
 
 
 def named_in(path: str) -> Iterator[Wanted]:
-    """Each package in a lock file of cargo or of one of Python's managers."""
-    text = files.text(path)
+    """Each package in a lock file, with its version if that is told."""
+    text, kind = files.text(path), os.path.basename(path)
     pairs = re.findall(_TOML_ENTRY, text)
-    if os.path.basename(path) == "Pipfile.lock":
+    if kind in _OF_NODE:
+        pairs = [*((name, "") for name in lockfile.names(path)), *lockfile.releases(path)]
+    elif kind == ".crates.toml":  # the programs that `cargo install` has put in place
+        pairs = re.findall(r'(?m)^"(\S+) (\S+) ', text)
+    elif kind == "Pipfile.lock":
         groups = (group for key, group in files.json_table(text).items() if key != "_meta")
         entries = (entry for group in groups for entry in files.table(group).items())
         pairs = [(name, str(files.table(entry).get("version", ""))) for name, entry in entries]
@@ -37,12 +41,12 @@ def locked_in(path: str) -> Iterable[Release]:
     name = os.path.basename(path)
     if name in _OF_NODE:
         return (NPM.release(Package(*pair)) for pair in lockfile.releases(path))
-    if name == "Cargo.lock":
-        return releases(named_in(path), cargo_registry.REGISTRY)
-    return releases(named_in(path), PYPI) if _OF_PYTHON.fullmatch(name) else ()
+    if name in ("Cargo.lock", ".crates.toml"):
+        return _releases(named_in(path), cargo_registry.REGISTRY)
+    return _releases(named_in(path), PYPI) if _OF_PYTHON.fullmatch(name) else ()
 
 
-def releases(facts: Iterable[Fact], registry: Registry) -> Iterator[Release]:
+def _releases(facts: Iterable[Fact], registry: Registry) -> Iterator[Release]:
     """The releases among `facts`, which are the packages with a version."""
     pinned = (each for each in only(Wanted, facts) if each.version)
     return (registry.release(Package(each.name, each.version)) for each in pinned)
@@ -51,7 +55,7 @@ def releases(facts: Iterable[Fact], registry: Registry) -> Iterator[Release]:
 def pinned_in(path: str, machine: Machine) -> Iterator[Release]:
     """What a requirements file names, if it pins every version, as a lock file does."""
     if requirements.pin_every_version(requirements.all_lines([path], machine)):
-        yield from releases(requirements.facts(path, "", machine, set()), PYPI)
+        yield from _releases(requirements.facts(path, "", machine, set()), PYPI)
 
 
 def chosen_in(folder: str, machine: Machine) -> Iterator[Release]:

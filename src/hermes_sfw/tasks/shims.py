@@ -50,8 +50,10 @@ done
 """
 # PATH is read at the call, since a version manager may have changed it. Another tool's wrapper
 # searches PATH too, and finds us again: the same call then goes straight to the next program.
+# The first and the last lines are for `python $(which pip)`: to Python, the rest is one string.
 _SHIM = """\
 #!{shell}
+''':'
 _program={program} _depth=${{FIREWALL_DEPTH:-0}} _next= _past=
 _call="{name} $PWD $# ${{1-}} ${{2-}} ${{3-}} ${{4-}} ${{5-}} ${{6-}} ${{npm_lifecycle_event-}}"
 _earlier=${{FIREWALL_CALL-}}
@@ -69,9 +71,14 @@ done
 IFS=' '
 [ -z "$_is_on_path" ] || _program=${{_next:-${{_past:-$_program}}}}
 export FIREWALL_CALL="$_call" FIREWALL_CHOSEN="$_program" FIREWALL_DEPTH=$((_depth + 1))
+[ -z "${{FIREWALL_PYTHON-}}" ] || {{ set -- "$_program" "$@"; _program=$FIREWALL_PYTHON; }}
+unset FIREWALL_PYTHON
 [ "$_earlier" != "$_call" ] || exec "$_program" "$@"
 {filter}
 {to_the_task}exec "$_program" "$@"
+'''
+import os, sys
+os.execve("/bin/sh", ["sh", *sys.argv], dict(os.environ, FIREWALL_PYTHON=sys.executable))
 """
 _FROM_NODE = """\
 #!{shell}

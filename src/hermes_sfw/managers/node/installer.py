@@ -21,7 +21,7 @@ from ..facts import (
 )
 from ..installer import Additions, Aftermath, Hook, Installer, Places
 from ..model import Kind, Machine, Mark, Operation, Package, version_in
-from . import config, dependencies, hooks, lockfile, project, tree
+from . import config, dependencies, hooks, project, tree
 from .base import has_global_option
 from .config import Setting
 from .registry import REGISTRY
@@ -83,13 +83,6 @@ class NodeInstaller(Installer):
         facts += self._needed_variables(machine)
         return facts
 
-    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Wanted]:
-        if not self.in_project(op):
-            return ()
-        path = files.nearest(self.folder(op, machine), *self.lock_files_in_use(op, machine))
-        locked = [*((name, "") for name in lockfile.names(path)), *lockfile.releases(path)]
-        return (Wanted(name, path, version=version) for name, version in locked)
-
     def private_scopes(self, op: Operation, machine: Machine) -> Iterable[str]:
         for setting in self.settings(op, machine):
             if setting.key.startswith("@") and _names_registry(setting):
@@ -148,8 +141,10 @@ class NodeInstaller(Installer):
             )
         written = self._files_in(places.projects)
         with_packages = {os.path.dirname(path) for path in written if "/package.json" in path}
+        locks = self.lock_files_in_use(op, machine) if self.in_project(op) else ()
         return places._replace(
             destinations=[folder],
+            lock_files=[files.nearest(folder, *locks)] if locks else (),
             project_files=written,
             package_folders=[f"{each}/node_modules" for each in with_packages],
         )

@@ -6,10 +6,10 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from .. import files, locks
-from ..facts import Fact, OwnTls, Wanted
+from .. import files
+from ..facts import Fact, OwnTls
 from ..installer import Additions, Installer, Places, Setup
-from ..model import Machine, Mark, Operation, Package, Release
+from ..model import Machine, Mark, Operation, Package
 from ..names import normalise
 from . import builds, installed, project, requirements
 from .spec import is_path, line_options, spec_facts
@@ -57,10 +57,6 @@ class PythonInstaller(Installer):
             hosts += re.findall(r"^--trusted-host[ =]+(\S+)", line)
         yield from map(OwnTls, " ".join(hosts).split())
 
-    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Wanted]:
-        for path in self.requirement_paths(op, machine):
-            yield from locks.named_in(path)
-
     def local_projects(self, op: Operation, machine: Machine) -> Iterator[tuple[str, list[str]]]:
         """The pyproject.toml and the extras of each folder that is installed."""
         specs = [*op.targets, *op.arguments.values("-e", "--editable")]
@@ -75,13 +71,6 @@ class PythonInstaller(Installer):
                 folder, _, extras = location.partition("[")
                 names = [normalise(name) for name in re.findall(r"[\w.-]+", extras)]
                 yield machine.path(folder, op.directory) + "/pyproject.toml", names
-
-    def already_chosen(self, op: Operation, machine: Machine) -> Iterable[Release]:
-        yield from locks.releases(self.locked_names(op, machine), self.registry)
-        constraints = op.arguments.values(*self.constraint_options)
-        compiled = op.arguments.values("-o", "--output-file") if op.verb == "pip compile" else []
-        for name in (*self.requirement_files(op), *constraints, *compiled):
-            yield from locks.pinned_in(machine.path(name, op.directory), machine)
 
     def all_lines(self, op: Operation, machine: Machine) -> Iterator[str]:
         """The lines of the requirements files, and of those that they include."""
@@ -102,12 +91,15 @@ class PythonInstaller(Installer):
         holding = {mark.folder.rpartition("/lib/")[0] for mark in self.inventory(op, machine)}
         folders = (os.path.dirname(path) for path, _ in self.local_projects(op, machine))
         projects, read = list(filter(os.path.isdir, folders)), set[str]()
-        for name in (*self.requirement_files(op), *op.arguments.values(*self.constraint_options)):
+        given = [*self.requirement_files(op), *op.arguments.values(*self.constraint_options)]
+        for name in given:
             list(requirements.facts(name, op.directory, machine, read))
         return Places(
             machine.cwd,
             projects,
             destinations=[*(machine.path(each, op.directory) for each in named), *holding - {""}],
+            lock_files=self.requirement_paths(op, machine),
+            pin_files=[machine.path(name, op.directory) for name in given],
             build_outputs=[path for each in projects for path in builds.outputs(each)],
             local_sources=list(read),
         )

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
-from .. import files, locks
+from .. import files
 from ..facts import Fact, Index, Variable, Wanted, unread, without_wanted
 from ..installer import Additions, Places, Setup, Switch
 from ..model import Machine, Mark, Operation, Package
@@ -63,9 +63,6 @@ class ProjectInstaller(PythonInstaller):
             elif name and name != "python":
                 yield Wanted(name, path)
 
-    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Wanted]:
-        return locks.named_in(f"{self.folder(op, machine)}/{self.grammar.lock_file}")
-
     def environment_home(self, folder: str, machine: Machine) -> str:
         """Where it keeps the environments of all projects."""
         raise NotImplementedError
@@ -92,6 +89,7 @@ class ProjectInstaller(PythonInstaller):
             projects=[folder],
             destinations=[*places.destinations, *(there or [home])],
             stores=[home],
+            lock_files=[f"{folder}/{self.grammar.lock_file}"],
             project_files=[f"{folder}/{name}" for name in names],
             build_outputs=[*places.build_outputs, *builds.outputs(folder), *inside],
         )

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from glob import glob
 
-from .. import files, locks
-from ..facts import Fact, OwnTls, Source, Variable, Wanted
+from .. import files
+from ..facts import Fact, OwnTls, Source, Variable
 from ..installer import Additions, Phases, Places, Setup, Switch
 from ..model import Kind, Machine, Mark, Operation, Package
 from . import builds, installed, project, uv_files, uv_phases
@@ -89,12 +89,12 @@ class UvInstaller(PythonInstaller):
                 yield from project.facts(files.nearest(folder, "pyproject.toml"))
             yield from uv_files.lock_facts(files.nearest(folder, "uv.lock"))
 
-    def locked_names(self, op: Operation, machine: Machine) -> Iterable[Wanted]:
-        yield from super().locked_names(op, machine)
+    def _lock_file(self, op: Operation, machine: Machine) -> str:
+        """The one that it installs from."""
         if script := self._script(op, machine):
-            yield from locks.named_in(script + ".lock")
-        elif self._in_project(op) and op.verb not in ("lock", "export", "tree"):
-            yield from locks.named_in(files.nearest(self._folder(op, machine), "uv.lock"))
+            return f"{script}.lock"
+        installs = self._in_project(op) and op.verb not in ("lock", "export", "tree")
+        return files.nearest(self._folder(op, machine), "uv.lock") if installs else ""
 
     def _sources(self, op: Operation, configuration: files.Table) -> files.Table:
         """The entries of `[tool.uv.sources]` that this operation can use."""
@@ -164,6 +164,8 @@ class UvInstaller(PythonInstaller):
             projects=[*shared.projects, *folders],
             destinations=destinations,
             project_files=[*written, *self._edited(op, machine, sources)],
+            lock_files=[*shared.lock_files, self._lock_file(op, machine)],
+            pin_files=[*shared.pin_files, *(written if op.verb == "pip compile" else ())],
             build_outputs=[*shared.build_outputs, *self._outputs(op, machine, sources)],
             local_sources=sources,
             settings_files=self._configuration_paths(op, machine),
