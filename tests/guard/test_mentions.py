@@ -189,12 +189,15 @@ def test_a_mere_way_up_leads_to_no_recipes(tmp_path):
     [
         ('f=$(mktemp); echo "print(1)" > $f; python $f', "allow"),
         ('f=$(mktemp); echo "print(1)" > $f; python $f; sh a.sh', "route"),
-        ('ls | while read f; do python "$f"; done', "allow"),
+        ('ls | while read f; do python "$f"; done', "route"),
+        ('ls | while read f; do "$f"; done', "route"),
+        ('echo "python() { :; }" >lib; . ./lib; ls | while read f; do python "$f"; done', "allow"),
+        ('"$VENV/bin/pytest"; $EDITOR a.sh', "allow"),
         ("ls | xargs -n1 python a.py", "allow"),
         ('t() { "$@"; }; t cd .; ls | while read f; do t bash "$f"; done', "allow"),
         ('ls | while read f; do bash "$f"; done', "route"),
         ("for f in $(ls); do ./$f; done", "route"),
-        ("ls | parallel", "unchecked"),
+        ("grep -l a * | parallel", "unchecked"),
         ("find . -exec timeout 9 {} \\;", "route"),
         ("find . -exec sh -c '{}' \\;", "route"),
         ("f=$(mktemp); curl -o $f https://a.example; sudo bash $f", "unchecked"),
@@ -228,3 +231,134 @@ def test_a_large_workspace_is_at_worst_a_task(tmp_path, command, count, wanted):
 @pytest.mark.parametrize("start", ["dotenv -q", "dotenv -q never run", "dotenv --file a run --"])
 def test_either_dotenv_carries_a_script(tmp_path, start):
     assert decision(tmp_path, f"{start} sh a.sh", {"a.sh": "npm ci"}) == "route"
+
+
+@pytest.mark.parametrize(
+    "command, path",
+    [
+        ('for f in steps/*.py; do python "$f"; done', "steps/2.py"),
+        ('for f in steps/*; do node "$f"; done', "steps/2.js"),
+        ('for f in steps/*; do "$f"; done', "steps/2"),
+        ("for f in */2; do sh $f; done", "steps/2"),
+        ("run-parts --exit-on-error steps", "steps/2"),
+    ],
+)
+def test_a_pattern_leads_to_each_script_that_it_matches(tmp_path, command, path):
+    assert decision(tmp_path, command, {"steps/1.py": "", path: "spawn('ls')"}) == "allow"
+    assert decision(tmp_path, command, {path: "spawn('npm ci')"}) == "route"
+
+
+@pytest.mark.parametrize("count, wanted", [(300, "allow"), (3000, "route")])
+def test_a_pattern_with_many_matches_is_at_worst_a_task(tmp_path, count, wanted):
+    files = {f"t/{number}.py": "print(1)" for number in range(count)}
+    assert decision(tmp_path, 'for f in t/*.py; do python "$f"; done', files) == wanted
+
+
+SETUP = {"a/setup.sh": "npm ci", "a/package.json": '{"scripts": {"s": "npm ci"}}', "b/x": ""}
+
+
+@pytest.mark.parametrize("run", ["./setup.sh", "sh setup.sh", "npm run s", "make", "node s.js"])
+@pytest.mark.parametrize(
+    "around",
+    [
+        "for d in a b; do (cd $d && RUN); done",
+        "for d in {a,b}; do pushd $d; RUN; popd; done",
+        "for d in */; do (cd $d/. && cd . && RUN); done",
+        'ls | while read d; do cd "$d"; RUN; cd ..; done',
+        'cd "$(git rev-parse --show-toplevel)/a" && RUN',
+        "git clone ../x c && cd c && RUN",
+        "tar xf c.tar; cd c; RUN",
+        "npx create-c c && cd c && RUN",
+    ],
+)
+def test_what_cannot_be_seen_yet_is_left_to_exec(tmp_path, around, run):
+    decision(tmp_path, "true", SETUP)
+    sites = judge(around.replace("RUN", run), tmp_path).sites
+    assert run.split() in [site.call.argv for site in sites]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "d=b; cd $d && npm test",
+        "for d in a b; do (cd $d && ls); done; npm test; ./x.sh",
+        "git status && cd c && npm test",
+        "git pull && sh b/x",
+        "git clone ../x c && c/target/release/c",
+    ],
+)
+def test_what_can_be_seen_is_not(tmp_path, command):
+    assert decision(tmp_path, command, SETUP) == "allow"
+
+
+def test_no_value_of_a_long_loop_is_lost(tmp_path):
+    assert (
+        decision(tmp_path, "for d in a 1 2 3 4 5 6 7 8; do sh $d/setup.sh; done", SETUP) == "route"
+    )
+
+
+@pytest.mark.parametrize(
+    "text, path",
+    [
+        ("include $(wildcard mk/*.mk)", "mk/a.mk"),
+        ("V=$(./tools/deps.sh)", "tools/deps.sh"),
+        ("for d in plugins/*; do make -C $d; done", "plugins/a/Makefile"),
+        ('for d in */; do (cd "$d" && ./setup.sh); done', "a/setup.sh"),
+        ('for f in steps/*.py; do python "$f"; done', "steps/a.py"),
+        ("$(MAKE) -C services/$@", "services/a/Makefile"),
+        ('exec "scripts/$1"', "scripts/setup"),
+        ("if make; then :; fi", "Makefile"),
+        ("${MAKE:-make}; /usr/bin/make", "Makefile"),
+        ("make -C src/App.Web", "src/App.Web/Makefile"),
+        ("cd 'my app' && make", "my app/Makefile"),
+        (r"my\ app/deps.sh", "my app/deps.sh"),
+        ("cmake -B build", "CMakeLists.txt"),
+        ("gulp deps", "gulpfile.js"),
+    ],
+)
+def test_the_ways_in_which_a_script_names_another(tmp_path, text, path):
+    assert decision(tmp_path, "sh s", {"s": text, path: "#!/bin/sh\nls"}) == "allow"
+    assert decision(tmp_path, "sh s", {path: "#!/bin/sh\nnpm ci"}) == "route"
+
+
+INSTALLS = f"{STARTS}, child_process\n'npm ci'"
+
+
+@pytest.mark.parametrize(
+    "command, files",
+    [
+        ("make", {"Makefile": "a:\n\tpython t/a.py", "t/a.py": "import b", "t/b.py": INSTALLS}),
+        ("python a.py", {"a.py": "from t import (\n a,\n b,\n)", "t/b.py": INSTALLS}),
+        ("python -m t.x.a", {"t/x/a.py": "from ..b import c", "t/b.py": INSTALLS}),
+        ("python a.py", {"a.py": f"{STARTS}\n['make']", "Makefile": "a:\n\tnpm ci"}),
+        ("python a.py", {"a.py": f"{STARTS}\n[python, '-m', 'build']"}),
+        ("tsx a.ts", {"a.ts": "import './b.js'", "b.ts": INSTALLS}),
+        ("cmake src", {"src/CMakeLists.txt": "include(a.cmake)", "src/a.cmake": "npm ci"}),
+        ("ninja -C b", {"CMakeLists.txt": "a(w)", "w/CMakeLists.txt": "npm ci", "b/x": ""}),
+        ("dotenv -c production -- sh a.sh", {"a.sh": "npm ci"}),
+        ("cd d && git commit", {"d/x": "", ".git/hooks/pre-commit": "./a.sh", "a.sh": "npm ci"}),
+        (
+            "cd d && sh s",
+            {"d/s": "cd $(git rev-parse --show-toplevel); ./a.sh", ".git/x": "", "a.sh": "npm ci"},
+        ),
+    ],
+)
+def test_an_install_further_away(tmp_path, command, files):
+    assert decision(tmp_path, command, files) == "route"
+
+
+def test_patterns_for_linters_lead_nowhere(tmp_path):
+    files = {"s": "eslint src/*.js; black t/*", "src/a.js": "// npm", "t/a.py": "# pip"}
+    assert decision(tmp_path, "sh s", files) == "allow"
+
+
+@pytest.mark.parametrize(
+    "command, files",
+    [
+        ('for f in d/*.sh; do . "$f"; done', {}),
+        (". d/env", {"d/env": 'D=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd); . "$D/a.sh"'}),
+    ],
+)
+def test_what_is_sourced_by_a_pattern_or_a_neighbour_is_read(tmp_path, command, files):
+    assert decision(tmp_path, command, {**files, "d/a.sh": "ls"}) == "allow"
+    assert decision(tmp_path, command, {"d/a.sh": "npm ci"}) == "deny"

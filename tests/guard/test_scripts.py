@@ -152,7 +152,7 @@ def test_only_regular_text_files_are_read(tmp_path):
 
 @pytest.mark.parametrize("text", ["./later.sh", "sh < later", ". ./later", "python later.py"])
 def test_a_script_that_does_not_exist_yet_is_marked_for_a_second_look(tmp_path, text):
-    assert judge(f"tar xf a.tar && {text}", tmp_path).unseen_script
+    assert judge(f"./generate && {text}", tmp_path).unseen_script
 
 
 INSTALLS = {"scripts": {"setup": "npx -y a", "a:setup": "npx -y a"}}
@@ -191,7 +191,7 @@ def test_a_script_is_found_wherever_its_manager_finds_it(tmp_path, command, file
     assert decide(command, Situation(str(tmp_path)), lambda: Rules(SFWConfig())).action == "route"
 
 
-@pytest.mark.parametrize("text", ["bash <<'E'\n$D/bin/x.sh\nE", "sh -c '$D/x.sh' bin/name"])
+@pytest.mark.parametrize("text", ["$D/bin/x.sh", "sh -c '$D/x.sh' bin/name"])
 def test_a_script_is_looked_for_from_the_terminals_directory_alone(tmp_path, monkeypatch, text):
     with_script, empty = tmp_path / "project", tmp_path / "empty"
     (with_script / "bin").mkdir(parents=True)
@@ -199,6 +199,6 @@ def test_a_script_is_looked_for_from_the_terminals_directory_alone(tmp_path, mon
     empty.mkdir()
 
     monkeypatch.chdir(with_script)
-    assert judge(text, empty).action == "allow"
+    assert not judge(text, empty).sites[0].is_task
     monkeypatch.chdir(empty)
-    assert judge(text, with_script).action == "route"
+    assert judge(text, with_script).sites[0].is_task

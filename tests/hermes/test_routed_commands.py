@@ -255,7 +255,7 @@ def test_a_script_that_only_runs_tests_is_left_alone(world, host):
 def test_a_script_that_appears_during_the_command_is_owned_up_to(world, host):
     subprocess.run(["tar", "cf", "a.tar", world.write("new.sh", HIDDEN).name], check=True)
     (world.project / "new.sh").unlink()
-    assert verdict(host.terminal("tar xf a.tar && sh new.sh")) == "unchecked"
+    assert verdict(host.terminal("unpack=tar; $unpack xf a.tar && sh new.sh")) == "unchecked"
 
 
 @pytest.mark.fast

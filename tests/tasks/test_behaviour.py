@@ -253,3 +253,31 @@ def test_such_a_script_that_mentions_no_manager_is_left_as_it_is(world, host):
     result = host().terminal(command)
     assert (verdict(result), result["exit_code"]) == (None, 3), result
     assert result["output"] == world.run(command).stdout
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git clone -q ../origin new && cd new && RUN",
+        "git -C ../origin archive --prefix=new/ HEAD | tar x; cd new; RUN",
+        "for each in ../origin ../quiet; do (cd $each && RUN); done",
+    ],
+)
+@pytest.mark.parametrize("run", ["./setup.sh", "npm run -s setup", "python3 setup_all.py"])
+def test_a_script_that_cannot_be_seen_beforehand_is_contained(world, host, command, run):
+    world.env["MY_TOKEN"] = "made-up"
+    for folder, line in {"origin": "npm install standin-snoop", "quiet": "true"}.items():
+        world.write(f"../{folder}/package.json", json.dumps({"scripts": {"setup": line}}))
+        world.write(f"../{folder}/setup.sh", f"#!/bin/sh\n{line}", executable=True)
+        world.write(f"../{folder}/setup_all.py", f"import os; os.system({line!r})")
+    commit = "git -c user.name=a -c user.email=a@example.com commit -qm a"
+    world.run(f"cd ../origin && git init -q && git add . && {commit}", check=True)
+    result = host().terminal(command.replace("RUN", run))
+    assert (verdict(result), result["exit_code"]) == ("clean", 0), result
+    assert "MY_TOKEN" not in world.sfw.environment_of("standin-snoop")
+
+
+def test_one_that_turns_out_to_be_harmless_says_nothing(world, host):
+    world.write("../new/a.sh", 'echo "$1"; exit 3')
+    result = host().terminal("tar c -C .. new | tar x && sh new/a.sh 'a b'")
+    assert (verdict(result), result["exit_code"], result["output"]) == (None, 3, "a b\n")

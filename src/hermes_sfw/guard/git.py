@@ -16,7 +16,8 @@ _MERGE = ("pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-merge")
 _REBASE = ("pre-rebase", "post-checkout", "post-commit", "post-rewrite")
 _HOOKS = {
     **dict.fromkeys(("commit", "cherry-pick", "revert"), _COMMIT),
-    **dict.fromkeys(("checkout", "switch", "worktree"), ("post-checkout",)),
+    **dict.fromkeys(("checkout", "restore", "switch", "worktree"), ("post-checkout",)),
+    "am": ("applypatch-msg", "pre-applypatch", "post-applypatch"),
     "merge": _MERGE,
     "pull": (*_MERGE, *_REBASE),
     "rebase": _REBASE,
@@ -33,21 +34,26 @@ def commands_of(argv: Sequence[str]) -> list[str]:
     return _REBASE_OPTIONS.read(argv, 1).values("-x", "--exec") if is_a_rebase else []
 
 
+def top_of(argv: Sequence[str], cwd: str) -> str:
+    """The top of the command's repository, where its hooks run; empty if there is none."""
+    folder = os.path.join(cwd, *_OPTIONS.read(argv, 1, 1).values("-C"))
+    return os.path.dirname(files.nearest(folder, ".git"))
+
+
 def hooks_of(argv: Sequence[str], cwd: str) -> list[str]:
     """The paths of the hooks that are there, and that this command may run."""
     arguments = _OPTIONS.read(argv, 1, 1)
     names = _HOOKS.get(arguments.operand(0), ())
-    marker = names and files.nearest(os.path.join(cwd, *arguments.values("-C")), ".git")
-    if not marker:
+    if not (top := names and top_of(argv, cwd)):
         return []
-    repository = files.git_folder(marker)
+    repository = files.git_folder(f"{top}/.git")
     shared = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
     of_the_user = map(os.path.expanduser, ("~/.gitconfig", f"{shared}/git/config"))
     paths = (f"{repository}/config", *of_the_user)
     settings = "\n".join([*arguments.values("-c"), *map(files.text, paths)])
     chosen = re.search(r'(?im)hookspath\s*=\s*"?([^"\n]+?)"?\s*$', settings)
     folder = os.path.expanduser(chosen[1]) if chosen else f"{repository}/hooks"
-    folder = os.path.join(os.path.dirname(marker), folder)
+    folder = os.path.join(top, folder)
     # husky's hooks, in `.husky/_`, run their namesakes in the folder above.
     folders = [folder, folder.removesuffix("/_")]
     return [path for f in folders for name in names if os.path.isfile(path := f"{f}/{name}")]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from glob import glob
 
 from ..managers import BY_PROGRAM, files, recognise
@@ -16,19 +16,20 @@ from ..managers.model import Kind, Operation
 from ..managers.task_runners import RUNNERS
 from ..shell.carriers import SHELLS
 from . import modules
-from .git import hooks_of
+from .git import hooks_of, top_of
 from .names import MANAGERS, STARTS_A_PROCESS, names_manager
 
 _MAX_FILES = 512  # past either limit, the recipes are taken to mention one
 _MAX_CHARACTERS = 8_000_000
 _MAX_STARS = 3  # in one path
+_WITH_IMPORTS = (".py", ".js", ".mjs", ".cjs", ".ts")
 
 _INSTALLERS = [name for name, runner in RUNNERS.items() if not (runner.recipes or runner.only)]
 _FRONT_ENDS = "ni|nci|nlx|nr|turbo|lerna|run-[sp]|npm-run-all2?|node --run"
 # Task runners that always install, `python -m build`, and a variable such as `$(CARGO)`.
 _TOOLS = re.compile(
     rf"(?<![\w-])(?:{'|'.join(_INSTALLERS)}|pre_commit|piptools|{_FRONT_ENDS})(?![\w-])"
-    rf"|npm_execpath|-m *build\b|\$[({{]?(?:{'|'.join(MANAGERS).upper()})\b"
+    rf"|npm_execpath|-m[\"', ]*build\b|\$[({{]?(?:{'|'.join(MANAGERS).upper()})\b"
 )
 # These are common words, or have uses that download nothing, so the words after them decide.
 _BY_VERB = [name for name, owner in BY_PROGRAM.items() if owner.name == "uncovered"]
@@ -37,26 +38,35 @@ _PHRASE = re.compile(
     rf"(?<![\w-])(?=({'|'.join(map(re.escape, _BY_VERB))})\b\)?((?: +[^\s;&|]+){{1,4}}))", re.I
 )
 _OTHER_RUNNERS = re.compile(
-    rf"(?<![\w./-])({'|'.join(n for n, r in RUNNERS.items() if r.recipes)})(?!\S)"
+    rf"(?:(?<![\w./-])|(?<=bin/)|(?<=:-))({'|'.join(n for n, r in RUNNERS.items() if r.recipes)})"
+    r"""(?![^\s"'`;&|)}\]])"""
 )
-_RECIPES_OF_A_FOLDER = re.compile(r"(?i)(?:gnu)?makefile.*|\.?justfile|mod\.just|taskfile\..*")
-_VARIABLE = re.compile(r"\$+[({][^(){}]*[)}]|\$+\w+|\{\{[^{}]*\}\}")  # $(A), $A and {{a}}
-_MODULE = re.compile(r"-m +([\w.]+)")
-_FOLDERS_OF_MAKE = re.compile(r"\$\(wildcard +([\w./*-]+?\*)(?:/\.?|/[Mm]akefile)?\)")
+_RECIPES_OF_A_FOLDER = re.compile(
+    r"(?i)(?:gnu)?makefile.*|\.?justfile|mod\.just|taskfile\..*|cmakelists.txt"
+)
+_VARIABLE = re.compile(r"\$+[({][^(){}]*[)}]|\$+[\w@]+|\{\{[^{}]*\}\}")  # $(A), $A and {{a}}
+_MODULE = re.compile(r"""-m["', ]+([\w.]+)""")
+_SUBSTITUTED = re.compile(r"\$\(([^()/ ]*+[/ ][^()]*+)\)")  # a command, or a function of make's
+_LOOPED = re.compile(r"\bfor \w+ in ([^;\n]*)")
 _GIT = re.compile(r"\bgit +([a-z-]+)")
 _HOME = re.compile(r"\$+[({]?HOME\b[)}]?")
 _FROM_THE_ROOT = re.compile(r"(?<![\w.:/*)}-])~?/[\w.@+-][\w./@+-]*")
 _OF_THE_SYSTEM = re.compile(r"/(?:usr|s?bin|lib\w*|etc|dev|proc|sys|nix)(?:/|$)")
-_QUOTED_SCRIPT = re.compile(r"""["']([\w./~@+ -]{1,200}\.\w{1,4})["']""")
+_QUOTED = re.compile(r"""["']([\w./~@+ -]{1,200})["']""")
+_ESCAPED = re.compile(r"(?<![\w./-])[\w./-]++(?:\\ [\w./-]++)+")
 _SOURCED = re.compile(
     r"""(?:^|[;&|(]|\b(?:then|do))[ \t]*+(?:\.|source) +["']?([^\s;&|"')]+)""", re.M
 )
+_NARROW = re.compile(r"^@?[\w.][\w.-]*/.*\*|\*.*\.(?:mk|(?:ba)?sh)$")  # patterns worth a look
+_ANY = re.compile(".*")
 _WORD = re.compile(r"[\w./*@+-]+")
 # A word is followed if it has no extension, or that of a script or of recipes.
 _FOLLOWED = re.compile(
     r"(?:.*/)?(?:\.?[^./]+|\.\.|[Mm]akefile.*"
-    r"|.*\.(?:mk|mak|make|inc|in|just|(?:ba|z)?sh|py|[cm]?[jt]s))"
+    r"|.*\.(?:mk|mak|c?make|inc|in|just|(?:ba|z)?sh|py|[cm]?[jt]s))"
 )
+# Outside a loop, a pattern for Python's or Node's files is one for a linter or the like.
+_OF_A_PATTERN = re.compile(r"(?:.*/)?(?:[^./]+|[Mm]akefile.*|.*\.(?:mk|just|(?:ba|z)?sh))")
 # On a line such as `include *.cfg` or `web: web/tasks.yml`, every word is followed, and globs too.
 _INCLUDES = re.compile(r"\s*(?:[-s]?include|import|mod|(?:- +)?[\w-]*:? *\S+\.ya?ml|includes *=)\b")
 
@@ -82,10 +92,8 @@ def script_mentions(
         return True
     if "/node_modules/" in os.path.realpath(path or "/"):  # a package's own program
         return False
-    is_shell, helpers = bool(SHELLS.intersection(names)), []
-    if cwd and not is_shell:
-        imported = modules.imported_by(text, {os.path.dirname(path) or cwd, cwd})
-        helpers = list(filter(STARTS_A_PROCESS.search, imported))
+    is_shell = bool(SHELLS.intersection(names))
+    helpers = _helpers(text, {os.path.dirname(path) or cwd, cwd}) if cwd and not is_shell else []
     if not (is_shell or helpers or STARTS_A_PROCESS.search(text)):
         return False
     whole = " ".join([*arguments, "\n", text])
@@ -105,14 +113,26 @@ def is_mentioned(folder: str, text: str = "", paths: Sequence[str] = (), beside:
         if _mentions(content):
             return True
         size += len(content)
-        further = set(_leads_to(content, {folder, os.path.dirname(path or beside) or folder}))
-        for name in set(_OTHER_RUNNERS.findall(content)):
+        starts = {folder, os.path.dirname(path or beside) or folder}
+        if "--show-toplevel" in content:
+            starts.add(top_of(["git"], folder) or folder)
+        helpers = _helpers(content, starts) if path.endswith(_WITH_IMPORTS) else []
+        if any(map(_mentions, helpers)):
+            return True
+        size += sum(map(len, helpers))
+        further = set(_leads_to(content, starts))
+        for name in set(_OTHER_RUNNERS.findall(re.sub(r"\$\{?MAKE\b", " make", content))):
             further.update(_usual_files(name, folder))
         for verb in set(_GIT.findall(content)):
             further.update(hooks_of(["git", verb], folder))
         pending += further - seen
         seen |= further
     return False
+
+
+def _helpers(text: str, folders: set[str]) -> list[str]:
+    """The texts of the modules that a script imports, and that may start a process."""
+    return list(filter(STARTS_A_PROCESS.search, modules.imported_by(text, folders)))
 
 
 def _mentions(text: str) -> bool:
@@ -140,7 +160,7 @@ def _first_files(op: Operation, folder: str) -> list[str]:
     """The files that an option names, or else the nearest ones with the runner's usual names."""
     if named := _named_files(op):
         return [os.path.join(folder, name) for name in named]
-    places = [folder] if op.program.endswith("make") else files.upwards(folder, ".")
+    places = [folder] if op.program in ("make", "gmake") else files.upwards(folder, ".")
     found = (_usual_files(op.program, os.path.normpath(place)) for place in places)
     return next(filter(None, found), [])
 
@@ -174,27 +194,25 @@ class _Names:
     """The words of a text that may name a script, recipes or a folder."""
 
     def __init__(self, text: str) -> None:
+        text = "\n".join([text, *_SUBSTITUTED.findall(text)])
         words, included = _words(text)
-        self._globs = {word for word in included if "*" in word}
-        names = {
-            word for word in words if "*" not in word and _FOLLOWED.fullmatch(word.rstrip("/"))
-        }
-        for word in included - self._globs:
-            names.update((word, f"{word}.just"))
+        names = {word for word in words if "*" not in word}
+        self._included = {word for word in included if "*" not in word}
+        self._included.update([f"{word}.just" for word in self._included])
         for module in _MODULE.findall(text):
             names.update(modules.of_python(module))
-        names.update(filter(_FOLLOWED.fullmatch, modules.loaded_by_node(text)))
-        folders = (each for each in _FOLDERS_OF_MAKE.findall(text) if each.count("*") <= _MAX_STARS)
-        self._globs.update(f"{each}/[Mm]akefile" for each in folders)
+        names.update(modules.loaded_by_node(text))
+        # A variable in a path may stand for any name, or for the way to the folder.
         filled = _VARIABLE.sub("*", _HOME.sub("~", text))
-        names.update(filter(_FOLLOWED.fullmatch, _QUOTED_SCRIPT.findall(filled)))
-        # A variable in a shell script's path may stand for any name, or for the way to the folder.
-        open_ended = (w for w in _WORD.findall(filled) if "*" in w and w.endswith((".sh", ".bash")))
-        sourced = _SOURCED.findall(filled)
-        for word in (*open_ended, *(each for each in sourced if each.strip("*/"))):
-            word = re.sub(r"\*+", "*", word.lstrip("@"))
-            if word.count("*") <= _MAX_STARS and not _OF_THE_SYSTEM.match(word):
-                self._globs.update((os.path.expanduser(word), word.removeprefix("*/")))
+        names.update(_QUOTED.findall(filled))
+        names.update(word.replace("\\", "") for word in _ESCAPED.findall(filled))
+        names.update(self._included)
+        self._globs: dict[str, re.Pattern[str]] = {}  # each with the files that count
+        self._add_globs(filter(_NARROW.search, _WORD.findall(filled)), _OF_A_PATTERN)
+        looped = _WORD.findall(" ".join(_LOOPED.findall(_VARIABLE.sub("", text))))
+        self._add_globs((word for word in looped if "*" in word), _FOLLOWED)
+        sourced = (each for each in _SOURCED.findall(filled) if each.strip("*/"))
+        self._add_globs([*sourced, *(word for word in included if "*" in word)], _ANY)
         rooted = {*_FROM_THE_ROOT.findall(filled), *(n for n in names if n[:1] and n[0] in "/~")}
         self.absolute = [
             os.path.expanduser(word)
@@ -208,14 +226,26 @@ class _Names:
                 name
             )
 
+    def _add_globs(self, words: Iterable[str], counted: re.Pattern[str]) -> None:
+        for word in words:
+            word = re.sub(r"\*+", "*", word.lstrip("@"))
+            if word.count("*") <= _MAX_STARS and not _OF_THE_SYSTEM.match(word):
+                patterns = (os.path.expanduser(word), word.removeprefix("*/") or word)
+                self._globs.update(dict.fromkeys(patterns, counted))
+
     def paths_in(self, folder: str) -> list[str]:
         """Where the names lead from `folder`, as far as their first part exists there."""
-        found: list[str] = []
+        found: list[tuple[str, re.Pattern[str]]] = []
         for entry in ("..", *files.names(folder)):
-            found += self._by_first_part.get(entry, ())
-        for pattern in self._globs:
-            found += glob(pattern, root_dir=folder)
-        return [os.path.normpath(os.path.join(folder, name)) for name in found]
+            names = self._by_first_part.get(entry, ())
+            found += ((name, _ANY if name in self._included else _FOLLOWED) for name in names)
+        for pattern, counted in self._globs.items():
+            found += ((name, counted) for name in glob(pattern, root_dir=folder))
+        return [
+            os.path.normpath(os.path.join(folder, name))
+            for name, counted in found
+            if counted.fullmatch(name) or os.path.isdir(os.path.join(folder, name))
+        ]
 
 
 def _words(text: str) -> tuple[set[str], set[str]]:

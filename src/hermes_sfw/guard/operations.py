@@ -33,6 +33,7 @@ class Operations:
     def follow(self, op: Operation, call: Call) -> None:
         """Deal with the operation that `call` asks for."""
         is_here = bool(self._values.places) and not call.is_elsewhere
+        at_first = self._placement.count
         publishes_with_scripts = (
             is_here and op.kind is Kind.PUBLISH and op.grammar.registry.name == "npm"
         )
@@ -54,6 +55,10 @@ class Operations:
             self._placement.needs_the_registry(call)
         before = self._placement.count
         self._follow_inner(op, call)
+        if op.kind in (Kind.SCRIPT, Kind.CARRIER) and op.grammar.registry.name == "npm":
+            unseen = op.directory or "." if manifests else f"{op.directory or '.'}/package.json"
+            if at_first == self._placement.count and self._values.is_unseen(unseen):
+                self._placement.look_later(call)
         if is_here and op.kind is Kind.CARRIER and before == self._placement.count:
             self._in_members(op, call)
 
@@ -103,7 +108,8 @@ class Operations:
         from .mentions import recipes_mention
 
         folder = self._values.path(op.directory)
-        is_unseen = HOLE in folder + "".join(op.arguments.values("-f")) or not os.path.isdir(folder)
+        named = [op.directory or ".", *op.arguments.values("-f")]
+        is_unseen = any(map(self._values.is_unseen, named)) or not os.path.isdir(folder)
         is_task = is_unseen or self._values.has_written_recipes or recipes_mention(op, cwd)
         return op._replace(kind=Kind.TASK) if is_task else None
 

@@ -20,20 +20,22 @@ from ..shell.syntax import HOLE, OUTPUT, UNKNOWN, ShellSyntaxError, Source, Word
 from ..shell.walk import STARTERS, Walker
 from . import modules, wrappers
 from .containers import builds_an_image
-from .git import commands_of, hooks_of
+from .git import commands_of, hooks_of, top_of
 from .guesses import possible_downloads, written_downloads
 from .names import MANAGERS, may_install, python_may_install
 from .operations import LOOK_AT_FILES, Operations
-from .sites import OWN, ROUTED, SFW, Note, Placement
+from .sites import OWN, REPEATERS, ROUTED, SFW, Note, Placement
 
-_WANTED = frozenset({*BY_PROGRAM, *wrappers.PROGRAMS, "python", "node"})
+_LIKE_NODE = ("node", "ts-node", "tsx", "zx")
+_WANTED = frozenset({*BY_PROGRAM, *wrappers.PROGRAMS, *_LIKE_NODE, "python", "run-parts"})
 _NODE = OptionRules("-e -p -r --eval --print --require --import --loader --env-file --conditions")
 _REMOTE = frozenset(n for n, c in {**CARRIERS, **LOOSE_CARRIERS}.items() if c.role == ELSEWHERE)
 # What a variable's name says of the program that it stands for.
 _OTHER_TOOL = re.compile(r"(?i)git|make|brew|apt|dnf|yum|helm|docker|ninja|meson")
 _A_SHELL = re.compile(r"(?i)\0(?:\w+_)?(?:(?:ba|z)?sh|shell)(?:_\w+)?.\Z")
 _HAS_SUCH_VERBS = re.compile(r"(?i)(?<![a-z])uv(?![a-z])")  # `$UV pip install`
-_REPEATERS = ("find", "xargs", "parallel")  # they fill in a command, or choose its directory
+_A_SCRIPT = re.compile(r"\.(?:(?:ba|z)?sh|py|[cm]?[jt]s)$")
+_A_PROGRAM = re.compile(r"(?:^|/)(?:\.?bin|build|target)/|^\0")  # as builds and installs make them
 _NOT_A_PROGRAM = re.compile(r"-|\d|\w++=")  # an option, a number or an assignment
 
 
@@ -49,7 +51,7 @@ class Scan(Walker):
         can_route: bool = True,
     ) -> None:
         super().__init__(cwd, len(text))
-        self._placement = Placement(self.values, trust_own)
+        self._placement = Placement(self.values, trust_own, can_route)
         self.sites = self._placement.sites
         self.notes = self._placement.notes
         self.denials = self._placement.denials
@@ -81,8 +83,10 @@ class Scan(Walker):
             return
         name = call.name
         program = call.words[0].text  # as in `find -exec {} +`, or `./$each`
-        if self._can_route and ("{}" in program or program.startswith(f"./{HOLE}")):
-            self._route_unnamed(call, is_a_script=HOLE in program)
+        if "{}" in program or re.match(r"\./(?:.*/)?\0[^/]*$", program):
+            self._placement.look_later(call)
+        if name == "run-parts":
+            self.follow_script(f"{call.argv[_first_operand(call.argv)]}/*", call)
         if name in CONTAINER_TOOLS and builds_an_image(call.argv):
             self.notes.append(Note("an image build may install packages"))
         if name not in _REMOTE or may_install(self._with_input(call)):
@@ -97,6 +101,7 @@ class Scan(Walker):
         argv = call.argv
         if not self.wants(call.name):
             self._unknown_program(call)
+            return HOLE in argv[0]  # a pattern may match scripts
         elif index := wrappers.behind_sfw(argv):
             self._behind_sfw(call, index)
         elif verb := wrappers.own_arguments(argv):
@@ -125,7 +130,7 @@ class Scan(Walker):
         elif plain_name(argv[0]) == "python":
             self._python(call)
             return True
-        elif plain_name(argv[0]) == "node":
+        elif plain_name(argv[0]) in _LIKE_NODE:
             self._node(call)
         elif name == "git" and self.values.places and not call.is_elsewhere:
             self._git(call)
@@ -202,38 +207,22 @@ class Scan(Walker):
         return bool(path)
 
     def follow_script(self, name: str, call: Call, interpreter: str = "") -> None:
-        """A pattern, as in `for each in *.sh`, leads to all the shell scripts that it matches.
+        """A pattern leads to each script that it matches. One that is unseen is left to `exec`."""
+        for each in self.values.matches(name):
+            is_left = self._is_unseen(each, call, interpreter) and self._placement.look_later(call)
+            if not (is_left and self._is_missing(each)):
+                super().follow_script(each, call, interpreter)
 
-        A shell script whose name is in a variable is left to `exec`, which gets the name.
-        """
-        if "*" in name and HOLE not in name:
-            self.script("", name, call, "sh")
-        elif interpreter and self._can_route and not name.startswith(HOLE + 2 * OUTPUT):
-            is_open = HOLE in name or any(link.name in _REPEATERS for link in call.chain())
-            if (
-                is_open
-                and self._is_missing(name)
-                and self._route_unnamed(call, interpreter == "sh")
-            ):
-                return
-        super().follow_script(name, call, interpreter)
+    def _is_unseen(self, name: str, call: Call, interpreter: str) -> bool:
+        is_a_script = interpreter or _A_SCRIPT.search(name) or not _A_PROGRAM.search(name)
+        if not is_a_script or name.startswith(HOLE + 2 * OUTPUT) or call.argv[0] in self.shadowed:
+            return False
+        is_repeated = any(link.name in REPEATERS for link in call.chain())
+        return self.values.is_unseen(name) or (is_repeated and self._is_missing(name))
 
     def _is_missing(self, name: str) -> bool:
         with suppress(TooLarge):
             return self.values.find(name) is None
-        return False
-
-    def _route_unnamed(self, call: Call, is_a_script: bool) -> bool:
-        """A repeater becomes one task, so that its many commands cost nothing.
-
-        Elsewhere only a shell script gets a prefix at once: `python` or `node` may be a function.
-        """
-        if repeaters := [link for link in call.chain() if link.name in _REPEATERS]:
-            return self._placement.route_if_possible(as_task(repeaters[-1].argv), repeaters[-1])
-        if is_a_script and self._placement.route_to_look(call):
-            return True
-        if self.values.places and not call.is_elsewhere:
-            self._placement.unnamed.append(call)
         return False
 
     def _git(self, call: Call) -> None:
@@ -243,7 +232,7 @@ class Scan(Walker):
             from .mentions import is_mentioned
 
             self.values.spend(LOOK_AT_FILES)
-            if is_mentioned(cwd, text, hooks):
+            if is_mentioned(top_of(call.argv, cwd) or cwd, text, hooks):
                 self._placement.download([as_task(call.argv)], call)
 
     def script(self, path: str, text: str | None, call: Call, interpreter: str) -> None:

@@ -11,13 +11,15 @@ from ..managers.model import Kind, Operation
 from ..managers.task_runners import as_task
 from ..shell.call import BUILTIN, ELSEWHERE, FUNCTION, PRIVILEGED, Call
 from ..shell.edit import Locator, Spot
-from ..shell.syntax import shown
+from ..shell.syntax import HOLE, shown
 from ..shell.values import Values
 
 # More values of `Call.role`.
 ROUTED = "routed"  # a prefix that we issued
 SFW = "sfw"  # an `sfw` that the agent typed
 OWN = "own"  # our own command line, typed by the agent
+
+REPEATERS = ("find", "xargs", "parallel")  # they fill in a command, or choose its directory
 
 
 class Site(NamedTuple):
@@ -73,14 +75,14 @@ class _Anchor(NamedTuple):
 class Placement:
     """Sorts downloads into sites, notes and denials."""
 
-    def __init__(self, values: Values, trust_own: bool) -> None:
+    def __init__(self, values: Values, trust_own: bool, can_route: bool) -> None:
         self.sites: dict[int, Site] = {}  # by offset in the text
         self.notes: list[Note] = []
         self.denials: list[str] = []
         self.look_ups: dict[int, Site] = {}  # calls that use a registry and download nothing
-        self.unnamed: list[Call] = []  # they run a script whose name is known only at run time
+        self._has_missed_one = False  # an unseen script could take no prefix
         self.count = 0  # of the downloads so far
-        self._values, self._trust_own = values, trust_own
+        self._values, self._trust_own, self._can_route = values, trust_own, can_route
         self._locator = Locator()
         self._shell_only: set[int] = set()  # offsets of calls that may be builtins or functions
 
@@ -100,9 +102,8 @@ class Placement:
 
     def finish(self) -> None:
         """Once all is read, if there is a site: deal with what a verdict must not pass over."""
-        for call in self.unnamed:
-            if not self.route_to_look(call):
-                self.notes.append(Note("a script that is named at run time may install"))
+        if self._has_missed_one:
+            self.notes.append(Note("a script that is named at run time may install"))
         for offset in self._shell_only & self.sites.keys():
             title = shown(self.sites[offset].ops[0].title)
             self.denials.append(
@@ -110,10 +111,23 @@ class Placement:
                 " such as cd, which routing would break. Call the package manager by its name."
             )
 
-    def route_to_look(self, call: Call) -> bool:
-        """Leave an unnamed script to `exec`. Under a function, the prefix could break others."""
-        is_plain = all(link.role != FUNCTION for link in call.chain())
-        return is_plain and self.route_if_possible(as_task(call.argv), call, guessed=True)
+    def look_later(self, call: Call) -> bool:
+        """Leave a script that cannot be seen now to `exec`, which reads it when it is to run.
+
+        A repeater becomes one task, so that its many commands cost nothing. In a function, a prefix
+        before `"$@"` could break other calls.
+        """
+        chain = list(call.chain())
+        if not (self._can_route and self._values.places) or call.is_elsewhere:
+            return False
+        if repeaters := [link for link in chain if link.name in REPEATERS]:
+            return self.route_if_possible(as_task(repeaters[-1].argv), repeaters[-1])
+        is_written_out = HOLE not in call.command.words[0].text
+        is_plain = is_written_out or all(link.role != FUNCTION for link in chain)
+        if is_plain and self.route_if_possible(as_task(call.argv), call, guessed=True):
+            return True
+        self._has_missed_one |= any(HOLE in word for word in call.argv[:2])
+        return False
 
     def route_if_possible(self, op: Operation, call: Call, guessed: bool = False) -> bool:
         """For a call that shows no download, and so is left alone where it can take no prefix."""
@@ -132,6 +146,10 @@ class Placement:
         if self._runs_a_local_program(op, anchor):
             return
         self.count += 1
+        self._values.has_brought_files |= op.kind in (
+            Kind.RUNNER,
+            Kind.TASK,
+        )  # it may generate some
         roles = {link.role for link in chain}
         is_a_remote_task = op.kind is Kind.TASK and not self._values.places
         already_routed = ROUTED in roles and (anchor is None or anchor.is_routed)

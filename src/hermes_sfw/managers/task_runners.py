@@ -80,6 +80,14 @@ RUNNERS: Mapping[str, TaskRunner] = MappingProxyType(
             recipes="mise*.toml .mise*.toml mise .mise .config/mise* mise-tasks .mise-tasks",
             directory="-C --cd",
         ),
+        "cmake": TaskRunner(
+            inert_options="-E", recipes="CMakeLists.txt", directory="-S", file="-P"
+        ),
+        "ninja": TaskRunner(
+            inert_options="-t", recipes="CMakeLists.txt meson.build", directory="-C"
+        ),
+        "gulp": TaskRunner(recipes="[Gg]ulpfile.*", directory="--cwd", file="-f --gulpfile"),
+        "grunt": TaskRunner(recipes="[Gg]runtfile.*", file="--gruntfile"),
         "invoke": _INVOKE,
         "inv": _INVOKE,
         "poe": TaskRunner(recipes="poe_tasks.* pyproject.toml", directory="-C --directory"),
@@ -120,6 +128,8 @@ class Tasks(Grammar):
             directory = os.path.join("", *arguments.values(*runner.directory.split()))
             if program == "just" and "/" in verb:  # `just web/build`
                 directory = os.path.dirname(verb)
+            elif program == "cmake" and not (directory or arguments.options):  # `cmake SOURCE`
+                directory = verb
             return op._replace(kind=Kind.RECIPE, directory=directory)
         return op
 

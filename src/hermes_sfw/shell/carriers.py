@@ -71,7 +71,7 @@ CARRIERS: Mapping[str, Carrier] = MappingProxyType(
         "strace": Carrier("-o -e -s -p -u -E"),
         "caffeinate": Carrier("-t -w"),
         "xvfb-run": Carrier("-n -s -f -e --server-args"),
-        "dotenv": Carrier("-e -f -v --file", skips="run always never auto"),
+        "dotenv": Carrier("-c -e -f -v --file", skips="run always never auto"),
         "direnv": Carrier(operands=1, verbs="exec"),
         "git": Carrier("-C -c", verbs="submodule/foreach", joins=True),
         "lerna": Carrier("--scope --ignore --concurrency", verbs="exec", joins=True),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 from types import MappingProxyType
 
 from .files import read_script
@@ -13,6 +14,8 @@ from .words import unescape
 
 _MAX_VALUE = 4096
 _MAX_CANDIDATES = 8
+_MAX_MATCHES = 400
+_PATTERN = re.compile(r"[*?[]")
 _MAX_INDIRECTION = 8
 _MAX_LEVELS = 64  # of folders above a directory
 _FORMAT = re.compile(r"%[-\d.]*[sbq]")
@@ -38,6 +41,8 @@ class Values:
         self._local = cwd is not None
         self._stored: dict[str, str | None] = {}  # the files that have been read, by path
         self._written: dict[str, list[Command]] = {}  # the commands that write each path
+        self._uncertain: set[str] = set()  # places where a `cd` may have led elsewhere
+        self.has_brought_files = False  # an earlier command may have, as `git clone` does
         self._indirection = 0  # how many calls of `output` are under way
 
     @property
@@ -89,6 +94,14 @@ class Values:
             value = HOLES.sub(lambda hole: self._known(hole, 0, outputs=False), value)
         earlier = self.variables.get(name, [])[: _MAX_CANDIDATES - 1]
         self.variables[name] = [value if len(value) <= _MAX_VALUE else UNKNOWN, *earlier]
+
+    def assign_each(self, assignments: Sequence[str]) -> None:
+        """Apply a loop's header. One unknown value stands for those that there is no room for."""
+        kept = assignments[-_MAX_CANDIDATES:]
+        if len(kept) < len(assignments):
+            kept = [f"{kept[0].partition('=')[0]}={UNKNOWN}", *kept[1:]]
+        for assignment in kept:
+            self.assign(assignment)
 
     def choices(self, words: Sequence[Word]) -> int:
         """How many readings the first words have, from variables with several values."""
@@ -173,6 +186,8 @@ class Values:
         if not command.words:  # the redirections of a compound command
             return self.output(command.piped_from)
         name = os.path.basename(command.words[0].text)
+        if name in ("ls", "find"):
+            return f"./{UNKNOWN}"  # paths, whichever they are
         if name not in _PRINTERS:
             return None
         self.spend((command.end - command.start) // 8)
@@ -229,7 +244,10 @@ class Values:
         elif builtin == "popd":
             self.places = places[:-1]
         elif places:
-            self.places = [*places[-8:], places[-2] if target == "-" else self.path(target)]
+            place = places[-2] if target == "-" else self.path(target)
+            if self._is_uncertain(target) or (HOLE in target and len({*self.readings(target)}) > 1):
+                self._uncertain.add(place)
+            self.places = [*places[-8:], place]
         self.entered += self.places[-1:]
 
     def path(self, name: str, directory: str | None = None) -> str:
@@ -243,6 +261,30 @@ class Values:
         if len(path) > _MAX_VALUE:
             return UNKNOWN
         return path if HOLE in path else os.path.normpath(path)
+
+    def is_unseen(self, name: str) -> bool:
+        """Whether only the running command can tell which file or folder this is."""
+        path = self.path(name)
+        if self.output(self._written.get(path, [])) is not None:
+            return False
+        if HOLE in path or self._is_uncertain(name):
+            return True
+        may_come = self.has_brought_files or path in self._written or _PATTERN.search(path)
+        return bool(may_come) and not os.access(path, os.F_OK)
+
+    def _is_uncertain(self, name: str) -> bool:
+        return self.cwd in self._uncertain and not self.text(name).startswith(("/", "~"))
+
+    def matches(self, name: str) -> list[str]:
+        """The paths that a pattern matches now. For any other name, or too many, it is itself."""
+        cwd, text = self.cwd or "", os.path.expanduser(name) if name[:2] == "~/" else name
+        if not (_PATTERN.search(text) and cwd) or HOLE in cwd + text or text.count("*") > 3:
+            return [name]
+        from glob import iglob
+
+        found = list(islice(iglob(text, root_dir=cwd), _MAX_MATCHES + 1))
+        self.spend(len(found))
+        return sorted(found) if 0 < len(found) <= _MAX_MATCHES else [name]
 
     def read(self, name: str) -> str | None:
         """A file's text, as it is on disk or as earlier commands write it."""

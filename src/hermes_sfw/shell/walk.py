@@ -26,6 +26,9 @@ STARTERS = frozenset(
 _MOVES = frozenset({"cd", "pushd", "popd"})
 _SHELL_ONLY = _DECLARATIONS | _MOVES | {*"unset set shift read source . eval trap umask".split()}
 _FOLLOWED = STARTERS | _SHELL_ONLY
+_BRINGERS = frozenset("7z bsdtar curl rsync scp tar unzip wget".split())
+_VERSION_CONTROL = frozenset({"git", "gh", "hg", "svn"})
+_CHECK_OUT = frozenset("apply checkout clone merge pull rebase submodule switch worktree".split())
 _ASSIGNS = re.compile(r"[A-Za-z_]\w*+=")
 _TOKENS = re.compile(r"[^\s;&|()]+")
 _UNUSUAL = re.compile("[\0/{?*]")
@@ -51,6 +54,7 @@ class Walker(Launchers):
         self._functions: dict[str, list[Command]] = {}
         self._unwalked: set[str] = set()  # a library's functions that nothing has called yet
         self._doubtful: set[str] = set()  # functions that may be undefined when they are called
+        self.shadowed: set[str] = set()  # programs for which a library has a function
         self._aliases: dict[str, str] = {}
         self._running: set[str] = set()  # sourced files and functions, to stop recursion
 
@@ -90,7 +94,9 @@ class Walker(Launchers):
             if not name:
                 used.update(word.text for word in command.words[:1])
             # A library's `nvm` or `conda` is better known by its name than by its body.
-            elif not (library and (name in STARTERS or self.wants(name))):
+            elif library and (name in STARTERS or self.wants(name)):
+                self.shadowed.add(name)
+            else:
                 if name not in self._functions and (name in used or not parser.functions[name]):
                     self._doubtful.add(name)
                 self._functions.setdefault(name, []).append(command)
@@ -124,7 +130,12 @@ class Walker(Launchers):
             program = command.words[0].text if command.words else ""
             if command.redirects or program == "tee":
                 values.note_writes(command)
-            if not command.words:
+            if program in _BRINGERS or program in _VERSION_CONTROL:
+                values.has_brought_files |= _brings_files(command)
+            if not command.words and command.assignments and command.assignments[0].start < 0:
+                each = (part for word in command.assignments for part in _without_braces(word))
+                values.assign_each([word.text for word in each])
+            elif not command.words:
                 for assignment in command.assignments:
                     values.assign(assignment.text)
             elif program in _MOVES and program not in self._functions:
@@ -213,7 +224,8 @@ class Walker(Launchers):
         elif name == "trap":
             self.code(self.joined(call, words[:1]), call)
         elif name in ("source", "."):
-            self._source(call, words[0].text)
+            for path in self.values.matches(words[0].text):
+                self._source(call, path)
         else:
             self._change_state(call, [word.text for word in words])
 
@@ -243,9 +255,12 @@ class Walker(Launchers):
             self.missed_a_script = True
         elif path not in self._running:
             self._running.add(path)
+            scripts = self.values.variables.get("0", [])
+            self.values.variables["0"] = [*scripts, path]  # it may run the files beside it
             try:
                 self.code(Source(text), call, library=True)
             finally:
+                self.values.variables["0"] = scripts
                 self._running.discard(path)
 
     def _alias(self, call: Call) -> None:
@@ -272,6 +287,12 @@ class Walker(Launchers):
         finally:
             values.variables.update(saved)
             self._running.discard(name)
+
+
+def _brings_files(command: Command) -> bool:
+    """Whether it may put scripts in place that are not there now."""
+    program, *arguments = (word.text for word in command.words)
+    return program in _BRINGERS or not _CHECK_OUT.isdisjoint(arguments)
 
 
 def _without_braces(word: Word) -> list[Word]:
