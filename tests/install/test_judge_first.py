@@ -95,6 +95,35 @@ def test_nothing_of_a_suspect_stays_in_a_target_folder(world, start, manager, pr
     assert [each for each in own.parent.rglob("*") if each.name != ".lock"] == [own]
 
 
+@pytest.mark.parametrize(
+    "command, env",
+    [
+        ("uv pip install -q --python env", {}),
+        ("uv pip install -q", {"UV_PYTHON": "env/bin/python"}),
+        ("pip install -q", {"PIP_TARGET": "vendor"}),
+        ("pip install -q --root stage", {}),
+        ("pip install -q --root stage --prefix /opt/app", {}),
+    ],
+)
+def test_each_way_to_choose_where_python_installs(world, start, command, env):
+    driver = start("uv" if "uv" in command else "pip")
+    world.run("uv venv -q env", check=True)
+    world.env |= env
+    world.sfw.add("pypi", "built", script=True)
+    result = driver.run(f"{command.replace(' -q', '')} built")
+    assert result.installed == ["built"] and "SSL_CERT_DIR" not in result.stderr
+    assert driver.run(f"{command} quiet-suspect").verdict == "flagged"
+    assert list(world.project.rglob("built-*")) and not list(world.project.rglob("quiet_suspect*"))
+
+
+def test_a_suspect_that_was_not_found_is_not_said_to_be_gone(world, start):
+    driver = start("uv")
+    world.write("uv.toml", '[pip]\ntarget = "elsewhere"\n')
+    result = driver.run("uv pip install quiet-suspect")
+    assert list(world.project.rglob("quiet_suspect*"))
+    assert "could not be taken back" in result.advice and "was taken back" not in result.advice
+
+
 def test_npm_ci_with_a_suspect_in_the_lock_file(world, start):
     driver = start("npm")
     assert driver.add("standin-snoop").success

@@ -147,3 +147,19 @@ def test_a_python_can_run_the_pip_that_it_finds(world, host, python):
 def test_xargs_may_fill_in_any_letter(world, host):
     result = host().terminal("echo standin-snoop | xargs -I t npm i t")
     assert result["exit_code"] == 0 and was_contained(world, result), result
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "pip install -q --report /dev/stdout standin-good | cat",
+        "exec 3>out; pip install -q --report /dev/fd/3 standin-good; cat out",
+        "{ .venv/bin/pip install -q --report >(cat >&2) standin-good; } 2>&1 | cat",
+        "echo standin-good >a.in; uv pip compile -q a.in -o /dev/stdout | cat",
+    ],
+)
+def test_an_output_file_may_be_a_stream(world, host, script):
+    world.activate(world.venv())
+    world.write("a.sh", script)
+    result = host().terminal("bash a.sh")
+    assert verdict(result) == "clean" and "standin-good" in result["output"], result

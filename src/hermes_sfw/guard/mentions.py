@@ -76,7 +76,7 @@ def recipes_mention(op: Operation, cwd: str) -> bool:
     folder = os.path.join(cwd, op.directory)
     if op.code:
         return is_mentioned(folder, op.code)
-    if any(map(_is_a_stream, _named_files(op))):
+    if any(name == "-" or files.is_a_stream(name) for name in _named_files(op)):
         return True
     settings = (word.partition("=")[2] for word in op.argv[1:] if not word.startswith("-"))
     return _mentions(" ".join(settings)) or is_mentioned(folder, paths=_first_files(op, folder))
@@ -149,11 +149,6 @@ def _size(path: str) -> int:
 
 def _named_files(op: Operation) -> list[str]:
     return op.arguments.values(*RUNNERS[op.program].file.split())
-
-
-def _is_a_stream(name: str) -> bool:
-    """Whether the recipes come from standard input or a pipe, where we cannot read ahead."""
-    return name in ("-", "/dev/stdin") or bool(re.match(r"/(?:dev|proc/\w+)/fd/", name))
 
 
 def _first_files(op: Operation, folder: str) -> list[str]:

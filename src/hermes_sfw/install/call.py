@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import stat
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -58,7 +59,7 @@ def call_at(request: Request, op: Operation, place: Place, cleanup: ExitStack) -
     scratch = scratch_folder(request, cleanup)
     os.mkdir(f"{scratch}/tmp")  # the part that a contained manager can write
     if request.is_routed and op.kind is Kind.INSTALL:
-        argv = tuple(_saved_as_file(word, scratch) for word in op.argv)
+        argv = tuple(_as_file(word, scratch, cleanup) for word in op.argv)
         op = op if argv == op.argv else recognise(argv) or op
     return ManagerCall(op, machine_at(place, request, scratch))
 
@@ -78,14 +79,26 @@ def scratch_folder(request: Request, cleanup: ExitStack) -> str:
     return cleanup.enter_context(Folder.make("run", parent))
 
 
-def _saved_as_file(word: str, scratch: str) -> str:
-    """The pipe in `-r <(…)` becomes a file, which we can read too."""
+def _as_file(word: str, scratch: str, cleanup: ExitStack) -> str:
+    """The pipe in `-r <(…)` or `--report >(…)` becomes a file, which a ring can reach."""
     found = re.fullmatch(r"(.*?)(/(?:dev|proc/\d+)/fd/(\d+))", word)
     if not found or int(found[3]) <= 2:
         return word
-    with suppress(OSError), open(os.open(found[2], os.O_RDONLY | os.O_NONBLOCK), "rb") as source:
-        os.set_blocking(source.fileno(), True)
-        with open(path := f"{scratch}/input-{found[3]}", "wb") as copy:
-            copy.write(source.read())
+    with suppress(OSError):
+        if not os.lstat(found[2]).st_mode & stat.S_IRUSR:
+            path = f"{scratch}/tmp/output-{found[3]}"
+            cleanup.callback(_pass_on, path, found[2])
+            return found[1] + path
+        with open(os.open(found[2], os.O_RDONLY | os.O_NONBLOCK), "rb") as source:
+            os.set_blocking(source.fileno(), True)
+            with open(path := f"{scratch}/input-{found[3]}", "wb") as copy:
+                copy.write(source.read())
         return found[1] + path
     return word
+
+
+def _pass_on(path: str, descriptor: str) -> None:
+    """A build could have left a link in the file's place."""
+    if os.path.isfile(path) and not os.path.islink(path):
+        with suppress(OSError), open(path, "rb") as source, open(descriptor, "ab") as destination:
+            destination.write(source.read())

@@ -128,6 +128,7 @@ class Launch:
         with relays.inner(install.facts, False, self._wanted) as relay:
             env = environment.override(self._download.env, install.changes)
             env = relays.variables(env, relay, sees_loopback=True)
+            env.pop("SSL_CERT_DIR", None)  # the ring lacks that folder, and meets only the relay
             copies.unshare(self._observer.environments(), self._undo.inodes)
             with self._saving_elsewhere() as argv:
                 return self._run_in_ring(Who.DEPENDENCY, argv, env, relay)

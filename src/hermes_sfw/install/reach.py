@@ -255,7 +255,10 @@ class Reach:
 
     @cached_property
     def _toolchains(self) -> list[str]:
-        found = toolchains.around(self._op.launcher, self._machine, self._homes)
+        named = [*self._typed, self._machine.path(self._machine.env.get("UV_PYTHON", ""))]
+        named += [f"{each}/bin/python" for each in (*named, *self._install.places.destinations)]
+        pythons = (each for each in named if os.path.basename(each).startswith("python"))
+        found = toolchains.around([*self._op.launcher, *pythons], self._machine, self._homes)
         return [*found, *self._may_be_named(toolchains.added_by_pth(found))]
 
 

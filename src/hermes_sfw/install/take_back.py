@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..managers.model import Kind
 from ..result import Finding
 from . import arrivals
 from .evidence import Evidence
@@ -23,6 +24,8 @@ def take_back_suspects(
     inspection, gone = observer.inspection, {(each.package, each.version) for each in bad}
     nested, suspects = inspection.nested, inspection.new_marks_of(gone)
     staying = set(arrivals.identified(nested) if is_alone else evidence.disk.arrived)
+    reported = any(each.package[:2] in gone for each in evidence.disk.arrived)
+    is_lost = reported and not any(mark.folder or mark.name for mark in suspects)
     try:
         if is_alone:
             asked_for = (each.name for each in install.op.wanted)
@@ -30,6 +33,10 @@ def take_back_suspects(
         undo.remove({m: owner for m, owner in suspects.items() if m in nested or not is_alone})
     except OSError as error:
         evidence.findings.append(Finding("not_undone", reason=str(error)))
+        return
+    if is_lost and install.op.kind is Kind.INSTALL:
+        reason = f"{install.manager.name} has put it where we did not find it"
+        evidence.findings.append(Finding("not_undone", reason=reason))
         return
     left = [e for e in evidence.disk.arrived if e in staying and e.package[:2] not in gone]
     evidence.disk = evidence.disk._replace(arrived=left)

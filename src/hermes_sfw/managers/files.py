@@ -27,6 +27,12 @@ def text(path: str) -> str:
     return data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def is_a_stream(path: str) -> bool:
+    """Whether it is a descriptor, a pipe or a device. Reading one may use it up, or never end."""
+    is_special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    return is_special or bool(re.match(r"/dev/std(?:in|out|err)$|/(?:dev|proc/\w+)/fd/", path))
+
+
 def replace(path: str, content: str) -> None:
     """Write one of our own files whole or not at all, for its owner alone. Raises OSError."""
     os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)

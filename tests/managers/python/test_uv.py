@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.managers.reading import command_facts, parsed
+from hermes_sfw.managers.installers import INSTALLERS
+from hermes_sfw.managers.model import Asker, Machine
+from tests.managers.reading import command_facts, operation, parsed
 
 
 @pytest.mark.parametrize(
@@ -48,3 +50,11 @@ def test_parse(command, expected):
 )
 def test_command_facts(command, expected):
     assert command_facts(command) == expected
+
+
+@pytest.mark.parametrize("verb, is_written", [("pip install a", True), ("sync", False)])
+def test_only_uv_pip_installs_into_the_python_that_it_is_given(tmp_path, verb, is_written):
+    (tmp_path / "system/bin").mkdir(parents=True)
+    op = operation(f"uv {verb} --python system/bin/python3")
+    places = INSTALLERS[op.grammar].places(op, Machine(str(tmp_path), {}, Asker(), ""))
+    assert (str(tmp_path / "system") in places.destinations) is is_written

@@ -41,8 +41,9 @@ def is_environment(folder: str) -> bool:
 
 def sites(prefix: str) -> list[str]:
     """The folders that may hold the packages of the environment in `prefix`."""
-    pythons = (name for name in files.names(f"{prefix}/lib") if name.startswith("py"))
-    return [f"{prefix}/lib/{name}/{kind}-packages" for name in pythons for kind in ("site", "dist")]
+    libraries = (f"{prefix}/lib", f"{prefix}/local/lib")  # Debian's Python installs into the second
+    pythons = (f"{top}/{n}" for top in libraries for n in files.names(top) if n.startswith("py"))
+    return [f"{folder}/{kind}-packages" for folder in pythons for kind in ("site", "dist")]
 
 
 def marks(prefixes: Iterable[str]) -> set[Mark]:

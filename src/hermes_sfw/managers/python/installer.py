@@ -20,6 +20,12 @@ def folder_for_programs(machine: Machine) -> str:
     return machine.env.get("XDG_BIN_HOME") or machine.path("~/.local/bin")
 
 
+def output_files(op: Operation, machine: Machine, *options: str) -> list[str]:
+    """The files that these options name, without streams such as /dev/stdout."""
+    paths = (machine.path(name, op.directory) for name in op.arguments.values(*options))
+    return [path for path in paths if not files.is_a_stream(path)]
+
+
 class PythonInstaller(Installer):
     """A manager that installs Python packages."""
 

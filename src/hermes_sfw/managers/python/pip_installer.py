@@ -12,7 +12,7 @@ from ..installer import Additions, Places, Setup, Switch
 from ..model import Machine, Mark, Operation, Package
 from ..names import normalise
 from . import installed, pip_config
-from .installer import PythonInstaller
+from .installer import PythonInstaller, output_files
 from .spec import is_path
 
 _DONE = re.compile(r"^ *Successfully (installed|downloaded) (.+)", re.M)
@@ -71,8 +71,8 @@ class PipInstaller(PythonInstaller):
             folder = saves_into[1]
             saved = filter(None, map(_ARCHIVE.fullmatch, files.names(folder)))
             return {Mark(0, "", f"{folder}/{a[0]}", normalise(a[1]), a[2]) for a in saved}
-        chosen = [machine.path(each) for each in op.arguments.values("-t", "--target", "--prefix")]
-        prefixes = chosen or _prefixes(pip_config.python_prefix(op, machine), machine)
+        chosen = _chosen(op, machine)
+        prefixes = [chosen] if chosen else _prefixes(pip_config.python_prefix(op, machine), machine)
         report = f"{machine.scratch}/tmp/{_REPORT}"  # `additions` has pip write it
         return installed.marks(prefixes) | (
             {Mark(file=report)} if os.path.exists(report) else set()
@@ -80,11 +80,11 @@ class PipInstaller(PythonInstaller):
 
     def places(self, op: Operation, machine: Machine) -> Places:
         places, settings = super().places(op, machine), pip_config.settings(op, machine)
-        named = op.arguments.values("-o", "--output", "--report", "--log")
+        named = output_files(op, machine, "-o", "--output", "--report", "--log")
         clones = op.arguments.values("--src")  # of editable git dependencies
         places = places._replace(
             projects=[*places.projects, *[machine.cwd] * (op.verb == "lock")],
-            project_files=list(map(machine.path, named or ["pylock.toml"] * (op.verb == "lock"))),
+            project_files=named or [machine.path("pylock.toml")] * (op.verb == "lock"),
             build_outputs=[*places.build_outputs, *map(machine.path, clones)],
             settings_files=list({where for _, where in settings.values() if "/" in where}),
         )
@@ -98,10 +98,10 @@ class PipInstaller(PythonInstaller):
         folders = [*(each for each in places.destinations if each != of_the_user), prefix]
         if asks or "user" in settings or op.removes or not os.access(prefix, os.W_OK):
             folders.append(of_the_user)
-        chosen = op.arguments.last("-t", "--target", "--prefix") or (
-            of_the_user if asks else prefix
-        )
-        target = machine.path(chosen) if op.verb in ("install", "uninstall") else machine.cwd
+        if chosen := _chosen(op, machine):
+            folders.append(chosen)
+        target = chosen or machine.path(of_the_user if asks else prefix)
+        target = target if op.verb in ("install", "uninstall") else machine.cwd
         return places._replace(target=target, destinations=folders)
 
     def installed_since(self, folder: str, moment: int) -> set[Mark]:
@@ -138,6 +138,19 @@ class PipInstaller(PythonInstaller):
 def _saves_into(op: Operation, machine: Machine) -> tuple[str, str] | None:
     option = {"download": "--dest", "wheel": "--wheel-dir"}.get(op.verb)
     return (option, machine.path(op.arguments.last("-d", "-w", option))) if option else None
+
+
+def _chosen(op: Operation, machine: Machine) -> str:
+    """The folder that an option or a setting puts in the place of its Python's own."""
+    settings = pip_config.settings(op, machine)
+
+    def named(key: str, *short: str) -> str:
+        return op.arguments.last(*short, f"--{key}") or settings.get(key, ("", ""))[0]
+
+    folder = named("target", "-t") or named("prefix")
+    if root := named("root"):
+        folder = f"{root}/{machine.path(folder or pip_config.python_prefix(op, machine))}"
+    return folder and machine.path(folder)
 
 
 def _prefixes(prefix: str, machine: Machine) -> list[str]:

@@ -12,10 +12,11 @@ from ..facts import Fact, OwnTls, Source, Variable
 from ..installer import Additions, Phases, Places, Setup, Switch
 from ..model import Kind, Machine, Mark, Operation, Package
 from . import builds, installed, project, uv_files, uv_phases
-from .installer import PythonInstaller, folder_for_programs
+from .installer import PythonInstaller, folder_for_programs, output_files
 from .spec import index_facts, is_path
 
 _ADDED = re.compile(r"^ [+~] ([\w.-]+)==(\S+)(?: \(from (\S+)\))?", re.M)
+_PRINT_PREFIX = "import sys; print(sys.prefix)"
 _INDEX_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
 
 
@@ -147,9 +148,7 @@ class UvInstaller(PythonInstaller):
 
     def places(self, op: Operation, machine: Machine) -> Places:
         shared = super().places(op, machine)
-        written = [
-            machine.path(n, op.directory) for n in op.arguments.values("-o", "--output-file")
-        ]
+        written = output_files(op, machine, "-o", "--output-file")
         environments = (machine.path(p, op.directory) for p in self._environments(op, machine))
         destinations = [*shared.destinations, *filter(os.path.isdir, environments)]
         folders = list(
@@ -176,10 +175,8 @@ class UvInstaller(PythonInstaller):
             return _tool_folder(machine)
         if op.verb not in ("pip install", "pip sync", "pip uninstall"):
             return self._folder(op, machine)
-        python = op.arguments.last("-p", "--python")
-        chosen = op.arguments.last("-t", "--target", "--prefix")
-        chosen = chosen or ("/" in python) * python.partition("/bin/python")[0]
-        return machine.path(chosen or machine.env.get("VIRTUAL_ENV", ""), op.directory)
+        chosen = [*self._chosen(op, machine), machine.env.get("VIRTUAL_ENV", "")]
+        return machine.path(chosen[0], op.directory)
 
     def _own(self, op: Operation, machine: Machine) -> list[str]:
         """The paths beside which it writes."""
@@ -236,18 +233,26 @@ class UvInstaller(PythonInstaller):
 
     def _environments(self, op: Operation, machine: Machine) -> list[str]:
         """The environments and target folders that `op` may install into."""
+        prefixes = self._chosen(op, machine)
+        prefixes.append(files.nearest(self._folder(op, machine), ".venv"))
+        prefixes += (machine.env.get(n, "") for n in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"))
+        if op.verb.startswith("pip"):
+            prefixes.append(machine.env.get("CONDA_PREFIX", ""))
+        return list(filter(None, prefixes))
+
+    def _chosen(self, op: Operation, machine: Machine) -> list[str]:
+        """Those that `uv pip` is told to use. Any other verb only runs the Python that it names."""
+        if not op.verb.startswith("pip"):
+            return []
         prefixes = op.arguments.values("-t", "--target", "--prefix")
-        if op.arguments.has("--system") or machine.env.get("UV_SYSTEM_PYTHON"):
-            python = machine.ask(["python3", "-ISc", "import sys; print(sys.prefix)"], "/").strip()
-            prefixes += filter(None, [python])
-        if nearest := files.nearest(self._folder(op, machine), ".venv"):
-            prefixes.append(nearest)
-        for variable in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"):
-            if machine.env.get(variable):
-                prefixes.append(machine.env[variable])
-        for chosen in op.arguments.values("-p", "--python"):
-            if "/" in chosen:  # an environment, or the `bin/python` inside one
-                prefixes += [chosen, os.path.dirname(os.path.dirname(chosen))]
+        python = op.arguments.last("-p", "--python") or machine.env.get("UV_PYTHON", "")
+        path = machine.path(python, op.directory)
+        if python and os.path.isdir(f"{path}/bin"):
+            prefixes.append(path)
+        elif "/" in python:
+            prefixes.append(os.path.dirname(os.path.dirname(path)))
+        elif op.arguments.has("--system") or machine.env.get("UV_SYSTEM_PYTHON"):
+            prefixes.append(machine.ask(["python3", "-ISc", _PRINT_PREFIX], "/").strip())
         return prefixes
 
     def printed(self, output: str) -> Iterable[Package]:
