@@ -79,8 +79,14 @@ def named_at_run_time(world, number, command):
     return f"find {world.project}/{number}.sh -exec sh {{}} +"
 
 
+def loop_over_folders(world, number, command):
+    world.write(f"l{number}/a/run.sh", f"cd ../.. && {command}")
+    world.write(f"l{number}/b/run.sh", "true")
+    return f"for each in {world.project}/l{number}/*; do (cd $each && sh run.sh); done"
+
+
 LAYERS = [shell, make, package_script, tox, child_process, changed_directory, dropped_variables]
-LAYERS += [named_at_run_time]
+LAYERS += [named_at_run_time, loop_over_folders]
 UNHOOKED = "env NODE_OPTIONS= {bin}/npm install"  # only the net is left for it
 CALLS = ["npm install", "pip install", "python -m pip install", "{bin}/npm install", UNHOOKED]
 
