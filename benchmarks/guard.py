@@ -67,7 +67,7 @@ def decide(text):
 
 def runs_an_unknown_verb(text):
     sites = decide(text).sites
-    return bool(sites) and all(op.is_unlisted for site in sites for op in site.ops)
+    return bool(sites) and all(op.is_unlisted and op.verb for site in sites for op in site.ops)
 
 
 def timed(function, argument):

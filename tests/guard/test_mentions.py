@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from hermes_sfw.managers import files as files_module
 from tests.guard.labelled import judge, label
 
 STARTS = "import subprocess"
@@ -285,10 +286,33 @@ def test_what_cannot_be_seen_yet_is_left_to_exec(tmp_path, around, run):
         "git status && cd c && npm test",
         "git pull && sh b/x",
         "git clone ../x c && c/target/release/c",
+        'cd "$(git rev-parse --show-toplevel)" && sh b/x',
+        "for d in a b; do cd $d; ls; cd ..; done; sudo make",
+        "cmake -B out -G Ninja && sudo ninja -C out",
+        "alias node='node --no-warnings'; for f in $(ls); do node $f; done",
+        'git pull; for c in "export A=1" ./new; do eval "$c"; done',
     ],
 )
 def test_what_can_be_seen_is_not(tmp_path, command):
-    assert decision(tmp_path, command, SETUP) == "allow"
+    assert decision(tmp_path, command, {**SETUP, ".git/x": ""}) == "allow"
+
+
+def test_what_find_prints_may_be_no_path(tmp_path):
+    assert not judge("""eval "$(find . -printf 'source %p;')" """, tmp_path).sites
+
+
+def test_scripts_that_a_pattern_matches_are_searched_once(tmp_path, monkeypatch):
+    read, text = [], files_module.text
+    monkeypatch.setattr(files_module, "text", lambda path: read.append(path) or text(path))
+    files = {f"t/{number}.sh": ". t/lib" for number in range(50)} | {"t/lib": "#!/bin/sh"}
+    assert decision(tmp_path, "for f in t/*.sh; do bash $f; done", files) == "allow"
+    assert 0 < len(read) <= len(files)
+
+
+def test_a_pattern_behind_a_variable_stays_in_the_project(tmp_path):
+    files = {"s": 'for f in "$ROOT"/*/*; do sh $f; done', "a/b.sh": "ls"}
+    assert decision(tmp_path, "sh s", files) == "allow"
+    assert decision(tmp_path, "sh s", {"a/b.sh": "npm ci"}) == "route"
 
 
 def test_no_value_of_a_long_loop_is_lost(tmp_path):

@@ -16,6 +16,12 @@ def linked(tmp_path):
     return tmp_path / "site/file"
 
 
+def test_its_folder_does_not_look_new(linked):
+    os.utime(linked.parent, (1, 1))
+    copies.unshare([str(linked.parent)])
+    assert (linked.stat().st_nlink, linked.parent.stat().st_mtime) == (1, 1)
+
+
 def test_the_copy_has_the_same_content_mode_and_time(tmp_path, linked):
     copies.unshare([str(linked.parent), str(tmp_path / "absent")])
     new, old = linked.stat(), (tmp_path / "cached").stat()

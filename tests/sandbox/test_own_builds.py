@@ -115,3 +115,14 @@ def test_what_its_pnpm_takes_from_the_store_is_accounted_for(world, machine):
     build_that_runs(world, "cd web && pnpm install --frozen-lockfile --offline")
     result = machine.install("uv pip install -e .")
     assert (result["verdict"], result["blocked"]) == ("blocked", ["standin-good"]), result
+
+
+def test_a_build_gets_no_more_for_a_python_that_is_only_named_or_active(world, machine):
+    secret, conda = world.write(".env", KEY), world.write(world.home / "conda/bin/x", "")
+    world.write("python-needs.txt", "built\n", executable=True)
+    world.env |= {"CONDA_PREFIX": str(world.home / "conda"), "CONDA_DEFAULT_ENV": "base"}
+    attempts = [f"grep -q {KEY} {secret}", f"echo >> {conda}"]
+    source_that_runs(world, machine.script_for(attempts))
+    world.venv()
+    ends_well(machine, "uv pip install -r python-needs.txt")
+    assert machine.worked(attempts) == []

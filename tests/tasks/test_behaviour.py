@@ -281,3 +281,16 @@ def test_one_that_turns_out_to_be_harmless_says_nothing(world, host):
     world.write("../new/a.sh", 'echo "$1"; exit 3')
     result = host().terminal("tar c -C .. new | tar x && sh new/a.sh 'a b'")
     assert (verdict(result), result["exit_code"], result["output"]) == (None, 3, "a b\n")
+
+
+def test_nor_does_it_start_sfw_for_a_scan(world, host):
+    world.init("npm")
+    world.write(
+        "node_modules/standin-good/package.json", '{"name":"standin-good","version":"1.0.0"}'
+    )
+    world.write("a.sh", "true")
+    plugin = host()
+    assert plugin.terminal("true")["exit_code"] == 0
+    before = len(world.sfw.calls)
+    assert plugin.terminal('for f in $(ls *.sh); do sh "$f"; done')["exit_code"] == 0
+    assert len(world.sfw.calls) == before

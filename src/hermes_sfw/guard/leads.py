@@ -6,7 +6,8 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from glob import glob
+from glob import glob, iglob
+from itertools import islice
 
 from ..managers import files
 from ..managers.task_runners import RUNNERS
@@ -14,6 +15,7 @@ from . import modules
 from .git import hooks_of
 
 _MAX_FOLDERS = 512  # that one text names
+_MAX_MATCHES = 4096  # of one pattern
 _MAX_STARS = 3  # in one path
 _OTHER_RUNNERS = re.compile(
     rf"(?:(?<![\w./-])|(?<=bin/)|(?<=:-))({'|'.join(n for n, r in RUNNERS.items() if r.recipes)})"
@@ -110,6 +112,7 @@ class _Names:
     def _add(self, words: Iterable[str], counted: re.Pattern[str]) -> None:
         for word in set(words):
             word = re.sub(r"\*+", "*", word.lstrip("@")).removeprefix("./")
+            word = word[1:] if word.startswith("/*") else word  # as in `"$ROOT"/*`
             word = os.path.expanduser(word) if word.startswith("~/") else word
             if word.count("*") <= _MAX_STARS and word.strip("/") and not _OF_THE_SYSTEM.match(word):
                 for name in {word, word.removeprefix("*/") or word}:
@@ -130,7 +133,8 @@ class _Names:
         paths = []
         for first in first_parts:
             for word, counted in self._by_first_part.get(first, {}).items():
-                for name in glob(word, root_dir=folder) if "*" in word else [word]:
+                matches = iglob(word, root_dir=folder) if "*" in word else [word]
+                for name in islice(matches, _MAX_MATCHES):
                     path = os.path.normpath(os.path.join(folder, name))
                     if counted.fullmatch(name) or os.path.isdir(path):
                         paths.append(path)

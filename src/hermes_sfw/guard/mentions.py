@@ -49,19 +49,31 @@ def script_mentions(
     path: str, text: str, arguments: Sequence[str], interpreter: str, cwd: str
 ) -> bool:
     """The same for a script and its arguments. `cwd` is empty where no file can be seen."""
-    shebang = text.partition("\n")[0][:200] if text.startswith("#!") and not interpreter else ""
-    names = [interpreter] if interpreter else map(os.path.basename, shebang.split() or ["sh"])
-    if _mentions(shebang):
+    if _mentions(_shebang(text, interpreter)):
         return True
     if "/node_modules/" in os.path.realpath(path or "/"):  # a package's own program
         return False
-    is_shell = bool(SHELLS.intersection(names))
+    is_shell = _is_for_a_shell(text, interpreter)
     helpers = _helpers(text, {os.path.dirname(path) or cwd, cwd}) if cwd and not is_shell else []
-    if not (is_shell or helpers or STARTS_A_PROCESS.search(text)):
+    if not (helpers or can_start_one(text, interpreter)):
         return False
     whole = " ".join([*arguments, "\n", text])
     is_own = is_mentioned(cwd, whole, beside=path) if cwd else _mentions(whole)
     return is_own or any(map(_mentions, helpers))
+
+
+def can_start_one(text: str, interpreter: str) -> bool:
+    """Whether a script can start a process by itself."""
+    return _is_for_a_shell(text, interpreter) or bool(STARTS_A_PROCESS.search(text))
+
+
+def _is_for_a_shell(text: str, interpreter: str) -> bool:
+    words = (interpreter or _shebang(text, interpreter) or "sh").split()
+    return not SHELLS.isdisjoint(map(os.path.basename, words))
+
+
+def _shebang(text: str, interpreter: str) -> str:
+    return text.partition("\n")[0][:200] if text.startswith("#!") and not interpreter else ""
 
 
 def is_mentioned(folder: str, text: str = "", paths: Sequence[str] = (), beside: str = "") -> bool:

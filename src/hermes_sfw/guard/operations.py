@@ -104,12 +104,13 @@ class Operations:
         return self._answers[key]
 
     def _as_task(self, op: Operation, cwd: str) -> Operation | None:
-        """Recipes that cannot be seen yet count as a mention."""
+        """Recipes that cannot be seen yet count as a mention. A new build folder's lie above it."""
         from .mentions import recipes_mention
 
         folder = self._values.path(op.directory)
         named = [op.directory or ".", *op.arguments.values("-f")]
-        is_unseen = any(map(self._values.is_unseen, named)) or not os.path.isdir(folder)
+        is_missing = op.program not in ("cmake", "ninja") and not os.path.isdir(folder)
+        is_unseen = is_missing or any(map(self._values.is_unseen, named))
         is_task = is_unseen or self._values.has_written_recipes or recipes_mention(op, cwd)
         return op._replace(kind=Kind.TASK) if is_task else None
 

@@ -207,11 +207,23 @@ class Scan(Walker):
         return bool(path)
 
     def follow_script(self, name: str, call: Call, interpreter: str = "") -> None:
-        """A pattern leads to each script that it matches. One that is unseen is left to `exec`."""
-        for each in self.values.matches(name):
-            is_left = self._is_unseen(each, call, interpreter) and self._placement.look_later(call)
-            if not (is_left and self._is_missing(each)):
-                super().follow_script(each, call, interpreter)
+        """A pattern leads to the scripts that it matches. One that is unseen is left to `exec`."""
+        if (paths := self.values.matches(name)) != [name]:
+            return self._follow_all(paths, call, interpreter)
+        is_left = self._is_unseen(name, call, interpreter) and self._placement.look_later(call)
+        if not (is_left and self._is_missing(name)):
+            super().follow_script(name, call, interpreter)
+
+    def _follow_all(self, paths: Sequence[str], call: Call, interpreter: str) -> None:
+        """They are searched as one text, since they mostly lead to the same files."""
+        from .mentions import can_start_one
+
+        try:
+            texts = [self.values.read(path) or "" for path in paths]
+        except TooLarge:
+            return self.script("", None, call, interpreter)
+        if text := "\n".join(each for each in texts if each and can_start_one(each, interpreter)):
+            self.script(self.values.path(paths[0]), f"\n{text}", call, "sh")
 
     def _is_unseen(self, name: str, call: Call, interpreter: str) -> bool:
         is_a_script = interpreter or _A_SCRIPT.search(name) or not _A_PROGRAM.search(name)

@@ -102,9 +102,12 @@ class Placement:
 
     def finish(self) -> None:
         """Once all is read, if there is a site: deal with what a verdict must not pass over."""
-        if self._has_missed_one:
+        if self._has_missed_one and self.count:
             self.notes.append(Note("a script that is named at run time may install"))
         for offset in self._shell_only & self.sites.keys():
+            if all(op.is_unlisted and op.kind is Kind.TASK for op in self.sites[offset].ops):
+                del self.sites[offset]
+                continue
             title = shown(self.sites[offset].ops[0].title)
             self.denials.append(
                 f"`{title}` is started by a variable that also starts a shell function or a builtin"
@@ -124,7 +127,8 @@ class Placement:
             return self.route_if_possible(as_task(repeaters[-1].argv), repeaters[-1])
         is_written_out = HOLE not in call.command.words[0].text
         is_plain = is_written_out or all(link.role != FUNCTION for link in chain)
-        if is_plain and self.route_if_possible(as_task(call.argv), call, guessed=True):
+        op = as_task(call.argv)._replace(is_unlisted=True)  # it is not known to download nothing
+        if is_plain and self.route_if_possible(op, call, guessed=True):
             return True
         self._has_missed_one |= any(HOLE in word for word in call.argv[:2])
         return False

@@ -23,6 +23,7 @@ _FOLDER_VARIABLES = {
     "npm": ("PNPM_HOME", "COREPACK_HOME", "BUN_INSTALL"),
     "pypi": ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONUSERBASE", "UV_PROJECT_ENVIRONMENT"),
 }
+_A_PYTHON = re.compile(r"/bin/python[\d.]*t?$")
 _BY_LOCK = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _VERSION_FROM_GIT = re.compile(r"[-_\"]scm\b|-vcs\b|versioneer|versioning")
@@ -75,7 +76,9 @@ class Reach:
     def of_builds(self, env: Mapping[str, str]) -> Needs:
         """For a manager that builds its dependencies by itself, in the inner ring."""
         sources = [*self._own_code, *filter(os.path.isdir, self._typed)]
-        wanted = [*self._destinations(), *self._of_managers(env), *self._outputs()]
+        conda = env.get("CONDA_PREFIX")  # it is active in many shells, whatever is installed into
+        wanted = [each for each in self._of_managers(env) if each != conda]
+        wanted += (*self._destinations(), *self._outputs())
         of_the_user = self._machine.path("~/.local")  # most of it is other programs' data
         wanted += [f"{of_the_user}/bin", f"{of_the_user}/lib"] * (of_the_user in wanted)
         writes = [p for p in wanted if p != of_the_user and not self.holds_source(p)]
@@ -257,7 +260,7 @@ class Reach:
     def _toolchains(self) -> list[str]:
         named = [*self._typed, self._machine.path(self._machine.env.get("UV_PYTHON", ""))]
         named += [f"{each}/bin/python" for each in (*named, *self._install.places.destinations)]
-        pythons = (each for each in named if os.path.basename(each).startswith("python"))
+        pythons = filter(_A_PYTHON.search, [*named, *real(named)])
         found = toolchains.around([*self._op.launcher, *pythons], self._machine, self._homes)
         return [*found, *self._may_be_named(toolchains.added_by_pth(found))]
 

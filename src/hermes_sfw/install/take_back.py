@@ -34,7 +34,10 @@ def take_back_suspects(
     except OSError as error:
         evidence.findings.append(Finding("not_undone", reason=str(error)))
         return
-    if is_lost and install.op.kind is Kind.INSTALL:
+    goes_with_the_cache = install.op.kind is not Kind.INSTALL or install.op.arguments.has(
+        "--script"
+    )
+    if is_lost and not goes_with_the_cache:
         reason = f"{install.manager.name} has put it where we did not find it"
         evidence.findings.append(Finding("not_undone", reason=reason))
         return

@@ -42,6 +42,7 @@ def unshare(folders: Iterable[str], ours: Container[int] = ()) -> None:
     """
     for folder in filter(os.path.isdir, map(os.path.realpath, folders)):
         for _, _, names, parent in os.fwalk(folder):
+            before = os.stat(parent)
             for name in names:
                 with suppress(FileNotFoundError):
                     status = os.lstat(name, dir_fd=parent)
@@ -50,6 +51,9 @@ def unshare(folders: Iterable[str], ours: Container[int] = ()) -> None:
                         and status.st_nlink - (status.st_ino in ours) > 1
                     ):
                         _copy_in_place(parent, name, status)
+            if os.stat(parent).st_mtime_ns != before.st_mtime_ns:  # its package would pass for new
+                with suppress(OSError):
+                    os.utime(parent, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def _copy_in_place(folder: int, name: str, status: os.stat_result) -> None:

@@ -21,7 +21,20 @@ _MAX_LEVELS = 64  # of folders above a directory
 _FORMAT = re.compile(r"%[-\d.]*[sbq]")
 _BEYOND_A_HOLE = re.compile("[\1\2]/([^\0\1\2]*+)\\Z")
 _GIVEN: Mapping[str, str] = MappingProxyType({"IFS": " ", "SHELL": "bash", "BASH": "bash"})
-_PRINTERS = ("echo", "printf", "cat", "tee", "which", "command", "dirname", "pwd")
+_PRINTERS = (
+    "echo",
+    "printf",
+    "cat",
+    "tee",
+    "which",
+    "command",
+    "dirname",
+    "pwd",
+    "ls",
+    "find",
+    "git",
+)
+_NOT_ONLY_PATHS = frozenset({"-printf", "-exec", "-execdir"})
 _RECIPES = re.compile(r"(?i)(?:make|just|task)file[^/]*$|\.mk$|mise\.toml$")
 _WRITES = (">", ">>", ">|", "1>", "1>>", "&>")
 
@@ -186,8 +199,6 @@ class Values:
         if not command.words:  # the redirections of a compound command
             return self.output(command.piped_from)
         name = os.path.basename(command.words[0].text)
-        if name in ("ls", "find"):
-            return f"./{UNKNOWN}"  # paths, whichever they are
         if name not in _PRINTERS:
             return None
         self.spend((command.end - command.start) // 8)
@@ -200,9 +211,20 @@ class Values:
             return self._cat(command, _operands(arguments))
         if name == "tee":
             return self.stdin(command)
+        if name in ("ls", "find"):  # paths, whichever they are
+            return f"./{UNKNOWN}" if _NOT_ONLY_PATHS.isdisjoint(arguments) else None
+        if name == "git":
+            return self._top() if arguments == ["rev-parse", "--show-toplevel"] else None
         if name == "pwd":
             return self.cwd
         return _printed_path(name, arguments)
+
+    def _top(self) -> str | None:
+        """The top of the repository around the current directory."""
+        folder = self.cwd if self.cwd and not self.is_unseen(".") else ""
+        while folder and not os.access(f"{folder}/.git", os.F_OK):
+            folder = folder.rpartition("/")[0]
+        return folder or None
 
     def _cat(self, command: Command, paths: Sequence[str]) -> str | None:
         if not paths:
@@ -245,7 +267,8 @@ class Values:
             self.places = places[:-1]
         elif places:
             place = places[-2] if target == "-" else self.path(target)
-            if self._is_uncertain(target) or (HOLE in target and len({*self.readings(target)}) > 1):
+            is_open = self._is_uncertain(target) and place not in places  # unlike `cd ..`
+            if is_open or (HOLE in target and len({*self.readings(target)}) > 1):
                 self._uncertain.add(place)
             self.places = [*places[-8:], place]
         self.entered += self.places[-1:]

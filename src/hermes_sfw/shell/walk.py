@@ -54,7 +54,7 @@ class Walker(Launchers):
         self._functions: dict[str, list[Command]] = {}
         self._unwalked: set[str] = set()  # a library's functions that nothing has called yet
         self._doubtful: set[str] = set()  # functions that may be undefined when they are called
-        self.shadowed: set[str] = set()  # programs for which a library has a function
+        self.shadowed: set[str] = set()  # programs behind an alias or a library's function
         self._aliases: dict[str, str] = {}
         self._running: set[str] = set()  # sourced files and functions, to stop recursion
 
@@ -224,7 +224,8 @@ class Walker(Launchers):
         elif name == "trap":
             self.code(self.joined(call, words[:1]), call)
         elif name in ("source", "."):
-            for path in self.values.matches(words[0].text):
+            named = words[0].text  # a start-up file's folder of further ones is not read
+            for path in [named] if self._running else self.values.matches(named):
                 self._source(call, path)
         else:
             self._change_state(call, [word.text for word in words])
@@ -246,6 +247,7 @@ class Walker(Launchers):
             for argument in arguments:
                 alias, _, text = argument.partition("=")
                 self._aliases[alias] = text
+                self.shadowed.add(alias)
         elif name == "set" and call.words[1].text == "--":
             values.set_arguments(arguments)
 

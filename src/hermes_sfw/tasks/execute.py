@@ -37,6 +37,8 @@ def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCo
     while len(argv) > 1 and argv[0] in ("--ticket", "--task"):
         options[argv[0]], argv = argv[1], argv[2:]
     argv = argv[1:] if argv[:1] == ["--"] else argv
+    if not argv and "--ticket" in options:  # its variable was empty
+        return 0
     if not argv:
         say(["usage: hermes-sfw exec [--ticket ID] -- COMMAND…"])
         return 2
@@ -81,6 +83,8 @@ def _run(command: Routed) -> int:
             return _unforeseen(command)
         case None if manager and is_covered:  # a verb that downloads nothing
             return task.run_outside(command, manager)
+        case _ if not may_install:
+            return _unforeseen(command)
         case _ if finds_malware(command):
             return 1
         case Operation(kind=Kind.TASK | Kind.RECIPE) if command.outer and is_covered:

@@ -6,7 +6,7 @@ import pytest
 
 from hermes_sfw.managers import recognise
 from hermes_sfw.managers.installers import INSTALLERS
-from hermes_sfw.managers.model import Package
+from hermes_sfw.managers.model import Asker, Machine, Package
 from tests.managers.reading import command_facts, operation, parsed
 
 
@@ -70,3 +70,17 @@ def test_a_package_whose_time_was_reset_counts_as_new(tmp_path, mtime, is_found)
     os.utime(folder, (mtime, mtime))
     pip = INSTALLERS[operation("pip install a").grammar]
     assert bool(pip.installed_since(str(tmp_path), 2 * 10**9)) is is_found
+
+
+@pytest.mark.parametrize(
+    "options, folders",
+    [("", ["system"]), ("-t t", ["t"]), ("--user", ["own"]), ("--prefix p", ["p", "system"])],
+)
+def test_a_build_can_write_only_where_pip_installs(tmp_path, options, folders):
+    (tmp_path / "system/lib/python3/site-packages/a-1.dist-info").mkdir(parents=True)
+    (tmp_path / "system/bin").mkdir()
+    (tmp_path / "system/bin/python").touch(0o700)
+    op = operation(f"system/bin/python -m pip install {options} a")
+    machine = Machine(str(tmp_path), {"PYTHONUSERBASE": "own"}, Asker(), "")
+    places = INSTALLERS[op.grammar].places(op, machine)
+    assert sorted({os.path.relpath(each, tmp_path) for each in places.destinations}) == folders

@@ -4,7 +4,8 @@ import pytest
 
 from hermes_sfw.managers import BY_PROGRAM
 from hermes_sfw.managers.installers import INSTALLERS
-from tests.managers.reading import parsed
+from hermes_sfw.managers.model import Machine
+from tests.managers.reading import operation, parsed
 
 
 @pytest.mark.parametrize(
@@ -44,3 +45,19 @@ def test_parse(command, expected):
 def test_printed(manager, output):
     packages = INSTALLERS[BY_PROGRAM[manager]].printed(output)
     assert [(each.name, each.version) for each in packages] == [("a-b", "1.0"), ("c", "2.0")]
+
+
+@pytest.mark.parametrize(
+    "command, settings, is_used",
+    [
+        ("poetry install", "create = false", True),
+        ("poetry install", "create = true", False),
+        ("pipenv install --system", "", True),
+        ("pipenv install", "", False),
+    ],
+)
+def test_without_an_environment_it_installs_into_the_system(tmp_path, command, settings, is_used):
+    (tmp_path / "poetry.toml").write_text(f"[virtualenvs]\n{settings}")
+    op = operation(command)
+    machine = Machine(str(tmp_path), {"HOME": str(tmp_path)}, lambda *_: str(tmp_path), "")
+    assert (str(tmp_path) in INSTALLERS[op.grammar].places(op, machine).destinations) is is_used

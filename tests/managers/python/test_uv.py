@@ -52,7 +52,15 @@ def test_command_facts(command, expected):
     assert command_facts(command) == expected
 
 
-@pytest.mark.parametrize("verb, is_written", [("pip install a", True), ("sync", False)])
+@pytest.mark.parametrize(
+    "verb, is_written",
+    [
+        ("pip install a", True),
+        ("pip install -t t a", False),
+        ("pip compile a", False),
+        ("sync", False),
+    ],
+)
 def test_only_uv_pip_installs_into_the_python_that_it_is_given(tmp_path, verb, is_written):
     (tmp_path / "system/bin").mkdir(parents=True)
     op = operation(f"uv {verb} --python system/bin/python3")

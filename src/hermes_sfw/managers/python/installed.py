@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 
@@ -37,6 +37,12 @@ def name_in(path: str) -> str:
 def is_environment(folder: str) -> bool:
     """Whether a folder is a virtual environment."""
     return os.path.exists(f"{folder}/pyvenv.cfg")
+
+
+def active(env: Mapping[str, str]) -> str:
+    """The environment that is active, if any. Managers take conda's base for the system's."""
+    is_base = env.get("CONDA_DEFAULT_ENV") in ("base", "root")
+    return env.get("VIRTUAL_ENV") or ("" if is_base else env.get("CONDA_PREFIX", ""))
 
 
 def sites(prefix: str) -> list[str]:

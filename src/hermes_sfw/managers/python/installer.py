@@ -20,6 +20,11 @@ def folder_for_programs(machine: Machine) -> str:
     return machine.env.get("XDG_BIN_HOME") or machine.path("~/.local/bin")
 
 
+def system_prefix(machine: Machine) -> str:
+    """That of the first Python on PATH."""
+    return machine.ask(["python3", "-ISc", "import sys; print(sys.prefix)"], "/").strip()
+
+
 def output_files(op: Operation, machine: Machine, *options: str) -> list[str]:
     """The files that these options name, without streams such as /dev/stdout."""
     paths = (machine.path(name, op.directory) for name in op.arguments.values(*options))

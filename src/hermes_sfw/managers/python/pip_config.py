@@ -42,7 +42,7 @@ def settings(op: Operation, machine: Machine) -> dict[str, tuple[str, str]]:
             if section in sections:
                 sections[section][key] = value, path
     for name, value in machine.env.items():
-        if name.startswith("PIP_"):
+        if name.startswith("PIP_") and not op.arguments.has("--isolated"):
             key = name.removeprefix("PIP_").lower().replace("_", "-")
             sections[""][key] = value, name
     winners = {}

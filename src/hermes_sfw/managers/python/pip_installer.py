@@ -93,16 +93,18 @@ class PipInstaller(PythonInstaller):
             return places._replace(
                 projects=projects, destinations=saves_into[1:], saves_into=saves_into
             )
-        prefix, of_the_user = pip_config.python_prefix(op, machine), machine.path("~/.local")
-        asks = op.arguments.has("--user")
-        folders = [*(each for each in places.destinations if each != of_the_user), prefix]
-        if asks or "user" in settings or op.removes or not os.access(prefix, os.W_OK):
+        prefix, of_the_user = pip_config.python_prefix(op, machine), _user_base(machine)
+        chosen = _chosen(op, machine)
+        folders = [each for each in places.destinations if each != of_the_user]
+        if chosen != of_the_user and not _named(op, machine, "target", "-t"):
+            folders.append(prefix)  # it removes an older version there
+        if not chosen and (op.removes or "user" in settings or not os.access(prefix, os.W_OK)):
             folders.append(of_the_user)
-        if chosen := _chosen(op, machine):
-            folders.append(chosen)
-        target = chosen or machine.path(of_the_user if asks else prefix)
-        target = target if op.verb in ("install", "uninstall") else machine.cwd
-        return places._replace(target=target, destinations=folders)
+        changes_one = op.verb in ("install", "uninstall")
+        return places._replace(
+            target=machine.path(chosen or prefix) if changes_one else machine.cwd,
+            destinations=[*folders, *filter(None, [chosen])],
+        )
 
     def installed_since(self, folder: str, moment: int) -> set[Mark]:
         """Every Python manager's, since they share virtual environments."""
@@ -140,22 +142,28 @@ def _saves_into(op: Operation, machine: Machine) -> tuple[str, str] | None:
     return (option, machine.path(op.arguments.last("-d", "-w", option))) if option else None
 
 
+def _named(op: Operation, machine: Machine, key: str, *short: str) -> str:
+    """The value of an option, or of the setting with its name."""
+    value, _ = pip_config.settings(op, machine).get(key, ("", ""))
+    return op.arguments.last(*short, f"--{key}") or value
+
+
 def _chosen(op: Operation, machine: Machine) -> str:
     """The folder that an option or a setting puts in the place of its Python's own."""
-    settings = pip_config.settings(op, machine)
-
-    def named(key: str, *short: str) -> str:
-        return op.arguments.last(*short, f"--{key}") or settings.get(key, ("", ""))[0]
-
-    folder = named("target", "-t") or named("prefix")
-    if root := named("root"):
+    folder = _named(op, machine, "target", "-t") or _named(op, machine, "prefix")
+    folder = folder or (_user_base(machine) if op.arguments.has("--user") else "")
+    if root := _named(op, machine, "root"):
         folder = f"{root}/{machine.path(folder or pip_config.python_prefix(op, machine))}"
     return folder and machine.path(folder)
 
 
+def _user_base(machine: Machine) -> str:
+    return machine.path(machine.env.get("PYTHONUSERBASE") or "~/.local")
+
+
 def _prefixes(prefix: str, machine: Machine) -> list[str]:
     """Where the Python in `prefix` keeps its packages."""
-    return [prefix] if installed.is_environment(prefix) else [prefix, machine.path("~/.local")]
+    return [prefix] if installed.is_environment(prefix) else [prefix, _user_base(machine)]
 
 
 def _to_build(op: Operation, lines: list[str]) -> list[str]:

@@ -13,7 +13,7 @@ from ..installer import Additions, Places, Setup, Switch
 from ..model import Machine, Mark, Operation, Package
 from ..names import normalise
 from . import builds, in_place, installed, project
-from .installer import PythonInstaller
+from .installer import PythonInstaller, system_prefix
 from .project_managers import ProjectManager
 from .spec import source_facts
 
@@ -118,8 +118,14 @@ class ProjectInstaller(PythonInstaller):
         places += [f"{each}/lib" for each in files.children(f"{folder}/__pypackages__")]
         # pdm remembers the interpreter that the user chose.
         interpreter = files.text(f"{folder}/.pdm-python").strip()
-        places += [machine.env.get("VIRTUAL_ENV", ""), interpreter.rpartition("/bin/")[0]]
+        places += [installed.active(machine.env), interpreter.rpartition("/bin/")[0]]
+        if self.uses_the_system(op, machine):
+            places.append(system_prefix(machine))
         return list(filter(None, places))
+
+    def uses_the_system(self, op: Operation, machine: Machine) -> bool:
+        """Whether it is told to do without an environment, as in many containers."""
+        return op.arguments.has("--system")
 
     def possible_install(self, machine: Machine) -> str:
         """It may be inside a virtual environment that a script makes."""
@@ -150,7 +156,7 @@ class PoetryInstaller(ProjectInstaller):
         values = [machine.env.get(variable)]
         for path in (f"{folder}/poetry.toml", f"{home}/config.toml"):
             values.append(files.table(files.toml_table(files.text(path)), *keys[:-1]).get(keys[-1]))
-        return str(next(filter(None, values), ""))
+        return str(next((each for each in values if each not in (None, "")), ""))
 
     def environment_home(self, folder: str, machine: Machine) -> str:
         usual = "~/Library/Caches" if sys.platform == "darwin" else machine.cache_home
@@ -162,6 +168,10 @@ class PoetryInstaller(ProjectInstaller):
         manifest = files.toml_table(files.text(f"{folder}/{self.grammar.manifest}"))
         tables = (files.table(manifest, "project"), files.table(manifest, "tool", "poetry"))
         return next((str(each["name"]) for each in tables if "name" in each), "non-package-mode")
+
+    def uses_the_system(self, op: Operation, machine: Machine) -> bool:
+        creates = self._setting(self.folder(op, machine), machine, "virtualenvs", "create")
+        return creates.lower() in ("false", "0") and not installed.active(machine.env)
 
     def makes_environment_inside(self, folder: str, machine: Machine) -> bool:
         return self._setting(folder, machine, "virtualenvs", "in-project").lower() in ("true", "1")

@@ -12,11 +12,11 @@ from ..facts import Fact, OwnTls, Source, Variable
 from ..installer import Additions, Phases, Places, Setup, Switch
 from ..model import Kind, Machine, Mark, Operation, Package
 from . import builds, installed, project, uv_files, uv_phases
-from .installer import PythonInstaller, folder_for_programs, output_files
+from .installer import PythonInstaller, folder_for_programs, output_files, system_prefix
 from .spec import index_facts, is_path
 
 _ADDED = re.compile(r"^ [+~] ([\w.-]+)==(\S+)(?: \(from (\S+)\))?", re.M)
-_PRINT_PREFIX = "import sys; print(sys.prefix)"
+_CHANGE_A_PYTHON = ("pip install", "pip sync", "pip uninstall")
 _INDEX_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
 
 
@@ -173,10 +173,9 @@ class UvInstaller(PythonInstaller):
     def _target(self, op: Operation, machine: Machine) -> str:
         if op.verb.startswith("tool"):
             return _tool_folder(machine)
-        if op.verb not in ("pip install", "pip sync", "pip uninstall"):
+        if op.verb not in _CHANGE_A_PYTHON:
             return self._folder(op, machine)
-        chosen = [*self._chosen(op, machine), machine.env.get("VIRTUAL_ENV", "")]
-        return machine.path(chosen[0], op.directory)
+        return machine.path(self._chosen(op, machine), op.directory)
 
     def _own(self, op: Operation, machine: Machine) -> list[str]:
         """The paths beside which it writes."""
@@ -233,27 +232,28 @@ class UvInstaller(PythonInstaller):
 
     def _environments(self, op: Operation, machine: Machine) -> list[str]:
         """The environments and target folders that `op` may install into."""
-        prefixes = self._chosen(op, machine)
-        prefixes.append(files.nearest(self._folder(op, machine), ".venv"))
-        prefixes += (machine.env.get(n, "") for n in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"))
-        if op.verb.startswith("pip"):
-            prefixes.append(machine.env.get("CONDA_PREFIX", ""))
-        return list(filter(None, prefixes))
+        nearest = files.nearest(self._folder(op, machine), ".venv")
+        named = (machine.env.get(n, "") for n in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"))
+        return list(filter(None, [self._chosen(op, machine), nearest, *named]))
 
-    def _chosen(self, op: Operation, machine: Machine) -> list[str]:
-        """Those that `uv pip` is told to use. Any other verb only runs the Python that it names."""
-        if not op.verb.startswith("pip"):
-            return []
-        prefixes = op.arguments.values("-t", "--target", "--prefix")
+    def _chosen(self, op: Operation, machine: Machine) -> str:
+        """The one that `uv pip` is told to change. Other verbs only run the Python they name."""
+        if op.verb not in _CHANGE_A_PYTHON:
+            return ""
+        if folder := op.arguments.last("-t", "--target", "--prefix"):
+            return folder
         python = op.arguments.last("-p", "--python") or machine.env.get("UV_PYTHON", "")
         path = machine.path(python, op.directory)
         if python and os.path.isdir(f"{path}/bin"):
-            prefixes.append(path)
-        elif "/" in python:
-            prefixes.append(os.path.dirname(os.path.dirname(path)))
-        elif op.arguments.has("--system") or machine.env.get("UV_SYSTEM_PYTHON"):
-            prefixes.append(machine.ask(["python3", "-ISc", _PRINT_PREFIX], "/").strip())
-        return prefixes
+            return path
+        if "/" in python:
+            prefix, real = (
+                os.path.dirname(os.path.dirname(p)) for p in (path, os.path.realpath(path))
+            )
+            return prefix if installed.is_environment(prefix) else real
+        if op.arguments.has("--system") or machine.env.get("UV_SYSTEM_PYTHON"):
+            return system_prefix(machine)
+        return installed.active(machine.env)
 
     def printed(self, output: str) -> Iterable[Package]:
         return [
