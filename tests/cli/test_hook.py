@@ -61,6 +61,14 @@ def test_a_download_is_blocked_with_a_command_that_passes(world, hook):
     assert {record["verdict"] for record in log_of(world).records()} == {"redirect"}
 
 
+@pytest.mark.parametrize(
+    "command",
+    ['python3 "$TMPDIR/a.py"', "tar xf a.tar && ./a.sh", "find . -name '*.sh' -exec sh {} +"],
+)
+def test_a_script_that_cannot_be_seen_passes_in_its_routed_form(hook, command):
+    assert hook(*terminal(hook(*terminal(command)).splitlines()[-1])) == ""
+
+
 def test_the_other_ways_in(hook):
     assert "another user" in hook(*terminal("sudo npm install -g a"))
     assert "exec -- npm ci" in hook("process", {"action": "submit", "data": "npm ci"})

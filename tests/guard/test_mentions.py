@@ -386,3 +386,29 @@ def test_patterns_for_linters_lead_nowhere(tmp_path):
 def test_what_is_sourced_by_a_pattern_or_a_neighbour_is_read(tmp_path, command, files):
     assert decision(tmp_path, command, {**files, "d/a.sh": "ls"}) == "allow"
     assert decision(tmp_path, command, {"d/a.sh": "npm ci"}) == "deny"
+
+
+@pytest.mark.parametrize(
+    "command, files",
+    [
+        ("git clone ../x p/b; for f in p/*/s.sh; do sh $f; done", {"p/a/s.sh": "ls"}),
+        ("./gen > p/b.sh; for f in p/*.sh; do sh $f; done", {"p/a.sh": "ls"}),
+        ("for f in p/*.py; do ./$f; done", {"p/a.py": "#!/usr/bin/env -S uv run --script"}),
+        ("for f in p/*.py; do python $f; done", {"p/a.py": "import b", "b.py": INSTALLS}),
+        (
+            "for f in p/*/s.sh; do sh $f; done",
+            {"p/a/s.sh": "ls", "p/b/s.sh": "./own.sh", "p/b/own.sh": "npm ci"},
+        ),
+        ('dirs=(a b); for d in "${dirs[@]}"; do "$d"/s.sh; done', {"a/s.sh": "npm ci"}),
+        ("for f in */s.sh; do sh $f; done", {"a/s.sh": 'cd "${0%/*}"; make', "a/Makefile": "tox"}),
+        ('dirs="a b"; for d in $dirs; do sh $d/s.sh; done', {"a/s.sh": "npm ci"}),
+        ('while read s; do "$s"; done < <(find . -name s.sh)', {}),
+        ('s=$(find . -name s.sh | head -1); "$s"', {}),
+        ("git clone ../x c && cd c && bin/setup", {}),
+        ("git clone ../x c && cd c && python3 -m tools.setup", {}),
+        ("git clone ../x c && cmake --build c/build", {}),
+        ("cmake --build b", {"b/CMakeCache.txt": "HOME=../w", "w/CMakeLists.txt": "npm ci"}),
+    ],
+)
+def test_more_scripts_that_a_command_chooses_or_brings(tmp_path, command, files):
+    assert decision(tmp_path, command, files) == "route"

@@ -55,7 +55,7 @@ def leads_to(text: str, cwd: str, starts: set[str]) -> set[str]:
     """The files that a text names from one of `starts`, and those of its task runners and hooks."""
     found = set(_named(text, starts))
     for name in set(_OTHER_RUNNERS.findall(re.sub(r"\$\{?MAKE\b", " make", text))):
-        found.update(usual_files(name, cwd))
+        found.update(path for folder in starts for path in usual_files(name, folder))
     for verb in set(_GIT.findall(text)):
         found.update(hooks_of(["git", verb], cwd))
     return found

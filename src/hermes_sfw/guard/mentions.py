@@ -8,8 +8,9 @@ from collections.abc import Sequence
 
 from ..managers import BY_PROGRAM, files, recognise
 from ..managers.model import Kind, Operation
-from ..managers.task_runners import RUNNERS
+from ..managers.task_runners import BUILD_TOOLS, RUNNERS
 from ..shell.carriers import SHELLS
+from ..shell.files import TooLarge, read_script
 from . import modules
 from .git import top_of
 from .leads import leads_to, usual_files
@@ -55,15 +56,31 @@ def script_mentions(
         return False
     is_shell = _is_for_a_shell(text, interpreter)
     helpers = _helpers(text, {os.path.dirname(path) or cwd, cwd}) if cwd and not is_shell else []
-    if not (helpers or can_start_one(text, interpreter)):
+    if not (helpers or _can_start_one(text, interpreter)):
         return False
     whole = " ".join([*arguments, "\n", text])
     is_own = is_mentioned(cwd, whole, beside=path) if cwd else _mentions(whole)
     return is_own or any(map(_mentions, helpers))
 
 
-def can_start_one(text: str, interpreter: str) -> bool:
-    """Whether a script can start a process by itself."""
+def scripts_mention(paths: Sequence[str], interpreter: str, cwd: str) -> bool:
+    """The same for many scripts. One that is too large to read may do so."""
+    starters = []
+    for path in paths:
+        try:
+            text = read_script(path) or ""
+        except TooLarge:
+            return True
+        if _mentions(_shebang(text, interpreter)):
+            return True
+        if text and (
+            _can_start_one(text, interpreter) or _helpers(text, {os.path.dirname(path), cwd})
+        ):
+            starters.append(path)
+    return is_mentioned(cwd, paths=starters)
+
+
+def _can_start_one(text: str, interpreter: str) -> bool:
     return _is_for_a_shell(text, interpreter) or bool(STARTS_A_PROCESS.search(text))
 
 
@@ -128,4 +145,6 @@ def _first_files(op: Operation, folder: str) -> list[str]:
         return [os.path.join(folder, name) for name in named]
     places = [folder] if op.program in ("make", "gmake") else files.upwards(folder, ".")
     found = (usual_files(op.program, os.path.normpath(place)) for place in places)
+    if op.program in BUILD_TOOLS:  # a build folder's cache names its source
+        return [path for paths in found for path in paths]
     return next(filter(None, found), [])

@@ -28,7 +28,7 @@ def redirect(decision: Decision, workdir: str = "", is_first: bool = True) -> st
 def not_routed(routed: str) -> str:
     """The message that gives the routed form of a command, when we could not put it in place."""
     return denial(
-        f"this download would not go through the firewall. Run it in this form:\n{routed}"
+        f"what this downloads would not go through the firewall. Run it in this form:\n{routed}"
     )
 
 

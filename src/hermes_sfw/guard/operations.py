@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from ..managers import files
 from ..managers.model import Kind, Operation
 from ..managers.node.workspace import chosen_members, has_unread_manifest
-from ..managers.task_runners import as_task
+from ..managers.task_runners import BUILD_TOOLS, as_task
 from ..shell.call import PRIVILEGED, Call
 from ..shell.files import TooLarge
 from ..shell.syntax import HOLE, Source, Word
@@ -109,7 +109,7 @@ class Operations:
 
         folder = self._values.path(op.directory)
         named = [op.directory or ".", *op.arguments.values("-f")]
-        is_missing = op.program not in ("cmake", "ninja") and not os.path.isdir(folder)
+        is_missing = op.program not in BUILD_TOOLS and not os.path.isdir(folder)
         is_unseen = is_missing or any(map(self._values.is_unseen, named))
         is_task = is_unseen or self._values.has_written_recipes or recipes_mention(op, cwd)
         return op._replace(kind=Kind.TASK) if is_task else None

@@ -16,7 +16,7 @@ from ..managers.task_runners import as_task
 from ..shell.call import ELSEWHERE, Call
 from ..shell.carriers import CARRIERS, CONTAINER_TOOLS, LOOSE_CARRIERS
 from ..shell.files import TooLarge
-from ..shell.syntax import HOLE, OUTPUT, UNKNOWN, ShellSyntaxError, Source, Word
+from ..shell.syntax import HOLE, HOLES, OUTPUT, UNKNOWN, WHOLE, ShellSyntaxError, Source, Word
 from ..shell.walk import STARTERS, Walker
 from . import modules, wrappers
 from .containers import builds_an_image
@@ -35,7 +35,9 @@ _OTHER_TOOL = re.compile(r"(?i)git|make|brew|apt|dnf|yum|helm|docker|ninja|meson
 _A_SHELL = re.compile(r"(?i)\0(?:\w+_)?(?:(?:ba|z)?sh|shell)(?:_\w+)?.\Z")
 _HAS_SUCH_VERBS = re.compile(r"(?i)(?<![a-z])uv(?![a-z])")  # `$UV pip install`
 _A_SCRIPT = re.compile(r"\.(?:(?:ba|z)?sh|py|[cm]?[jt]s)$")
-_A_PROGRAM = re.compile(r"(?:^|/)(?:\.?bin|build|target)/|^\0")  # as builds and installs make them
+_A_PROGRAM = re.compile(
+    r"(?:^|/)(?:\.bin|[^/]*env[^/]*/bin|build|target)/|^\0"
+)  # as builds and installs make them
 _NOT_A_PROGRAM = re.compile(r"-|\d|\w++=")  # an option, a number or an assignment
 
 
@@ -159,10 +161,20 @@ class Scan(Walker):
             self.enter(_as_shell(call, index))
         elif name in STARTERS or (self.wants(name) and not _HAS_SUCH_VERBS.search(program)):
             self._behind_unknown_carrier(call, index)
+        elif self._is_a_found_path(call):
+            self._placement.look_later(call)
         elif not _OTHER_TOOL.search(program):
             self._guess(call, program, arguments)
             if index == 1 and HOLE in name:  # as in `$PRIVILEGE $MANAGER install`
                 self._guess(call, arguments[0], arguments[1:])
+
+    def _is_a_found_path(self, call: Call) -> bool:
+        """Whether the program is one quoted word that this text has read or worked out."""
+        hole = HOLES.fullmatch(call.argv[0])
+        is_alone = len(call.argv) == 1 and not (call.parent or self.has_functions)
+        is_quoted = call.command.words[0].text.endswith(WHOLE)
+        is_made_here = call.argv[0] == UNKNOWN or (hole and hole[1].startswith(OUTPUT))
+        return bool(is_made_here and is_alone and is_quoted)
 
     def _behind_unknown_carrier(self, call: Call, index: int) -> None:
         """Follow the `npm ci` of `$PRIVILEGE npm ci`."""
@@ -182,7 +194,9 @@ class Scan(Walker):
         if run.mode == "file":
             self.follow_script(run.value, call, "python")
         elif run.mode == "m":
-            self._first_script(modules.of_python(run.value), call, "python")
+            is_found = self._first_script(modules.of_python(run.value), call, "python")
+            if not is_found and self.values.has_brought_files and self.values.is_unseen("."):
+                self._placement.look_later(call)
         else:
             text = run.value if run.mode == "c" else self.values.stdin(call.command)
             self._python_code(text or "", call)
@@ -209,21 +223,21 @@ class Scan(Walker):
     def follow_script(self, name: str, call: Call, interpreter: str = "") -> None:
         """A pattern leads to the scripts that it matches. One that is unseen is left to `exec`."""
         if (paths := self.values.matches(name)) != [name]:
+            if self.values.may_match_more(name) and not self._placement.look_later(call):
+                self.missed_a_script = True
             return self._follow_all(paths, call, interpreter)
         is_left = self._is_unseen(name, call, interpreter) and self._placement.look_later(call)
         if not (is_left and self._is_missing(name)):
             super().follow_script(name, call, interpreter)
 
     def _follow_all(self, paths: Sequence[str], call: Call, interpreter: str) -> None:
-        """They are searched as one text, since they mostly lead to the same files."""
-        from .mentions import can_start_one
+        """They are searched together, since they mostly lead to the same files."""
+        from .mentions import scripts_mention
 
-        try:
-            texts = [self.values.read(path) or "" for path in paths]
-        except TooLarge:
-            return self.script("", None, call, interpreter)
-        if text := "\n".join(each for each in texts if each and can_start_one(each, interpreter)):
-            self.script(self.values.path(paths[0]), f"\n{text}", call, "sh")
+        self.values.spend(LOOK_AT_FILES)
+        found = list(map(self.values.path, paths))
+        if scripts_mention(found, interpreter, self.values.last_known_directory):
+            self._operations.start_task("", call)
 
     def _is_unseen(self, name: str, call: Call, interpreter: str) -> bool:
         is_a_script = interpreter or _A_SCRIPT.search(name) or not _A_PROGRAM.search(name)

@@ -136,6 +136,8 @@ class Placement:
     def route_if_possible(self, op: Operation, call: Call, guessed: bool = False) -> bool:
         """For a call that shows no download, and so is left alone where it can take no prefix."""
         chain = list(call.chain())
+        if self._trust_own and any(link.role == OWN for link in chain):
+            return True
         anchor = self._anchor(chain)
         is_plain = not {link.role for link in chain} & {ELSEWHERE, PRIVILEGED, ROUTED}
         if anchor and is_plain and self._values.places:

@@ -40,6 +40,8 @@ _MAKE = TaskRunner(
 _INVOKE = TaskRunner(
     inert_options="-l --list", recipes="tasks.py tasks", directory="-r --search-root"
 )
+_OF_CMAKE = "CMakeLists.txt CMakeCache.txt"
+BUILD_TOOLS = ("cmake", "ninja")  # they work in a build folder, which may be new
 RUNNERS: Mapping[str, TaskRunner] = MappingProxyType(
     {
         "tox": TaskRunner(),
@@ -81,11 +83,9 @@ RUNNERS: Mapping[str, TaskRunner] = MappingProxyType(
             directory="-C --cd",
         ),
         "cmake": TaskRunner(
-            inert_options="-E", recipes="CMakeLists.txt", directory="-S", file="-P"
+            inert_options="-E", recipes=_OF_CMAKE, directory="-S --build --install", file="-P"
         ),
-        "ninja": TaskRunner(
-            inert_options="-t", recipes="CMakeLists.txt meson.build", directory="-C"
-        ),
+        "ninja": TaskRunner(inert_options="-t", recipes=f"{_OF_CMAKE} meson.build", directory="-C"),
         "gulp": TaskRunner(recipes="[Gg]ulpfile.*", directory="--cwd", file="-f --gulpfile"),
         "grunt": TaskRunner(recipes="[Gg]runtfile.*", file="--gruntfile"),
         "invoke": _INVOKE,

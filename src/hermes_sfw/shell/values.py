@@ -110,11 +110,13 @@ class Values:
 
     def assign_each(self, assignments: Sequence[str]) -> None:
         """Apply a loop's header. One unknown value stands for those that there is no room for."""
-        kept = assignments[-_MAX_CANDIDATES:]
-        if len(kept) < len(assignments):
-            kept = [f"{kept[0].partition('=')[0]}={UNKNOWN}", *kept[1:]]
-        for assignment in kept:
-            self.assign(assignment)
+        name = assignments[0].partition("=")[0]
+        listed = self.expand([Word(each.partition("=")[2], -1, -1) for each in assignments], 0)
+        values = [word.text for word in listed]
+        if len(values) > _MAX_CANDIDATES:
+            values = [UNKNOWN, *values[1 - _MAX_CANDIDATES :]]
+        for value in values:
+            self.assign(f"{name}={value}")
 
     def choices(self, words: Sequence[Word]) -> int:
         """How many readings the first words have, from variables with several values."""
@@ -308,6 +310,13 @@ class Values:
         found = list(islice(iglob(text, root_dir=cwd), _MAX_MATCHES + 1))
         self.spend(len(found))
         return sorted(found) if 0 < len(found) <= _MAX_MATCHES else [name]
+
+    def may_match_more(self, pattern: str) -> bool:
+        """Whether earlier commands may add to what a pattern matches now."""
+        from fnmatch import filter as matching
+
+        self.spend(len(self._written))
+        return self.has_brought_files or bool(matching(self._written, self.path(pattern)))
 
     def read(self, name: str) -> str | None:
         """A file's text, as it is on disk or as earlier commands write it."""

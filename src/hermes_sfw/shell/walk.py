@@ -70,6 +70,11 @@ class Walker(Launchers):
     def needs_the_shell(self, call: Call) -> None:
         """Take note that the variable naming this program can also be a builtin or a function."""
 
+    @property
+    def has_functions(self) -> bool:
+        """Whether a word that is known only at run time could name one."""
+        return bool(self._functions)
+
     def code(self, source: Source, parent: Call | None, library: bool = False) -> list[Command]:
         """Walk shell text. A library's functions count only when something calls them."""
         self.values.spend(len(source.text))

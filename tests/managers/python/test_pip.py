@@ -84,3 +84,11 @@ def test_a_build_can_write_only_where_pip_installs(tmp_path, options, folders):
     machine = Machine(str(tmp_path), {"PYTHONUSERBASE": "own"}, Asker(), "")
     places = INSTALLERS[op.grammar].places(op, machine)
     assert sorted({os.path.relpath(each, tmp_path) for each in places.destinations}) == folders
+
+
+def test_a_removal_ignores_the_target(tmp_path):
+    (tmp_path / "env/bin").mkdir(parents=True)
+    (tmp_path / "env/bin/python").touch(0o700)
+    op = operation("env/bin/python -m pip uninstall a")
+    machine = Machine(str(tmp_path), {"PIP_TARGET": "t"}, Asker(), "")
+    assert str(tmp_path / "env") in INSTALLERS[op.grammar].places(op, machine).destinations

@@ -96,7 +96,7 @@ class PipInstaller(PythonInstaller):
         prefix, of_the_user = pip_config.python_prefix(op, machine), _user_base(machine)
         chosen = _chosen(op, machine)
         folders = [each for each in places.destinations if each != of_the_user]
-        if chosen != of_the_user and not _named(op, machine, "target", "-t"):
+        if not (chosen and (op.arguments.has("--user") or _named(op, machine, "target", "-t"))):
             folders.append(prefix)  # it removes an older version there
         if not chosen and (op.removes or "user" in settings or not os.access(prefix, os.W_OK)):
             folders.append(of_the_user)
@@ -150,6 +150,8 @@ def _named(op: Operation, machine: Machine, key: str, *short: str) -> str:
 
 def _chosen(op: Operation, machine: Machine) -> str:
     """The folder that an option or a setting puts in the place of its Python's own."""
+    if op.removes:
+        return ""
     folder = _named(op, machine, "target", "-t") or _named(op, machine, "prefix")
     folder = folder or (_user_base(machine) if op.arguments.has("--user") else "")
     if root := _named(op, machine, "root"):

@@ -25,6 +25,7 @@ class ProjectInstaller(PythonInstaller):
 
     grammar: ProjectManager
     only_binary = ""  # the variable that keeps it from building packages
+    knows_conda = True  # it installs into an active environment of conda's
     notes: tuple[str, ...] = ()  # the other files that it writes in a project
     added = ""  # a pattern for the name and version of each package that it says it has installed
 
@@ -118,7 +119,10 @@ class ProjectInstaller(PythonInstaller):
         places += [f"{each}/lib" for each in files.children(f"{folder}/__pypackages__")]
         # pdm remembers the interpreter that the user chose.
         interpreter = files.text(f"{folder}/.pdm-python").strip()
-        places += [installed.active(machine.env), interpreter.rpartition("/bin/")[0]]
+        active = (
+            installed.active(machine.env) if self.knows_conda else machine.env.get("VIRTUAL_ENV")
+        )
+        places += [active or "", interpreter.rpartition("/bin/")[0]]
         if self.uses_the_system(op, machine):
             places.append(system_prefix(machine))
         return list(filter(None, places))
@@ -205,6 +209,7 @@ class PipenvInstaller(ProjectInstaller):
     """Pipenv installs with a copy of pip."""
 
     only_binary = "PIP_ONLY_BINARY"
+    knows_conda = False
     file_options = ("-r", "--requirements")
 
     def environment_home(self, folder: str, machine: Machine) -> str:

@@ -251,7 +251,8 @@ class UvInstaller(PythonInstaller):
                 os.path.dirname(os.path.dirname(p)) for p in (path, os.path.realpath(path))
             )
             return prefix if installed.is_environment(prefix) else real
-        if op.arguments.has("--system") or machine.env.get("UV_SYSTEM_PYTHON"):
+        is_set = machine.env.get("UV_SYSTEM_PYTHON", "").lower() in ("1", "true", "yes", "on")
+        if op.arguments.has("--system") or is_set:
             return system_prefix(machine)
         return installed.active(machine.env)
 
