@@ -56,8 +56,8 @@ class Operations:
         before = self._placement.count
         self._follow_inner(op, call)
         if op.kind in (Kind.SCRIPT, Kind.CARRIER) and op.grammar.registry.name == "npm":
-            unseen = op.directory or "." if manifests else f"{op.directory or '.'}/package.json"
-            if at_first == self._placement.count and self._values.is_unseen(unseen):
+            needed = os.path.join(op.directory or ".", "" if manifests else "package.json")
+            if at_first == self._placement.count and self._values.is_unseen(needed):
                 self._placement.look_later(call)
         if is_here and op.kind is Kind.CARRIER and before == self._placement.count:
             self._in_members(op, call)
@@ -104,7 +104,7 @@ class Operations:
         return self._answers[key]
 
     def _as_task(self, op: Operation, cwd: str) -> Operation | None:
-        """Recipes that cannot be seen yet count as a mention. A new build folder's lie above it."""
+        """Unseen recipes count as a mention. Those for a new build folder lie above it."""
         from .mentions import recipes_mention
 
         folder = self._values.path(op.directory)

@@ -35,9 +35,8 @@ _OTHER_TOOL = re.compile(r"(?i)git|make|brew|apt|dnf|yum|helm|docker|ninja|meson
 _A_SHELL = re.compile(r"(?i)\0(?:\w+_)?(?:(?:ba|z)?sh|shell)(?:_\w+)?.\Z")
 _HAS_SUCH_VERBS = re.compile(r"(?i)(?<![a-z])uv(?![a-z])")  # `$UV pip install`
 _A_SCRIPT = re.compile(r"\.(?:(?:ba|z)?sh|py|[cm]?[jt]s)$")
-_A_PROGRAM = re.compile(
-    r"(?:^|/)(?:\.bin|[^/]*env[^/]*/bin|build|target)/|^\0"
-)  # as builds and installs make them
+# Where builds and installs put programs, and a path that starts with a variable.
+_A_PROGRAM = re.compile(r"(?:^|/)(?:\.bin|[^/]*env[^/]*/bin|build|target)/|^\0")
 _NOT_A_PROGRAM = re.compile(r"-|\d|\w++=")  # an option, a number or an assignment
 
 

@@ -152,10 +152,8 @@ class Placement:
         if self._runs_a_local_program(op, anchor):
             return
         self.count += 1
-        self._values.has_brought_files |= op.kind in (
-            Kind.RUNNER,
-            Kind.TASK,
-        )  # it may generate some
+        if op.kind in (Kind.RUNNER, Kind.TASK):  # it may generate a project
+            self._values.has_brought_files = True
         roles = {link.role for link in chain}
         is_a_remote_task = op.kind is Kind.TASK and not self._values.places
         already_routed = ROUTED in roles and (anchor is None or anchor.is_routed)

@@ -34,10 +34,8 @@ def take_back_suspects(
     except OSError as error:
         evidence.findings.append(Finding("not_undone", reason=str(error)))
         return
-    goes_with_the_cache = install.op.kind is not Kind.INSTALL or install.op.arguments.has(
-        "--script"
-    )
-    if is_lost and not goes_with_the_cache:
+    is_in_a_cache = install.op.kind is not Kind.INSTALL or install.op.arguments.has("--script")
+    if is_lost and not is_in_a_cache:
         reason = f"{install.manager.name} has put it where we did not find it"
         evidence.findings.append(Finding("not_undone", reason=reason))
         return

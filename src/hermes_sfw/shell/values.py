@@ -21,19 +21,7 @@ _MAX_LEVELS = 64  # of folders above a directory
 _FORMAT = re.compile(r"%[-\d.]*[sbq]")
 _BEYOND_A_HOLE = re.compile("[\1\2]/([^\0\1\2]*+)\\Z")
 _GIVEN: Mapping[str, str] = MappingProxyType({"IFS": " ", "SHELL": "bash", "BASH": "bash"})
-_PRINTERS = (
-    "echo",
-    "printf",
-    "cat",
-    "tee",
-    "which",
-    "command",
-    "dirname",
-    "pwd",
-    "ls",
-    "find",
-    "git",
-)
+_PRINTERS = "echo printf cat tee which command dirname pwd ls find git".split()
 _NOT_ONLY_PATHS = frozenset({"-printf", "-exec", "-execdir"})
 _RECIPES = re.compile(r"(?i)(?:make|just|task)file[^/]*$|\.mk$|mise\.toml$")
 _WRITES = (">", ">>", ">|", "1>", "1>>", "&>")
@@ -304,6 +292,8 @@ class Values:
         """The paths that a pattern matches now. For any other name, or too many, it is itself."""
         cwd, text = self.cwd or "", os.path.expanduser(name) if name[:2] == "~/" else name
         if not (_PATTERN.search(text) and cwd) or HOLE in cwd + text or text.count("*") > 3:
+            return [name]
+        if os.access(self.path(name), os.F_OK):  # such as `[id]/run.sh`
             return [name]
         from glob import iglob
 

@@ -123,7 +123,7 @@ class PythonInstaller(Installer):
         """Links cannot cross the inner ring's mounts. The rest are caches that projects share."""
         tmp = f"{machine.scratch}/tmp"
         env = {"UV_LINK_MODE": "copy", "npm_config_cache": f"{tmp}/npm"}  # a build may start npm
-        env |= dict.fromkeys(("VIRTUALENV_OVERRIDE_APP_DATA", "PDM_LOG_DIR"), tmp)
+        env.update(VIRTUALENV_OVERRIDE_APP_DATA=tmp, PDM_LOG_DIR=tmp)
         return Additions(env if setup.builds_apart else {})
 
     def files_of(self, op: Operation, machine: Machine, mark: Mark) -> Iterable[str]:
