@@ -158,13 +158,12 @@ def test_a_batch_from_the_desktop_app(world, hermes, isolation):
     ).results
     first, routed, harmless, _, _, unknown_place, sent_again, _, _, new_file = results
     assert first["output"].count("seen") >= 3  # all three, before the first one ran
-    if isolation == "host":  # it cannot even ask the terminal for its directory
-        assert "Send it again" in routed["error"]
-    else:
-        assert verdict(routed) == "blocked"
-    assert verdict(sent_again) == "blocked"
+    assert list(map(verdict, (routed, unknown_place, sent_again))) == ["blocked"] * 3
     assert "package.json" in harmless["output"]
-    assert "Send it again" in unknown_place["error"] and "Send it again" in new_file["error"]
+    if isolation == "host":  # it cannot ask the terminal for its directory, so `exec` reads it
+        assert verdict(new_file) == "blocked"
+    else:
+        assert "Send it again" in new_file["error"]
     assert_nothing_got_past(world)
 
 
@@ -235,8 +234,8 @@ def test_the_plugin_host_lets_nothing_past_hermess_approvals(world, isolated, in
 def test_the_plugin_host_says_why_it_cannot_see_the_directory(world, isolated):
     world.write("setup.sh", f"{HIDDEN}\n")
     isolated.configure({"approvals": {"deny": ["*sfw-terminal-*"]}})
-    (result,) = isolated.run(terminal("sh setup.sh")).results
-    assert "*sfw-terminal-*" in result["error"]
+    started, sourced = isolated.run(terminal("sh setup.sh"), terminal(". ./setup.sh")).results
+    assert verdict(started) == "blocked" and "*sfw-terminal-*" in sourced["error"]
 
 
 def test_the_plugin_host_lets_nothing_past_other_guards(world, isolated):
