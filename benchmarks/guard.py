@@ -66,8 +66,9 @@ def decide(text):
 
 
 def runs_an_unknown_verb(text):
-    sites = decide(text).sites
-    return bool(sites) and all(op.is_unlisted and op.verb for site in sites for op in site.ops)
+    """A script that cannot be seen yet is unlisted too, but has no verb and is no excuse alone."""
+    ops = [op for site in decide(text).sites for op in site.ops]
+    return any(op.verb for op in ops) and all(op.is_unlisted for op in ops)
 
 
 def timed(function, argument):
