@@ -116,10 +116,11 @@ def test_each_way_to_choose_where_python_installs(world, start, command, env):
     assert list(world.project.rglob("built-*")) and not list(world.project.rglob("quiet_suspect*"))
 
 
-def test_a_suspect_that_was_not_found_is_not_said_to_be_gone(world, start):
+@pytest.mark.parametrize("option", ["", "-q"])
+def test_a_suspect_that_was_not_found_is_not_said_to_be_gone(world, start, option):
     driver = start("uv")
     world.write("uv.toml", '[pip]\ntarget = "elsewhere"\n')
-    result = driver.run("uv pip install quiet-suspect")
+    result = driver.run(f"uv pip install {option} quiet-suspect")
     assert list(world.project.rglob("quiet_suspect*"))
     assert "could not be taken back" in result.advice and "was taken back" not in result.advice
 

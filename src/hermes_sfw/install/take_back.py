@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from ..managers.model import Kind
+from collections.abc import Collection, Iterable
+
+from ..managers.model import Kind, Mark
 from ..result import Finding
 from . import arrivals
 from .evidence import Evidence
@@ -24,8 +26,7 @@ def take_back_suspects(
     inspection, gone = observer.inspection, {(each.package, each.version) for each in bad}
     nested, suspects = inspection.nested, inspection.new_marks_of(gone)
     staying = set(arrivals.identified(nested) if is_alone else evidence.disk.arrived)
-    reported = any(each.package[:2] in gone for each in evidence.disk.arrived)
-    is_lost = reported and not any(mark.folder or mark.name for mark in suspects)
+    is_lost = _is_lost(install, evidence, gone, suspects)
     try:
         if is_alone:
             asked_for = (each.name for each in install.op.wanted)
@@ -34,8 +35,7 @@ def take_back_suspects(
     except OSError as error:
         evidence.findings.append(Finding("not_undone", reason=str(error)))
         return
-    is_in_a_cache = install.op.kind is not Kind.INSTALL or install.op.arguments.has("--script")
-    if is_lost and not is_in_a_cache:
+    if is_lost:
         reason = f"{install.manager.name} has put it where we did not find it"
         evidence.findings.append(Finding("not_undone", reason=reason))
         return
@@ -51,6 +51,19 @@ def take_back_suspects(
         evidence.undone = "whole" if undo.is_whole else "partly"
     if install.has_isolated_cache:
         evidence.account.malware_on_disk = {}
+
+
+def _is_lost(
+    install: Install, evidence: Evidence, bad: Collection[object], found: Iterable[Mark]
+) -> bool:
+    """Whether one of the `bad` names and versions was installed where we have not `found` it."""
+    op, packages = install.op, [each.package for each in evidence.disk.arrived]
+    if op.kind is not Kind.INSTALL or op.arguments.has("--script"):  # it goes with our cache
+        return False
+    has_installed = not (evidence.exit_code or op.arguments.has("--dry-run"))
+    if has_installed and op.verb in ("pip install", "pip sync"):  # a quiet uv names nothing
+        packages += evidence.account.downloaded.values()
+    return any(each[:2] in bad for each in packages) and not any(m.folder or m.name for m in found)
 
 
 def _has_brought_one(bad: list[Finding], observer: Observer, evidence: Evidence) -> bool:
