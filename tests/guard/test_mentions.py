@@ -284,7 +284,10 @@ def test_what_cannot_be_seen_yet_is_left_to_exec(tmp_path, around, run):
         "d=b; cd $d && npm test",
         "for d in a b; do (cd $d && ls); done; npm test; ./x.sh",
         "git status && cd c && npm test",
-        "git pull && sh b/x",
+        "git checkout -b new && sh b/x",
+        "git clone ../x c && sh b/x",
+        "git pull && python -m pytest && sudo make && /bin/ls",
+        "cp .env.example .env && cp b/x . && mv c d && sh b/x",
         "git clone ../x c && c/target/release/c",
         'cd "$(git rev-parse --show-toplevel)" && sh b/x',
         "for d in a b; do cd $d; ls; cd ..; done; sudo make",
@@ -413,3 +416,93 @@ def test_what_is_sourced_by_a_pattern_or_a_neighbour_is_read(tmp_path, command, 
 )
 def test_more_scripts_that_a_command_chooses_or_brings(tmp_path, command, files):
     assert decision(tmp_path, command, files) == "route"
+
+
+HARMLESS = {"s": "ls", "package.json": '{"scripts": {"s": "ls"}}', "Makefile": C, ".git/x": ""}
+
+
+@pytest.mark.parametrize("run", ["./s", "sh s", "npm run s", "make"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        "git pull",
+        "git switch other",
+        "git checkout -b a origin/a",
+        "cp -r new/. .",
+        "cp new/* .",
+        "cp -r new copy && cd copy",
+        "gen > s; gen > package.json; gen > Makefile",
+    ],
+)
+def test_what_an_earlier_command_replaces_is_left_to_exec(tmp_path, change, run):
+    assert decision(tmp_path, run, {**HARMLESS, "new/s": ""}) == "allow"
+    assert [site.call.argv for site in judge(f"{change} && {run}", tmp_path).sites] == [run.split()]
+
+
+@pytest.mark.parametrize(
+    "command, path",
+    [
+        ("prepare", "home/bin/prepare"),
+        ("timeout 9 prepare", "home/.local/bin/prepare"),
+        ("prepare.sh", "opt/prepare.sh"),
+        ("PATH=tools:$PATH prepare", "tools/prepare"),
+        ('export PATH="$PWD/tools:$PATH"; cd /; prepare', "tools/prepare"),
+        ("make", "home/bin/prepare"),
+    ],
+)
+def test_a_script_on_path(tmp_path, monkeypatch, command, path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PATH", str(tmp_path / "opt"), prepend=":")
+    decision(tmp_path, "true", {path: "", "Makefile": "a:\n\tprepare"})
+    (tmp_path / path).chmod(0o755)
+    of_a_tool = "#!/home/user/.local/share/uv/tools/a/bin/python\nfrom a import main"
+    assert decision(tmp_path, command, {path: of_a_tool}) == "allow"
+    assert decision(tmp_path, command, {path: "#!/bin/sh\nnpm ci"}) == "route"
+
+
+@pytest.mark.parametrize(
+    "command, alias, wanted",
+    [
+        ("git deps", "deps = !npm ci", "route"),
+        ("git deps", 'deps = "!f() { \\\n ./a.sh; }; f"', "route"),
+        ("git ci -m a", "ci = commit -v", "route"),
+        ("git -c alias.deps='!npm ci' deps", "", "route"),
+        ("git st", "st = status\n\tdeps = !npm ci", "allow"),
+    ],
+)
+def test_an_alias_of_gits(tmp_path, command, alias, wanted):
+    files = {".git/config": f"[alias]\n\t{alias}\n", ".git/hooks/pre-commit": "tox", "a.sh": "tox"}
+    assert decision(tmp_path, command, files) == wanted
+
+
+@pytest.mark.parametrize(
+    "command, text, path",
+    [
+        ("$PY s.py", "subprocess.run(['sh', join('a', 'b', 'c', 'd.sh')])", "a/b/c/d.sh"),
+        ('"$NODE" s.js', "execSync('./set-up.command')", "set-up.command"),
+        ("sh s.sh", "just web/deps", "web/justfile"),
+    ],
+)
+def test_a_name_in_parts_or_of_an_unusual_kind(tmp_path, command, text, path):
+    files = {command.split()[1]: text, path: "#!/bin/sh\nls"}
+    assert decision(tmp_path, command, files) == "allow"
+    assert decision(tmp_path, command, {path: "#!/bin/sh\nnpm ci"}) == "route"
+
+
+def test_an_unseen_script_that_can_take_no_prefix_is_named_beside_an_install(tmp_path):
+    command = 'run() { "$@"; }; npm ci; git clone ../x c; cd c; run ./setup.sh'
+    assert "may install" in judge(command, tmp_path).notes[0]
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["cp new/a s && sh s", "mv new/a t; cp t u; ./u", "cp new/a . && sh a", "ln -s new/a t; sh t"],
+)
+def test_a_copy_is_read_where_it_comes_from(tmp_path, command):
+    assert decision(tmp_path, command, {"s": "ls", "new/a": "ls"}) == "allow"
+    assert decision(tmp_path, command, {"new/a": "npm ci"}) == "route"
+
+
+@pytest.mark.parametrize("command", ["cp a t; echo 'npm ci' > t; sh t", "[ -f s ] || cp a s; sh s"])
+def test_a_copy_hides_no_other_version(tmp_path, command):
+    assert decision(tmp_path, command, {"a": "ls", "s": "npm ci"}) == "route"

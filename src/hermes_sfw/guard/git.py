@@ -23,15 +23,23 @@ _HOOKS = {
     "rebase": _REBASE,
     "push": ("pre-push",),
 }
+# git's commonest verbs. No alias can have their names, so they are spared a look at the settings.
+_NO_ALIAS = {
+    *_HOOKS,
+    *"add bisect branch diff fetch log remote rev-parse show stash status".split(),
+}
 
 
-def commands_of(argv: Sequence[str]) -> list[str]:
-    """The shell text that a rebase or a bisection is told to run."""
+def commands_of(argv: Sequence[str], cwd: str) -> list[str]:
+    """The shell text that an alias stands for, or that a rebase or a bisection is told to run."""
     arguments = _OPTIONS.read(argv, 1, 2)
+    verb = arguments.operand(0)
+    if verb and verb not in _NO_ALIAS:
+        alias = rf"(?im)^\s*(?:alias\.)?{re.escape(verb)}\s*=((?:.*\\\n)*.*)"
+        return [f"git {text}" for text in re.findall(alias, _settings(argv, top_of(argv, cwd)))]
     if arguments.operands == ("bisect", "run"):
         return [" ".join(argv[arguments.places[-1] + 1 :])]
-    is_a_rebase = arguments.operand(0) == "rebase"
-    return _REBASE_OPTIONS.read(argv, 1).values("-x", "--exec") if is_a_rebase else []
+    return _REBASE_OPTIONS.read(argv, 1).values("-x", "--exec") if verb == "rebase" else []
 
 
 def top_of(argv: Sequence[str], cwd: str) -> str:
@@ -42,18 +50,20 @@ def top_of(argv: Sequence[str], cwd: str) -> str:
 
 def hooks_of(argv: Sequence[str], cwd: str) -> list[str]:
     """The paths of the hooks that are there, and that this command may run."""
-    arguments = _OPTIONS.read(argv, 1, 1)
-    names = _HOOKS.get(arguments.operand(0), ())
+    names = _HOOKS.get(_OPTIONS.read(argv, 1, 1).operand(0), ())
     if not (top := names and top_of(argv, cwd)):
         return []
-    repository = files.git_folder(f"{top}/.git")
-    shared = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
-    of_the_user = map(os.path.expanduser, ("~/.gitconfig", f"{shared}/git/config"))
-    paths = (f"{repository}/config", *of_the_user)
-    settings = "\n".join([*arguments.values("-c"), *map(files.text, paths)])
-    chosen = re.search(r'(?im)hookspath\s*=\s*"?([^"\n]+?)"?\s*$', settings)
-    folder = os.path.expanduser(chosen[1]) if chosen else f"{repository}/hooks"
+    chosen = re.search(r'(?im)hookspath\s*=\s*"?([^"\n]+?)"?\s*$', _settings(argv, top))
+    folder = os.path.expanduser(chosen[1]) if chosen else f"{files.git_folder(f'{top}/.git')}/hooks"
     folder = os.path.join(top, folder)
     # husky's hooks, in `.husky/_`, run their namesakes in the folder above.
     folders = [folder, folder.removesuffix("/_")]
     return [path for f in folders for name in names if os.path.isfile(path := f"{f}/{name}")]
+
+
+def _settings(argv: Sequence[str], top: str) -> str:
+    """The text of the command's own settings, the repository's and the user's."""
+    shared = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+    of_the_user = map(os.path.expanduser, ("~/.gitconfig", f"{shared}/git/config"))
+    paths = (f"{files.git_folder(f'{top}/.git')}/config", *of_the_user)
+    return "\n".join([*_OPTIONS.read(argv, 1, 1).values("-c"), *map(files.text, paths)])

@@ -11,6 +11,7 @@ from itertools import islice
 
 from ..managers import files
 from ..managers.task_runners import RUNNERS
+from ..shell.files import OWN_PROGRAMS
 from . import modules
 from .git import hooks_of
 
@@ -28,6 +29,7 @@ _VARIABLE = re.compile(r"\$+[({][^(){}]*[)}]|\$+[\w@]+|\{\{[^{}]*\}\}")  # $(A),
 _MODULE = re.compile(r"""-m["', ]+([\w.]+)""")
 _SUBSTITUTED = re.compile(r"\$\(([^()/ ]*+[/ ][^()]*+)\)")  # a command, or a function of make's
 _LOOPED = re.compile(r"\bfor \w+ in ([^;\n]*)")
+_OF_JUST = re.compile(r"\bjust +([\w./-]{1,200})/")  # the folder in `just web/deps`
 _GIT = re.compile(r"\bgit +([a-z-]+)")
 _HOME = re.compile(r"\$+[({]?HOME\b[)}]?")
 _FROM_THE_ROOT = re.compile(r"(?<![\w.:/*)}-])~?/[\w.@+-][\w./@+-]*")
@@ -77,10 +79,12 @@ def _named(text: str, starts: set[str]) -> Iterator[str]:
     """The scripts and recipes that a text names: from these folders, or from one that it names."""
     names = _Names(text)
     paths = {path for folder in starts for path in names.paths_in(folder)}
-    paths.update(names.absolute())
-    named_folders = sorted(filter(os.path.isdir, paths))[:_MAX_FOLDERS]
-    for folder in named_folders:
-        paths.update(names.paths_in(folder))
+    paths.update(names.absolute(), names.programs())
+    folders = sorted(filter(os.path.isdir, paths))
+    for folder in islice(folders, _MAX_FOLDERS):  # it grows, as for `join("a", "b", "c.sh")`
+        found = set(names.paths_in(folder)) - paths
+        folders += sorted(p for p in found if p.startswith(f"{folder}/") and os.path.isdir(p))
+        paths |= found
     if not (_OTHER_RUNNERS.search(text) or "MAKE" in text):  # a mere `cd ..` runs no recipes
         paths -= {p for p in paths for start in starts if start.startswith(f"{p}/")}
     for path in paths:
@@ -96,7 +100,7 @@ class _Names:
         filled = _VARIABLE.sub("*", _HOME.sub("~", text))
         words, included = _words(text)
         names = {word for word in words if "*" not in word}
-        names.update(_QUOTED.findall(filled), modules.loaded_by_node(text))
+        names.update(_QUOTED.findall(filled), _OF_JUST.findall(text), modules.loaded_by_node(text))
         names.update(word.replace("\\", "") for word in _ESCAPED.findall(filled))
         names.update(name for each in _MODULE.findall(text) for name in modules.of_python(each))
         looped = _WORD.findall(" ".join(_LOOPED.findall(_VARIABLE.sub("", text))))
@@ -125,6 +129,11 @@ class _Names:
         """Where the names lead that need no folder to start from."""
         return self._paths("/", [""])
 
+    def programs(self) -> list[str]:
+        """The user's own programs among them."""
+        folders = map(os.path.expanduser, OWN_PROGRAMS)
+        return [path for each in folders for path in self._paths(each, files.names(each))]
+
     def paths_in(self, folder: str) -> list[str]:
         """Where the others lead from `folder`."""
         return self._paths(folder, ["..", "*", *files.names(folder)])
@@ -136,7 +145,8 @@ class _Names:
                 matches = iglob(word, root_dir=folder) if "*" in word else [word]
                 for name in islice(matches, _MAX_MATCHES):
                     path = os.path.normpath(os.path.join(folder, name))
-                    if counted.fullmatch(name) or os.path.isdir(path):
+                    is_a_script = counted is _FOLLOWED and _has_a_shebang(path)
+                    if counted.fullmatch(name) or is_a_script or os.path.isdir(path):
                         paths.append(path)
         return paths
 
@@ -159,8 +169,12 @@ def _readable(path: str) -> list[str]:
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return []
     name = os.path.basename(path)
-    if "." in name or _RECIPES_OF_A_FOLDER.fullmatch(name):
-        return [path]
-    with suppress(OSError), open(path, "rb") as file:
-        return [path] if file.read(2) == b"#!" else []
-    return []
+    is_code = "." in name or _RECIPES_OF_A_FOLDER.fullmatch(name) or _has_a_shebang(path)
+    return [path] if is_code else []
+
+
+def _has_a_shebang(path: str) -> bool:
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return file.read(2) == b"#!"
+    return False

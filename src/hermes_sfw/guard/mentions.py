@@ -124,6 +124,7 @@ def _helpers(text: str, folders: set[str]) -> list[str]:
 
 
 def _mentions(text: str) -> bool:
+    text = re.sub(r"\A#!\S*/", "", text)  # the interpreter may lie in a folder of pipx's or uv's
     if names_manager(text) or _TOOLS.search(text):
         return True
     phrases = dict.fromkeys(_PHRASE.findall(text))

@@ -44,7 +44,11 @@ class Operations:
             op = self._by_files(op.grammar.resolved, op) or op
         if op.kind is Kind.RECIPE:
             task = self._by_files(self._as_task, op) if is_here else None
-            return self._placement.download([task], call) if task else None
+            if task:
+                self._placement.download([task], call)
+            elif self._values.may_have_changed(op.directory or "."):
+                self._placement.look_later(call)
+            return
 
         if op.kind is Kind.SCRIPT or (publishes_with_scripts and manifests):
             self._package_scripts(op, call, manifests or {})
@@ -57,7 +61,8 @@ class Operations:
         self._follow_inner(op, call)
         if op.kind in (Kind.SCRIPT, Kind.CARRIER) and op.grammar.registry.name == "npm":
             needed = os.path.join(op.directory or ".", "" if manifests else "package.json")
-            if at_first == self._placement.count and self._values.is_unseen(needed):
+            may_differ = any(map(self._values.may_have_changed, manifests or ()))
+            if at_first == self._placement.count and (may_differ or self._values.is_unseen(needed)):
                 self._placement.look_later(call)
         if is_here and op.kind is Kind.CARRIER and before == self._placement.count:
             self._in_members(op, call)

@@ -35,6 +35,7 @@ _OTHER_TOOL = re.compile(r"(?i)git|make|brew|apt|dnf|yum|helm|docker|ninja|meson
 _A_SHELL = re.compile(r"(?i)\0(?:\w+_)?(?:(?:ba|z)?sh|shell)(?:_\w+)?.\Z")
 _HAS_SUCH_VERBS = re.compile(r"(?i)(?<![a-z])uv(?![a-z])")  # `$UV pip install`
 _A_SCRIPT = re.compile(r"\.(?:(?:ba|z)?sh|py|[cm]?[jt]s)$")
+_INTERPRETERS = {".py": "python", ".js": "node", ".cjs": "node", ".mjs": "node"}
 # Where builds and installs put programs, and a path that starts with a variable.
 _A_PROGRAM = re.compile(r"(?:^|/)(?:\.bin|[^/]*env[^/]*/bin|build|target)/|^\0")
 _NOT_A_PROGRAM = re.compile(r"-|\d|\w++=")  # an option, a number or an assignment
@@ -158,6 +159,8 @@ class Scan(Walker):
             self.enter(_renamed(call, "python"))
         elif is_shell and index:
             self.enter(_as_shell(call, index))
+        elif interpreter := _INTERPRETERS.get(os.path.splitext(name)[1]):  # as in `$PY a.py`
+            self.enter(_renamed(call, interpreter))
         elif name in STARTERS or (self.wants(name) and not _HAS_SUCH_VERBS.search(program)):
             self._behind_unknown_carrier(call, index)
         elif self._is_a_found_path(call):
@@ -243,7 +246,8 @@ class Scan(Walker):
         if not is_a_script or name.startswith(HOLE + 2 * OUTPUT) or call.argv[0] in self.shadowed:
             return False
         is_repeated = any(link.name in REPEATERS for link in call.chain())
-        return self.values.is_unseen(name) or (is_repeated and self._is_missing(name))
+        is_open = self.values.is_unseen(name) or self.values.may_have_changed(name)
+        return is_open or (is_repeated and self._is_missing(name))
 
     def _is_missing(self, name: str) -> bool:
         with suppress(TooLarge):
@@ -252,7 +256,7 @@ class Scan(Walker):
 
     def _git(self, call: Call) -> None:
         cwd = self.values.last_known_directory
-        hooks, text = hooks_of(call.argv, cwd), "\n".join(commands_of(call.argv))
+        hooks, text = hooks_of(call.argv, cwd), "\n".join(commands_of(call.argv, cwd))
         if hooks or text:
             from .mentions import is_mentioned
 

@@ -130,7 +130,7 @@ class Placement:
         op = as_task(call.argv)._replace(is_unlisted=True)  # it is not known to download nothing
         if is_plain and self.route_if_possible(op, call, guessed=True):
             return True
-        self._has_missed_one |= any(HOLE in word for word in call.argv[:2])
+        self._has_missed_one |= not is_plain or any(HOLE in word for word in call.argv[:2])
         return False
 
     def route_if_possible(self, op: Operation, call: Call, guessed: bool = False) -> bool:

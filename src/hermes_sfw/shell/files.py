@@ -6,6 +6,7 @@ import os
 import stat
 
 MAX_BYTES = 512 * 1024
+OWN_PROGRAMS = ("~/bin", "~/.local/bin")  # the folders on PATH where users keep their scripts
 
 
 class TooLarge(Exception):

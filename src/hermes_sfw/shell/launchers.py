@@ -64,6 +64,8 @@ class Launchers(ABC):
             self._find(call)
         elif "/" in program:
             self.follow_script(program, call)
+        elif not self.wants(name) and (path := self.values.on_path(name, call.command)):
+            self.follow_script(path, call)
         else:
             return False
         return True

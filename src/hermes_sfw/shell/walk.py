@@ -29,6 +29,8 @@ _FOLLOWED = STARTERS | _SHELL_ONLY
 _BRINGERS = frozenset("7z bsdtar curl rsync scp tar unzip wget".split())
 _VERSION_CONTROL = frozenset({"git", "gh", "hg", "svn"})
 _CHECK_OUT = frozenset("apply checkout clone merge pull rebase submodule switch worktree".split())
+_COPIERS = frozenset({"cp", "install", "ln", "mv", "rsync"})
+_CHANGE_FILES = _BRINGERS | _VERSION_CONTROL | _COPIERS
 _ASSIGNS = re.compile(r"[A-Za-z_]\w*+=")
 _TOKENS = re.compile(r"[^\s;&|()]+")
 _UNUSUAL = re.compile("[\0/{?*]")
@@ -135,8 +137,8 @@ class Walker(Launchers):
             program = command.words[0].text if command.words else ""
             if command.redirects or program == "tee":
                 values.note_writes(command)
-            if program in _BRINGERS or program in _VERSION_CONTROL:
-                values.has_brought_files |= _brings_files(command)
+            if program in _CHANGE_FILES:
+                self._note_files(*(word.text for word in command.words))
             if not command.words and command.assignments and command.assignments[0].start < 0:
                 each = (part for word in command.assignments for part in _without_braces(word))
                 values.assign_each([word.text for word in each])
@@ -145,10 +147,21 @@ class Walker(Launchers):
                     values.assign(assignment.text)
             elif program in _MOVES and program not in self._functions:
                 self._move(command, moves)
-            elif self._matters(program):
+            elif self._matters(program) or values.on_path(program, command):
                 self._start(command, parent)
         if moves:
             values.places = moves[0].places_before
+
+    def _note_files(self, program: str, *arguments: str) -> None:
+        """Take note of a command that may put scripts in place, or replace them."""
+        verbs = set(arguments) if program in _VERSION_CONTROL else set()
+        if program in _BRINGERS or verbs & _CHECK_OUT:
+            self.values.has_brought_files = True
+        is_a_new_branch = len(arguments) == 3 and arguments[1] in ("-b", "-c")
+        if verbs & _CHECK_OUT - {"clone", "worktree"} and not is_a_new_branch:
+            self.values.note_checkout()
+        if program in _COPIERS:
+            self.values.note_copy(arguments)
 
     def _move(self, command: Command, moves: list[_SubshellMove]) -> None:
         if command.scope:
@@ -294,12 +307,6 @@ class Walker(Launchers):
         finally:
             values.variables.update(saved)
             self._running.discard(name)
-
-
-def _brings_files(command: Command) -> bool:
-    """Whether it may put scripts in place that are not there now."""
-    program, *arguments = (word.text for word in command.words)
-    return program in _BRINGERS or not _CHECK_OUT.isdisjoint(arguments)
 
 
 def _without_braces(word: Word) -> list[Word]:
