@@ -116,12 +116,33 @@ def test_each_way_to_choose_where_python_installs(world, start, command, env):
     assert list(world.project.rglob("built-*")) and not list(world.project.rglob("quiet_suspect*"))
 
 
+@pytest.mark.parametrize(
+    "path, text",
+    [
+        ("uv.toml", '[pip]\ntarget = "elsewhere"'),
+        ("pyproject.toml", '[tool.uv.pip]\npython = "env/bin/python"'),
+        ("../home/.config/uv/uv.toml", '[pip]\nprefix = "../outside"'),
+    ],
+)
+def test_a_place_that_uvs_settings_choose(world, start, path, text):
+    driver = start("uv")
+    world.run("uv venv -q env", check=True)
+    world.write(path, text)
+    world.sfw.add("pypi", "built", script=True)
+    result = driver.run("uv pip install built")
+    assert result.installed == ["built"], result
+    assert "was taken back" in driver.run("uv pip install -q quiet-suspect").advice
+    places = [world.project, world.root / "outside"]
+    assert not [path for each in places for path in each.rglob("quiet_suspect*")]
+
+
 @pytest.mark.parametrize("option", ["", "-q"])
 def test_a_suspect_that_was_not_found_is_not_said_to_be_gone(world, start, option):
     driver = start("uv")
-    world.write("uv.toml", '[pip]\ntarget = "elsewhere"\n')
-    result = driver.run(f"uv pip install {option} quiet-suspect")
-    assert list(world.project.rglob("quiet_suspect*"))
+    world.write("uv.toml", '[pip]\ntarget = "../shared"\n')
+    allowed = [str(world.root / "shared")]
+    result = driver.run(f"uv pip install {option} quiet-suspect", sandbox_allow=allowed)
+    assert list(world.root.rglob("quiet_suspect*"))
     assert "could not be taken back" in result.advice and "was taken back" not in result.advice
 
 
@@ -229,3 +250,10 @@ def test_an_output_file_may_lie_outside_the_project(world, start, command):
     for _ in range(2):
         result = driver.run(f"{command} {path}" + " standin-good" * ("report" in command))
         assert result.success and path.read_text() and not path.is_symlink(), result.stderr
+
+
+def test_a_projects_settings_for_uv_open_nothing_outside_it(world, start):
+    driver = start("uv")
+    world.write("uv.toml", f'[pip]\ntarget = "{world.home}/.config/autostart"')
+    assert not driver.run("uv pip install standin-good").success
+    assert not (world.home / ".config/autostart").exists()

@@ -151,6 +151,8 @@ class UvInstaller(PythonInstaller):
         written = output_files(op, machine, "-o", "--output-file")
         environments = (machine.path(p, op.directory) for p in self._environments(op, machine))
         destinations = [*shared.destinations, *filter(os.path.isdir, environments)]
+        if folder := self._plain_folder(op, machine):  # it may be new
+            destinations.append(machine.path(folder, op.directory))
         folders = list(
             filter(os.path.isdir, map(os.path.dirname, written + self._own(op, machine)))
         )
@@ -240,9 +242,10 @@ class UvInstaller(PythonInstaller):
         """The one that `uv pip` is told to change. Other verbs only run the Python they name."""
         if op.verb not in _CHANGE_A_PYTHON:
             return ""
-        if folder := op.arguments.last("-t", "--target", "--prefix"):
+        if folder := self._plain_folder(op, machine):
             return folder
-        python = op.arguments.last("-p", "--python") or machine.env.get("UV_PYTHON", "")
+        python = op.arguments.last("-p", "--python") or machine.env.get("UV_PYTHON")
+        python = python or self._pip_settings(op, machine).get("python", "")
         path = machine.path(python, op.directory)
         if python and os.path.isdir(f"{path}/bin"):
             return path
@@ -255,6 +258,27 @@ class UvInstaller(PythonInstaller):
         if op.arguments.has("--system") or is_set:
             return system_prefix(machine)
         return installed.active(machine.env)
+
+    def _plain_folder(self, op: Operation, machine: Machine) -> str:
+        """The one that `uv pip` is told to fill in place of an environment."""
+        if op.verb not in _CHANGE_A_PYTHON:
+            return ""
+        settings = self._pip_settings(op, machine)
+        typed = op.arguments.last("-t", "--target", "--prefix")
+        return typed or settings.get("target") or settings.get("prefix", "")
+
+    def _pip_settings(self, op: Operation, machine: Machine) -> dict[str, str]:
+        """The places in `[pip]` tables. A project's file opens nothing outside that project."""
+        settings: dict[str, str] = {}
+        for path, configuration in self._configuration(op, machine):
+            top = os.path.realpath(os.path.dirname(path))
+            for key in ("target", "prefix", "python"):
+                if isinstance(value := files.table(configuration, "pip").get(key), str):
+                    place = machine.path(value.partition("/bin/python")[0], op.directory)
+                    is_inside = f"{os.path.realpath(place)}/".startswith(f"{top}/")
+                    if is_inside or path in _user_and_system_paths(op, machine):
+                        settings.setdefault(key, value)
+        return {} if op.arguments.has("--no-config") else settings
 
     def printed(self, output: str) -> Iterable[Package]:
         return [
