@@ -288,13 +288,15 @@ def test_a_name_that_another_index_has_is_not_said_not_to_exist(use, world):
     "manager, adding",
     [
         ("npm", "tool --lockfile-version 1"),
+        ("bun", "tool"),
         ("yarn1", "t@npm:tool@1.1.0"),
         ("yarn4", "t@npm:tool@1.1.0"),
     ],
 )
 def test_old_lock_files_and_aliases_install_too(use, world, manager, adding):
-    driver = use(manager)
+    driver = use(manager, "routed" if manager == "bun" else "tool")
     publish(world, "npm")
+    world.write("bunfig.toml", "[install]\nsaveTextLockfile = false\n")
     driver.unprotected(f"{driver.adding} {adding}")
     driver.forget()
     assert driver.run(f"{driver.program} install").success

@@ -39,6 +39,7 @@ def test_a_package_that_turns_out_to_be_malware(use, world):
     for command in ("npm install standin-snoop standin-good", "pip install standin-snoop"):
         assert driver.run(command).verdict == "clean"
     world.sfw.markers.joinpath("standin-snoop").unlink()
+    assert [path for path in driver.caches.glob("apart/*/*/data/**/*") if path.is_file()]
     starts = len(world.sfw.commands)
     done = cli(world, "recheck")
     assert (done.returncode, done.stdout) == (
@@ -60,7 +61,7 @@ def test_a_package_that_turns_out_to_be_malware(use, world):
     )
     assert not world.sfw.ran("standin-snoop")
     assert [path.name for path in (state(world) / "locks").iterdir()] == ["standin-snoop"]
-    assert not [path for path in driver.caches.glob("*/*/data/**/*") if path.is_file()]
+    assert not [path for path in driver.caches.glob("**/data/**/*") if path.is_file()]
     world.run(f"until [ -e {sent} ]; do sleep .05; done", timeout=30)
     assert (
         "blocked standin-snoop" in sent.read_text()
@@ -84,7 +85,7 @@ def test_an_outage_is_never_an_all_clear(use, world, fault):
     else:
         world.sfw.configure(fault=fault)
     code, report = answer(world, "recheck")
-    assert (code, report["trusted"], report["removed"]) == (2, False, [])
+    assert (code, report["trusted"], report["removed"], report["checked"]) == (2, False, [], 0)
     assert "firewall_error" in [kind for kind, *_ in attention(world)]
 
 

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from hermes_sfw.policy.allowances import Allowances
 from hermes_sfw.profile import Profile
 from hermes_sfw.tasks import shims
 from tests.hermes.host import verdict
@@ -168,3 +169,14 @@ def test_another_main_is_not_taken_for_pips(world, host):
     install = "subprocess.run([sys.executable, '-m', 'pip', 'install', 'standin-snoop'])"
     world.write("a.py", f"import subprocess, sys\nfrom pipeline import main\n{install}")
     assert was_contained(world, host().terminal("python a.py"))
+
+
+def test_a_host_that_the_user_has_allowed_is_open_to_a_manager_in_the_net(world, host):
+    world.env |= world.open_proxy().env
+    install = "npm install --fetch-retries 0 --registry https://mirror.example/ standin-good"
+    world.write("setup.sh", f"NODE_OPTIONS= {world.bin}/{install}")
+    plugin = host(unchecked="block")
+    assert "/sfw allow mirror.example" in plugin.terminal("sh setup.sh")["sfw"]["advice"]
+    Allowances(Profile.current(str(world.hermes_home))).add("mirror.example")
+    result = plugin.terminal("sh setup.sh")
+    assert (verdict(result), result["exit_code"]) == ("unchecked", 0), result

@@ -20,7 +20,7 @@ def show(options: argparse.Namespace, console: Console) -> int:
         outcome = recheck(console.config, console.profile, options.since or "", console.progress())
     except OSError as error:
         outcome = Outcome(doubt=str(error))
-    report = inquiry.as_json(outcome, console) | {"checked": len(outcome.subjects)}
+    report = inquiry.as_json(outcome, console)
     if options.json:
         console.json(report)
     else:

@@ -150,7 +150,8 @@ def _remember(outcome: Outcome, asked: Iterable[Release], profile: Profile) -> N
             outcome.failures.append(Finding("withdrawn", reason=reason))
     ledger.add(dict.fromkeys(passed, Entry(Status.PASSED)) | outcome.bad)
     if outcome.new:
-        for root in files.children(profile.state(".cache")):
+        caches = profile.state(".cache")
+        for root in (*files.children(caches), *files.children(f"{caches}/apart")):
             if os.path.exists(f"{root}/lock"):
                 cache.retire_all(root)
 

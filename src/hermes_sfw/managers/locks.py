@@ -14,7 +14,8 @@ from .node.registry import REGISTRY as NPM
 from .python import requirements
 from .python.registry import REGISTRY as PYPI
 
-_OF_NODE = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock")
+_OF_NPM = ("package-lock.json", "npm-shrinkwrap.json")
+_OF_NODE = (*_OF_NPM, "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb")
 _OF_PYTHON = re.compile(r"(?:uv|poetry|pdm|Pipfile|.*\.py)\.lock|pylock\.(?:.*\.)?toml")
 _REQUIREMENTS = re.compile(r"(?:requirements|constraints)[^/]*(?:/[^/]*)?\.(?:txt|lock)$")
 _TOML_ENTRY = r'(?m)^\[\[packages?\]\]\s+name *= *"([^"]+)"(?:\s+version *= *"([^"]+)")?'

@@ -52,10 +52,10 @@ class Catch:
     ) -> None:
         self._request, self._authority, self._argv = request, authority, command.argv
         self._machine = machine_at(Place(cwd, command.own), request, folder)
-        self._hosts = Hosts(request.config, self._machine, None, self._sources)
+        self._admission = admission_in(request, self._machine)
+        self._hosts = self._hosts_of(None)
         self._of_managers: dict[Grammar, Hosts] = {}
         self._way_out, self._publishes = WayOut.of(command.own), command.publishes
-        self._admission = admission_in(request, self._machine)
         self._output = Output(
             [INSTALLERS[each] for each in GRAMMARS if each.is_covered_manager], [None], True
         )
@@ -71,12 +71,11 @@ class Catch:
         """The way for one connection. For a manager's, any host but a registry is a source."""
         if self._publishes and call_behind(client, [Kind.PUBLISH]):
             return self._way_out.choose()
-        hosts, config = self._hosts, self._request.config
+        hosts = self._hosts
         op = None if hosts.registry_of(target.host) else call_behind(client)
         # While bun runs a program, the connections are that program's own.
         if op and not (op.grammar.fetches_imports and op.runs_a_program):
-            manager = op.grammar
-            hosts = self._of_managers.setdefault(manager, Hosts(config, self._machine, manager))
+            hosts = self._of_managers.setdefault(op.grammar, self._hosts_of(op.grammar))
         way = hosts.choose(target)
         if way is Way.PROXY:
             return self._way_out.choose()
@@ -86,6 +85,10 @@ class Catch:
         """Answer the requests on a connection to a registry."""
         assert self._gateway
         self._gateway.serve(client, target, start)
+
+    def _hosts_of(self, manager: Grammar | None) -> Hosts:
+        allowed = self._admission.allowed
+        return Hosts(self._request.config, self._machine, manager, self._sources, allowed)
 
     def _sources(self) -> set[str]:
         op = recognise(self._argv)
