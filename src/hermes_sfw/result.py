@@ -10,7 +10,6 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 LIST_LIMIT = 100
-TRUSTED = "the user trusts it, but "  # how the reason starts for a host in `trusted_sources`
 
 
 class Verdict(StrEnum):
@@ -62,10 +61,17 @@ class Finding(NamedTuple):
         """The verdict that it gives, if its kind is one. An opened decoy counts as a flag."""
         return {"decoy": "flagged", "relay_error": "firewall_error"}.get(self.kind, self.kind)
 
-    @property
-    def is_trusted(self) -> bool:
-        """Whether it is about a source that the user has accepted, and so needs no advice."""
-        return str(self.reason).startswith(TRUSTED)
+
+class Accepted(Finding):
+    """An `unchecked` finding about a source that the user has accepted. It needs no advice."""
+
+
+def not_checked(reason: str, is_trusted: bool, package: Sequence[str] = ()) -> Finding:
+    """An `unchecked` finding, maybe about a package's name and version."""
+    name, version = package or (None, None)
+    if is_trusted:
+        return Accepted("unchecked", name, version, f"the user trusts it, but {reason}")
+    return Finding("unchecked", name, version, reason)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from ..managers.facts import Certificate, Mirror, NoProxy, OtherProxy, Source, o
 from ..managers.model import label
 from ..policy import rules
 from ..policy.sources import host_of, replaces_the_registry, to_list_as_mirror
+from ..result import Accepted
 from ..runtime import environment
 from ..runtime.temporary import Folder
 from .console import Console
@@ -98,6 +99,6 @@ def _source(fact: Source, config: SFWConfig) -> Diagnosis:
         host = host_of(fact.address)
         detail = f"nothing is checked, since {host} replaces the public registry ({fact.where})"
         return Diagnosis("mirror", "FAIL", detail, to_list_as_mirror(host))
-    if finding.is_trusted:
+    if isinstance(finding, Accepted):
         return Diagnosis("source", "PASS", detail)
     return Diagnosis("source", "WARN", detail, "Installs from there are `unchecked`.")

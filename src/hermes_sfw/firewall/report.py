@@ -60,7 +60,7 @@ class Report:
         self.installed: set[tuple[str, str]] = set()
         self.spoke = False  # sfw's own lines were seen
         self.registries: dict[str, set[str]] = {}  # of the packages that it named, where it said
-        self._watch = symptoms.SymptomWatch()
+        self._failures: set[str] = set()  # the symptoms of an sfw that has not done its work
         self._lowest_count: int | None = None
         self._names_in_json: set[str] = set()
 
@@ -70,12 +70,9 @@ class Report:
         return self._lowest_count or 0
 
     @property
-    def symptoms(self) -> set[str]:
-        """The names of the known breakages that the start or the end of the output shows."""
-        seen = self._watch.seen
-        if self.spoke:  # so sfw did start
-            seen.discard(symptoms.NO_START)
-        return seen
+    def has_not_started(self) -> bool:
+        """Whether sfw's launcher has failed before sfw said a word."""
+        return symptoms.NO_START in self._failures and not self.spoke
 
     def read(self, raw: str) -> str:
         """Take in whole lines from either stream, and return them without colours."""
@@ -84,7 +81,7 @@ class Report:
         # so the raw text is searched too.
         both = text if text == raw else f"{text}\n{raw}"
         self.faults.update(reason for sign, reason in _FAULTS if sign in both)
-        self._watch.read(text)
+        self._failures |= symptoms.seen(text, (symptoms.NO_START, symptoms.NODE_CRASH))
         if "Socket Firewall" in text:
             self.spoke = True
         # Each substring test spares most output a slower regular expression.
@@ -134,10 +131,10 @@ class Report:
         blocked = sorted(self.blocked.values(), key=lambda f: f.package not in self._names_in_json)
 
         reasons = sorted(self.faults)
-        if symptoms.NO_START in self.symptoms:
+        if self.has_not_started:
             reasons.append("sfw could not start, so the command never ran")
         has_reported = self._lowest_count is not None or self.blocked
-        if symptoms.NODE_CRASH in self.symptoms and not has_reported:
+        if symptoms.NODE_CRASH in self._failures and not has_reported:
             reasons.append("sfw crashed before it could report")
         faults = [Finding("firewall_error", reason=reason) for reason in reasons]
 

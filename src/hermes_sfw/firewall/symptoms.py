@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from functools import lru_cache
 from typing import NamedTuple
 
 NO_BINARY = "Failed to prepare firewall binary"
 NO_START = "no start"
 NODE_CRASH = "node crash"
 NO_VERSION = "no version"
-_FLOOD = 200_000  # characters at each end of the output that are searched
+
 SILENT = (
     "sfw ended without any output, as its launcher does when it cannot start the binary."
     " To repair that, reinstall it with `npm i -g sfw` and run `sfw --version`."
@@ -159,34 +158,10 @@ _SYMPTOMS = (
 )
 
 
-class SymptomWatch:
-    """Looks for symptoms at the start and the end of output that comes piece by piece."""
-
-    def __init__(self) -> None:
-        self._characters_read = 0
-        self._early: set[str] = set()
-        self._latest_text = ""
-
-    def read(self, text: str) -> None:
-        """Take whole lines."""
-        self._characters_read += len(text)
-        if self._characters_read < _FLOOD:
-            self._early |= seen(text)
-        else:
-            self._latest_text = (self._latest_text + text)[-_FLOOD:]
-
-    @property
-    def seen(self) -> set[str]:
-        """The names of the symptoms so far."""
-        return self._early | seen(self._latest_text)
-
-
-@lru_cache(maxsize=4)  # the end of each stream is asked about several times
-def seen(text: str) -> frozenset[str]:
-    """The names of the symptoms that this output shows."""
-    return frozenset(
-        symptom.name for symptom in _SYMPTOMS if any(_shows(text, sign) for sign in symptom.signs)
-    )
+def seen(text: str, among: Collection[str] = ()) -> set[str]:
+    """The names of the symptoms that this output shows: of all, or of those it is `among`."""
+    wanted = (each for each in _SYMPTOMS if each.name in among or not among)
+    return {each.name for each in wanted if any(_shows(text, sign) for sign in each.signs)}
 
 
 def from_first(name: str, text: str) -> str:

@@ -27,7 +27,7 @@ from ..policy import origins
 from ..policy.admission import Admission
 from ..policy.origins import Origins
 from ..policy.sources import is_trusted
-from ..result import TRUSTED, Finding
+from ..result import Finding
 from .call import ManagerCall
 from .evidence import Account, Evidence, OnDisk
 from .hosts import Hosts
@@ -153,8 +153,8 @@ class Accounting:
         self.account.sources[release] = delivery.mirror or origins.PUBLIC
         self.account.downloaded[release] = package
         if delivery.is_private and delivery.mirror:
-            doubt = f"{TRUSTED}sfw is not asked about a private package from {delivery.mirror}"
-            return Use(package, Check.PRIVATE, delivery.mirror, doubt)
+            doubt = f"sfw is not asked about a private package from {delivery.mirror}"
+            return Use(package, Check.PRIVATE, delivery.mirror, doubt, is_trusted=True)
         if delivery.mirror:
             self.account.mirrored.add(release)
         if delivery.doubt:
@@ -176,21 +176,16 @@ class Accounting:
         # With no public registry in the run, even a name that has passed may be a mirror's.
         if (others := self._other_sources(release)) and not (has_passed and self._hosts.public):
             sources[release] = origins.UNKNOWN
-            if (
-                self._hosts.are_a_programs
-            ):  # they may have brought nothing, so the next install asks
-                return Use(package, Check.BYPASSED, others[0], _may_be_from(config, others))
+            if self._hosts.are_a_programs:  # they may have brought nothing: the next install asks
+                return _maybe_from(others, package, Check.BYPASSED, config)
             return Use(package, Check.PRIVATE, others[0])  # each such host has its finding
         if earlier.status is Status.PRIVATE:
             sources[release] = earlier.detail
-            return Use(
-                package, Check.PRIVATE, earlier.detail, _may_be_from(config, [earlier.detail])
-            )
+            return _maybe_from([earlier.detail], package, Check.PRIVATE, config)
         if not has_passed and self._admission.is_private(release):
             sources[release] = origins.UNKNOWN
-            return Use(
-                package, Check.EXEMPT, "", f"{TRUSTED}sfw is not asked about a private package"
-            )
+            doubt = "sfw is not asked about a private package"
+            return Use(package, Check.EXEMPT, "", doubt, is_trusted=True)
         sources[release] = origins.PUBLIC
         return Use(package, Check.UNSEEN, doubt="sfw did not see it")
 
@@ -272,6 +267,7 @@ def _identity(release: Release) -> tuple[str, ...]:
     return *release[:2], plain_version(release.version), build
 
 
-def _may_be_from(config: SFWConfig, sources: Sequence[str]) -> str:
-    start = TRUSTED if all(is_trusted(config, each) for each in sources) else ""
-    return f"{start}sfw did not see it, and it may be from {', '.join(sources[:5])}"
+def _maybe_from(sources: Sequence[str], package: Package, check: Check, config: SFWConfig) -> Use:
+    doubt = f"sfw did not see it, and it may be from {', '.join(sources[:5])}"
+    trusted = all(is_trusted(config, each) for each in sources)
+    return Use(package, check, sources[0], doubt, is_trusted=trusted)

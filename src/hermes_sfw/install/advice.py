@@ -11,7 +11,7 @@ from ..firewall import symptoms
 from ..managers.facts import Certificate, Source, Variable, only
 from ..policy.admission import overrules
 from ..policy.sources import host_of, replaces_the_registry, to_list_as_mirror
-from ..result import Finding
+from ..result import Accepted, Finding
 from ..text.untrusted import one_line
 from .evidence import Evidence
 
@@ -126,7 +126,7 @@ def next_steps(
 ) -> str | None:
     """The advice for a run, or None when all is well."""
     rules = [each for each in stops if each.kind in _BY_STOP]
-    findings = [each for each in findings if not each.is_trusted and each not in rules]
+    findings = [f for f in findings if not isinstance(f, Accepted) and f not in rules]
     flags = [each for each in findings if each.verdict == "flagged"]
     findings = [f for f in findings if not (f in flags and overrules(evidence.allowed, f))]
     flags = [each for each in flags if each in findings and config.flagged == "block"]
@@ -177,8 +177,8 @@ def _for_what_was_observed(evidence: Evidence) -> Iterator[str]:
     if evidence.refused_hosts:
         yield (
             f"The connection to {', '.join(evidence.refused_hosts[:10])} was refused."
-            " If the user accepts that host, they can type"
-            f" `/sfw allow {evidence.refused_hosts[0]}` in chat, or add it to `trusted_sources`."
+            " If the user accepts that host, they can add it to `trusted_sources`. Unless it is for"
+            f" ssh, they can also type `/sfw allow {evidence.refused_hosts[0]}` in chat."
         )
     if count := len(evidence.account.unaccounted):
         yield f"sfw has not answered for {count} package(s), so do not run them yet."

@@ -15,7 +15,7 @@ from ..firewall.relay import Target, Way
 from ..managers import GRAMMARS
 from ..managers.model import Grammar, Machine
 from ..policy.sources import is_listed, is_trusted
-from ..result import TRUSTED, Finding
+from ..result import Finding, not_checked
 
 _MAX_HOSTS = 1000  # that are remembered
 _MAX_SHOWN = 20  # of a script's own hosts
@@ -162,8 +162,8 @@ class Hosts:
                 reason = f"the connection to {host} was refused, since sfw does not check that host"
                 yield Finding("unchecked", reason=reason)
             elif host not in already_named:
-                start = TRUSTED if is_trusted(self._config, host) else ""
-                yield Finding("unchecked", reason=f"{start}sfw does not check {host} (contacted)")
+                reason = f"sfw does not check {host} (contacted)"
+                yield not_checked(reason, is_trusted(self._config, host))
         downloads = self._where(lambda contact: contact.is_look_up and contact.way is Way.READ)
         for host in list(dict.fromkeys(sources + self.foreign + downloads))[:_MAX_SHOWN]:
             yield Finding("contacted", reason=host)

@@ -12,7 +12,7 @@ from ..managers.model import Release
 from ..policy import allowlist, origins, rules
 from ..policy.admission import overrules
 from ..policy.locks import key
-from ..result import Finding, Refusal, SFWResult, Verdict
+from ..result import Accepted, Finding, Refusal, SFWResult, Verdict
 from ..runtime.output import Excerpt, excerpt
 from ..text.untrusted import one_line
 from . import advice
@@ -93,7 +93,8 @@ def refused(request: Request, error: Exception, redact: Redactor) -> SFWResult:
 
 def spoils_cache(result: SFWResult, evidence: Evidence) -> bool:
     """Whether the run may have left something in our cache that another project must not get."""
-    spoiling = (f for f in result.findings if f.verdict in _SPOILING and not f.is_trusted)
+    doubts = (each for each in result.findings if not isinstance(each, Accepted))
+    spoiling = (each for each in doubts if each.verdict in _SPOILING)
     return bool(evidence.account.malware_on_disk or evidence.traffic.shown_young or any(spoiling))
 
 
@@ -200,5 +201,5 @@ def _about_withheld_lines(evidence: Evidence, from_excerpts: int) -> Iterator[Fi
 
 
 def _safe_to_show(finding: Finding, redact: Redactor) -> Finding:
-    kind, *parts = finding
-    return Finding(kind, *(redact(one_line(part, 500)) if part else None for part in parts))
+    parts = (redact(one_line(part, 500)) if part else None for part in finding[1:])
+    return type(finding)(finding.kind, *parts)

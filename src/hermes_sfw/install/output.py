@@ -61,14 +61,10 @@ class Output:
         self.of_sfw = Stream(self.report.read, echo, vital=True)
         self.added: dict[Sighting, None] = {}
         self.managers = list(dict.fromkeys(managers))
-        self._without_sfw, self._watch = without_sfw, symptoms.SymptomWatch()
+        self._without_sfw = without_sfw
 
     def _read(self, lines: str) -> None:
-        if self._without_sfw:
-            text = plain(lines)
-            self._watch.read(text)
-        else:
-            text = self.report.read(lines)
+        text = plain(lines) if self._without_sfw else self.report.read(lines)
         for manager in self.managers if text else ():
             if len(self.added) < _MAX_PRINTED:
                 self.added.update({Sighting(manager, each): None for each in manager.printed(text)})
@@ -81,7 +77,6 @@ class Output:
     def start_over(self) -> None:
         """The command is run again, and only that run is shown and explained."""
         self.streams = list(map(self._new_stream, self._given))
-        self._watch = symptoms.SymptomWatch()
 
     def close(self) -> None:
         """The command's own output has ended."""
@@ -105,7 +100,8 @@ class Output:
     @property
     def symptoms(self) -> set[str]:
         """The names of the known breakages that the output shows."""
-        return self.report.symptoms | (self._watch.seen - {symptoms.NO_START})
+        seen = symptoms.seen(f"{self.text}\n{plain(self.of_sfw.kept)}")
+        return seen if self.report.has_not_started else seen - {symptoms.NO_START}
 
     @property
     def is_empty(self) -> bool:

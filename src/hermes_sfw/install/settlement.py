@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..history.ledger import Entry, Status
 from ..managers.model import Package, Release
-from ..result import Finding
+from ..result import Accepted, Finding, not_checked
 
 KINDS = {Status.BLOCKED: "blocked", Status.FLAGGED: "flagged"}
 _MAX_NAMED = 10  # packages that get an `unchecked` finding each
@@ -33,6 +33,7 @@ class Use(NamedTuple):
     source: str = ""  # a host other than the public registry's that it is from, or may be from
     doubt: str = ""  # the reason for an `unchecked` finding; none if another finding covers it
     is_here: bool = True  # it is on the machine, and was not merely wanted
+    is_trusted: bool = False  # the user has accepted that doubt
 
 
 class Seen(NamedTuple):
@@ -73,10 +74,10 @@ def settle(seen: Seen) -> Settlement:
         if entry:
             result.entries[release] = entry
         if doubt and not seen.has_failed:
-            doubts.append(Finding("unchecked", *use.package[:2], doubt))
-            if not doubts[-1].is_trusted:
+            doubts.append(not_checked(doubt, use.is_trusted, use.package[:2]))
+            if not use.is_trusted:
                 result.unaccounted.append(release)
-    result.findings += sorted(doubts, key=lambda each: each.is_trusted)[:_MAX_NAMED]
+    result.findings += sorted(doubts, key=lambda each: isinstance(each, Accepted))[:_MAX_NAMED]
     if seen.gap and not (doubts or seen.has_failed):
         result.findings.append(Finding("unchecked", reason=_not_covered(seen.gap)))
     for host in sorted(seen.unnamed):

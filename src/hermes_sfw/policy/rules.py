@@ -21,7 +21,7 @@ from ..managers.facts import (
 )
 from ..managers.model import Operation, Package, Registry
 from ..managers.names import name_and_version, plain_version
-from ..result import TRUSTED, Finding, Refusal
+from ..result import Accepted, Finding, Refusal, not_checked
 from .locks import key, locked_name
 from .sources import host_of, is_trusted, name_of
 
@@ -43,7 +43,7 @@ def objection(
             f" `/sfw unlock {name}` in chat."
         )
     sources = [unchecked(config, source) for source in only(Source, facts)]
-    untrusted = [finding for finding in sources if not finding.is_trusted]
+    untrusted = [finding for finding in sources if not isinstance(finding, Accepted)]
     if untrusted and config.unchecked == "block":
         return blocked_by_setting(str(untrusted[0].reason))
     return None
@@ -131,10 +131,9 @@ def unchecked(config: SFWConfig, fact: Source) -> Finding:
     """The finding that names a source where sfw does not look."""
     source = name_of(fact.address)
     url = files.origin(fact.address) if "://" in fact.address and host_of(fact.address) else None
-    start = TRUSTED if is_trusted(config, fact.address) else ""
     names = ", ".join(name for name in fact.serves if name != "*")
-    reason = f"{start}sfw does not check {source} ({names and f'{names}; '}{fact.where})"
-    return Finding("unchecked", reason=reason, url=url)
+    reason = f"sfw does not check {source} ({names and f'{names}; '}{fact.where})"
+    return not_checked(reason, is_trusted(config, fact.address))._replace(url=url)
 
 
 def taken_as_sources(facts: Iterable[Fact]) -> list[Fact]:

@@ -348,35 +348,26 @@ def startable(argv: Sequence[str]) -> tuple[str, ...]:
     return tuple(argv)
 
 
-def run_in_our_place(argv: Sequence[str], env: Mapping[str, str], path: str) -> int:
-    """Run the program at `path` with all our descriptors and signals, and return its exit code."""
-    with (
-        signals.caught(signals.PASSED_ON) as received,
-        closing(signals.Forwarder(received)) as ours,
-    ):
-        child = subprocess.Popen(argv, executable=path, env=env, close_fds=False)
-        waiter = threading.Thread(target=child.wait, daemon=True)
-        waiter.start()
-        while waiter.is_alive():
-            ours.pass_on(child.pid)
-            waiter.join(_TICK)
-        return child.returncode
-
-
 def run_in_a_fork(work: Callable[[], int]) -> int:
-    """The same for a function, which may end by becoming a program. No thread may be running."""
+    """Run a function that may become a program, with all our descriptors and signals.
+
+    Gives its exit code. No thread may be running.
+    """
     if not (child := os.fork()):
         try:
             os._exit(work())
         finally:
             os._exit(1)
+    ended: list[int] = []
+    waiter = threading.Thread(target=lambda: ended.extend(os.waitpid(child, 0)), daemon=True)
     with (
         signals.caught(signals.PASSED_ON) as received,
         closing(signals.Forwarder(received)) as ours,
     ):
-        while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+        waiter.start()
+        while waiter.is_alive():
             ours.pass_on(child)
-            time.sleep(_TICK)
+            waiter.join(_TICK)
     return os.waitstatus_to_exitcode(ended[1])
 
 

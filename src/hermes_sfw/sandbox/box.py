@@ -81,8 +81,8 @@ class Box:
             self.layers = ["files", "processes", "sockets", *["network"] * ring.only_relay]
             return [macos.PROGRAM, "-p", macos.profile(ring, relay.port), *argv], env
 
-        reports = channel.serving(f"{self._folder}/channel", lambda line: self._hear(line, relay))
-        self._cleanup.enter_context(reports)
+        report = channel.awaited(self._folder, lambda inside: self._hear(inside, relay))
+        self._cleanup.enter_context(report)
         order = Order(
             argv=argv,
             program=shutil.which(argv[0], path=env.get("PATH")) or argv[0],
@@ -106,7 +106,6 @@ class Box:
 
     def _hear(self, inside: socket.socket, relay: Relay) -> None:
         """Take the first process's report, and let it go on if enough holds."""
-        os.remove(f"{self._folder}/channel")  # so that no script can give another
         data, listeners, _, _ = socket.recv_fds(inside, 65_536, 1)
         report = json.loads(data)
         for listener in listeners:

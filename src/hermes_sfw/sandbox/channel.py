@@ -1,59 +1,47 @@
-"""Sockets between the sandbox and the plugin, at paths that may be too long for a socket."""
+"""The one connection from a sandbox's first process to the plugin, on Linux."""
 
 from __future__ import annotations
 
 import os
 import socket
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+_NAME = "channel"
 
-@contextmanager
-def _short(path: str) -> Iterator[str]:
-    folder = os.open(os.path.dirname(path), os.O_RDONLY)
+
+def _at(folder: str, action: Callable[[str], None]) -> None:
+    """The folder's own path may be too long for a socket."""
+    descriptor = os.open(folder, os.O_RDONLY)
     try:
-        yield (
-            f"/proc/self/fd/{folder}/{os.path.basename(path)}" if sys.platform == "linux" else path
-        )
+        action(f"/proc/self/fd/{descriptor}/{_NAME}")
     finally:
-        os.close(folder)
+        os.close(descriptor)
 
 
-def connect(path: str) -> socket.socket:
-    """A connection to the socket at `path`."""
+def connect(folder: str) -> socket.socket:
+    """The first process's end."""
     connection = socket.socket(socket.AF_UNIX)
-    with _short(path) as address:
-        connection.connect(address)
+    _at(folder, connection.connect)
     return connection
 
 
 @contextmanager
-def serving(path: str, answer: Callable[[socket.socket], None]) -> Iterator[None]:
-    """Answer each connection to `path` on a thread of its own, for as long as the block lasts."""
-    listener, has_ended = socket.socket(socket.AF_UNIX), threading.Event()
-    with _short(path) as address:
-        listener.bind(address)
+def awaited(folder: str, answer: Callable[[socket.socket], None]) -> Iterator[None]:
+    """Answer the first connection that comes while the block lasts. No script can make another."""
+    listener = socket.socket(socket.AF_UNIX)
+    _at(folder, listener.bind)
     listener.listen()
 
-    def serve(connection: socket.socket) -> None:
-        with connection, suppress(OSError, ValueError):
-            answer(connection)
-
     def accept() -> None:
-        with listener, suppress(OSError):
-            while (connection := listener.accept()[0]) and not has_ended.is_set():
-                threading.Thread(target=serve, args=(connection,), daemon=True).start()
-            connection.close()
+        with listener, suppress(OSError, ValueError), listener.accept()[0] as connection:
+            os.remove(f"{folder}/{_NAME}")
+            answer(connection)
 
     threading.Thread(target=accept, daemon=True).start()
     try:
         yield
     finally:
-        has_ended.set()
         with suppress(OSError):  # closing a listener does not wake the thread that waits on it
-            if sys.platform == "linux":
-                listener.shutdown(socket.SHUT_RDWR)
-            else:
-                connect(path).close()
+            listener.shutdown(socket.SHUT_RDWR)

@@ -42,7 +42,7 @@ def main(path: str) -> int:
     cwd = os.getcwd()
     if (order := _awaited(path)) is None:
         return 126
-    with channel.connect(f"{order.folder}/channel") as plugin:
+    with channel.connect(order.folder) as plugin:
         try:
             os.chdir(cwd)  # another folder may have taken that name meanwhile
             layers, listeners = _confine(order, plugin)

@@ -82,33 +82,28 @@ class Routed(NamedTuple):
             return self._compile(self.compiles, env)
         argv = process.startable(program.argv)
         try:
-            path = self.path_of(argv[0])
+            path = self._path_of(argv[0])
             process.become(
                 argv, shims.as_handled(argv, path, env) if shims.TASK in env else env, path
             )
         except OSError as error:
-            return not_started(argv[0], error)
+            is_missing = isinstance(error, FileNotFoundError)
+            say([f"{argv[0]}: {'command not found' if is_missing else error.strerror}"])
+            return 127 if is_missing else 126
 
     def _compile(self, op: Operation, env: Mapping[str, str]) -> int:
         from ..install.compiler import compiled
         from ..install.request import Place
 
-        op = op._replace(argv=(self.path_of(op.argv[0]), *op.argv[1:]))
+        op = op._replace(argv=(self._path_of(op.argv[0]), *op.argv[1:]))
         outcome = compiled(self.request(say), op, Place(os.getcwd(), env))
         if isinstance(outcome, Invocation):
             return self._replace(compiles=None).become(outcome, outcome.env)
         return outcome if outcome >= 0 else end_by(-outcome)
 
-    def path_of(self, program: str) -> str:
+    def _path_of(self, program: str) -> str:
         """Where a program really is. In a task, its name may lead to a shim."""
         return shutil.which(program, path=self.own.get("PATH")) or program
-
-
-def not_started(program: str, error: OSError) -> int:
-    """Say why a program did not start, and give the code that a shell would."""
-    is_missing = isinstance(error, FileNotFoundError)
-    say([f"{program}: {'command not found' if is_missing else error.strerror}"])
-    return 127 if is_missing else 126
 
 
 def end_by(number: int) -> int:

@@ -16,7 +16,7 @@ from ..managers.python import pip_hook
 from ..result import Unusable, stopped_at_the_door
 from ..runtime import borrowed, environment, process
 from . import inheritance, keeper, shims
-from .command import Routed, end_by, not_started, say
+from .command import Routed, end_by, say
 from .enclosure import Enclosure
 
 
@@ -41,15 +41,7 @@ def run(command: Routed, program: Invocation) -> int:
     keeper.start(lambda: net.keep(theirs, enclosure.remove), held)
     theirs.close()
     net.leave_to_keeper()
-    argv = process.startable(program.argv)
-    try:
-        path = command.path_of(argv[0])
-        if command.compiles:
-            code = process.run_in_a_fork(lambda: command.become(program, env))
-        else:
-            code = process.run_in_our_place(argv, shims.as_handled(argv, path, env), path)
-    except OSError as error:
-        code = not_started(argv[0], error)
+    code = process.run_in_a_fork(lambda: command.become(program, env))
     with suppress(OSError), ours.makefile(errors="replace") as verdict:
         ours.sendall(b"%d\n" % code)
         say(verdict.read().splitlines())
