@@ -427,6 +427,10 @@ HARMLESS = {"s": "ls", "package.json": '{"scripts": {"s": "ls"}}', "Makefile": C
     [
         "git pull",
         "git switch other",
+        "git -C new reset --hard other",
+        "git co other",
+        "tar xf new.tar",
+        "curl -fsSo s https://a.example; wget a.example/package.json a.example/Makefile",
         "git checkout -b a origin/a",
         "cp -r new/. .",
         "cp new/* .",
@@ -448,6 +452,9 @@ def test_what_an_earlier_command_replaces_is_left_to_exec(tmp_path, change, run)
         ("PATH=tools:$PATH prepare", "tools/prepare"),
         ('export PATH="$PWD/tools:$PATH"; cd /; prepare', "tools/prepare"),
         ("make", "home/bin/prepare"),
+        ('env PATH="tools:$PATH" prepare', "tools/prepare"),
+        ("git prepare", "home/bin/git-prepare"),
+        ("install -m755 a ~/bin/prepare; prepare", "a"),
     ],
 )
 def test_a_script_on_path(tmp_path, monkeypatch, command, path):
@@ -467,12 +474,17 @@ def test_a_script_on_path(tmp_path, monkeypatch, command, path):
         ("git deps", 'deps = "!f() { \\\n ./a.sh; }; f"', "route"),
         ("git ci -m a", "ci = commit -v", "route"),
         ("git -c alias.deps='!npm ci' deps", "", "route"),
+        ("git a", "a = b\n\tb = !npm ci", "route"),
+        ("git exec npm ci", 'exec = "!exec "', "route"),
+        ("git deps", "[include]\n\tpath = ../more", "route"),
+        ("git config alias.deps '!npm ci' && git deps", "", "route"),
+        ("git g npm", "g = grep", "allow"),
         ("git st", "st = status\n\tdeps = !npm ci", "allow"),
     ],
 )
 def test_an_alias_of_gits(tmp_path, command, alias, wanted):
     files = {".git/config": f"[alias]\n\t{alias}\n", ".git/hooks/pre-commit": "tox", "a.sh": "tox"}
-    assert decision(tmp_path, command, files) == wanted
+    assert decision(tmp_path, command, {**files, "more": "[alias]\ndeps = !tox"}) == wanted
 
 
 @pytest.mark.parametrize(
@@ -481,6 +493,9 @@ def test_an_alias_of_gits(tmp_path, command, alias, wanted):
         ("$PY s.py", "subprocess.run(['sh', join('a', 'b', 'c', 'd.sh')])", "a/b/c/d.sh"),
         ('"$NODE" s.js', "execSync('./set-up.command')", "set-up.command"),
         ("sh s.sh", "just web/deps", "web/justfile"),
+        ("sh s.sh", 'for f in "$0".d/*; do $f; done', "s.sh.d/1"),
+        ("sh s.sh", "find . -name up.sh -exec sh {} ';'", "a/b/up.sh"),
+        ("sh s.sh", "ALL = $(dir $(wildcard */*/Makefile))", "a/b/Makefile"),
     ],
 )
 def test_a_name_in_parts_or_of_an_unusual_kind(tmp_path, command, text, path):
@@ -506,3 +521,56 @@ def test_a_copy_is_read_where_it_comes_from(tmp_path, command):
 @pytest.mark.parametrize("command", ["cp a t; echo 'npm ci' > t; sh t", "[ -f s ] || cp a s; sh s"])
 def test_a_copy_hides_no_other_version(tmp_path, command):
     assert decision(tmp_path, command, {"a": "ls", "s": "npm ci"}) == "route"
+
+
+@pytest.fixture
+def own_programs(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    names = ("test", "help", "motd", "source/a")
+    decision(tmp_path, "true", {f"bin/{name}": "npm ci" for name in names} | {".git/x": ""})
+    for name in names:
+        (tmp_path / "bin" / name).chmod(0o755)
+
+
+@pytest.mark.usefixtures("own_programs")
+@pytest.mark.parametrize("start", ["", "git pull; ", "export PATH=$PWD/bin:$PATH; "])
+@pytest.mark.parametrize(
+    "command, wanted",
+    [
+        ("test -d a; help; . ./env; source env", "allow"),
+        (". ./setup", "deny"),
+        ("source rc", "allow"),
+        (". ./library; motd", "allow"),
+    ],
+)
+def test_a_script_on_path_stands_for_no_builtin_or_function(tmp_path, start, command, wanted):
+    files = {"env": "A=1", "setup": "npm ci", "rc": "motd", "library": "motd() { :; }"}
+    assert decision(tmp_path, start + command, files) == wanted
+
+
+def test_hooks_that_the_same_command_switches_on(tmp_path):
+    files = {".git/x": "", "hooks/pre-commit": "npm ci"}
+    assert decision(tmp_path, "git commit", files) == "allow"
+    assert decision(tmp_path, "git config core.hooksPath hooks; git commit", files) == "route"
+
+
+def test_the_arguments_of_scripts_that_a_pattern_matches(tmp_path):
+    command = 'for f in */run.sh; do "$f" PROGRAM ci; done'
+    assert decision(tmp_path, command, {"a/run.sh": 'exec "$@"'}) == "allow"
+    assert decision(tmp_path, command.replace("PROGRAM", "npm"), {}) == "route"
+
+
+def test_a_linked_script_has_its_helpers_beside_the_original(tmp_path):
+    decision(tmp_path, "true", {"a/b/dev": '"$HERE"/../lib/deps.sh', "a/lib/deps.sh": "npm ci"})
+    (tmp_path / "dev").symlink_to("a/b/dev")
+    assert decision(tmp_path, "./dev", {}) == "route"
+
+
+def test_a_loop_over_all_entries_does_not_walk_the_tree(tmp_path):
+    files = {"s": "for f in *; do echo $f; done", "a/b/c/d/e.sh": "npm ci"}
+    assert decision(tmp_path, "sh s", files) == "allow"
+
+
+def test_a_script_that_is_there_gets_no_note_for_a_checkout(tmp_path):
+    decision(tmp_path, "true", HARMLESS)
+    assert not judge('run() { "$@"; }; git pull; npm ci; run ./s', tmp_path).notes

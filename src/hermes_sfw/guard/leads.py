@@ -30,6 +30,7 @@ _MODULE = re.compile(r"""-m["', ]+([\w.]+)""")
 _SUBSTITUTED = re.compile(r"\$\(([^()/ ]*+[/ ][^()]*+)\)")  # a command, or a function of make's
 _LOOPED = re.compile(r"\bfor \w+ in ([^;\n]*)")
 _OF_JUST = re.compile(r"\bjust +([\w./-]{1,200})/")  # the folder in `just web/deps`
+_FOUND = re.compile(r"""-name ["']?([\w.-]+)["']? """)  # by `find`
 _GIT = re.compile(r"\bgit +([a-z-]+)")
 _HOME = re.compile(r"\$+[({]?HOME\b[)}]?")
 _FROM_THE_ROOT = re.compile(r"(?<![\w.:/*)}-])~?/[\w.@+-][\w./@+-]*")
@@ -39,7 +40,8 @@ _ESCAPED = re.compile(r"(?<![\w./-])[\w./-]++(?:\\ [\w./-]++)+")
 _SOURCED = re.compile(
     r"""(?:^|[;&|(]|\b(?:then|do))[ \t]*+(?:\.|source) +["']?([^\s;&|"')]+)""", re.M
 )
-_NARROW = re.compile(r"^@?[\w.][\w.-]*/.*\*|\*.*\.(?:mk|(?:ba)?sh)$")  # patterns worth a look
+# The patterns that are worth a look.
+_NARROW = re.compile(r"^@?[\w.][\w.-]*/.*\*|\*.*(?:\.mk|\.(?:ba)?sh|/Makefile)$")
 _ANY = re.compile(".*")
 _WORD = re.compile(r"(?<![\w./*@+-])[\w./*@+-]{1,1024}+(?![\w./*@+-])")  # no path is longer
 # A word is followed if it has no extension, or that of a script or of recipes.
@@ -83,7 +85,8 @@ def _named(text: str, starts: set[str]) -> Iterator[str]:
     folders = sorted(filter(os.path.isdir, paths))
     for folder in islice(folders, _MAX_FOLDERS):  # it grows, as for `join("a", "b", "c.sh")`
         found = set(names.paths_in(folder)) - paths
-        folders += sorted(p for p in found if p.startswith(f"{folder}/") and os.path.isdir(p))
+        inner = (f"{folder}/{name}" for name in names.quoted)
+        folders += sorted(filter(os.path.isdir, found.intersection(inner))) if found else ()
         paths |= found
     if not (_OTHER_RUNNERS.search(text) or "MAKE" in text):  # a mere `cd ..` runs no recipes
         paths -= {p for p in paths for start in starts if start.startswith(f"{p}/")}
@@ -100,7 +103,8 @@ class _Names:
         filled = _VARIABLE.sub("*", _HOME.sub("~", text))
         words, included = _words(text)
         names = {word for word in words if "*" not in word}
-        names.update(_QUOTED.findall(filled), _OF_JUST.findall(text), modules.loaded_by_node(text))
+        self.quoted = set(_QUOTED.findall(filled))
+        names.update(self.quoted, _OF_JUST.findall(text), modules.loaded_by_node(text))
         names.update(word.replace("\\", "") for word in _ESCAPED.findall(filled))
         names.update(name for each in _MODULE.findall(text) for name in modules.of_python(each))
         looped = _WORD.findall(" ".join(_LOOPED.findall(_VARIABLE.sub("", text))))
@@ -110,6 +114,8 @@ class _Names:
         self._by_first_part: dict[str, dict[str, re.Pattern[str]]] = {}
         self._add(filter(_NARROW.search, _WORD.findall(filled)), _OF_A_PATTERN)
         self._add([*names, *(word for word in looped if "*" in word)], _FOLLOWED)
+        found = (f"{up}{name}" for name in _FOUND.findall(text) for up in ("*/", "*/*/"))
+        self._add(found, _OF_A_PATTERN)
         self._add([*sourced, *included, *(f"{word}.just" for word in included)], _ANY)
         self._add(_FROM_THE_ROOT.findall(filled), _FOLLOWED)
 
@@ -145,7 +151,7 @@ class _Names:
                 matches = iglob(word, root_dir=folder) if "*" in word else [word]
                 for name in islice(matches, _MAX_MATCHES):
                     path = os.path.normpath(os.path.join(folder, name))
-                    is_a_script = counted is _FOLLOWED and _has_a_shebang(path)
+                    is_a_script = name == word and _has_a_shebang(path)
                     if counted.fullmatch(name) or is_a_script or os.path.isdir(path):
                         paths.append(path)
         return paths

@@ -20,6 +20,7 @@ _MAX_FILES = 512  # past either limit, the recipes are taken to mention one
 _MAX_CHARACTERS = 8_000_000
 _WITH_IMPORTS = (".py", ".js", ".mjs", ".cjs", ".ts")
 
+_OWN_NAME = re.compile(r'"?\$\{?0\}?"?(?=\.)')  # as in `"$0".d/*`
 _INSTALLERS = [name for name, runner in RUNNERS.items() if not (runner.recipes or runner.only)]
 _FRONT_ENDS = "ni|nci|nlx|nr|turbo|lerna|run-[sp]|npm-run-all2?|node --run"
 # Task runners that always install, `python -m build`, and a variable such as `$(CARGO)`.
@@ -63,7 +64,9 @@ def script_mentions(
     return is_own or any(map(_mentions, helpers))
 
 
-def scripts_mention(paths: Sequence[str], interpreter: str, cwd: str) -> bool:
+def scripts_mention(
+    paths: Sequence[str], arguments: Sequence[str], interpreter: str, cwd: str
+) -> bool:
     """The same for many scripts. One that is too large to read may do so."""
     starters = []
     for path in paths:
@@ -77,7 +80,7 @@ def scripts_mention(paths: Sequence[str], interpreter: str, cwd: str) -> bool:
             _can_start_one(text, interpreter) or _helpers(text, {os.path.dirname(path), cwd})
         ):
             starters.append(path)
-    return is_mentioned(cwd, paths=starters)
+    return bool(starters) and is_mentioned(cwd, " ".join(arguments), starters)
 
 
 def _can_start_one(text: str, interpreter: str) -> bool:
@@ -105,7 +108,10 @@ def is_mentioned(folder: str, text: str = "", paths: Sequence[str] = (), beside:
         if _mentions(content):
             return True
         size += len(content)
-        starts = {folder, os.path.dirname(path or beside) or folder}
+        own = path or beside
+        original = os.path.realpath(own) if os.path.islink(own) else own
+        starts = {folder, *filter(None, map(os.path.dirname, (own, original)))}
+        content = _OWN_NAME.sub(os.path.basename(own).replace("\\", ""), content)
         if "--show-toplevel" in content:
             starts.add(top_of(["git"], folder) or folder)
         helpers = _helpers(content, starts) if path.endswith(_WITH_IMPORTS) else []

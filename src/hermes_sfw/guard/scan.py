@@ -20,7 +20,7 @@ from ..shell.syntax import HOLE, HOLES, OUTPUT, UNKNOWN, WHOLE, ShellSyntaxError
 from ..shell.walk import STARTERS, Walker
 from . import modules, wrappers
 from .containers import builds_an_image
-from .git import commands_of, hooks_of, top_of
+from .git import as_options, commands_of, hooks_of, program_of, top_of
 from .guesses import possible_downloads, written_downloads
 from .names import MANAGERS, may_install, python_may_install
 from .operations import LOOK_AT_FILES, Operations
@@ -62,6 +62,7 @@ class Scan(Walker):
         self._operations = Operations(self, self._placement)
         self.fetches = self._operations.fetches
         self._routed, self._can_route = routed, can_route
+        self._git_options: list[str] = []  # for what an earlier `git config` has set
         self._python_commands: dict[str, list[str]] = {}
         # A shell drops each NUL, which moves everything after it.
         self.commands = self.code(Source(text.replace(HOLE, ""), editable=HOLE not in text), None)
@@ -238,7 +239,7 @@ class Scan(Walker):
 
         self.values.spend(LOOK_AT_FILES)
         found = list(map(self.values.path, paths))
-        if scripts_mention(found, interpreter, self.values.last_known_directory):
+        if scripts_mention(found, call.argv[1:], interpreter, self.values.last_known_directory):
             self._operations.start_task("", call)
 
     def _is_unseen(self, name: str, call: Call, interpreter: str) -> bool:
@@ -256,7 +257,11 @@ class Scan(Walker):
 
     def _git(self, call: Call) -> None:
         cwd = self.values.last_known_directory
-        hooks, text = hooks_of(call.argv, cwd), "\n".join(commands_of(call.argv, cwd))
+        argv = ["git", *self._git_options, *call.argv[1:]]
+        self._git_options = [*self._git_options[-16:], *as_options(call.argv)]
+        if (program := program_of(call.argv)) and self.follow_on_path(program, call):
+            return
+        hooks, text = hooks_of(argv, cwd), "\n".join(commands_of(argv, cwd))
         if hooks or text:
             from .mentions import is_mentioned
 

@@ -130,7 +130,9 @@ class Placement:
         op = as_task(call.argv)._replace(is_unlisted=True)  # it is not known to download nothing
         if is_plain and self.route_if_possible(op, call, guessed=True):
             return True
-        self._has_missed_one |= not is_plain or any(HOLE in word for word in call.argv[:2])
+        paths = [] if is_plain else [word for word in call.argv[:2] if "." in word or "/" in word]
+        self._has_missed_one |= any(map(self._values.is_unseen, paths))
+        self._has_missed_one |= any(HOLE in word for word in call.argv[:2])
         return False
 
     def route_if_possible(self, op: Operation, call: Call, guessed: bool = False) -> bool:

@@ -18,6 +18,12 @@ _BEYOND_A_HOLE = re.compile("[\1\2]/([^\0\1\2]*+)\\Z")
 _RECIPES = re.compile(r"(?i)(?:make|just|task)file[^/]*$|\.mk$|mise\.toml$")
 _A_SCRIPT = re.compile(r"\.(?:(?:ba|z)?sh|py|[cm]?js)$")
 _OF_OTHERS = re.compile(r"^/(?:usr/)?s?bin/|/shims/")  # the system's, and a version manager's
+_BUILTINS = frozenset("""
+    . : [ alias bg bind break builtin caller cd command compgen complete compopt continue declare
+    dirs disown echo enable eval exec exit export false fc fg getopts hash help history jobs kill
+    let local logout mapfile popd printf pushd pwd read readarray readonly return set shift shopt
+    source suspend test times trap true type typeset ulimit umask unalias unset wait
+""".split())
 _WRITES = (">", ">>", ">|", "1>", "1>>", "&>")
 
 
@@ -33,6 +39,7 @@ class Disk(Variables):
         self._copies: dict[str, str] = {}  # the original of each file that is copied
         self._replaced: set[str] = set()  # files and folders that get what the text does not show
         self._uncertain: set[str] = set()  # places where a `cd` may have led elsewhere
+        self.has_written_recipes = False  # an earlier command writes a Makefile or the like
         self.has_brought_files = False  # an earlier command may have, as `git clone` does
 
     @property
@@ -47,11 +54,6 @@ class Disk(Variables):
             if HOLE not in place:
                 return place
         return ""
-
-    @property
-    def has_written_recipes(self) -> bool:
-        """Whether an earlier command of the text writes a Makefile or the like."""
-        return any(map(_RECIPES.search, (*self._written, *self._copies, *self._replaced)))
 
     def move(self, builtin: str, target: str) -> None:
         """Apply `cd`, `pushd` or `popd`."""
@@ -80,9 +82,9 @@ class Disk(Variables):
             return UNKNOWN
         return path if HOLE in path else os.path.normpath(path)
 
-    def _top(self) -> str | None:
-        """The top of the repository around the current directory."""
-        folder = self.cwd if self.cwd and not self.is_unseen(".") else ""
+    def top(self, start: str = ".") -> str | None:
+        """The top of the repository around a directory."""
+        folder = self.path(start) if self.cwd and not self.is_unseen(start) else ""
         while folder and not os.access(f"{folder}/.git", os.F_OK):
             folder = folder.rpartition("/")[0]
         return folder or None
@@ -100,7 +102,7 @@ class Disk(Variables):
 
     def _note_write(self, command: Command, target: str, appends: bool) -> None:
         if target != "/dev/null":
-            writers = self._written.setdefault(self.path(target), [])
+            writers = self._written.setdefault(self._changed(target), [])
             if not appends and not command.depth:
                 writers.clear()
             writers.append(command)
@@ -114,13 +116,18 @@ class Disk(Variables):
             if is_named and (target.endswith("/") or (HOLE not in copy and os.path.isdir(copy))):
                 copy = self.path(name, copy)
             if self.is_unseen(source) or self.may_have_changed(source) or os.path.isdir(origin):
-                self._replaced.add(copy)
+                self.note_replaced(copy)
             else:
-                self._copies[copy] = self._copies.get(origin, origin)
+                self._copies[self._changed(copy)] = self._copies.get(origin, origin)
 
-    def note_checkout(self) -> None:
-        """Remember that any file of the repository may be another by now."""
-        self._replaced.add(self._top() or UNKNOWN)
+    def note_replaced(self, name: str) -> None:
+        """Remember a file or a folder that gets what the text does not show."""
+        self._replaced.add(self._changed(name))
+
+    def _changed(self, name: str) -> str:
+        path = self.path(name)
+        self.has_written_recipes |= bool(_RECIPES.search(path))
+        return path
 
     def is_unseen(self, name: str) -> bool:
         """Whether only the running command can tell which file or folder this is."""
@@ -166,16 +173,19 @@ class Disk(Variables):
 
     def on_path(self, name: str, command: Command) -> str:
         """The user's own script that a bare name may start; empty if there is none."""
-        if not self.places:
+        if not self.places or name in _BUILTINS:
             return ""
-        lists = [*self.variables.get("PATH", [])[:1], *OWN_PROGRAMS]
-        lists += (word.text[5:] for word in command.assignments if word.text.startswith("PATH="))
+        words = (*command.assignments, *command.words[1:4])  # the latter for `env`
+        lists = [word.text[5:] for word in words if word.text.startswith("PATH=")]
+        lists += (*self.variables.get("PATH", [])[:1], *OWN_PROGRAMS)
         if _A_SCRIPT.search(name):
             lists += os.get_exec_path()
         for folder in self.text(":".join(lists)).split(":")[:_MAX_LEVELS]:
             path = self.path(f"{folder}/{name}")
-            is_known = HOLE not in path and not _OF_OTHERS.search(path)
-            if is_known and (path in self._written or os.access(path, os.X_OK)):
+            if HOLE in path or _OF_OTHERS.search(path):
+                continue
+            is_there = os.access(path, os.X_OK) and os.path.isfile(path)
+            if is_there or path in self._written or path in self._copies:
                 return path
         return ""
 

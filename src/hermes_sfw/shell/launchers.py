@@ -64,11 +64,17 @@ class Launchers(ABC):
             self._find(call)
         elif "/" in program:
             self.follow_script(program, call)
-        elif not self.wants(name) and (path := self.values.on_path(name, call.command)):
-            self.follow_script(path, call)
         else:
-            return False
+            return not self.wants(name) and self.follow_on_path(name, call)
         return True
+
+    def follow_on_path(self, name: str, call: Call) -> bool:
+        """Follow the user's own script of this name, unless a sourced file runs it."""
+        if any(link.name in ("source", ".") for link in call.chain()):
+            return False
+        if path := self.values.on_path(name, call.command):
+            self.follow_script(path, call)
+        return bool(path)
 
     def carry(self, call: Call, index: int, directory: str = "", end: int | None = None) -> None:
         """Follow the command that starts at word `index` of `call`."""

@@ -55,7 +55,7 @@ class Values(Disk):
         if name in ("ls", "find"):  # paths, whichever they are
             return f"./{UNKNOWN}" if _NOT_ONLY_PATHS.isdisjoint(arguments) else None
         if name == "git":
-            return self._top() if arguments == ["rev-parse", "--show-toplevel"] else None
+            return self.top() if arguments == ["rev-parse", "--show-toplevel"] else None
         if name == "pwd":
             return self.cwd
         return _printed_path(name, arguments)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from itertools import dropwhile
 from typing import NamedTuple
 
+from . import changes
 from .call import BUILTIN, FUNCTION, Call
 from .carriers import CARRIERS, LOOSE_CARRIERS, SHELLS
 from .files import TooLarge
@@ -26,11 +27,6 @@ STARTERS = frozenset(
 _MOVES = frozenset({"cd", "pushd", "popd"})
 _SHELL_ONLY = _DECLARATIONS | _MOVES | {*"unset set shift read source . eval trap umask".split()}
 _FOLLOWED = STARTERS | _SHELL_ONLY
-_BRINGERS = frozenset("7z bsdtar curl rsync scp tar unzip wget".split())
-_VERSION_CONTROL = frozenset({"git", "gh", "hg", "svn"})
-_CHECK_OUT = frozenset("apply checkout clone merge pull rebase submodule switch worktree".split())
-_COPIERS = frozenset({"cp", "install", "ln", "mv", "rsync"})
-_CHANGE_FILES = _BRINGERS | _VERSION_CONTROL | _COPIERS
 _ASSIGNS = re.compile(r"[A-Za-z_]\w*+=")
 _TOKENS = re.compile(r"[^\s;&|()]+")
 _UNUSUAL = re.compile("[\0/{?*]")
@@ -137,8 +133,8 @@ class Walker(Launchers):
             program = command.words[0].text if command.words else ""
             if command.redirects or program == "tee":
                 values.note_writes(command)
-            if program in _CHANGE_FILES:
-                self._note_files(*(word.text for word in command.words))
+            if program in changes.PROGRAMS:
+                changes.note(values, program, [word.text for word in command.words[1:]])
             if not command.words and command.assignments and command.assignments[0].start < 0:
                 each = (part for word in command.assignments for part in _without_braces(word))
                 values.assign_each([word.text for word in each])
@@ -151,17 +147,6 @@ class Walker(Launchers):
                 self._start(command, parent)
         if moves:
             values.places = moves[0].places_before
-
-    def _note_files(self, program: str, *arguments: str) -> None:
-        """Take note of a command that may put scripts in place, or replace them."""
-        verbs = set(arguments) if program in _VERSION_CONTROL else set()
-        if program in _BRINGERS or verbs & _CHECK_OUT:
-            self.values.has_brought_files = True
-        is_a_new_branch = len(arguments) == 3 and arguments[1] in ("-b", "-c")
-        if verbs & _CHECK_OUT - {"clone", "worktree"} and not is_a_new_branch:
-            self.values.note_checkout()
-        if program in _COPIERS:
-            self.values.note_copy(arguments)
 
     def _move(self, command: Command, moves: list[_SubshellMove]) -> None:
         if command.scope:

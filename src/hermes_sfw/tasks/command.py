@@ -88,7 +88,8 @@ class Routed(NamedTuple):
             )
         except OSError as error:
             is_missing = isinstance(error, FileNotFoundError)
-            say([f"{argv[0]}: {'command not found' if is_missing else error.strerror}"])
+            is_a_name = is_missing and "/" not in argv[0]
+            say([f"{argv[0]}: {'command not found' if is_a_name else error.strerror}"])
             return 127 if is_missing else 126
 
     def _compile(self, op: Operation, env: Mapping[str, str]) -> int:
