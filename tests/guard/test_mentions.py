@@ -409,6 +409,7 @@ def test_what_is_sourced_by_a_pattern_or_a_neighbour_is_read(tmp_path, command, 
         ('while read s; do "$s"; done < <(find . -name s.sh)', {}),
         ('s=$(find . -name s.sh | head -1); "$s"', {}),
         ("git clone ../x c && cd c && bin/setup", {}),
+        ("git clone ../x devenv && devenv/bin/setup", {}),
         ("git clone ../x c && cd c && python3 -m tools.setup", {}),
         ("git clone ../x c && cmake --build c/build", {}),
         ("cmake --build b", {"b/CMakeCache.txt": "HOME=../w", "w/CMakeLists.txt": "npm ci"}),
@@ -464,6 +465,8 @@ def test_a_script_on_path(tmp_path, monkeypatch, command, path):
     (tmp_path / path).chmod(0o755)
     of_a_tool = "#!/home/user/.local/share/uv/tools/a/bin/python\nfrom a import main"
     assert decision(tmp_path, command, {path: of_a_tool}) == "allow"
+    if path != "a":
+        assert decision(tmp_path, command, {path: of_a_tool + "." * 600_000}) == "allow"
     assert decision(tmp_path, command, {path: "#!/bin/sh\nnpm ci"}) == "route"
 
 
@@ -511,7 +514,14 @@ def test_an_unseen_script_that_can_take_no_prefix_is_named_beside_an_install(tmp
 
 @pytest.mark.parametrize(
     "command",
-    ["cp new/a s && sh s", "mv new/a t; cp t u; ./u", "cp new/a . && sh a", "ln -s new/a t; sh t"],
+    [
+        "mkdir o; cp new/a o; o/a",
+        "ln -s a new/b; new/b",
+        "cp new/a s && sh s",
+        "mv new/a t; cp t u; ./u",
+        "cp new/a . && sh a",
+        "ln -s new/a t; sh t",
+    ],
 )
 def test_a_copy_is_read_where_it_comes_from(tmp_path, command):
     assert decision(tmp_path, command, {"s": "ls", "new/a": "ls"}) == "allow"

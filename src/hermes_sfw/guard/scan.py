@@ -37,7 +37,7 @@ _HAS_SUCH_VERBS = re.compile(r"(?i)(?<![a-z])uv(?![a-z])")  # `$UV pip install`
 _A_SCRIPT = re.compile(r"\.(?:(?:ba|z)?sh|py|[cm]?[jt]s)$")
 _INTERPRETERS = {".py": "python", ".js": "node", ".cjs": "node", ".mjs": "node"}
 # Where builds and installs put programs, and a path that starts with a variable.
-_A_PROGRAM = re.compile(r"(?:^|/)(?:\.bin|[^/]*env[^/]*/bin|build|target)/|^\0")
+_A_PROGRAM = re.compile(r"(?:^|/)(?:\.bin|(?:[^/]*[._-])?v?env[^/]*/bin|build|target)/|^\0")
 _NOT_A_PROGRAM = re.compile(r"-|\d|\w++=")  # an option, a number or an assignment
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
-from .files import OWN_PROGRAMS, read_script
+from .files import MAX_BYTES, OWN_PROGRAMS, read_script
 from .syntax import HOLE, HOLES, OUTPUT, UNKNOWN, Command
 from .variables import MAX_VALUE, Variables
 
@@ -108,17 +108,25 @@ class Disk(Variables):
             writers.append(command)
 
     def note_copy(self, arguments: Sequence[str]) -> None:
-        """Remember where `cp`, `mv` or their kin put something."""
+        """Remember where `cp`, `mv` or their kin put something. A new target may be a folder."""
         *sources, target = map(self.text, operands_of(arguments) or ["."])
+        place = self.path(target)
         for source in sources:
-            name, origin, copy = os.path.basename(source), self.path(source), self.path(target)
+            name = os.path.basename(source)
             is_named = not (HOLE in name or _PATTERN.search(name))
-            if is_named and (target.endswith("/") or (HOLE not in copy and os.path.isdir(copy))):
-                copy = self.path(name, copy)
-            if self.is_unseen(source) or self.may_have_changed(source) or os.path.isdir(origin):
-                self.note_replaced(copy)
-            else:
-                self._copies[self._changed(copy)] = self._copies.get(origin, origin)
+            if is_named and not os.path.isfile(place):
+                self._note_copy(source, self.path(name, place))
+            if not (is_named and os.path.isdir(place)):
+                self._note_copy(source, place)
+
+    def _note_copy(self, source: str, copy: str) -> None:
+        origin, as_a_link = self.path(source), self.path(source, os.path.dirname(copy))
+        if os.path.isfile(as_a_link) and as_a_link != copy and not os.path.exists(origin):
+            origin = as_a_link
+        if self.is_unseen(source) or self.may_have_changed(source) or os.path.isdir(origin):
+            self.note_replaced(copy)
+        else:
+            self._copies[self._changed(copy)] = self._copies.get(origin, origin)
 
     def note_replaced(self, name: str) -> None:
         """Remember a file or a folder that gets what the text does not show."""
@@ -185,6 +193,8 @@ class Disk(Variables):
             if HOLE in path or _OF_OTHERS.search(path):
                 continue
             is_there = os.access(path, os.X_OK) and os.path.isfile(path)
+            if is_there and os.path.getsize(path) > MAX_BYTES:  # a packed program
+                break
             if is_there or path in self._written or path in self._copies:
                 return path
         return ""
