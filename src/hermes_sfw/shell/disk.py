@@ -38,6 +38,7 @@ class Disk(Variables):
         self._written: dict[str, list[Command]] = {}  # the commands that write each path
         self._copies: dict[str, str] = {}  # the original of each file that is copied
         self._replaced: set[str] = set()  # files and folders that get what the text does not show
+        self._on_path: dict[tuple[object, ...], str] = {}  # the answers of `on_path`
         self._uncertain: set[str] = set()  # places where a `cd` may have led elsewhere
         self.has_written_recipes = False  # an earlier command writes a Makefile or the like
         self.has_brought_files = False  # an earlier command may have, as `git clone` does
@@ -185,10 +186,16 @@ class Disk(Variables):
             return ""
         words = (*command.assignments, *command.words[1:4])  # the latter for `env`
         lists = [word.text[5:] for word in words if word.text.startswith("PATH=")]
-        lists += (*self.variables.get("PATH", [])[:1], *OWN_PROGRAMS)
-        if _A_SCRIPT.search(name):
-            lists += os.get_exec_path()
-        for folder in self.text(":".join(lists)).split(":")[:_MAX_LEVELS]:
+        lists += self.variables.get("PATH", ())[:1]
+        key = (name, self.places[-1], len(self._written), len(self._copies), *lists)
+        if key not in self._on_path:
+            others = os.get_exec_path() if _A_SCRIPT.search(name) else ()
+            folders = self.text(":".join([*lists, *OWN_PROGRAMS, *others])).split(":")
+            self._on_path[key] = self._first_script(name, folders[:_MAX_LEVELS])
+        return self._on_path[key]
+
+    def _first_script(self, name: str, folders: Sequence[str]) -> str:
+        for folder in folders:
             path = self.path(f"{folder}/{name}")
             if HOLE in path or _OF_OTHERS.search(path):
                 continue
