@@ -285,6 +285,8 @@ def test_what_cannot_be_seen_yet_is_left_to_exec(tmp_path, around, run):
         "for d in a b; do (cd $d && ls); done; npm test; ./x.sh",
         "git status && cd c && npm test",
         "git checkout -b new && sh b/x",
+        "git --version; git stash list; git --git-dir .git log; tar cf a.tar b; unzip -l a; sh b/x",
+        "cp b/x Makefile.bak; cp b/x Makefile; sudo make",
         "git clone ../x c && sh b/x",
         "git pull && python -m pytest && sudo make && /bin/ls",
         "cp .env.example .env && cp b/x . && mv c d && sh b/x",
@@ -455,7 +457,6 @@ def test_what_an_earlier_command_replaces_is_left_to_exec(tmp_path, change, run)
         ("make", "home/bin/prepare"),
         ('env PATH="tools:$PATH" prepare', "tools/prepare"),
         ("git prepare", "home/bin/git-prepare"),
-        ("install -m755 a ~/bin/prepare; prepare", "a"),
     ],
 )
 def test_a_script_on_path(tmp_path, monkeypatch, command, path):
@@ -465,8 +466,7 @@ def test_a_script_on_path(tmp_path, monkeypatch, command, path):
     (tmp_path / path).chmod(0o755)
     of_a_tool = "#!/home/user/.local/share/uv/tools/a/bin/python\nfrom a import main"
     assert decision(tmp_path, command, {path: of_a_tool}) == "allow"
-    if path != "a":
-        assert decision(tmp_path, command, {path: of_a_tool + "." * 600_000}) == "allow"
+    assert decision(tmp_path, command, {path: of_a_tool + "." * 600_000}) == "allow"
     assert decision(tmp_path, command, {path: "#!/bin/sh\nnpm ci"}) == "route"
 
 
@@ -516,6 +516,8 @@ def test_an_unseen_script_that_can_take_no_prefix_is_named_beside_an_install(tmp
     "command",
     [
         "mkdir o; cp new/a o; o/a",
+        "install new/a ~/bin/new-script; new-script",
+        "cp new/a other.cfg; make -f other.cfg",
         "ln -s a new/b; new/b",
         "cp new/a s && sh s",
         "mv new/a t; cp t u; ./u",
@@ -523,9 +525,8 @@ def test_an_unseen_script_that_can_take_no_prefix_is_named_beside_an_install(tmp
         "ln -s new/a t; sh t",
     ],
 )
-def test_a_copy_is_read_where_it_comes_from(tmp_path, command):
-    assert decision(tmp_path, command, {"s": "ls", "new/a": "ls"}) == "allow"
-    assert decision(tmp_path, command, {"new/a": "npm ci"}) == "route"
+def test_a_copy_is_left_to_exec(tmp_path, command):
+    assert decision(tmp_path, command, {"s": "ls", "new/a": "ls"}) == "route"
 
 
 @pytest.mark.parametrize("command", ["cp a t; echo 'npm ci' > t; sh t", "[ -f s ] || cp a s; sh s"])
@@ -551,6 +552,8 @@ def own_programs(tmp_path, monkeypatch):
         (". ./setup", "deny"),
         ("source rc", "allow"),
         (". ./library; motd", "allow"),
+        ('if [ "$DRY" ]; then motd() { :; }; fi; motd', "allow"),
+        ("sudo motd; ssh host 'npm --version; motd'", "allow"),
     ],
 )
 def test_a_script_on_path_stands_for_no_builtin_or_function(tmp_path, start, command, wanted):
@@ -581,6 +584,25 @@ def test_a_loop_over_all_entries_does_not_walk_the_tree(tmp_path):
     assert decision(tmp_path, "sh s", files) == "allow"
 
 
-def test_a_script_that_is_there_gets_no_note_for_a_checkout(tmp_path):
+@pytest.mark.parametrize("run", ["run ./s", 'sudo ./s "$V"', "sudo make -j$(nproc)"])
+def test_a_script_that_is_there_gets_no_note_for_a_checkout(tmp_path, run):
     decision(tmp_path, "true", HARMLESS)
-    assert not judge('run() { "$@"; }; git pull; npm ci; run ./s', tmp_path).notes
+    assert not judge(f'run() {{ "$@"; }}; git pull; npm ci; {run}', tmp_path).notes
+
+
+@pytest.mark.parametrize(
+    "start, settings",
+    [
+        ("git -C other config core.hooksPath elsewhere", ""),
+        ("true", '[includeIf "gitdir:~/work/"]\n\tpath = work'),
+    ],
+)
+def test_a_folder_for_hooks_that_git_does_not_use_hides_none(tmp_path, start, settings):
+    files = {".git/config": settings, ".git/work": "[core]\nhooksPath = elsewhere"}
+    files[".git/hooks/pre-commit"] = "npm ci"
+    assert decision(tmp_path, f"{start}; git commit", files) == "route"
+
+
+@pytest.mark.parametrize("command", ["$NPM --prefix three.js install a", "$NPX reveal.js"])
+def test_a_manager_in_a_variable_is_not_taken_for_an_interpreter(tmp_path, command):
+    assert decision(tmp_path, command, {}) == "route"

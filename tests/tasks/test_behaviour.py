@@ -294,3 +294,23 @@ def test_nor_does_it_start_sfw_for_a_scan(world, host):
     before = len(world.sfw.calls)
     assert plugin.terminal('for f in $(ls *.sh); do sh "$f"; done')["exit_code"] == 0
     assert len(world.sfw.calls) == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["git checkout -q next && sh setup.sh", "cp ~/bin/prepare setup.sh && sh setup.sh", "prepare"],
+)
+def test_a_script_that_is_replaced_or_found_on_path_is_a_task(world, host, command):
+    world.init("npm")
+    world.write(world.home / "bin/prepare", "#!/bin/sh\nnpm install standin-malicious\n", True)
+    world.env["PATH"] += f":{world.home}/bin"
+    world.write("setup.sh", "true")
+    commits = "git init -q; git add .; git commit -qm a; git checkout -qb next"
+    world.run(f"{commits}; cp ~/bin/prepare setup.sh; git commit -qam b; git checkout -q -")
+    result = host().terminal(f"npm install standin-good && {command}")
+    assert verdict(result) == "blocked" and not world.raw_hosts, result
+
+
+def test_it_runs_where_the_end_of_a_child_is_ignored(world, host):
+    world.write("setup.sh", "exit 3  # npm")
+    assert host().terminal("trap '' CHLD; sh setup.sh")["exit_code"] == 3

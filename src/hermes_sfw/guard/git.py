@@ -36,7 +36,7 @@ def commands_of(argv: Sequence[str], cwd: str) -> list[str]:
     """The shell text that an alias stands for, or that a rebase or a bisection is told to run."""
     arguments = _OPTIONS.read(argv, 1, 2)
     verb = arguments.operand(0)
-    if program_of(argv):
+    if verb and verb not in _NO_ALIAS:
         return _aliased(argv, verb, _settings(argv, top_of(argv, cwd)))
     if arguments.operands == ("bisect", "run"):
         return [" ".join(argv[arguments.places[-1] + 1 :])]
@@ -47,14 +47,14 @@ def _aliased(argv: Sequence[str], verb: str, settings: str) -> list[str]:
     """An alias may name another. One that starts with `!` gives its arguments to a shell."""
     verbs, texts = [verb], []
     for each in islice(verbs, _MAX_ALIASES):  # it grows on the way
-        alias = rf"(?im)^\s*(?:alias\.)?{re.escape(each)}\s*=[ \t]*((?:.*\\\n)*.*)"
+        alias = rf"(?im)^[ \t]*(?:alias\.)?{re.escape(each)} *=[ \t]*((?:.*\\\n)*.*)"
         for text in re.findall(alias, settings):
             texts.append(" ".join(["git", text, *(argv[1:] if "!" in text[:2] else ())]))
             verbs += re.findall(r'^"?(?:!git +)?([\w-]+)', text)
     return texts
 
 
-def program_of(argv: Sequence[str]) -> str:
+def extension_for(argv: Sequence[str]) -> str:
     """The name under which git may look for this verb on PATH; empty for its commonest verbs."""
     verb = _OPTIONS.read(argv, 1, 1).operand(0)
     return f"git-{verb}" if verb and verb not in _NO_ALIAS else ""
@@ -78,11 +78,12 @@ def hooks_of(argv: Sequence[str], cwd: str) -> list[str]:
     names = _HOOKS.get(_OPTIONS.read(argv, 1, 1).operand(0), ())
     if not (top := names and top_of(argv, cwd)):
         return []
-    chosen = re.search(r'(?im)hookspath\s*=\s*"?([^"\n]+?)"?\s*$', _settings(argv, top))
-    folder = os.path.expanduser(chosen[1]) if chosen else f"{files.git_folder(f'{top}/.git')}/hooks"
-    folder = os.path.join(top, folder)
+    # Which setting wins is left to git: an include has conditions, and a command a repository.
+    chosen = re.findall(r'(?i)hookspath[ \t]*=[ \t]*"?([^"\n]+)', _settings(argv, top))
+    folders = [os.path.join(top, os.path.expanduser(each.strip())) for each in chosen]
     # husky's hooks, in `.husky/_`, run their namesakes in the folder above.
-    folders = [folder, folder.removesuffix("/_")]
+    folders += [each.removesuffix("/_") for each in folders if each.endswith("/_")]
+    folders.append(f"{files.git_folder(f'{top}/.git')}/hooks")
     return [path for f in folders for name in names if os.path.isfile(path := f"{f}/{name}")]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from ..managers import files
 from ..managers.model import Kind, Operation
 from ..managers.node.workspace import chosen_members, has_unread_manifest
-from ..managers.task_runners import BUILD_TOOLS, as_task
+from ..managers.task_runners import BUILD_TOOLS, RUNNERS, as_task
 from ..shell.call import PRIVILEGED, Call
 from ..shell.files import TooLarge
 from ..shell.syntax import HOLE, Source, Word
@@ -46,8 +46,8 @@ class Operations:
             task = self._by_files(self._as_task, op) if is_here else None
             if task:
                 self._placement.download([task], call)
-            elif self._values.may_have_changed(op.directory or "."):
-                self._placement.look_later(call)
+            elif self._recipes_may_have_changed(op):
+                self._placement.look_later(call, is_there=True)
             return
 
         if op.kind is Kind.SCRIPT or (publishes_with_scripts and manifests):
@@ -61,9 +61,10 @@ class Operations:
         self._follow_inner(op, call)
         if op.kind in (Kind.SCRIPT, Kind.CARRIER) and op.grammar.registry.name == "npm":
             needed = os.path.join(op.directory or ".", "" if manifests else "package.json")
-            may_differ = any(map(self._values.may_have_changed, manifests or ()))
-            if at_first == self._placement.count and (may_differ or self._values.is_unseen(needed)):
-                self._placement.look_later(call)
+            is_there = not self._values.is_unseen(needed)
+            may_differ = not is_there or any(map(self._values.may_have_changed, manifests or ()))
+            if may_differ and at_first == self._placement.count:
+                self._placement.look_later(call, is_there)
         if is_here and op.kind is Kind.CARRIER and before == self._placement.count:
             self._in_members(op, call)
 
@@ -118,6 +119,11 @@ class Operations:
         is_unseen = is_missing or any(map(self._values.is_unseen, named))
         is_task = is_unseen or self._values.has_written_recipes or recipes_mention(op, cwd)
         return op._replace(kind=Kind.TASK) if is_task else None
+
+    def _recipes_may_have_changed(self, op: Operation) -> bool:
+        usual = RUNNERS[op.program].recipes if op.program in RUNNERS else "pyproject.toml"
+        names = [*usual.split(), *op.arguments.values("-f")]
+        return any(self._values.may_have_changed(os.path.join(op.directory, n)) for n in names)
 
     def _follow_inner(self, op: Operation, call: Call) -> None:
         """Follow the command that the manager runs, as in `uv run pip install x`."""

@@ -20,7 +20,7 @@ from ..shell.syntax import HOLE, HOLES, OUTPUT, UNKNOWN, WHOLE, ShellSyntaxError
 from ..shell.walk import STARTERS, Walker
 from . import modules, wrappers
 from .containers import builds_an_image
-from .git import as_options, commands_of, hooks_of, program_of, top_of
+from .git import as_options, commands_of, extension_for, hooks_of, top_of
 from .guesses import possible_downloads, written_downloads
 from .names import MANAGERS, may_install, python_may_install
 from .operations import LOOK_AT_FILES, Operations
@@ -160,14 +160,14 @@ class Scan(Walker):
             self.enter(_renamed(call, "python"))
         elif is_shell and index:
             self.enter(_as_shell(call, index))
-        elif interpreter := _INTERPRETERS.get(os.path.splitext(name)[1]):  # as in `$PY a.py`
-            self.enter(_renamed(call, interpreter))
         elif name in STARTERS or (self.wants(name) and not _HAS_SUCH_VERBS.search(program)):
             self._behind_unknown_carrier(call, index)
         elif self._is_a_found_path(call):
             self._placement.look_later(call)
         elif not _OTHER_TOOL.search(program):
             self._guess(call, program, arguments)
+            if interpreter := _INTERPRETERS.get(os.path.splitext(name)[1]):  # as in `$PY a.py`
+                self.enter(_renamed(call, interpreter))
             if index == 1 and HOLE in name:  # as in `$PRIVILEGE $MANAGER install`
                 self._guess(call, arguments[0], arguments[1:])
 
@@ -229,7 +229,10 @@ class Scan(Walker):
             if self.values.may_match_more(name) and not self._placement.look_later(call):
                 self.missed_a_script = True
             return self._follow_all(paths, call, interpreter)
-        is_left = self._is_unseen(name, call, interpreter) and self._placement.look_later(call)
+        is_left = False
+        if self._is_unseen(name, call, interpreter):
+            is_there = not (self.values.is_unseen(name) or self._is_missing(name))
+            is_left = self._placement.look_later(call, is_there)
         if not (is_left and self._is_missing(name)):
             super().follow_script(name, call, interpreter)
 
@@ -259,7 +262,7 @@ class Scan(Walker):
         cwd = self.values.last_known_directory
         argv = ["git", *self._git_options, *call.argv[1:]]
         self._git_options = [*self._git_options[-16:], *as_options(call.argv)]
-        if (program := program_of(call.argv)) and self.follow_on_path(program, call):
+        if (program := extension_for(call.argv)) and self.follow_on_path(program, call):
             return
         hooks, text = hooks_of(argv, cwd), "\n".join(commands_of(argv, cwd))
         if hooks or text:

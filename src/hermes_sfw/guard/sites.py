@@ -103,7 +103,7 @@ class Placement:
     def finish(self) -> None:
         """Once all is read, if there is a site: deal with what a verdict must not pass over."""
         if self._has_missed_one and self.count:
-            self.notes.append(Note("a script that is named at run time may install"))
+            self.notes.append(Note("a script that cannot be read beforehand may install"))
         for offset in self._shell_only & self.sites.keys():
             if all(op.is_unlisted and op.kind is Kind.TASK for op in self.sites[offset].ops):
                 del self.sites[offset]
@@ -114,11 +114,11 @@ class Placement:
                 " such as cd, which routing would break. Call the package manager by its name."
             )
 
-    def look_later(self, call: Call) -> bool:
+    def look_later(self, call: Call, is_there: bool = False) -> bool:
         """Leave a script that cannot be seen now to `exec`, which reads it when it is to run.
 
         A repeater becomes one task, so that its many commands cost nothing. In a function, a prefix
-        before `"$@"` could break other calls.
+        before `"$@"` could break other calls. One that `is_there` has been read, but may change.
         """
         chain = list(call.chain())
         if not (self._can_route and self._values.places) or call.is_elsewhere:
@@ -130,9 +130,8 @@ class Placement:
         op = as_task(call.argv)._replace(is_unlisted=True)  # it is not known to download nothing
         if is_plain and self.route_if_possible(op, call, guessed=True):
             return True
-        paths = [] if is_plain else [word for word in call.argv[:2] if "." in word or "/" in word]
-        self._has_missed_one |= any(map(self._values.is_unseen, paths))
-        self._has_missed_one |= any(HOLE in word for word in call.argv[:2])
+        is_unnamed = any(HOLE in word for word in call.argv[:2])
+        self._has_missed_one |= not is_there and (is_unnamed or not is_plain)
         return False
 
     def route_if_possible(self, op: Operation, call: Call, guessed: bool = False) -> bool:

@@ -28,7 +28,11 @@ _WRITES = (">", ">>", ">|", "1>", "1>>", "&>")
 
 
 class Disk(Variables):
-    """The part of a walk's values that knows its files."""
+    """The part of a walk's values that knows its files.
+
+    A file `is_unseen` if there is nothing to read yet. If it `may_have_changed`, what can be read
+    now may not be what will run.
+    """
 
     def __init__(self, cwd: str | None, length: int) -> None:
         super().__init__(cwd, length)
@@ -36,7 +40,6 @@ class Disk(Variables):
         self._local = cwd is not None
         self._stored: dict[str, str | None] = {}  # the files that have been read, by path
         self._written: dict[str, list[Command]] = {}  # the commands that write each path
-        self._copies: dict[str, str] = {}  # the original of each file that is copied
         self._replaced: set[str] = set()  # files and folders that get what the text does not show
         self._on_path: dict[tuple[object, ...], str] = {}  # the answers of `on_path`
         self._uncertain: set[str] = set()  # places where a `cd` may have led elsewhere
@@ -103,40 +106,20 @@ class Disk(Variables):
 
     def _note_write(self, command: Command, target: str, appends: bool) -> None:
         if target != "/dev/null":
-            writers = self._written.setdefault(self._changed(target), [])
+            self.has_written_recipes |= bool(_RECIPES.search(path := self.path(target)))
+            writers = self._written.setdefault(path, [])
             if not appends and not command.depth:
                 writers.clear()
             writers.append(command)
 
-    def note_copy(self, arguments: Sequence[str]) -> None:
-        """Remember where `cp`, `mv` or their kin put something. A new target may be a folder."""
-        *sources, target = map(self.text, operands_of(arguments) or ["."])
-        place = self.path(target)
-        for source in sources:
-            name = os.path.basename(source)
-            is_named = not (HOLE in name or _PATTERN.search(name))
-            if is_named and not os.path.isfile(place):
-                self._note_copy(source, self.path(name, place))
-            if not (is_named and os.path.isdir(place)):
-                self._note_copy(source, place)
-
-    def _note_copy(self, source: str, copy: str) -> None:
-        origin, as_a_link = self.path(source), self.path(source, os.path.dirname(copy))
-        if os.path.isfile(as_a_link) and as_a_link != copy and not os.path.exists(origin):
-            origin = as_a_link
-        if self.is_unseen(source) or self.may_have_changed(source) or os.path.isdir(origin):
-            self.note_replaced(copy)
-        else:
-            self._copies[self._changed(copy)] = self._copies.get(origin, origin)
-
     def note_replaced(self, name: str) -> None:
         """Remember a file or a folder that gets what the text does not show."""
-        self._replaced.add(self._changed(name))
+        self._replaced.add(self.path(name))
 
-    def _changed(self, name: str) -> str:
+    def may_exist(self, name: str) -> bool:
+        """Whether there may be such a file by now."""
         path = self.path(name)
-        self.has_written_recipes |= bool(_RECIPES.search(path))
-        return path
+        return path in self._written or self.is_unseen(name) or os.path.lexists(path)
 
     def is_unseen(self, name: str) -> bool:
         """Whether only the running command can tell which file or folder this is."""
@@ -154,8 +137,8 @@ class Disk(Variables):
     def may_have_changed(self, name: str) -> bool:
         """Whether an earlier command may replace this file with one that the text does not show."""
         path = self.path(name)
-        if path in self._written:
-            return self.output(self._written[path]) is None
+        if path in self._written and self.output(self._written[path]) is None:
+            return True
         while self._replaced and path and path not in self._replaced:
             path = path.rpartition("/")[0]
         return path in self._replaced
@@ -187,7 +170,7 @@ class Disk(Variables):
         words = (*command.assignments, *command.words[1:4])  # the latter for `env`
         lists = [word.text[5:] for word in words if word.text.startswith("PATH=")]
         lists += self.variables.get("PATH", ())[:1]
-        key = (name, self.places[-1], len(self._written), len(self._copies), *lists)
+        key = (name, self.places[-1], len(self._written), len(self._replaced), *lists)
         if key not in self._on_path:
             others = os.get_exec_path() if _A_SCRIPT.search(name) else ()
             folders = self.text(":".join([*lists, *OWN_PROGRAMS, *others])).split(":")
@@ -202,7 +185,7 @@ class Disk(Variables):
             is_there = os.access(path, os.X_OK) and os.path.isfile(path)
             if is_there and os.path.getsize(path) > MAX_BYTES:  # a packed program
                 break
-            if is_there or path in self._written or path in self._copies:
+            if is_there or path in self._written or path in self._replaced:
                 return path
         return ""
 
@@ -217,7 +200,7 @@ class Disk(Variables):
             return None
         for _level in range(_MAX_LEVELS):
             path = f"{directory}/{name}"
-            if path in self._written or path in self._copies or os.access(path, os.F_OK):
+            if path in self._written or os.access(path, os.F_OK):
                 return self.find(path)
             if not directory:
                 break
@@ -238,9 +221,8 @@ class Disk(Variables):
             directories += (self.path(folder, self.last_known_directory) for folder in folders)
         for directory in directories:
             path = self.path(name, directory)
-            versions = map(self._contents, dict.fromkeys((self._copies.get(path, path), path)))
-            if texts := [text for text in versions if text is not None]:  # a copy may not be made
-                return path, "\n".join(texts)
+            if (text := self._contents(path)) is not None:
+                return path, text
         return None
 
     def _contents(self, path: str) -> str | None:
@@ -258,8 +240,3 @@ class Disk(Variables):
         if any(redirect.operator == ">" for redirect in writers[0].redirects):
             return written
         return f"{stored}\n{written}"
-
-
-def operands_of(arguments: Sequence[str]) -> list[str]:
-    """The arguments that are no options."""
-    return [argument for argument in arguments if not argument.startswith("-")]

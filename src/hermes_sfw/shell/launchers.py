@@ -6,7 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from .call import ELSEWHERE, Call
+from .call import ELSEWHERE, PRIVILEGED, Call
 from .carriers import CARRIERS, LOOSE_CARRIERS, SHELLS, Carrier, carried, shell_options
 from .files import TooLarge
 from .syntax import HOLE, HOLES, OUTPUT, SPLIT, UNKNOWN, WHOLE, Piece, Source, Word
@@ -69,9 +69,10 @@ class Launchers(ABC):
         return True
 
     def follow_on_path(self, name: str, call: Call) -> bool:
-        """Follow the user's own script of this name, unless a sourced file runs it."""
-        if any(link.name in ("source", ".") for link in call.chain()):
-            return False
+        """Follow the user's own script of this name, unless it runs where no prefix can go."""
+        for link in call.chain():
+            if link.role in (ELSEWHERE, PRIVILEGED) or link.name in ("source", "."):
+                return False
         if path := self.values.on_path(name, call.command):
             self.follow_script(path, call)
         return bool(path)

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -115,3 +116,8 @@ def quote_inside(quoting: str, text: str) -> str:
         return text.replace("'", "'\\''")
     special = {'"': '\\"$`', "$'": "\\'", "<<": "\\$`", "`": "\\$`", "<<'": ""}[quoting]
     return "".join("\\" + char if char in special else char for char in text)
+
+
+def operands_of(arguments: Sequence[str]) -> list[str]:
+    """The arguments that are no options."""
+    return [argument for argument in arguments if not argument.startswith("-")]

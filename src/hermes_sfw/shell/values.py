@@ -6,8 +6,8 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
-from .disk import Disk, operands_of
-from .syntax import UNKNOWN, Command
+from .disk import Disk
+from .syntax import UNKNOWN, Command, operands_of
 from .variables import unpiped
 from .words import unescape
 

@@ -215,6 +215,11 @@ class Walker(Launchers):
         if not self.launch(call) and name in _FOLLOWED:
             self._builtin(call._replace(role=BUILTIN))
 
+    def follow_on_path(self, name: str, call: Call) -> bool:
+        """A function or an alias comes first, also one that may not be defined."""
+        is_the_shells = name in self._functions or name in self.shadowed
+        return not is_the_shells and super().follow_on_path(name, call)
+
     def _builtin(self, call: Call) -> None:
         name = call.name
         words = [word for word in call.words[1:] if word.text != "--"]

@@ -33,6 +33,7 @@ def execute(words: Sequence[str], own_settings: Callable[[], Ticket], run: RunCo
     while (free := os.open(os.devnull, os.O_RDWR)) <= 2:  # it was closed, as by `2>&-`
         os.set_inheritable(free, True)
     os.close(free)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, no child can be waited for
     argv, options = list(words), {}
     while len(argv) > 1 and argv[0] in ("--ticket", "--task"):
         options[argv[0]], argv = argv[1], argv[2:]
