@@ -17,11 +17,11 @@ PROGRAMS = _COPY | _DOWNLOAD | _UNPACK | _VERSION_CONTROL
 
 _CHECK_OUT = frozenset("apply checkout clone merge pull rebase submodule switch worktree".split())
 _EXTRACTS = re.compile(r"patch|unzip(?! -l)|7z [ex]|(?:bsd)?tar (?:.* -|-?)(?:\w*x|-extract)")
-# These leave the files that are there as they are. Any other verb, or an alias, may not.
+# These bring no file from another commit. Any other verb, or an alias, may.
 _GIT_LEAVES_FILES = re.compile(
-    r"(?:add|blame|branch|clone|commit|config|describe|diff|fetch|grep|init|log|ls-\w+|push|remote"
-    r"|rev-\w+|rm|show|stash list|stash show|status|tag|worktree)(?: |$)"
-    r"|(?:checkout -b|switch -c) \S+$|$"
+    r"(?:add|blame|branch|clean|clone|commit|config|describe|diff|fetch|grep|init|log|ls-\w+|mv"
+    r"|push|remote|rev-\w+|rm|show|stash|status|tag|worktree|checkout --|restore(?!.* -s|.*--so))"
+    r"(?: |$)|(?:checkout -b|switch -c) \S+$|reset(?: -\S+| HEAD)*$|$"
 )
 _GIT_OPTIONS_WITH_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree")
 
