@@ -79,7 +79,7 @@ def hooks_of(argv: Sequence[str], cwd: str) -> list[str]:
     if not (top := names and top_of(argv, cwd)):
         return []
     # Which setting wins is left to git: an include has conditions, and a command a repository.
-    chosen = re.findall(r'(?i)hookspath[ \t]*=[ \t]*"?([^"\n]+)', _settings(argv, top))
+    chosen = re.findall(r'(?i)hookspath[ \t]*=[ \t]*"?([^"\n\0]+)', _settings(argv, top))
     folders = [os.path.join(top, os.path.expanduser(each.strip())) for each in chosen]
     # husky's hooks, in `.husky/_`, run their namesakes in the folder above.
     folders += [each.removesuffix("/_") for each in folders if each.endswith("/_")]
