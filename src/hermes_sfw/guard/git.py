@@ -28,7 +28,10 @@ _HOOKS = {
 # git's commonest verbs. No alias can have their names, so they are spared a look at the settings.
 _NO_ALIAS = {
     *_HOOKS,
-    *"add bisect branch diff fetch log remote rev-parse show stash status".split(),
+    *"""
+    add bisect blame branch clone config diff fetch grep init log ls-files mv remote reset rev-list
+    rev-parse rm show stash status tag
+""".split(),
 }
 
 

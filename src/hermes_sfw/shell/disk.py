@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from itertools import islice
 
 from .files import MAX_BYTES, OWN_PROGRAMS, read_script
@@ -165,7 +167,7 @@ class Disk(Variables):
 
     def on_path(self, name: str, command: Command) -> str:
         """The user's own script that a bare name may start; empty if there is none."""
-        if not self.places or name in _BUILTINS:
+        if not self.places or name in _of_the_system():
             return ""
         words = (*command.assignments, *command.words[1:4])  # the latter for `env`
         lists = [word.text[5:] for word in words if word.text.startswith("PATH=")]
@@ -240,3 +242,11 @@ class Disk(Variables):
         if any(redirect.operator == ">" for redirect in writers[0].redirects):
             return written
         return f"{stored}\n{written}"
+
+
+@cache
+def _of_the_system() -> frozenset[str]:
+    """The names of its programs and of the shell's. Most commands have one, and need no search."""
+    with suppress(OSError):
+        return _BUILTINS.union(os.listdir("/usr/bin"))
+    return _BUILTINS
