@@ -6,6 +6,9 @@ import os
 import pytest
 
 from hermes_sfw.install.observer import Observer
+from hermes_sfw.managers import recognise
+from hermes_sfw.managers.installers import INSTALLERS
+from hermes_sfw.managers.model import Asker, Machine
 from hermes_sfw.policy.allowances import Allowances
 from hermes_sfw.profile import Profile
 from hermes_sfw.runtime import turns
@@ -252,8 +255,19 @@ def test_an_output_file_may_lie_outside_the_project(world, start, command):
         assert result.success and path.read_text() and not path.is_symlink(), result.stderr
 
 
-def test_a_projects_settings_for_uv_open_nothing_outside_it(world, start):
+@pytest.mark.parametrize("home", ["{home}", "a/bin/python/../../../../home"])
+def test_a_projects_settings_for_uv_open_nothing_outside_it(world, start, home):
     driver = start("uv")
-    world.write("uv.toml", f'[pip]\ntarget = "{world.home}/.config/autostart"')
+    world.write("uv.toml", f'[pip]\ntarget = "{home.format(home=world.home)}/.config/autostart"')
     assert not driver.run("uv pip install standin-good").success
     assert not (world.home / ".config/autostart").exists()
+
+
+def test_nor_does_a_python_of_theirs_that_is_a_link(world):
+    outside = world.write(world.home / ".config/tool/bin/python", "", executable=True)
+    (world.project / "env/bin").mkdir(parents=True)
+    (world.project / "env/bin/python").symlink_to(outside)
+    world.write("uv.toml", '[pip]\npython = "env/bin/python"')
+    op = recognise(["uv", "pip", "install", "a"])
+    machine = Machine(str(world.project), world.env, Asker(), str(world.root))
+    assert str(outside.parents[1]) not in INSTALLERS[op.grammar].places(op, machine).destinations

@@ -270,15 +270,17 @@ class UvInstaller(PythonInstaller):
     def _pip_settings(self, op: Operation, machine: Machine) -> dict[str, str]:
         """The places in `[pip]` tables. A project's file opens nothing outside that project."""
         settings: dict[str, str] = {}
+        if op.arguments.has("--no-config"):
+            return settings
+        of_the_user = _user_and_system_paths(op, machine)
         for path, configuration in self._configuration(op, machine):
-            top = os.path.realpath(os.path.dirname(path))
             for key in ("target", "prefix", "python"):
-                if isinstance(value := files.table(configuration, "pip").get(key), str):
-                    place = machine.path(value.partition("/bin/python")[0], op.directory)
-                    is_inside = f"{os.path.realpath(place)}/".startswith(f"{top}/")
-                    if is_inside or path in _user_and_system_paths(op, machine):
-                        settings.setdefault(key, value)
-        return {} if op.arguments.has("--no-config") else settings
+                value = files.table(configuration, "pip").get(key)
+                if isinstance(value, str) and path not in of_the_user:
+                    value = _inside(os.path.dirname(path), key, machine.path(value, op.directory))
+                if isinstance(value, str) and value:
+                    settings.setdefault(key, value)
+        return settings
 
     def printed(self, output: str) -> Iterable[Package]:
         return [
@@ -288,6 +290,14 @@ class UvInstaller(PythonInstaller):
 
     def phases(self, op: Operation, machine: Machine, controls: Mapping[str, str]) -> Phases | None:
         return uv_phases.split(op, controls, self._script(op, machine))
+
+
+def _inside(project: str, key: str, path: str) -> str:
+    """The folder that a setting stands for, if that lies in the project. A Python's is its own."""
+    if key == "python":
+        candidates = (path, os.path.dirname(os.path.dirname(path)))
+        path = next(filter(installed.is_environment, candidates), "/")
+    return path if f"{os.path.realpath(path)}/".startswith(f"{os.path.realpath(project)}/") else ""
 
 
 def _top(manifest: str) -> str:
