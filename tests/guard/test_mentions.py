@@ -452,6 +452,7 @@ def test_what_an_earlier_command_replaces_is_left_to_exec(tmp_path, change, run)
     "command, path",
     [
         ("prepare", "home/bin/prepare"),
+        ("bash prepare", "home/bin/prepare"),
         ("timeout 9 prepare", "home/.local/bin/prepare"),
         ("prepare.sh", "opt/prepare.sh"),
         ("PATH=tools:$PATH prepare", "tools/prepare"),

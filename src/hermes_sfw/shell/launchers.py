@@ -131,7 +131,10 @@ class Launchers(ABC):
                     self.unread(_GENERATED, call)
                 self.child(self.joined(call, [call.words[index]]), call, argv[index + 1 :])
         elif index < len(argv) and "s" not in flags and argv[index] not in STDIN:
-            self.follow_script(argv[index], call, "sh")
+            name = argv[index]  # a shell looks on PATH for a script that is not here
+            is_away = "/" not in name and HOLE not in name and not self.values.may_exist(name)
+            if not (is_away and self.follow_on_path(name, call)):
+                self.follow_script(name, call, "sh")
         else:
             self._piped_script(call, [argv[0], *argv[index:]])
 
