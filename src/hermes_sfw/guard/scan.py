@@ -15,7 +15,7 @@ from ..managers.options import OptionRules
 from ..managers.task_runners import as_task
 from ..shell.call import ELSEWHERE, Call
 from ..shell.carriers import CARRIERS, CONTAINER_TOOLS, LOOSE_CARRIERS
-from ..shell.files import TooLarge
+from ..shell.files import A_SCRIPT, TooLarge
 from ..shell.syntax import HOLE, HOLES, OUTPUT, UNKNOWN, WHOLE, ShellSyntaxError, Source, Word
 from ..shell.walk import STARTERS, Walker
 from . import modules, wrappers
@@ -34,7 +34,6 @@ _REMOTE = frozenset(n for n, c in {**CARRIERS, **LOOSE_CARRIERS}.items() if c.ro
 _OTHER_TOOL = re.compile(r"(?i)git|make|brew|apt|dnf|yum|helm|docker|ninja|meson")
 _A_SHELL = re.compile(r"(?i)\0(?:\w+_)?(?:(?:ba|z)?sh|shell)(?:_\w+)?.\Z")
 _HAS_SUCH_VERBS = re.compile(r"(?i)(?<![a-z])uv(?![a-z])")  # `$UV pip install`
-_A_SCRIPT = re.compile(r"\.(?:(?:ba|z)?sh|py|[cm]?[jt]s)$")
 _INTERPRETERS = {".py": "python", ".js": "node", ".cjs": "node", ".mjs": "node"}
 # Where builds and installs put programs, and a path that starts with a variable.
 _A_PROGRAM = re.compile(r"(?:^|/)(?:\.bin|(?:[^/]*[._-])?v?env[^/]*/bin|build|target)/|^\0")
@@ -230,7 +229,7 @@ class Scan(Walker):
                 self.missed_a_script = True
             return self._follow_all(paths, call, interpreter)
         is_left = False
-        if self._is_unseen(name, call, interpreter):
+        if self._is_for_later(name, call, interpreter):
             is_there = not (self.values.is_unseen(name) or self._is_missing(name))
             is_left = self._placement.look_later(call, is_there)
         if not (is_left and self._is_missing(name)):
@@ -245,8 +244,8 @@ class Scan(Walker):
         if scripts_mention(found, call.argv[1:], interpreter, self.values.last_known_directory):
             self._operations.start_task("", call)
 
-    def _is_unseen(self, name: str, call: Call, interpreter: str) -> bool:
-        is_a_script = interpreter or _A_SCRIPT.search(name) or not _A_PROGRAM.search(name)
+    def _is_for_later(self, name: str, call: Call, interpreter: str) -> bool:
+        is_a_script = interpreter or A_SCRIPT.search(name) or not _A_PROGRAM.search(name)
         if not is_a_script or name.startswith(HOLE + 2 * OUTPUT) or call.argv[0] in self.shadowed:
             return False
         is_repeated = any(link.name in REPEATERS for link in call.chain())

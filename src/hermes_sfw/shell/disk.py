@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache
 from itertools import islice
 
-from .files import MAX_BYTES, OWN_PROGRAMS, read_script
+from .files import A_SCRIPT, MAX_BYTES, OWN_PROGRAMS, read_script
 from .syntax import HOLE, HOLES, OUTPUT, UNKNOWN, Command
 from .variables import MAX_VALUE, Variables
 
@@ -18,7 +18,6 @@ _MAX_LEVELS = 64  # of folders above a directory, and on PATH
 _PATTERN = re.compile(r"[*?[]")
 _BEYOND_A_HOLE = re.compile("[\1\2]/([^\0\1\2]*+)\\Z")
 _RECIPES = re.compile(r"(?i)(?:make|just|task)file[^/]*$|\.mk$|mise\.toml$")
-_A_SCRIPT = re.compile(r"\.(?:(?:ba|z)?sh|py|[cm]?js)$")
 _OF_OTHERS = re.compile(r"^/(?:usr/)?s?bin/|/shims/")  # the system's, and a version manager's
 _BUILTINS = frozenset("""
     . : [ alias bg bind break builtin caller cd command compgen complete compopt continue declare
@@ -174,7 +173,7 @@ class Disk(Variables):
         lists += self.variables.get("PATH", ())[:1]
         key = (name, self.places[-1], len(self._written), len(self._replaced), *lists)
         if key not in self._on_path:
-            others = os.get_exec_path() if _A_SCRIPT.search(name) else ()
+            others = os.get_exec_path() if A_SCRIPT.search(name) else ()
             folders = self.text(":".join([*lists, *OWN_PROGRAMS, *others])).split(":")
             self._on_path[key] = self._first_script(name, folders[:_MAX_LEVELS])
         return self._on_path[key]

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 
 MAX_BYTES = 512 * 1024
+A_SCRIPT = re.compile(r"\.(?:(?:ba|z)?sh|py|[cm]?[jt]s)$")  # by its name
 OWN_PROGRAMS = ("~/bin", "~/.local/bin")  # the folders on PATH where users keep their scripts
 
 
